@@ -1,0 +1,1 @@
+//! Readers of tables, and LIBSVM's model and range files.

@@ -1,0 +1,1 @@
+//! Text, SVG and HTML from the results of `widest`.

@@ -1,0 +1,81 @@
+//! The one list of models, and learners and models whose type is chosen at run time.
+
+mod any;
+
+pub use any::{AnyLearner, AnyModel};
+
+use crate::learn::{Record, Stored};
+use crate::{Error, Learner, Result};
+
+/// A learner that is in the catalog.
+trait Listed: Learner<Model: Stored + 'static> + Default + 'static {
+    const NAME: &str;
+}
+
+/// One kind of model.
+pub struct Entry {
+    name: &'static str,
+    summary: &'static str,
+    classifies: bool,
+    learner: fn() -> AnyLearner,
+    load: fn(Record) -> Result<AnyModel>,
+}
+
+macro_rules! catalog {
+    ($($name:literal: $learner:ty, classifies: $classifies:literal, $summary:literal;)*) => {
+        static ENTRIES: &[Entry] = &[$(Entry {
+            name: $name,
+            summary: $summary,
+            classifies: $classifies,
+            learner: || <$learner>::default().into(),
+            load: |record| Ok(AnyModel::new::<$learner>(Stored::from_record(record)?)),
+        }),*];
+
+        $(impl Listed for $learner {
+            const NAME: &str = $name;
+        }
+
+        impl From<$learner> for AnyLearner {
+            fn from(learner: $learner) -> Self {
+                Self::new(learner)
+            }
+        })*
+    };
+}
+
+catalog! {}
+
+/// Every kind of model, the default first.
+pub fn entries() -> &'static [Entry] {
+    ENTRIES
+}
+
+/// The kind of model with this name.
+pub fn find(name: &str) -> Result<&'static Entry> {
+    ENTRIES.iter().find(|entry| entry.name == name).ok_or_else(|| {
+        let names: Vec<_> = ENTRIES.iter().map(Entry::name).collect();
+        Error::Parameter(format!("unknown model '{name}'; the models are {}", names.join(", ")))
+    })
+}
+
+impl Entry {
+    /// The name that the command line and model files use.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it is, in a line.
+    pub fn summary(&self) -> &'static str {
+        self.summary
+    }
+
+    /// Whether it learns from class labels.
+    pub fn classifies(&self) -> bool {
+        self.classifies
+    }
+
+    /// A learner with the default settings.
+    pub fn learner(&self) -> AnyLearner {
+        (self.learner)()
+    }
+}

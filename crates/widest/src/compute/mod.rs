@@ -1,0 +1,12 @@
+//! Threads, memory, randomness and SIMD: what every model computes with.
+
+mod context;
+mod memory;
+mod parallel;
+pub(crate) mod random;
+pub(crate) mod simd;
+pub(crate) mod vector;
+
+pub use context::{Cancel, Context, Progress};
+pub(crate) use memory::Reservation;
+pub(crate) use parallel::lock;

@@ -1,0 +1,93 @@
+//! Parallel loops on a context's own threads.
+//!
+//! Callers cut work into pieces whose bounds do not depend on the thread count and combine the
+//! results in order, which is what makes every result independent of the thread count.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use super::Context;
+use crate::Result;
+
+impl Context {
+    fn pool_for(&self, pieces: usize) -> Option<&rayon::ThreadPool> {
+        if pieces < 2 || self.threads() < 2 {
+            return None;
+        }
+        let start = || rayon::ThreadPoolBuilder::new().num_threads(self.threads()).build().ok();
+        self.pool.get_or_init(start).as_ref()
+    }
+
+    /// Runs `work` on one of the threads, where many short parallel loops start much faster.
+    pub(crate) fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        match self.pool_for(2) {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+
+    /// `work(0)`, `work(1)` … in parallel, for short pieces of similar size.
+    pub(crate) fn map<R: Send>(&self, count: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
+        let slots: Vec<Mutex<Option<R>>> = (0..count).map(|_| Mutex::new(None)).collect();
+        self.for_each(count, &|index| {
+            let result = work(index);
+            *lock(&slots[index]) = Some(result);
+        });
+        slots.iter().filter_map(|slot| lock(slot).take()).collect()
+    }
+
+    /// Calls `work(index, chunk)` in parallel on each run of `size` items.
+    pub(crate) fn for_each_chunk<T: Send>(
+        &self,
+        items: &mut [T],
+        size: usize,
+        work: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        let chunks: Vec<_> = items.chunks_mut(size.max(1)).map(Mutex::new).collect();
+        self.for_each(chunks.len(), &|index| work(index, &mut lock(&chunks[index])));
+    }
+
+    /// Not generic, so that the scheduler is compiled once.
+    fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        match self.pool_for(count) {
+            Some(pool) => {
+                pool.install(|| (0..count).into_par_iter().with_max_len(1).for_each(work))
+            }
+            None => (0..count).for_each(work),
+        }
+    }
+
+    /// Like [`Self::map`] for long, uneven jobs. They start in order, so put the longest first,
+    /// and at most `at_once` run together. A failure or a cancellation stops the rest.
+    pub(crate) fn run_jobs<R: Send>(
+        &self,
+        count: usize,
+        at_once: usize,
+        work: impl Fn(usize) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let (next, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let finished = self.map(count.min(self.threads()).min(at_once.max(1)), |_| {
+            let mut finished = Vec::new();
+            while !failed.load(Ordering::Relaxed) {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                if index >= count {
+                    break;
+                }
+                let result = self.check().and_then(|()| work(index));
+                failed.fetch_or(result.is_err(), Ordering::Relaxed);
+                finished.push((index, result));
+            }
+            finished
+        });
+        let mut finished: Vec<_> = finished.into_iter().flatten().collect();
+        finished.sort_by_key(|(index, _)| *index);
+        finished.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+/// Locks `mutex`. Poison is ignored: the panic that caused it is already on its way up.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

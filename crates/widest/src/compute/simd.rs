@@ -1,0 +1,280 @@
+//! SIMD routines are written once, over [`Real`] and [`Simd`], and dispatched at run time.
+//!
+//! Everything between the dispatch and the vector operations must be `#[inline(always)]`, and
+//! closures are not: code that is left out of line is compiled without the instruction set.
+
+use std::fmt::Debug;
+use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
+use std::sync::OnceLock;
+
+use bytemuck::{Pod, cast};
+pub(crate) use pulp::Simd;
+
+/// An instruction set that this machine has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Level {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(pulp::x86::V3),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+    #[cfg(target_arch = "aarch64")]
+    Neon(pulp::aarch64::Neon),
+}
+
+impl Level {
+    /// Every level that this machine has, the fastest last.
+    pub(crate) fn available() -> Vec<Self> {
+        let levels = [
+            Some(Self::Portable),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V3::try_new().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V4::try_new().map(Self::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            pulp::aarch64::Neon::try_new().map(Self::Neon),
+        ];
+        levels.into_iter().flatten().collect()
+    }
+
+    /// The fastest level, unless `WIDEST_SIMD` names another that the machine has.
+    pub(crate) fn best() -> Self {
+        static BEST: OnceLock<Level> = OnceLock::new();
+        *BEST.get_or_init(|| {
+            let (levels, wanted) = (Self::available(), std::env::var("WIDEST_SIMD").ok());
+            let named = levels.iter().find(|level| wanted.as_deref() == Some(level.name()));
+            *named.or(levels.last()).unwrap_or(&Self::Portable)
+        })
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
+        }
+    }
+
+    /// How many values of `T` one vector holds.
+    pub(crate) fn lanes<T: Real>(self) -> usize {
+        dispatch!(self, |simd| lanes_of::<T, _>(simd))
+    }
+}
+
+#[inline(always)]
+fn lanes_of<T: Real, S: Simd>(_: S) -> usize {
+    T::lanes::<S>()
+}
+
+/// Evaluates the body with `simd` bound to the level's instruction set, compiled for it.
+macro_rules! dispatch {
+    ($level:expr, |$simd:ident| $body:expr) => {
+        match $level {
+            $crate::compute::simd::Level::Portable => {
+                let $simd = pulp::Scalar128b;
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            $crate::compute::simd::Level::Avx2($simd) => $simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::compute::simd::Level::Avx512($simd) => $simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "aarch64")]
+            $crate::compute::simd::Level::Neon($simd) => $simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+        }
+    };
+}
+pub(crate) use dispatch;
+
+/// `f32` or `f64`, with its vectors at any instruction set.
+pub(crate) trait Real:
+    Pod
+    + Debug
+    + Default
+    + PartialOrd
+    + Send
+    + Sync
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+    + AddAssign
+    + SubAssign
+    + MulAssign
+{
+    type Vector<S: Simd>: Pod;
+    const ZERO: Self;
+    const ONE: Self;
+    /// The distance from 1 to the next value.
+    const EPSILON: f64;
+    const IS_SINGLE: bool = size_of::<Self>() == 4;
+
+    fn narrow(value: f64) -> Self;
+    fn widen(self) -> f64;
+
+    fn splat<S: Simd>(simd: S, value: Self) -> Self::Vector<S>;
+    fn plus<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn minus<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn times<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn over<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn larger<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn smaller<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    /// a·b + c.
+    fn fma<S: Simd>(
+        simd: S,
+        a: Self::Vector<S>,
+        b: Self::Vector<S>,
+        c: Self::Vector<S>,
+    ) -> Self::Vector<S>;
+    /// `yes` in the lanes where a > b, `no` in the others.
+    fn if_greater<S: Simd>(
+        simd: S,
+        a: Self::Vector<S>,
+        b: Self::Vector<S>,
+        yes: Self::Vector<S>,
+        no: Self::Vector<S>,
+    ) -> Self::Vector<S>;
+    fn sum<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
+    fn largest<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
+    /// 2ˣ for x up to the overflow limit. Results too small to matter beside 1 are exactly zero,
+    /// since products with them would be denormal, and slow.
+    fn exp2<S: Simd>(simd: S, x: Self::Vector<S>) -> Self::Vector<S>;
+
+    #[inline(always)]
+    fn lanes<S: Simd>() -> usize {
+        size_of::<Self::Vector<S>>() / size_of::<Self>()
+    }
+
+    /// The vector at the start of `values`.
+    #[inline(always)]
+    fn load<S: Simd>(_: S, values: &[Self]) -> Self::Vector<S> {
+        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[..Self::lanes::<S>()]))
+    }
+
+    /// Writes a vector to the start of `values`.
+    #[inline(always)]
+    fn store<S: Simd>(_: S, values: &mut [Self], vector: Self::Vector<S>) {
+        values[..Self::lanes::<S>()].copy_from_slice(bytemuck::cast_slice(&[vector]));
+    }
+}
+
+macro_rules! binary {
+    ($($name:ident = $op:ident),+) => {$(
+        #[inline(always)]
+        fn $name<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S> {
+            simd.$op(a, b)
+        }
+    )+};
+}
+
+macro_rules! real {
+    ($real:ident, $vector:ident, $exp2:ident, $splat:ident, $fma:ident, $greater:ident,
+     $select:ident, $sum:ident, $largest:ident; $($binary:tt)+) => {
+        impl Real for $real {
+            type Vector<S: Simd> = S::$vector;
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const EPSILON: f64 = $real::EPSILON as f64;
+
+            binary!($($binary)+);
+
+            #[inline(always)]
+            fn narrow(value: f64) -> Self {
+                value as $real
+            }
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self as f64
+            }
+            #[inline(always)]
+            fn splat<S: Simd>(simd: S, value: Self) -> S::$vector {
+                simd.$splat(value)
+            }
+            #[inline(always)]
+            fn fma<S: Simd>(simd: S, a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector {
+                simd.$fma(a, b, c)
+            }
+            #[inline(always)]
+            fn if_greater<S: Simd>(
+                simd: S, a: S::$vector, b: S::$vector, yes: S::$vector, no: S::$vector,
+            ) -> S::$vector {
+                simd.$select(simd.$greater(a, b), yes, no)
+            }
+            #[inline(always)]
+            fn sum<S: Simd>(simd: S, a: S::$vector) -> Self {
+                simd.$sum(a)
+            }
+            #[inline(always)]
+            fn largest<S: Simd>(simd: S, a: S::$vector) -> Self {
+                simd.$largest(a)
+            }
+            #[inline(always)]
+            fn exp2<S: Simd>(simd: S, x: S::$vector) -> S::$vector {
+                $exp2(simd, x)
+            }
+        }
+    };
+}
+
+real!(f32, f32s, exp2_single, splat_f32s, mul_add_e_f32s, greater_than_f32s, select_f32s,
+    reduce_sum_f32s, reduce_max_f32s; plus = add_f32s, minus = sub_f32s, times = mul_f32s,
+    over = div_f32s, larger = max_f32s, smaller = min_f32s);
+real!(f64, f64s, exp2_double, splat_f64s, mul_add_e_f64s, greater_than_f64s, select_f64s,
+    reduce_sum_f64s, reduce_max_f64s; plus = add_f64s, minus = sub_f64s, times = mul_f64s,
+    over = div_f64s, larger = max_f64s, smaller = min_f64s);
+
+/// The Taylor coefficients of 2ˣ.
+const EXP2_SERIES: [f64; 14] = {
+    let (mut series, mut power) = ([1.0; 14], 1);
+    while power < series.len() {
+        series[power] = series[power - 1] * std::f64::consts::LN_2 / power as f64;
+        power += 1;
+    }
+    series
+};
+
+/// 2ˣ on [−½, ½] by its series up to `DEGREE`, which is exact at zero.
+#[inline(always)]
+fn exp2_fraction<T: Real, S: Simd, const DEGREE: usize>(simd: S, x: T::Vector<S>) -> T::Vector<S> {
+    let mut value = T::splat(simd, T::narrow(EXP2_SERIES[DEGREE]));
+    for power in (0..DEGREE).rev() {
+        value = T::fma(simd, value, x, T::splat(simd, T::narrow(EXP2_SERIES[power])));
+    }
+    value
+}
+
+#[inline(always)]
+fn exp2_single<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // Adding this rounds x to an integer, which then sits in the low bits.
+    let rounder = simd.splat_f32s(12_582_912.0);
+    let shifted = simd.add_f32s(x, rounder);
+    let fraction = simd.sub_f32s(x, simd.sub_f32s(shifted, rounder));
+    let exponent = simd.wrapping_dyn_shl_u32s(cast(shifted), simd.splat_u32s(23));
+    let value = cast(simd.add_u32s(cast(exp2_fraction::<f32, S, 7>(simd, fraction)), exponent));
+    f32::if_greater(simd, x, simd.splat_f32s(-60.0), value, simd.splat_f32s(0.0))
+}
+
+#[inline(always)]
+fn exp2_double<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
+    let rounder = simd.splat_f64s(6_755_399_441_055_744.0);
+    let whole = simd.sub_f64s(simd.add_f64s(x, rounder), rounder);
+    // This puts the integer in the low bits of the upper word, where a 32-bit shift reaches it.
+    let upper = simd.add_f64s(whole, simd.splat_f64s(1_572_864.0));
+    let exponent = simd.wrapping_dyn_shl_u32s(cast(upper), simd.splat_u32s(20));
+    let mantissa = exp2_fraction::<f64, S, 13>(simd, simd.sub_f64s(x, whole));
+    let value = cast(simd.add_u32s(cast(mantissa), exponent));
+    f64::if_greater(simd, x, simd.splat_f64s(-500.0), value, simd.splat_f64s(0.0))
+}

@@ -1,0 +1,78 @@
+//! Operations on slices, for use inside a SIMD dispatch.
+
+use super::simd::{Real, Simd};
+
+/// Σ aᵢbᵢ over the length of `a`.
+#[inline(always)]
+pub(crate) fn dot<T: Real, S: Simd>(simd: S, a: &[T], b: &[T]) -> T {
+    let (b, lanes) = (&b[..a.len()], T::lanes::<S>());
+    let mut sums = [T::splat(simd, T::ZERO); 4];
+    let (wide_a, wide_b) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
+    let (a, b) = (wide_a.remainder().chunks_exact(lanes), wide_b.remainder().chunks_exact(lanes));
+    for (a, b) in wide_a.zip(wide_b) {
+        for (part, sum) in sums.iter_mut().enumerate() {
+            let at = part * lanes;
+            *sum = T::fma(simd, T::load(simd, &a[at..]), T::load(simd, &b[at..]), *sum);
+        }
+    }
+    let mut tail = T::ZERO;
+    for (&a, &b) in a.remainder().iter().zip(b.remainder()) {
+        tail += a * b;
+    }
+    for (a, b) in a.zip(b) {
+        sums[0] = T::fma(simd, T::load(simd, a), T::load(simd, b), sums[0]);
+    }
+    let halves = [T::plus(simd, sums[0], sums[1]), T::plus(simd, sums[2], sums[3])];
+    T::sum(simd, T::plus(simd, halves[0], halves[1])) + tail
+}
+
+/// y += scale · x over the length of `y`.
+#[inline(always)]
+pub(crate) fn add_scaled<T: Real, S: Simd>(simd: S, y: &mut [T], scale: T, x: &[T]) {
+    let (lanes, factor) = (T::lanes::<S>(), T::splat(simd, scale));
+    let mut x = x[..y.len()].chunks_exact(lanes);
+    let mut y = y.chunks_exact_mut(lanes);
+    for (y, x) in (&mut y).zip(&mut x) {
+        T::store(simd, y, T::fma(simd, factor, T::load(simd, x), T::load(simd, y)));
+    }
+    for (y, &x) in y.into_remainder().iter_mut().zip(x.remainder()) {
+        *y += scale * x;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::simd::{Level, dispatch};
+
+    fn exp2_error<T: Real, S: Simd>(simd: S, x: f64) -> f64 {
+        let x = T::narrow(x);
+        let value = T::largest(simd, T::exp2(simd, T::splat(simd, x))).widen();
+        (value / x.widen().exp2() - 1.0).abs() / T::EPSILON
+    }
+
+    #[test]
+    fn exp2_is_right_to_rounding_at_every_level() {
+        for level in Level::available() {
+            for x in (-5900..5900).map(|step| f64::from(step) * 0.01003) {
+                assert!(dispatch!(level, |simd| exp2_error::<f32, _>(simd, x)) < 1.5, "{x}");
+                assert!(dispatch!(level, |simd| exp2_error::<f64, _>(simd, 8.0 * x)) < 1.5, "{x}");
+            }
+        }
+    }
+
+    #[test]
+    fn slice_operations_match_plain_loops_at_awkward_lengths() {
+        for level in Level::available() {
+            for length in 0..80 {
+                let a: Vec<f32> = (0..length).map(|i| (i % 7) as f32 - 3.0).collect();
+                let mut b: Vec<f32> = (0..length).map(|i| (i % 5) as f32).collect();
+                let product: f32 = a.iter().zip(&b).map(|(a, b)| a * b).sum();
+                let sum: Vec<f32> = a.iter().zip(&b).map(|(a, b)| b + 2.0 * a).collect();
+                assert_eq!(dispatch!(level, |simd| dot(simd, &a, &b)), product);
+                dispatch!(level, |simd| add_scaled(simd, &mut b, 2.0, &a));
+                assert_eq!(b, sum);
+            }
+        }
+    }
+}

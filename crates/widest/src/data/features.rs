@@ -1,0 +1,217 @@
+//! Numeric rows, borrowed or owned.
+
+use std::borrow::Cow;
+
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// Rows of finite numbers: dense `f32` or `f64`, sparse, or a Gram matrix.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Features<'a> {
+    rows: usize,
+    columns: usize,
+    storage: Storage<'a>,
+    gram: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Storage<'a> {
+    Single(Cow<'a, [f32]>),
+    Double(Cow<'a, [f64]>),
+    Sparse { starts: Cow<'a, [usize]>, indices: Cow<'a, [u32]>, values: Cow<'a, [f64]> },
+}
+
+/// One row of [`Features`], as it is stored.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Row<'a> {
+    /// Every column, in `f32`.
+    Single(&'a [f32]),
+    /// Every column, in `f64`.
+    Double(&'a [f64]),
+    /// Rising column indices and their values.
+    Sparse(&'a [u32], &'a [f64]),
+}
+
+impl Row<'_> {
+    /// Calls `visit(column, value)` for each value that is not zero, by rising column.
+    #[inline]
+    pub fn for_each_nonzero(self, mut visit: impl FnMut(usize, f64)) {
+        let mut entry = |column: usize, value: f64| {
+            if value != 0.0 {
+                visit(column, value);
+            }
+        };
+        match self {
+            Self::Single(row) => row.iter().enumerate().for_each(|(c, &v)| entry(c, v.into())),
+            Self::Double(row) => row.iter().enumerate().for_each(|(c, &v)| entry(c, v)),
+            Self::Sparse(columns, values) => {
+                columns.iter().zip(values).for_each(|(&c, &v)| entry(c as usize, v));
+            }
+        }
+    }
+
+    /// The value in one column, which is zero past the row's end.
+    #[inline]
+    pub fn get(self, column: usize) -> f64 {
+        match self {
+            Self::Single(row) => row.get(column).map_or(0.0, |&value| value.into()),
+            Self::Double(row) => row.get(column).copied().unwrap_or(0.0),
+            Self::Sparse(columns, values) => {
+                columns.binary_search_by_key(&column, |&c| c as usize).map_or(0.0, |at| values[at])
+            }
+        }
+    }
+}
+
+impl<'a> Features<'a> {
+    /// Dense rows of `columns` values each, one after another.
+    pub fn dense(values: impl Into<Cow<'a, [f64]>>, columns: usize) -> Result<Self> {
+        let values = values.into();
+        let rows = count_dense_rows(&values, columns)?;
+        Ok(Self { rows, columns, storage: Storage::Double(values), gram: false })
+    }
+
+    /// Like [`Self::dense`], in `f32`.
+    pub fn dense_f32(values: impl Into<Cow<'a, [f32]>>, columns: usize) -> Result<Self> {
+        let values = values.into();
+        let rows = count_dense_rows(&values, columns)?;
+        Ok(Self { rows, columns, storage: Storage::Single(values), gram: false })
+    }
+
+    /// Compressed sparse rows: row `i` has the entries `starts[i]..starts[i + 1]`, whose column
+    /// indices must rise.
+    pub fn sparse(
+        starts: impl Into<Cow<'a, [usize]>>,
+        indices: impl Into<Cow<'a, [u32]>>,
+        values: impl Into<Cow<'a, [f64]>>,
+        columns: usize,
+    ) -> Result<Self> {
+        let (starts, indices, values) = (starts.into(), indices.into(), values.into());
+        let spans = starts.first() == Some(&0) && starts.last() == Some(&indices.len());
+        let consistent = spans && starts.is_sorted() && indices.len() == values.len();
+        ensure!(consistent, Input, "the sparse rows' starts, indices and values do not agree");
+        for (row, span) in starts.windows(2).enumerate() {
+            let (indices, values) = (&indices[span[0]..span[1]], &values[span[0]..span[1]]);
+            let inside = indices.last().is_none_or(|&last| (last as usize) < columns);
+            let ordered = inside && indices.is_sorted_by(|a, b| a < b);
+            ensure!(ordered, Input, "row {row}: column indices must rise and stay below {columns}");
+            if let Some(at) = values.iter().position(|value| !value.is_finite()) {
+                return Err(not_finite(row, indices[at] as usize, values[at]));
+            }
+        }
+        let rows = starts.len() - 1;
+        Ok(Self {
+            rows,
+            columns,
+            storage: Storage::Sparse { starts, indices, values },
+            gram: false,
+        })
+    }
+
+    /// Marks the values as a Gram matrix: column `j` is the kernel value against training row `j`.
+    /// Splitting it then selects on both axes.
+    pub fn into_gram(self) -> Self {
+        Self { gram: true, ..self }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Whether the rows are stored sparsely.
+    pub fn is_sparse(&self) -> bool {
+        matches!(self.storage, Storage::Sparse { .. })
+    }
+
+    /// Whether the values are a Gram matrix.
+    pub fn is_gram(&self) -> bool {
+        self.gram
+    }
+
+    /// One row. Panics if there is no such row.
+    #[inline]
+    pub fn row(&self, row: usize) -> Row<'_> {
+        match &self.storage {
+            Storage::Single(values) => Row::Single(&values[row * self.columns..][..self.columns]),
+            Storage::Double(values) => Row::Double(&values[row * self.columns..][..self.columns]),
+            Storage::Sparse { starts, indices, values } => {
+                let span = starts[row]..starts[row + 1];
+                Row::Sparse(&indices[span.clone()], &values[span])
+            }
+        }
+    }
+
+    /// The same rows, borrowed.
+    pub fn view(&self) -> Features<'_> {
+        let storage = match &self.storage {
+            Storage::Single(values) => Storage::Single(Cow::Borrowed(values)),
+            Storage::Double(values) => Storage::Double(Cow::Borrowed(values)),
+            Storage::Sparse { starts, indices, values } => Storage::Sparse {
+                starts: Cow::Borrowed(starts),
+                indices: Cow::Borrowed(indices),
+                values: Cow::Borrowed(values),
+            },
+        };
+        Features { rows: self.rows, columns: self.columns, storage, gram: self.gram }
+    }
+
+    /// A copy of the given rows. Panics if one does not exist.
+    pub(crate) fn select(&self, rows: &[usize]) -> Features<'static> {
+        fn gather<T: Copy>(values: &[T], width: usize, rows: &[usize]) -> Cow<'static, [T]> {
+            let mut chosen = Vec::with_capacity(rows.len() * width);
+            rows.iter().for_each(|&row| chosen.extend_from_slice(&values[row * width..][..width]));
+            chosen.into()
+        }
+        let storage = match &self.storage {
+            Storage::Single(values) => Storage::Single(gather(values, self.columns, rows)),
+            Storage::Double(values) => Storage::Double(gather(values, self.columns, rows)),
+            Storage::Sparse { starts, indices, values } => {
+                let (mut new_starts, mut new_indices, mut new_values) = (vec![0], vec![], vec![]);
+                for &row in rows {
+                    new_indices.extend_from_slice(&indices[starts[row]..starts[row + 1]]);
+                    new_values.extend_from_slice(&values[starts[row]..starts[row + 1]]);
+                    new_starts.push(new_values.len());
+                }
+                let (starts, indices) = (new_starts.into(), new_indices.into());
+                Storage::Sparse { starts, indices, values: new_values.into() }
+            }
+        };
+        Features { rows: rows.len(), columns: self.columns, storage, gram: self.gram }
+    }
+
+    /// A copy of `rows` as a model fitted on `training` must see them: a Gram matrix keeps only
+    /// the training rows' columns.
+    pub(crate) fn select_against(&self, rows: &[usize], training: &[usize]) -> Features<'static> {
+        if !self.gram {
+            return self.select(rows);
+        }
+        let cells = rows.iter().flat_map(|&i| training.iter().map(move |&j| self.row(i).get(j)));
+        let storage = Storage::Double(cells.collect());
+        Features { rows: rows.len(), columns: training.len(), storage, gram: true }
+    }
+}
+
+fn count_dense_rows<T: Copy + Into<f64>>(values: &[T], columns: usize) -> Result<usize> {
+    let count = values.len();
+    ensure!(columns > 0, Input, "the data has no feature columns");
+    ensure!(count.is_multiple_of(columns), Input, "{count} values do not make rows of {columns}");
+    // Without an early exit this scan is vectorised.
+    let finite = values.iter().fold(true, |finite, &value| finite & value.into().is_finite());
+    match values.iter().position(|&value| finite || !value.into().is_finite()) {
+        Some(at) if !finite => Err(not_finite(at / columns, at % columns, values[at].into())),
+        _ => Ok(count / columns),
+    }
+}
+
+fn not_finite(row: usize, column: usize, value: f64) -> Error {
+    Error::Input(format!(
+        "row {row}, column {column} is {value}: features must be finite, so impute or drop it"
+    ))
+}

@@ -1,0 +1,50 @@
+//! The two traits that every model implements.
+
+use super::{Axis, Description, Prediction, Report, Settings, Sweep, refit_each};
+use crate::{Context, Examples, Features, Result, Warning};
+
+/// Settings from which a model can be fitted.
+pub trait Learner: Clone + Send + Sync {
+    /// What [`Self::fit`] returns.
+    type Model: Predictor;
+
+    /// The parameters and their values.
+    fn settings(&self) -> &Settings;
+
+    /// The parameters, to set by name.
+    fn settings_mut(&mut self) -> &mut Settings;
+
+    /// Fits a model.
+    fn fit(&self, data: &Examples, cx: &Context) -> Result<Self::Model>;
+
+    /// The grid to search on this data, over the parameters that are not set. Ties go to the
+    /// earliest value of the first axis, then of the second.
+    fn default_grid(&self, _data: &Examples) -> Vec<Axis> {
+        self.settings().default_grid()
+    }
+
+    /// Whether a sweep does these two candidates faster together than apart.
+    fn shares_work_with(&self, _other: &Self) -> bool {
+        false
+    }
+
+    /// Reports one trial for each requested (candidate, split), in any order and from any thread,
+    /// until `report` breaks. A candidate's failure is in its trials, not in the result.
+    ///
+    /// The default refits each one; a learner overrides it only to go faster.
+    fn sweep(request: &Sweep<Self>, cx: &Context, report: Report) -> Result<()> {
+        refit_each(request, cx, report)
+    }
+}
+
+/// A fitted model.
+pub trait Predictor: Send + Sync {
+    /// Predicts each row, with probabilities if the model has them.
+    fn predict(&self, features: &Features, cx: &Context) -> Result<Prediction>;
+
+    /// What the model can tell about itself.
+    fn describe(&self) -> Description;
+
+    /// What went less than right in fitting, such as a solver that did not converge.
+    fn warnings(&self) -> &[Warning];
+}

@@ -1,0 +1,26 @@
+//! The frame that every model fits: learners, their settings, predictions and sweeps.
+
+mod class_weight;
+mod description;
+mod learner;
+mod parameter;
+mod prediction;
+mod record;
+mod settings;
+mod split;
+mod sweep;
+mod value;
+
+pub(crate) use class_weight::{CLASS_WEIGHT, class_weights};
+pub use description::{Array, Description, Fact};
+pub use learner::{Learner, Predictor};
+pub(crate) use parameter::Range;
+pub use parameter::{Axis, Parameter};
+pub use prediction::Prediction;
+pub(crate) use prediction::first_largest;
+pub(crate) use record::{Record, Stored, Tensor};
+pub use settings::Settings;
+pub use split::Split;
+pub use sweep::{Fold, Outcome, Report, Sweep, Trial};
+pub(crate) use sweep::{Folds, refit_each};
+pub use value::Value;

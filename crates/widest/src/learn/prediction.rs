@@ -1,0 +1,34 @@
+//! What a model says about some rows.
+
+use crate::Matrix;
+
+/// A model's answers, a row for each row of input.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// The predicted class codes; empty for regression.
+    pub classes: Vec<u32>,
+    /// Raw scores. With two classes there is one column, positive for the second class; with more
+    /// there is one for each, and −∞ for a class that training lacked. For regression the one
+    /// column is the predicted value.
+    pub scores: Matrix,
+    /// A column for each class, if the model has probabilities; 0 for a class that training lacked.
+    pub probabilities: Option<Matrix>,
+}
+
+impl Prediction {
+    /// Decides each row by its most probable class or, without probabilities, by its scores.
+    pub fn decide(scores: Matrix, probabilities: Option<Matrix>) -> Self {
+        let decide = |row| match (&probabilities, scores.row(row)) {
+            (Some(probabilities), _) => first_largest(probabilities.row(row)) as u32,
+            (None, &[score]) => u32::from(score > 0.0),
+            (None, scores) => first_largest(scores) as u32,
+        };
+        Self { classes: (0..scores.rows()).map(decide).collect(), scores, probabilities }
+    }
+}
+
+/// The position of the largest value, the earliest among equals.
+pub(crate) fn first_largest(values: &[f64]) -> usize {
+    (1..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best })
+}

@@ -1,0 +1,24 @@
+//! Classification, from a labelled table to a tuned model and an honest measure of it.
+//!
+//! A [`Learner`] holds settings, and [`Learner::fit`] turns [`Examples`] into a [`Predictor`].
+//! Cross-validation and search are callers of [`Learner::sweep`], where a learner shares work
+//! between candidates.
+
+pub mod catalog;
+mod compute;
+pub mod data;
+mod error;
+pub mod learn;
+pub mod models;
+mod store;
+
+pub use compute::{Cancel, Context, Progress};
+pub use data::{Examples, Features, Matrix};
+pub use error::{Error, Result, Warning, WarningKind};
+pub use learn::{Learner, Prediction, Predictor};
+
+/// What the sibling crates need and users do not. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::store::write_atomically;
+}

@@ -1,0 +1,116 @@
+//! The model file: safetensors arrays, with a JSON header that holds the other fields.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::Path;
+
+use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+
+use crate::catalog::AnyModel;
+use crate::error::ensure;
+use crate::learn::{Record, Stored, Tensor};
+use crate::{Error, Result};
+
+const FORMAT_VERSION: u32 = 1;
+const HEADER_KEY: &str = "widest";
+
+/// The bytes of a file that holds `record`, which is a thing of the named `kind`.
+pub(crate) fn encode(kind: &str, mut record: Record) -> Result<Vec<u8>> {
+    record.put("format", FORMAT_VERSION);
+    record.put("kind", kind);
+    record.put("checksum", checksum(&record));
+    let header = serde_json::Value::from(record.fields).to_string();
+    let views = record.tensors.iter().map(|(name, tensor)| {
+        let (dtype, bytes) = raw(tensor);
+        Ok((name, TensorView::new(dtype, vec![bytes.len() * 8 / dtype.bitsize()], bytes)?))
+    });
+    let views: Vec<_> =
+        views.collect::<Result<_, safetensors::SafeTensorError>>().map_err(damaged)?;
+    safetensors::serialize(views, Some(HashMap::from([(HEADER_KEY.into(), header)])))
+        .map_err(damaged)
+}
+
+/// The record in a file's bytes, which must be of the named `kind`.
+pub(crate) fn decode(kind: &str, bytes: &[u8]) -> Result<Record> {
+    let unreadable = |_| Error::Model("it is another kind of file, or it was cut short".into());
+    let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
+    let header = metadata.metadata().as_ref().and_then(|entries| entries.get(HEADER_KEY));
+    let header = header.ok_or_else(|| Error::Model("another program wrote it".into()))?;
+    let mut record =
+        Record { fields: serde_json::from_str(header).map_err(damaged)?, ..Record::default() };
+    let version = record.fields.get("format").and_then(serde_json::Value::as_u64).unwrap_or(0);
+    ensure!(version <= FORMAT_VERSION.into(), Model, "its format, {version}, needs a newer widest");
+    for (name, view) in SafeTensors::deserialize(bytes).map_err(unreadable)?.iter() {
+        let tensor = match view.dtype() {
+            Dtype::F32 => Tensor::F32(bytemuck::pod_collect_to_vec(view.data())),
+            Dtype::F64 => Tensor::F64(bytemuck::pod_collect_to_vec(view.data())),
+            Dtype::U32 => Tensor::U32(bytemuck::pod_collect_to_vec(view.data())),
+            Dtype::U64 => Tensor::U64(bytemuck::pod_collect_to_vec(view.data())),
+            other => return Err(Error::Model(format!("its array '{name}' has the type {other}"))),
+        };
+        record.tensors.insert(name.into(), tensor);
+    }
+    let stated: u32 = record.take("checksum")?;
+    ensure!(stated == checksum(&record), Model, "it is damaged: its checksum does not match");
+    let found: String = record.take("kind")?;
+    ensure!(found == kind, Model, "it holds a model of the kind '{found}', not '{kind}'");
+    Ok(record)
+}
+
+fn raw(tensor: &Tensor) -> (Dtype, &[u8]) {
+    match tensor {
+        Tensor::F32(values) => (Dtype::F32, bytemuck::cast_slice(values)),
+        Tensor::F64(values) => (Dtype::F64, bytemuck::cast_slice(values)),
+        Tensor::U32(values) => (Dtype::U32, bytemuck::cast_slice(values)),
+        Tensor::U64(values) => (Dtype::U64, bytemuck::cast_slice(values)),
+    }
+}
+
+/// CRC-32 of the fields as compact JSON, then of the arrays by name. A flipped bit in a
+/// coefficient passes every other check.
+fn checksum(record: &Record) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(serde_json::Value::from(record.fields.clone()).to_string().as_bytes());
+    record.tensors.values().for_each(|tensor| hasher.update(raw(tensor).1));
+    hasher.finalize()
+}
+
+fn damaged(error: impl std::fmt::Display) -> Error {
+    Error::Model(format!("it is damaged ({error})"))
+}
+
+/// Writes a file so that `path` holds either its old content or all of the new.
+pub fn write_atomically(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+) -> Result<()> {
+    let replace = || {
+        // A device or a pipe cannot be replaced, and a link should keep pointing at the file.
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            let mut stream = std::io::BufWriter::new(std::fs::File::create(path)?);
+            return write(&mut stream).and_then(|()| stream.flush());
+        }
+        let target = path.canonicalize().unwrap_or_else(|_| path.into());
+        let folder =
+            target.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut file =
+            tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
+        let mut stream = std::io::BufWriter::new(&mut file);
+        write(&mut stream).and_then(|()| stream.flush())?;
+        drop(stream);
+        file.persist(&target).map(drop).map_err(|failure| failure.error)
+    };
+    replace().map_err(|error| Error::io(path, &error))
+}
+
+impl AnyModel {
+    /// The model as bytes that [`Self::from_bytes`] reads, in this and every later version.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        encode("features", self.to_record()?)
+    }
+
+    /// Reads a model. It runs no code from the bytes, and checks all that it reads.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::from_record(decode("features", bytes)?)
+    }
+}
