@@ -1,1 +1,56 @@
-//! The `widest` command.
+//! The `widest` command, as a library so that the Python package can install it too.
+//! The command line is the supported interface; this crate's Rust items are not.
+
+mod failure;
+mod interrupt;
+mod output;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{Parser, Subcommand};
+use widest::Context;
+
+use failure::Outcome;
+
+/// The subcommands that the program also answers to as its own name, through a link.
+const LIBSVM_TOOLS: [&str; 3] = ["svm-train", "svm-predict", "svm-scale"];
+
+/// From a labelled table to a tuned classifier and an honest measure of how good it is.
+#[derive(Parser)]
+#[command(name = "widest", bin_name = "widest", version)]
+struct Program {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn run(self, _cx: Context) -> Outcome {
+        match self {}
+    }
+}
+
+/// Runs the command and returns its exit code. `args` starts with the program's name.
+///
+/// It takes over Ctrl-C for the whole process, so call it only as a program's main function.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let mut args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    let called = args.first().and_then(|program| Path::new(program).file_stem());
+    if let Some(tool) = LIBSVM_TOOLS.into_iter().find(|&tool| called == Some(tool.as_ref())) {
+        args.insert(1, tool.into());
+    }
+    match Program::try_parse_from(args) {
+        Ok(program) => {
+            let cx = Context::new().with_cancel(interrupt::watch());
+            program.command.run(cx).map_or_else(|failure| failure.announce(), |()| 0)
+        }
+        Err(usage) => {
+            // Help into a closed pipe is no failure.
+            let _ = usage.print();
+            if usage.use_stderr() { failure::BAD_INPUT } else { 0 }
+        }
+    }
+}
