@@ -8,6 +8,7 @@ mod prediction;
 mod record;
 mod settings;
 mod split;
+mod splitter;
 mod sweep;
 mod value;
 
@@ -21,6 +22,8 @@ pub(crate) use prediction::first_largest;
 pub(crate) use record::{Record, Stored, Tensor};
 pub use settings::Settings;
 pub use split::Split;
+pub(crate) use splitter::Scheme;
+pub use splitter::Splitter;
 pub use sweep::{Fold, Outcome, Report, Sweep, Trial};
 pub(crate) use sweep::{Folds, refit_each};
 pub use value::Value;
