@@ -8,6 +8,7 @@ pub mod catalog;
 mod compute;
 pub mod data;
 mod error;
+pub mod evaluate;
 pub mod learn;
 pub mod models;
 mod store;

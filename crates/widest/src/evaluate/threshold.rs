@@ -1,0 +1,48 @@
+//! Choosing where to cut a ranking.
+
+use super::Answers;
+use super::ranking::{Ranking, Step};
+
+/// What a threshold is chosen for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThresholdGoal {
+    /// The highest F1.
+    F1,
+    /// The least cost. Without costs, that is the fewest mistakes.
+    Cost,
+}
+
+/// The best threshold for two classes, on answers that must not be the test rows.
+///
+/// A row is positive when its probability of the positive class (without probabilities, its score,
+/// signed towards that class) is at least the threshold. The threshold lies midway between two
+/// rows, and is the middle one of those that are equally good. `None` if nothing ranks the rows,
+/// or unless there are two classes and both have rows.
+pub fn best_threshold(answers: &Answers, goal: ThresholdGoal) -> Option<f64> {
+    let scoring = &answers.scoring;
+    let positive = scoring.positive().filter(|_| scoring.classes() == 2)? as usize;
+    let evidence = answers.evidence(positive)?;
+    let steps = Ranking::new(answers, positive)?.steps(answers);
+    let total = *steps.last().filter(|total| total.hits > 0.0 && total.false_alarms > 0.0)?;
+    let merit = |step: &Step| match goal {
+        ThresholdGoal::F1 => step.hits / (step.hits + step.false_alarms + total.hits),
+        ThresholdGoal::Cost => {
+            scoring.cost(positive) * step.hits - scoring.cost(1 - positive) * step.false_alarms
+        }
+    };
+    // The cut k calls the first k steps positive.
+    let merits: Vec<_> = std::iter::once(0.0).chain(steps.iter().map(merit)).collect();
+    let best = merits.iter().copied().reduce(f64::max)?;
+    let cuts: Vec<_> = (0..merits.len()).filter(|&cut| merits[cut] == best).collect();
+    let cut = *cuts.get(cuts.len() / 2)?;
+    let level = |step: &Step| evidence(step.row).clamp(f64::MIN / 2.0, f64::MAX / 2.0);
+    let has_probabilities = answers.probabilities().is_some();
+    Some(match (steps[..cut].last().map(level), steps.get(cut).map(level)) {
+        (Some(above), Some(below)) => above.midpoint(below).max(below.next_up()),
+        (None, Some(below)) if has_probabilities => below.midpoint(1.0).max(below.next_up()),
+        (Some(above), None) if has_probabilities => above / 2.0,
+        (None, below) => below?.next_up(),
+        (Some(above), None) => above,
+    })
+}
