@@ -1,1 +1,30 @@
-//! The native half of the Python package.
+//! The native half of the Python package: it converts, releases the GIL, calls and maps errors.
+//!
+//! Nothing here is public. `python/widest/_native.pyi` describes it to the package.
+
+mod arrays;
+mod command;
+mod control;
+mod error;
+mod model;
+mod sweep;
+mod values;
+
+#[pyo3::pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::command::run_command;
+    #[pymodule_export]
+    use crate::control::{cores, default_memory};
+    #[pymodule_export]
+    use crate::model::{Learner, Model, parameter_names};
+    #[pymodule_export]
+    use crate::sweep::{sweep_folds, sweep_splits};
+
+    #[pyfunction]
+    fn version() -> &'static str {
+        env!("CARGO_PKG_VERSION")
+    }
+}

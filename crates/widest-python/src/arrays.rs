@@ -1,0 +1,162 @@
+//! NumPy arrays as the library's data, borrowed, and its results as NumPy arrays, moved.
+
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use widest::data::Target;
+use widest::{Examples, Features, Matrix, Prediction};
+
+/// `(array, is_gram)`, or CSR as `(starts, indices, values, columns)`.
+pub(crate) enum Rows<'py> {
+    Single(PyReadonlyArray2<'py, f32>, bool),
+    Double(PyReadonlyArray2<'py, f64>, bool),
+    Sparse(
+        PyReadonlyArray1<'py, usize>,
+        PyReadonlyArray1<'py, u32>,
+        PyReadonlyArray1<'py, f64>,
+        usize,
+    ),
+}
+
+/// [`Rows`] as slices, which another thread can check and read without the GIL.
+#[derive(Clone, Copy)]
+pub(crate) enum RowSlices<'a> {
+    Single(&'a [f32], usize, bool),
+    Double(&'a [f64], usize, bool),
+    Sparse(&'a [usize], &'a [u32], &'a [f64], usize),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Rows<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if object.cast::<PyTuple>()?.len() != 2 {
+            let (starts, indices, values, columns) = object.extract()?;
+            return Ok(Self::Sparse(starts, indices, values, columns));
+        }
+        let (array, gram): (Bound<'py, PyAny>, bool) = object.extract()?;
+        Ok(match array.cast::<PyArray2<f32>>() {
+            Ok(single) => Self::Single(single.try_readonly()?, gram),
+            Err(_) => Self::Double(array.extract()?, gram),
+        })
+    }
+}
+
+impl Rows<'_> {
+    pub(crate) fn slices(&self) -> PyResult<RowSlices<'_>> {
+        fn by_rows<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<&'a [T]> {
+            if !array.is_c_contiguous() {
+                return Err(PyValueError::new_err("the array is not stored by rows"));
+            }
+            Ok(array.as_slice()?)
+        }
+        Ok(match self {
+            Self::Single(rows, gram) => RowSlices::Single(by_rows(rows)?, rows.shape()[1], *gram),
+            Self::Double(rows, gram) => RowSlices::Double(by_rows(rows)?, rows.shape()[1], *gram),
+            Self::Sparse(starts, indices, values, columns) => RowSlices::Sparse(
+                starts.as_slice()?,
+                indices.as_slice()?,
+                values.as_slice()?,
+                *columns,
+            ),
+        })
+    }
+}
+
+impl<'a> RowSlices<'a> {
+    pub(crate) fn rows(self) -> usize {
+        match self {
+            Self::Single(values, columns, _) => values.len() / columns.max(1),
+            Self::Double(values, columns, _) => values.len() / columns.max(1),
+            Self::Sparse(starts, ..) => starts.len().saturating_sub(1),
+        }
+    }
+
+    pub(crate) fn stored_values(self) -> usize {
+        match self {
+            Self::Single(values, ..) => values.len(),
+            Self::Double(values, ..) | Self::Sparse(_, _, values, _) => values.len(),
+        }
+    }
+
+    pub(crate) fn features(self) -> widest::Result<Features<'a>> {
+        match self {
+            Self::Single(values, columns, gram) => mark(Features::dense_f32(values, columns), gram),
+            Self::Double(values, columns, gram) => mark(Features::dense(values, columns), gram),
+            Self::Sparse(starts, indices, values, columns) => {
+                Features::sparse(starts, indices, values, columns)
+            }
+        }
+    }
+
+    pub(crate) fn copied_features(self) -> widest::Result<Features<'static>> {
+        match self {
+            Self::Single(values, columns, gram) => {
+                mark(Features::dense_f32(values.to_vec(), columns), gram)
+            }
+            Self::Double(values, columns, gram) => {
+                mark(Features::dense(values.to_vec(), columns), gram)
+            }
+            Self::Sparse(starts, indices, values, columns) => {
+                Features::sparse(starts.to_vec(), indices.to_vec(), values.to_vec(), columns)
+            }
+        }
+    }
+}
+
+fn mark(features: widest::Result<Features<'_>>, gram: bool) -> widest::Result<Features<'_>> {
+    if gram { features.map(Features::into_gram) } else { features }
+}
+
+/// `(target, classes, weights)`. The target is class codes if there are classes, else numbers or
+/// `None`.
+pub(crate) struct Labels {
+    target: Target,
+    weights: Option<Vec<f64>>,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Labels {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        type Array<'py> = Option<Bound<'py, PyAny>>;
+        let (target, count, weights): (Array, usize, Array) = object.extract()?;
+        let target = match (target, count) {
+            (None, _) => Target::None,
+            (Some(values), 0) => Target::Values(copy(&values)?),
+            (Some(codes), _) => Target::Classes { codes: copy(&codes)?, count },
+        };
+        Ok(Self { target, weights: weights.as_ref().map(copy).transpose()? })
+    }
+}
+
+impl Labels {
+    pub(crate) fn examples<'a>(&self, features: Features<'a>) -> widest::Result<Examples<'a>> {
+        let examples = Examples::new(features, self.target.clone())?;
+        match &self.weights {
+            Some(weights) => examples.with_weights(weights.as_slice()),
+            None => Ok(examples),
+        }
+    }
+}
+
+pub(crate) fn copy<T: Element + Copy>(array: &Bound<'_, PyAny>) -> PyResult<Vec<T>> {
+    Ok(array.extract::<PyReadonlyArray1<T>>()?.as_slice()?.to_vec())
+}
+
+pub(crate) type PyMatrix<'py> = Bound<'py, PyArray2<f64>>;
+
+pub(crate) fn matrix(py: Python<'_>, matrix: Matrix) -> PyResult<PyMatrix<'_>> {
+    let shape = [matrix.rows(), matrix.columns()];
+    matrix.into_values().into_pyarray(py).reshape(shape)
+}
+
+/// Class codes, scores, and probabilities or `None`.
+pub(crate) type Answers<'py> = (Bound<'py, PyArray1<u32>>, PyMatrix<'py>, Option<PyMatrix<'py>>);
+
+pub(crate) fn answers(py: Python<'_>, prediction: Prediction) -> PyResult<Answers<'_>> {
+    let probabilities = prediction.probabilities.map(|p| matrix(py, p)).transpose()?;
+    Ok((prediction.classes.into_pyarray(py), matrix(py, prediction.scores)?, probabilities))
+}

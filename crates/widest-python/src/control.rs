@@ -1,0 +1,126 @@
+//! Running work without the GIL, while the calling thread watches for Ctrl-C and shows progress.
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use widest::{Cancel, Context};
+
+use crate::error::exception;
+
+/// How often the calling thread wakes during long work.
+const TICK: Duration = Duration::from_millis(50);
+/// How long calls share a context. A new one looks at the free memory again.
+const CONTEXT_LIFE: Duration = Duration::from_secs(10);
+
+/// Threads, memory budget in bytes, seed, and a callable that takes a stage and a share done.
+#[derive(FromPyObject)]
+pub(crate) struct Control<'py>(usize, Option<usize>, u64, Option<Bound<'py, PyAny>>);
+
+impl Control<'_> {
+    fn context(&self, py: Python<'_>) -> Context {
+        let Self(threads, memory, seed, _) = *self;
+        let cx = shared_context(py, threads).with_seed(seed);
+        if let Some(bytes) = memory { cx.with_memory(bytes) } else { cx }
+    }
+
+    /// Runs work that ends too soon to need interrupting, on this thread.
+    pub(crate) fn run_briefly<R: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Context) -> widest::Result<R> + Send,
+    ) -> PyResult<R> {
+        let cx = self.context(py);
+        py.detach(|| work(&cx)).map_err(exception)
+    }
+
+    /// Runs work of any length.
+    pub(crate) fn run<R: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Context) -> widest::Result<R> + Send,
+    ) -> PyResult<R> {
+        self.run_with_ticks(py, work, || Ok(()))
+    }
+
+    /// Runs `work` on another thread, because Python handles signals on this one, and calls `tick`
+    /// here now and then. An exception from a signal handler or from `tick` cancels the work.
+    pub(crate) fn run_with_ticks<R: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Context) -> widest::Result<R> + Send,
+        mut tick: impl FnMut() -> PyResult<()>,
+    ) -> PyResult<R> {
+        let cancel = Cancel::default();
+        let mut cx = self.context(py).with_cancel(cancel.clone());
+        let latest = Arc::new(Mutex::new((String::new(), 0.0)));
+        if self.3.is_some() {
+            let latest = latest.clone();
+            cx = cx.with_progress(move |now| *lock(&latest) = (now.stage.into(), now.done));
+        }
+        let mut attend = || {
+            py.check_signals()?;
+            if let Some(progress) = &self.3 {
+                let latest = lock(&latest).clone();
+                progress.call1(latest)?;
+            }
+            tick()
+        };
+        std::thread::scope(|scope| {
+            // Nothing is sent: the channel closes when the work returns or panics.
+            let (alive, mut ended) = channel::<()>();
+            let worker = std::thread::Builder::new().spawn_scoped(scope, move || {
+                let _alive = alive;
+                work(&cx)
+            })?;
+            let mut attended = Ok(());
+            while attended.is_ok() {
+                let ended = &mut ended;
+                if py.detach(move || ended.recv_timeout(TICK)) != Err(RecvTimeoutError::Timeout) {
+                    break;
+                }
+                attended = attend().inspect_err(|_| cancel.cancel());
+            }
+            let joined = py.detach(|| worker.join());
+            let result = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            attended.and_then(|()| result.map_err(exception))
+        })
+    }
+}
+
+/// A context whose threads and budget are shared by calls that follow each other closely.
+///
+/// Holding the GIL, as `os.fork` does, keeps a child from inheriting the lock while it is held.
+fn shared_context(_gil: Python<'_>, threads: usize) -> Context {
+    static SHARED: Mutex<(u32, Vec<(Instant, Context)>)> = Mutex::new((0, Vec::new()));
+    let (owner, contexts) = &mut *lock(&SHARED);
+    let process = std::process::id();
+    if std::mem::replace(owner, process) != process {
+        // A fork copies no threads, so the parent's pools can be neither used nor shut down.
+        std::mem::forget(std::mem::take(contexts));
+    }
+    contexts.retain(|(made, _)| made.elapsed() < CONTEXT_LIFE);
+    if let Some((_, cx)) = contexts.iter().find(|(_, cx)| cx.threads() == threads) {
+        return cx.clone();
+    }
+    let cx = Context::new().with_threads(threads);
+    contexts.push((Instant::now(), cx.clone()));
+    cx
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The number of cores that this process may use.
+#[pyfunction]
+pub(crate) fn cores() -> usize {
+    Context::new().threads()
+}
+
+/// The default memory budget, in bytes.
+#[pyfunction]
+pub(crate) fn default_memory() -> usize {
+    Context::new().memory()
+}

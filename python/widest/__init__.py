@@ -1,0 +1,38 @@
+"""Fast, exact support vector machines and other classifiers, with scikit-learn's API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import _native
+
+__version__ = _native.version()
+
+# Each public name and its module, which is imported on first use: the `widest` command starts
+# here too, and importing scikit-learn takes longer than most of its runs.
+_HOMES = {
+    "SVC": "svm",
+    "NuSVC": "svm",
+    "NuSVR": "svm",
+    "OneClassSVM": "svm",
+    "SVR": "svm",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from .svm import SVC as SVC
+    from .svm import SVR as SVR
+    from .svm import NuSVC as NuSVC
+    from .svm import NuSVR as NuSVR
+    from .svm import OneClassSVM as OneClassSVM
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _HOMES.values():
+            return import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,85 @@
+"""A fitted model as estimators hold and pickle it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from . import _native
+from ._inputs import Array
+
+if TYPE_CHECKING:
+    from ._native import Notes
+
+T = TypeVar("T")
+
+
+class Model:
+    """The engine's model, and what has been read from it so far."""
+
+    def __init__(self, native: _native.Model) -> None:
+        self.native = native
+        self.attributes: dict[str, Any] = {}
+
+    @cached_property
+    def _description(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        return self.native.describe()
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self._description[0]
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return self._description[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (self.native.to_bytes(),)
+
+
+def restore(stored: bytes) -> Model:
+    """Pickles name this function, so it keeps its name, module and argument."""
+    return Model(_native.Model.from_bytes(stored))
+
+
+class fitted(Generic[T]):
+    """A fitted attribute that is read from the model on first use.
+
+    It cannot be assigned or changed in place, since the model would not follow.
+    """
+
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self._read = read
+        self.__doc__ = read.__doc__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    @overload
+    def __get__(self, estimator: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, estimator: object, owner: type) -> T: ...
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        if estimator is None:
+            return self
+        known = estimator._fitted().attributes
+        if self._name not in known:
+            value = known[self._name] = self._read(estimator)
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        return known[self._name]
+
+    def __set__(self, estimator: object, value: object) -> None:
+        raise AttributeError(f"{self._name} is read from the fitted model, and cannot be set")
+
+
+def warn(notes: Notes, stacklevel: int) -> None:
+    """Issues the engine's warnings, as from `stacklevel` frames above the caller."""
+    for message, convergence in notes:
+        category = ConvergenceWarning if convergence else UserWarning
+        warnings.warn(message, category, stacklevel=stacklevel + 1)
