@@ -11,6 +11,7 @@ mod error;
 pub mod evaluate;
 pub mod learn;
 pub mod models;
+pub mod prepare;
 mod store;
 
 pub use compute::{Cancel, Context, Progress};
@@ -21,5 +22,8 @@ pub use learn::{Learner, Prediction, Predictor};
 /// What the sibling crates need and users do not. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::data::cell::{counted, is_missing, number, quoted};
+    pub use crate::data::column::ColumnBuilder;
+    pub use crate::data::table::Origin;
     pub use crate::store::write_atomically;
 }

@@ -1,11 +1,21 @@
 //! What learners read: tables, numeric features, and examples with their targets.
 
+pub(crate) mod cell;
 mod classes;
+pub(crate) mod column;
 mod examples;
 mod features;
+mod labels;
 mod matrix;
+mod schema;
+pub(crate) mod table;
 
 pub use classes::Classes;
+pub use column::{Column, ValueType};
 pub use examples::{Examples, Target};
 pub use features::{Features, Row};
+pub use labels::Labels;
 pub use matrix::Matrix;
+pub(crate) use schema::{Cells, Kind};
+pub use schema::{Encoded, Field, Reason, Role, Roles, Schema};
+pub use table::Table;

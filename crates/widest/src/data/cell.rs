@@ -1,0 +1,77 @@
+//! What the text of one cell means.
+
+use std::borrow::Cow;
+
+fn is_one_of(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+/// Whether trimmed text stands for no value, in a column of any kind.
+pub fn is_missing(text: &str) -> bool {
+    is_one_of(text, &["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"])
+}
+
+/// The number in trimmed text, or NaN if it stands for none. `None` and `-` are missing among
+/// numbers only, because they are ordinary categories.
+pub fn number(text: &str) -> Option<f64> {
+    let missing = || is_missing(text) || is_one_of(text, &["none", "-", "--", ".", "–", "—"]);
+    text.parse().ok().or_else(|| missing().then_some(f64::NAN))
+}
+
+/// Whether printing the number that `text` holds is sure to give `text` again.
+pub(super) fn is_plain_number(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let point = digits.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(digits.len());
+    let (whole, rest) = digits.split_at(point);
+    let fraction_is_plain = match rest {
+        [] => true,
+        [b'.', middle @ .., b'1'..=b'9'] => middle.iter().all(u8::is_ascii_digit),
+        _ => false,
+    };
+    digits.len() <= 15 && matches!(whole, [_] | [b'1'..=b'9', ..]) && fraction_is_plain
+}
+
+/// Equal for two spellings of one value: `1` and `+1.0`, or `TRUE` and `true`.
+pub(super) fn identity(text: &str) -> Cow<'_, str> {
+    // Whole numbers come first, since long codes that differ may round to one float.
+    if let Ok(whole) = text.parse::<i128>() {
+        return whole.to_string().into();
+    }
+    match text.parse::<f64>() {
+        Ok(value) if value.is_finite() => (value + 0.0).to_string().into(),
+        _ if is_one_of(text, &["true", "false", "yes", "no"]) => text.to_ascii_lowercase().into(),
+        _ => text.into(),
+    }
+}
+
+/// Like [`identity`], but blind to letter case and a final full stop too.
+pub(super) fn likeness(text: &str) -> String {
+    match identity(text.strip_suffix('.').unwrap_or(text)).to_lowercase().as_str() {
+        "true" => "1".into(),
+        "false" => "0".into(),
+        other => other.into(),
+    }
+}
+
+/// Text for a message: quoted, on one line, and cut if it is long.
+pub fn quoted(text: &str) -> String {
+    let shown = text.chars().take(40).map(|c| if c.is_control() { ' ' } else { c });
+    let cut = if text.chars().nth(40).is_some() { "…" } else { "" };
+    format!("'{}{cut}'", shown.collect::<String>())
+}
+
+/// The first few of `items`, quoted, for a message.
+pub(super) fn listed<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 12;
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(SHOWN).map(quoted).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// A count with its noun: "1 row", "2 rows".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,287 @@
+//! One named column of a table.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::cell;
+
+/// The code of a missing value among text.
+pub(super) const MISSING: u32 = u32::MAX;
+
+/// The type that a column's values had where they came from, so that labels can return in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ValueType {
+    /// Whole numbers.
+    Integer,
+    /// Any numbers.
+    Float,
+    /// `False` and `True`.
+    Boolean,
+    /// Text.
+    Text,
+}
+
+/// Numbers or text under a name. Any value may be missing.
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub(super) name: String,
+    pub(super) values: Values,
+    spellings: Spellings,
+    /// `None` for a file's column, whose type follows from its content.
+    declared: Option<ValueType>,
+    pub(super) categorical: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Values {
+    /// NaN is missing.
+    Numbers(Vec<f64>),
+    Text(Levels),
+}
+
+/// Text stored as its distinct values, in order of appearance, and a code for each row.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Levels {
+    pub(super) names: Vec<String>,
+    pub(super) codes: Vec<u32>,
+}
+
+impl Levels {
+    pub(super) fn counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.names.len()];
+        self.codes.iter().filter(|&&code| code != MISSING).for_each(|&c| counts[c as usize] += 1);
+        counts
+    }
+
+    /// `of_level[code]` for each row, and `missing` for a row without a value.
+    pub(super) fn spread<T: Copy>(&self, of_level: &[T], missing: T) -> Vec<T> {
+        self.codes.iter().map(|&c| of_level.get(c as usize).copied().unwrap_or(missing)).collect()
+    }
+}
+
+/// The text of the cells that their value would not print back as, such as `007` or `NA`.
+#[derive(Clone, Debug, Default)]
+struct Spellings {
+    /// Rising rows, each with the end of its text.
+    ends: Vec<(usize, usize)>,
+    text: String,
+}
+
+impl Spellings {
+    fn push(&mut self, row: usize, text: &str) {
+        self.text.push_str(text);
+        self.ends.push((row, self.text.len()));
+    }
+
+    fn get(&self, row: usize) -> Option<&str> {
+        let at = self.ends.binary_search_by_key(&row, |&(row, _)| row).ok()?;
+        let start = at.checked_sub(1).map_or(0, |before| self.ends[before].1);
+        Some(&self.text[start..self.ends[at].1])
+    }
+}
+
+impl Column {
+    /// A column of numbers, in which NaN is missing.
+    pub fn numbers(name: impl Into<String>, values: impl Into<Vec<f64>>) -> Self {
+        Self {
+            name: name.into(),
+            values: Values::Numbers(values.into()),
+            spellings: Spellings::default(),
+            declared: Some(ValueType::Float),
+            categorical: false,
+        }
+    }
+
+    /// A column of whole numbers. As labels they keep every digit.
+    pub fn integers(
+        name: impl Into<String>,
+        values: impl IntoIterator<Item = Option<i64>>,
+    ) -> Self {
+        let mut spellings = Spellings::default();
+        let numbers = values.into_iter().enumerate().map(|(row, value)| {
+            if let Some(long) = value.filter(|value| value.unsigned_abs() >= 1 << 53) {
+                spellings.push(row, &long.to_string());
+            }
+            value.map_or(f64::NAN, |value| value as f64)
+        });
+        let column = Self::numbers(name, numbers.collect::<Vec<_>>());
+        Self { spellings, declared: Some(ValueType::Integer), ..column }
+    }
+
+    /// A column of `False` and `True`.
+    pub fn booleans(
+        name: impl Into<String>,
+        values: impl IntoIterator<Item = Option<bool>>,
+    ) -> Self {
+        let words = values.into_iter().map(|v| v.map(|v| if v { "True" } else { "False" }));
+        Self { declared: Some(ValueType::Boolean), ..Self::text(name, words) }
+    }
+
+    /// A column of text, read as a file's cells are: trimmed, with `NA` and the like missing, and
+    /// as numbers if it holds nothing else.
+    pub fn text<S: AsRef<str>>(
+        name: impl Into<String>,
+        values: impl IntoIterator<Item = Option<S>>,
+    ) -> Self {
+        let mut builder = ColumnBuilder::new(name);
+        values.into_iter().for_each(|v| builder.push(v.as_ref().map_or("", |v| v.as_ref())));
+        Self { declared: Some(ValueType::Text), ..builder.finish() }
+    }
+
+    /// Marks the values as categories, even if they are numbers or all different.
+    pub fn into_categorical(self) -> Self {
+        Self { categorical: true, ..self }
+    }
+
+    /// The name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match &self.values {
+            Values::Numbers(numbers) => numbers.len(),
+            Values::Text(levels) => levels.codes.len(),
+        }
+    }
+
+    /// The values if all are numbers, with NaN for a missing one.
+    pub fn as_numbers(&self) -> Option<&[f64]> {
+        if let Values::Numbers(numbers) = &self.values { Some(numbers) } else { None }
+    }
+
+    /// Whether a row has no value. Panics if there is no such row.
+    pub fn is_missing(&self, row: usize) -> bool {
+        match &self.values {
+            Values::Numbers(numbers) => numbers[row].is_nan(),
+            Values::Text(levels) => levels.codes[row] == MISSING,
+        }
+    }
+
+    /// The number of rows without a value.
+    pub fn missing(&self) -> usize {
+        (0..self.rows()).filter(|&row| self.is_missing(row)).count()
+    }
+
+    /// A cell as it was written, without outer spaces. Panics if there is no such row.
+    pub fn cell(&self, row: usize) -> Cow<'_, str> {
+        match (self.spellings.get(row), &self.values) {
+            (Some(text), _) => text.into(),
+            _ if self.is_missing(row) => "".into(),
+            (_, Values::Numbers(numbers)) => numbers[row].to_string().into(),
+            (_, Values::Text(levels)) => levels.names[levels.codes[row] as usize].as_str().into(),
+        }
+    }
+
+    /// The type of the values.
+    pub fn value_type(&self) -> ValueType {
+        let whole = |row| self.is_missing(row) || self.cell(row).parse::<i64>().is_ok();
+        self.declared.unwrap_or_else(|| match &self.values {
+            Values::Numbers(_) if (0..self.rows()).all(whole) => ValueType::Integer,
+            Values::Numbers(_) => ValueType::Float,
+            Values::Text(_) => ValueType::Text,
+        })
+    }
+
+    /// The cells as text, whatever they hold.
+    pub(super) fn levels(&self) -> Cow<'_, Levels> {
+        if let Values::Text(levels) = &self.values {
+            return Cow::Borrowed(levels);
+        }
+        match self.rebuilt_as_text(0..self.rows()).column.values {
+            Values::Text(levels) => Cow::Owned(levels),
+            Values::Numbers(_) => Cow::default(),
+        }
+    }
+
+    fn rebuilt_as_text(&self, rows: impl Iterator<Item = usize>) -> ColumnBuilder {
+        let mut builder = ColumnBuilder::new(&self.name);
+        builder.column.values = Values::Text(Levels::default());
+        rows.for_each(|row| builder.push(&self.cell(row)));
+        builder
+    }
+
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
+        let (declared, categorical) = (self.declared, self.categorical);
+        let Values::Numbers(numbers) = &self.values else {
+            let column = self.rebuilt_as_text(rows.iter().copied()).finish();
+            return Self { declared, categorical, ..column };
+        };
+        let mut spellings = Spellings::default();
+        for (at, &row) in rows.iter().enumerate() {
+            self.spellings.get(row).into_iter().for_each(|text| spellings.push(at, text));
+        }
+        let values = Values::Numbers(rows.iter().map(|&row| numbers[row]).collect());
+        Self { name: self.name.clone(), values, spellings, declared, categorical }
+    }
+}
+
+/// Makes a [`Column`] from a file's cells, one by one.
+pub struct ColumnBuilder {
+    column: Column,
+    code_of: HashMap<String, u32>,
+}
+
+impl ColumnBuilder {
+    /// An empty column.
+    pub fn new(name: impl Into<String>) -> Self {
+        let column = Column { declared: None, ..Column::numbers(name, Vec::new()) };
+        Self { column, code_of: HashMap::new() }
+    }
+
+    /// Adds a cell. The column holds numbers until the first cell that is not one.
+    pub fn push(&mut self, text: &str) {
+        let text = text.trim();
+        let Column { values, spellings, .. } = &mut self.column;
+        match values {
+            Values::Numbers(numbers) => {
+                let Some(number) = cell::number(text) else {
+                    *self = self.column.rebuilt_as_text(0..self.column.rows());
+                    return self.push(text);
+                };
+                if !text.is_empty() && !cell::is_plain_number(text) {
+                    spellings.push(numbers.len(), text);
+                }
+                numbers.push(number);
+            }
+            Values::Text(Levels { names, codes }) => match self.code_of.get(text) {
+                Some(&code) => codes.push(code),
+                None if cell::is_missing(text) => {
+                    if !text.is_empty() {
+                        spellings.push(codes.len(), text);
+                    }
+                    codes.push(MISSING);
+                }
+                None => {
+                    self.code_of.insert(text.into(), names.len() as u32);
+                    codes.push(names.len() as u32);
+                    names.push(text.into());
+                }
+            },
+        }
+    }
+
+    /// The distinct values in order of appearance, if the column holds text.
+    pub fn distinct_text(&self) -> Option<&[String]> {
+        if let Values::Text(levels) = &self.column.values { Some(&levels.names) } else { None }
+    }
+
+    /// The column.
+    pub fn finish(self) -> Column {
+        self.column
+    }
+
+    /// The column with each of [`Self::distinct_text`] read as the number in its place.
+    pub fn finish_as(self, numbers: &[f64]) -> Column {
+        let Values::Text(levels) = &self.column.values else { return self.column };
+        let mut spellings = Spellings::default();
+        (0..levels.codes.len()).for_each(|row| spellings.push(row, &self.column.cell(row)));
+        let values = Values::Numbers(levels.spread(numbers, f64::NAN));
+        Column { values, spellings, ..self.column }
+    }
+}

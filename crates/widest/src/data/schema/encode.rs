@@ -1,0 +1,251 @@
+//! A table's feature columns as numbers, made once and then shared by every fold.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Field, Kind, Role, Schema};
+use crate::data::cell::{counted, listed, quoted};
+use crate::data::{Column, Features, Labels, Row, Table};
+use crate::error::ensure;
+use crate::{Result, Warning, WarningKind};
+
+/// A table's features in its schema's order, with categories expanded, before any imputing or
+/// scaling. [`Pipeline`](crate::prepare::Pipeline) is fitted on some of its rows.
+#[derive(Clone, Debug)]
+pub struct Encoded {
+    pub(crate) schema: Arc<Schema>,
+    rows: usize,
+    /// The schema's width, or more if a sparse table has features that training lacked.
+    pub(crate) width: usize,
+    pub(crate) cells: Cells,
+    /// Whether each feature has a missing value.
+    pub(crate) incomplete: Vec<bool>,
+    warnings: Vec<Warning>,
+}
+
+/// Rows in which NaN is missing. Sparse rows hold a zero too if its feature may be centred.
+#[derive(Clone, Debug)]
+pub(crate) enum Cells {
+    Dense(Vec<f64>),
+    Sparse { starts: Vec<usize>, indices: Vec<u32>, values: Vec<f64> },
+}
+
+/// One column's part in each row.
+enum Input {
+    Value(Vec<f64>),
+    /// The feature that is 1, counted from the column's first.
+    OneHot(Vec<Option<u32>>),
+}
+
+impl Schema {
+    /// Encodes the training table, or a later one with the same columns in any order. A category
+    /// that training lacked is counted in a warning, or is an error if `strict`.
+    pub fn encode(&self, table: &Table, strict: bool) -> Result<Encoded> {
+        Encoded::new(Arc::new(self.clone()), table, strict)
+    }
+
+    /// Whether a feature is stored in every row, so that centring it costs nothing.
+    pub(crate) fn is_always_stored(&self, feature: usize) -> bool {
+        !self.sparse || self.kinds[feature] == Kind::Dense
+    }
+}
+
+impl Encoded {
+    pub(crate) fn new(schema: Arc<Schema>, table: &Table, strict: bool) -> Result<Self> {
+        let columns = schema.locate(table)?;
+        if let (Some(first), Some(features)) = (schema.first_index, table.sparse_features()) {
+            return Self::of_sparse_rows(schema, table, features, first, strict);
+        }
+        let used = || schema.fields.iter().zip(&columns).filter(|(f, _)| f.role.width() > 0);
+        let absent: Vec<_> = used().filter(|(_, c)| c.is_none()).map(|(f, _)| &*f.name).collect();
+        ensure!(
+            absent.is_empty(),
+            Input,
+            "{} lacks the column{} {}, which the model needs; it has {}",
+            table.title(),
+            if absent.len() == 1 { "" } else { "s" },
+            listed(absent),
+            listed(table.columns().iter().map(Column::name))
+        );
+        let (mut inputs, mut warnings, mut start) = (Vec::new(), Vec::new(), 0);
+        for (Field { role, .. }, column) in used().filter_map(|(f, c)| Some((f, (*c)?))) {
+            let input = match role {
+                Role::Category { levels, missing } => {
+                    let codes = categories(table, column, levels, *missing, strict, &mut warnings)?;
+                    if role.width() < levels.names().len() {
+                        // Halfway is as far from one of two categories as from the other.
+                        Input::Value(codes.iter().map(|c| c.map_or(0.5, f64::from)).collect())
+                    } else {
+                        Input::OneHot(codes)
+                    }
+                }
+                _ => Input::Value(table.finite_numbers(column)?),
+            };
+            inputs.push((start, input));
+            start += role.width();
+        }
+        let encoded = Self::from_rows(schema.clone(), table.rows(), start, |row, entries| {
+            entries.extend(inputs.iter().filter_map(|(start, input)| match input {
+                Input::Value(values) => Some((*start, values[row])),
+                Input::OneHot(codes) => codes[row].map(|code| (start + code as usize, 1.0)),
+            }));
+        });
+        Ok(Self { warnings, ..encoded })
+    }
+
+    /// Features that training lacked follow the others, so that they still count in a distance.
+    fn of_sparse_rows(
+        schema: Arc<Schema>,
+        table: &Table,
+        features: &Features,
+        first: usize,
+        strict: bool,
+    ) -> Result<Self> {
+        let known = first..first + schema.width();
+        let (mut unseen, mut first_unseen) = (Vec::new(), None);
+        for row in 0..features.rows() {
+            features.row(row).for_each_nonzero(|index, _| {
+                if !known.contains(&index) {
+                    first_unseen.get_or_insert((row, index));
+                    unseen.push(index);
+                }
+            });
+        }
+        unseen.sort_unstable();
+        unseen.dedup();
+        let mut warnings = Vec::new();
+        if let Some((row, index)) = first_unseen {
+            let (place, count) = (table.place(row), counted(unseen.len(), "feature"));
+            ensure!(!strict, Input, "{place}: the training data had no feature {index}");
+            let message = format!(
+                "found {count} that the training data lacked (the first: {place}, index {index})"
+            );
+            warnings.push(Warning::new(WarningKind::Data, message));
+        }
+        let width = known.len() + unseen.len();
+        let encoded = Self::from_rows(schema, table.rows(), width, |row, entries| {
+            features.row(row).for_each_nonzero(|index, value| {
+                let new = || known.len() + unseen.partition_point(|&other| other < index);
+                entries.push((if known.contains(&index) { index - first } else { new() }, value));
+            });
+        });
+        Ok(Self { warnings, ..encoded })
+    }
+
+    /// Builds the rows from their (feature, value) entries, which `fill` gives in any order.
+    fn from_rows(
+        schema: Arc<Schema>,
+        rows: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut Vec<(usize, f64)>),
+    ) -> Self {
+        let known = schema.width();
+        let always: Vec<_> = (0..known).filter(|&at| schema.is_always_stored(at)).collect();
+        let mut cells = if schema.sparse || width > known {
+            Cells::Sparse { starts: vec![0], indices: Vec::new(), values: Vec::new() }
+        } else {
+            Cells::Dense(vec![0.0; rows * width])
+        };
+        let (mut incomplete, mut entries) = (vec![false; width], Vec::new());
+        for row in 0..rows {
+            entries.clear();
+            fill(row, &mut entries);
+            entries.iter().for_each(|&(at, value)| incomplete[at] |= value.is_nan());
+            match &mut cells {
+                Cells::Dense(cells) => {
+                    entries.iter().for_each(|&(at, value)| cells[row * width + at] = value);
+                }
+                Cells::Sparse { starts, indices, values } => {
+                    entries.retain(|&(_, value)| value != 0.0);
+                    entries.extend(always.iter().map(|&at| (at, 0.0)));
+                    entries.sort_by_key(|&(at, _)| at);
+                    entries.dedup_by_key(|&mut (at, _)| at);
+                    indices.extend(entries.iter().map(|&(at, _)| at as u32));
+                    values.extend(entries.iter().map(|&(_, value)| value));
+                    starts.push(values.len());
+                }
+            }
+        }
+        Self { schema, rows, width, cells, incomplete, warnings: Vec::new() }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// What the table has that training lacked.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// One row, in which NaN is missing. Panics if there is no such row.
+    #[inline]
+    pub(crate) fn row(&self, row: usize) -> Row<'_> {
+        match &self.cells {
+            Cells::Dense(values) => Row::Double(&values[row * self.width..][..self.width]),
+            Cells::Sparse { starts, indices, values } => {
+                let span = starts[row]..starts[row + 1];
+                Row::Sparse(&indices[span.clone()], &values[span])
+            }
+        }
+    }
+
+    pub(crate) fn check_rows(&self, rows: &[usize]) -> Result<()> {
+        let inside = rows.iter().all(|&row| row < self.rows);
+        ensure!(inside, Input, "the table has only {}", counted(self.rows, "row"));
+        Ok(())
+    }
+
+    /// A copy of `rows` in which the `features` of each come from the donor in its place. With
+    /// one of [`Schema::inputs`] and the rows shuffled as donors, this permutes one column.
+    pub fn mixed(&self, rows: &[usize], features: Range<usize>, donors: &[usize]) -> Result<Self> {
+        self.check_rows(rows)?;
+        self.check_rows(donors)?;
+        ensure!(rows.len() == donors.len(), Input, "each row needs one donor");
+        Ok(Self::from_rows(self.schema.clone(), rows.len(), self.width, |at, entries| {
+            for (row, inside) in [(rows[at], false), (donors[at], true)] {
+                self.row(row).for_each_nonzero(|feature, value| {
+                    if features.contains(&feature) == inside {
+                        entries.push((feature, value));
+                    }
+                });
+            }
+        }))
+    }
+}
+
+/// Each row's category. A blank is the one after the last if training had blanks.
+fn categories(
+    table: &Table,
+    column: &Column,
+    known: &Labels,
+    blank_is_known: bool,
+    strict: bool,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<Option<u32>>> {
+    let levels = column.levels();
+    let of_level = known.codes_of(&levels);
+    let blank = blank_is_known.then_some(known.names().len() as u32);
+    let mut codes = levels.spread(&of_level, blank);
+    let mut unknown = Vec::new();
+    for (row, code) in codes.iter_mut().enumerate().filter(|(_, code)| code.is_none()) {
+        if column.is_missing(row) { *code = blank } else { unknown.push(row) }
+    }
+    let Some(&first) = unknown.first() else { return Ok(codes) };
+    if strict {
+        let known = listed(known.names().iter().map(String::as_str));
+        let problem = format!("is not a category of the training data, which had {known}");
+        return Err(table.bad_cell(column, first, &problem));
+    }
+    let message = format!(
+        "column {} has a category that the training data lacked in {}, and it is treated as \
+         unknown (the first: {}, {})",
+        quoted(column.name()),
+        counted(unknown.len(), "row"),
+        table.place(first),
+        quoted(&column.cell(first))
+    );
+    warnings.push(Warning::new(WarningKind::Data, message));
+    Ok(codes)
+}

@@ -1,0 +1,140 @@
+//! What a user says about a table's columns, and what each column turns out to be.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Labels, Table};
+use crate::{Error, Result};
+
+/// The columns that a user has given a part. Everything else is inferred.
+///
+/// A column is given by its name or its number from 1. A pattern may also hold `*` and `?`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Roles {
+    /// The labels. By default the one column named `target`, `label` or `class`, else the last.
+    pub target: Option<String>,
+    /// The rows' weights.
+    pub weight: Option<String>,
+    /// The rows' groups.
+    pub group: Option<String>,
+    /// Patterns for columns to leave out.
+    pub ignore: Vec<String>,
+    /// Patterns for columns to use as categories, whatever they look like.
+    pub categorical: Vec<String>,
+    /// Patterns for columns to use as numbers, even if they look like identifiers.
+    pub numeric: Vec<String>,
+}
+
+/// The part that a column plays.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The labels.
+    Target,
+    /// The rows' weights.
+    Weight,
+    /// The rows' groups.
+    Group,
+    /// A feature that is a number.
+    Number,
+    /// A feature that is 0 or 1.
+    Binary,
+    /// A feature that is one of some categories.
+    #[non_exhaustive]
+    Category {
+        /// The categories.
+        levels: Labels,
+        /// Whether having no value is one more category.
+        missing: bool,
+    },
+    /// Not used.
+    Dropped(Reason),
+}
+
+/// Why a column is not used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The user said so.
+    Ignored,
+    /// It has no values.
+    Empty,
+    /// It has one value.
+    Constant,
+    /// It names or numbers the rows.
+    Identifier,
+    /// It holds phrases, most of them different.
+    FreeText,
+    /// It holds dates or times.
+    Date,
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Ignored => "ignored",
+            Self::Empty => "empty",
+            Self::Constant => "constant",
+            Self::Identifier => "an identifier",
+            Self::FreeText => "free text",
+            Self::Date => "dates or times",
+        })
+    }
+}
+
+impl Role {
+    /// The number of features that the column becomes. Two categories need only one.
+    pub(crate) fn width(&self) -> usize {
+        match self {
+            Self::Number | Self::Binary => 1,
+            Self::Category { levels, missing: false } if levels.names().len() == 2 => 1,
+            Self::Category { levels, missing } => levels.names().len() + usize::from(*missing),
+            _ => 0,
+        }
+    }
+}
+
+/// Whether each column matches one of the patterns. A pattern that matches none is an error.
+pub(super) fn matched(table: &Table, patterns: &[String]) -> Result<Vec<bool>> {
+    let mut matched = vec![false; table.columns().len()];
+    for pattern in patterns {
+        for at in positions(table, pattern)? {
+            matched[at] = true;
+        }
+    }
+    Ok(matched)
+}
+
+fn positions(table: &Table, pattern: &str) -> Result<Vec<usize>> {
+    let unknown: Error = match table.position(pattern) {
+        Ok(at) => return Ok(vec![at]),
+        Err(error) => error,
+    };
+    if pattern.contains(',') {
+        let parts = pattern.split(',').map(|part| positions(table, part.trim()));
+        return Ok(parts.collect::<Result<Vec<_>>>()?.concat());
+    }
+    let letters = |text: &str| text.to_lowercase().chars().collect::<Vec<_>>();
+    let (pattern, columns) = (letters(pattern), table.columns());
+    let found: Vec<_> =
+        (0..columns.len()).filter(|&at| fits(&pattern, &letters(columns[at].name()))).collect();
+    if found.is_empty() { Err(unknown) } else { Ok(found) }
+}
+
+fn fits(pattern: &[char], name: &[char]) -> bool {
+    // reached[i]: the pattern so far fits the first i letters.
+    let mut reached: Vec<bool> = (0..=name.len()).map(|length| length == 0).collect();
+    for &symbol in pattern {
+        if symbol == '*' {
+            (1..reached.len()).for_each(|i| reached[i] |= reached[i - 1]);
+            continue;
+        }
+        for i in (1..reached.len()).rev() {
+            reached[i] = reached[i - 1] && (symbol == '?' || symbol == name[i - 1]);
+        }
+        reached[0] = false;
+    }
+    reached[name.len()]
+}

@@ -1,0 +1,210 @@
+//! Rows as people have them: named columns, or a sparse block with labels.
+
+use std::collections::HashSet;
+
+use super::cell::{self, counted, listed, quoted};
+use super::column::Values;
+use super::{Column, Features};
+use crate::error::ensure;
+use crate::{Error, Result, Warning};
+
+/// Named columns of numbers or text, or sparse rows with a column of labels.
+#[derive(Clone, Debug)]
+pub struct Table {
+    rows: usize,
+    columns: Vec<Column>,
+    sparse: Option<Features<'static>>,
+    origin: Origin,
+    /// Each row's line in the file, or else its position in the table that it was selected from.
+    places: Option<Vec<usize>>,
+}
+
+/// Where a table came from, and what its reader made of it.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// The file's name.
+    pub file: Option<String>,
+    /// Whether the columns' names are made up.
+    pub headerless: bool,
+    /// What the reader assumed.
+    pub notes: Vec<String>,
+    /// What may be wrong.
+    pub warnings: Vec<Warning>,
+}
+
+impl Table {
+    /// A table of columns that have one length and different names.
+    pub fn new(columns: Vec<Column>) -> Result<Self> {
+        let rows = columns.first().map_or(0, Column::rows);
+        let mut names = HashSet::new();
+        for column in &columns {
+            let (name, length) = (quoted(column.name()), column.rows());
+            ensure!(length == rows, Input, "column {name} has {length} rows, the first has {rows}");
+            ensure!(names.insert(column.name()), Input, "two columns are named {name}: rename one");
+        }
+        Ok(Self { rows, columns, sparse: None, origin: Origin::default(), places: None })
+    }
+
+    /// A table of columns without names of their own, such as an array's. They are called
+    /// `column1`, `column2` … and are matched with another table's by position.
+    pub fn unnamed(mut columns: Vec<Column>) -> Result<Self> {
+        for (at, column) in columns.iter_mut().enumerate() {
+            column.name = format!("column{}", at + 1);
+        }
+        let origin = Origin { headerless: true, ..Origin::default() };
+        Ok(Self { origin, ..Self::new(columns)? })
+    }
+
+    /// A table of sparse rows, whose columns are known by their index.
+    pub fn sparse(features: Features<'static>, labels: Option<Column>) -> Result<Self> {
+        let rows = features.rows();
+        let count = labels.as_ref().map_or(rows, Column::rows);
+        ensure!(features.is_sparse(), Input, "a sparse table needs sparse features");
+        ensure!(count == rows, Input, "there are {rows} rows but {count} labels");
+        Ok(Self { rows, sparse: Some(features), ..Self::new(labels.into_iter().collect())? })
+    }
+
+    /// Records the file that the rows came from, and each row's line in it.
+    #[doc(hidden)]
+    pub fn read_from(self, origin: Origin, lines: Vec<usize>) -> Self {
+        Self { origin, places: (lines.len() == self.rows).then_some(lines), ..self }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The columns. A sparse table has at most one, its labels.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The rows of a sparse table. A feature's column is its index in the file.
+    pub fn sparse_features(&self) -> Option<&Features<'static>> {
+        self.sparse.as_ref()
+    }
+
+    /// The name of the file that the table was read from.
+    pub fn file(&self) -> Option<&str> {
+        self.origin.file.as_deref()
+    }
+
+    /// Whether the columns' names came with the data.
+    pub fn has_header(&self) -> bool {
+        !self.origin.headerless
+    }
+
+    /// What the reader assumed, such as the separator or a skipped title, in short phrases.
+    pub fn notes(&self) -> &[String] {
+        &self.origin.notes
+    }
+
+    /// What may be wrong with the table, such as rows that were left out.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.origin.warnings
+    }
+
+    pub(super) fn warn(&mut self, warning: Warning) {
+        self.origin.warnings.push(warning);
+    }
+
+    /// A row's line in its file, from 1. Without a file, its position in the original table, from 0.
+    pub fn line(&self, row: usize) -> usize {
+        self.places.as_ref().and_then(|places| places.get(row).copied()).unwrap_or(row)
+    }
+
+    /// A row's place for a message: `a.csv, line 3`, or `row 1`.
+    pub(crate) fn place(&self, row: usize) -> String {
+        match self.file() {
+            Some(file) => format!("{file}, line {}", self.line(row)),
+            None => format!("row {}", self.line(row)),
+        }
+    }
+
+    /// The table's name for a message.
+    pub(crate) fn title(&self) -> &str {
+        self.file().unwrap_or("the table")
+    }
+
+    /// An error about one cell. `problem` continues a sentence that begins with the cell's text.
+    pub(crate) fn bad_cell(&self, column: &Column, row: usize, problem: &str) -> Error {
+        let text = if column.cell(row).is_empty() {
+            "an empty cell".into()
+        } else {
+            quoted(&column.cell(row))
+        };
+        let (place, name) = (self.place(row), quoted(column.name()));
+        Error::Input(format!("{place}, column {name}: {text} {problem}"))
+    }
+
+    /// The position of the column that a user means: by its name, else by its name in another
+    /// letter case or spacing, else by its number from 1.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let names = || self.columns.iter().map(Column::name);
+        let key = name_key(name);
+        let alike: Vec<_> = names().enumerate().filter(|(_, n)| name_key(n) == key).collect();
+        let number = name.parse::<usize>().ok().filter(|n| (1..=self.columns.len()).contains(n));
+        let found = names().position(|other| other == name);
+        let found = found.or(if let [(at, _)] = alike[..] { Some(at) } else { None });
+        found.or(number.map(|number| number - 1)).ok_or_else(|| {
+            let known = match (&self.sparse, self.has_header()) {
+                (Some(_), _) => {
+                    "it is a sparse file, with only a label and numbered features".into()
+                }
+                (_, true) => format!("its columns are {}", listed(names())),
+                _ => format!("it has no header: give a number from 1 to {}", self.columns.len()),
+            };
+            Error::Input(format!("{} has no column {}; {known}", self.title(), quoted(name)))
+        })
+    }
+
+    /// The column that a user means, as [`Self::position`] finds it.
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        Ok(&self.columns[self.position(name)?])
+    }
+
+    /// A column's values, with NaN for missing ones. Text or infinity is an error that names its line.
+    pub(crate) fn finite_numbers(&self, column: &Column) -> Result<Vec<f64>> {
+        let numbers = match &column.values {
+            Values::Numbers(numbers) => numbers.clone(),
+            Values::Text(levels) => {
+                let read = |name: &String| match cell::likeness(name).as_str() {
+                    truth @ ("0" | "1") => cell::number(truth),
+                    _ => cell::number(name),
+                };
+                let parsed: Vec<_> = levels.names.iter().map(read).collect();
+                let parsed = levels.spread(&parsed, Some(f64::NAN));
+                if let Some(row) = parsed.iter().position(Option::is_none) {
+                    let problem = "is not a number; correct it, or leave the cell empty";
+                    return Err(self.bad_cell(column, row, problem));
+                }
+                parsed.into_iter().flatten().collect()
+            }
+        };
+        let problem = "is not a finite number; correct it, or leave the cell empty";
+        match numbers.iter().position(|number| number.is_infinite()) {
+            Some(row) => Err(self.bad_cell(column, row, problem)),
+            None => Ok(numbers),
+        }
+    }
+
+    /// A copy of the given rows, which remember their lines.
+    pub fn select(&self, rows: &[usize]) -> Result<Self> {
+        let inside = rows.iter().all(|&row| row < self.rows);
+        ensure!(inside, Input, "{} has only {}", self.title(), counted(self.rows, "row"));
+        Ok(Self {
+            rows: rows.len(),
+            columns: self.columns.iter().map(|column| column.select(rows)).collect(),
+            sparse: self.sparse.as_ref().map(|features| features.select(rows)),
+            origin: self.origin.clone(),
+            places: Some(rows.iter().map(|&row| self.line(row)).collect()),
+        })
+    }
+}
+
+/// Equal for names that differ only in letter case, spaces, dots, dashes and underscores.
+pub(super) fn name_key(name: &str) -> String {
+    let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-' | '.'));
+    kept.flat_map(char::to_lowercase).collect()
+}

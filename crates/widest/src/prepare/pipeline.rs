@@ -1,0 +1,201 @@
+//! Preparation that is fitted on training rows and then applied to any rows.
+
+use std::sync::Arc;
+
+use super::scale::{Sample, Scaling};
+use super::{Lift, Scale};
+use crate::data::{Cells, Encoded, Kind, Row, Schema, Table};
+use crate::error::ensure;
+use crate::learn::{Record, Split, Stored};
+use crate::{Features, Result, Warning};
+
+/// The settings of a [`Pipeline`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Preparation {
+    /// How features are scaled.
+    pub scale: Scale,
+    /// Terms to add after scaling.
+    pub lift: Option<Lift>,
+}
+
+/// A schema with fitted imputation and scaling: all that turns a table into features.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pipeline {
+    schema: Arc<Schema>,
+    preparation: Preparation,
+    scaling: Scaling,
+}
+
+impl Preparation {
+    /// Fits a pipeline on some rows. `weights` has one for every row of `data`, and a weight of 2
+    /// counts as two copies of its row.
+    pub fn fit(self, data: &Encoded, rows: &[usize], weights: Option<&[f64]>) -> Result<Pipeline> {
+        self.fit_for(data, rows, weights, true)
+    }
+
+    /// A split's training and test features, prepared from its training rows alone. This is
+    /// [`Self::fit`] and two transforms, without the work that only other tables would need.
+    pub fn split(
+        self,
+        data: &Encoded,
+        split: &Split,
+        weights: Option<&[f64]>,
+    ) -> Result<(Features<'static>, Features<'static>)> {
+        let pipeline = self.fit_for(data, &split.train, weights, false)?;
+        Ok((pipeline.transform(data, &split.train)?, pipeline.transform(data, &split.test)?))
+    }
+
+    /// Whether the features of `data` depend on which of its rows a pipeline is fitted on. If not,
+    /// all splits can share one set of features, which makes a sweep faster.
+    pub fn depends_on_rows(self, data: &Encoded) -> bool {
+        let kinds = &data.schema.kinds;
+        let imputed =
+            kinds.iter().zip(&data.incomplete).any(|(&k, &blank)| blank && k != Kind::Sparse);
+        let values = match &data.cells {
+            Cells::Dense(values) | Cells::Sparse { values, .. } => values,
+        };
+        imputed
+            || match self.scale {
+                Scale::None => false,
+                Scale::Standard => true,
+                Scale::Range => kinds.iter().any(|&kind| kind != Kind::Indicator),
+                Scale::Auto => kinds.contains(&Kind::Dense) || values.iter().any(|x| x.abs() > 1.0),
+            }
+    }
+
+    fn fit_for(
+        self,
+        data: &Encoded,
+        rows: &[usize],
+        weights: Option<&[f64]>,
+        other_tables: bool,
+    ) -> Result<Pipeline> {
+        data.check_rows(rows)?;
+        self.width(&data.schema)?;
+        let valid = |all: &[f64]| all.len() == data.rows() && all.iter().all(|&w| w >= 0.0);
+        ensure!(weights.is_none_or(valid), Input, "each row needs a weight of 0 or more");
+        let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+        let total: f64 = rows.iter().map(|&row| weight(row)).sum();
+        ensure!(total > 0.0, Input, "there are no training rows with a weight above zero");
+        ensure!(total.is_finite(), Input, "the weights are too large to add up; scale them down");
+        let counted = rows.iter().filter(|&&row| weight(row) > 0.0);
+        let shares = counted.map(|&row| (row, weight(row) / total)).collect();
+        let sample = Sample { data, shares, weighted: weights.is_some() };
+        let scaling = Scaling::fit(&sample, self.scale, other_tables);
+        Ok(Pipeline { schema: data.schema.clone(), preparation: self, scaling })
+    }
+
+    fn width(self, schema: &Schema) -> Result<usize> {
+        self.lift.map_or(Ok(schema.width()), |lift| lift.width(schema.width()))
+    }
+}
+
+impl Pipeline {
+    /// The schema of the table that it was fitted on.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The settings that it was fitted with.
+    pub fn preparation(&self) -> Preparation {
+        self.preparation
+    }
+
+    /// The number of features that it makes.
+    pub fn width(&self) -> usize {
+        self.preparation.width(&self.schema).unwrap_or(0)
+    }
+
+    /// The features' names, such as `age`, `colour=red` or `age^2`.
+    pub fn feature_names(&self) -> Vec<String> {
+        let names = self.schema.feature_names();
+        match self.preparation.lift {
+            Some(lift) => lift.names(&names),
+            None => names,
+        }
+    }
+
+    /// Each feature's centre and spread before any lift: x becomes (x − centre) / spread. `None`
+    /// if all values stay as they are.
+    pub fn scaling(&self) -> Option<(&[f64], &[f64])> {
+        (!self.scaling.is_identity()).then_some((&self.scaling.centres, &self.scaling.spreads))
+    }
+
+    /// The features of every row of a table, and what it has that training lacked.
+    pub fn apply(&self, table: &Table, strict: bool) -> Result<(Features<'static>, Vec<Warning>)> {
+        let data = Encoded::new(self.schema.clone(), table, strict)?;
+        let rows: Vec<_> = (0..data.rows()).collect();
+        Ok((self.transform(&data, &rows)?, data.warnings().to_vec()))
+    }
+
+    /// The features of some rows, which this pipeline's schema encoded.
+    pub fn transform(&self, data: &Encoded, rows: &[usize]) -> Result<Features<'static>> {
+        let same =
+            Arc::ptr_eq(&self.schema, &data.schema) || self.schema.kinds == data.schema.kinds;
+        ensure!(same, Input, "the rows were encoded for another schema than the pipeline's");
+        data.check_rows(rows)?;
+        // A lift has no terms for features that training lacked.
+        let width = if self.preparation.lift.is_some() { self.schema.width() } else { data.width };
+        let dense = matches!(data.cells, Cells::Dense(_));
+        let mut values = Vec::with_capacity(if dense { rows.len() * width } else { 0 });
+        let (mut starts, mut indices) = (vec![0], Vec::new());
+        for &row in rows {
+            match data.row(row) {
+                Row::Sparse(features, raw) => {
+                    for (&feature, &raw) in features.iter().zip(raw) {
+                        let value = self.scaling.apply(feature as usize, raw);
+                        if value != 0.0 && (feature as usize) < width {
+                            indices.push(feature);
+                            values.push(value);
+                        }
+                    }
+                    starts.push(values.len());
+                }
+                Row::Double(raw) => self.scaling.extend_dense(&mut values, raw),
+                Row::Single(_) => unreachable!("encoded rows are f64"),
+            }
+        }
+        let features = if dense {
+            Features::dense(values, width)?
+        } else {
+            Features::sparse(starts, indices, values, width)?
+        };
+        match self.preparation.lift {
+            Some(lift) => features.lifted(lift),
+            None => Ok(features),
+        }
+    }
+}
+
+impl Stored for Pipeline {
+    fn to_record(&self) -> Result<Record> {
+        let mut record = Record::default();
+        record.put_part("schema", self.schema.to_record()?);
+        record.put("scale", self.preparation.scale);
+        record.put("lift", self.preparation.lift);
+        record.put_array("fills", self.scaling.fills.clone());
+        record.put_array("centres", self.scaling.centres.clone());
+        record.put_array("spreads", self.scaling.spreads.clone());
+        Ok(record)
+    }
+
+    fn from_record(mut record: Record) -> Result<Self> {
+        let schema = Schema::from_record(record.take_part("schema")?)?;
+        let preparation = Preparation { scale: record.take("scale")?, lift: record.take("lift")? };
+        let mut array = |name: &str| {
+            let values: Vec<f64> = record.take_array(name)?;
+            let fits = values.len() == schema.width() && values.iter().all(|v| v.is_finite());
+            ensure!(fits, Model, "its array '{name}' needs a finite number for each feature");
+            Ok(values)
+        };
+        let (fills, centres, spreads) = (array("fills")?, array("centres")?, array("spreads")?);
+        ensure!(spreads.iter().all(|&spread| spread > 0.0), Model, "a spread is not positive");
+        ensure!(preparation.width(&schema).is_ok(), Model, "its lift is out of range");
+        Ok(Self {
+            schema: schema.into(),
+            preparation,
+            scaling: Scaling { fills, centres, spreads },
+        })
+    }
+}

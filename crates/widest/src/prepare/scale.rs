@@ -1,0 +1,251 @@
+//! The value that fills each feature's blanks, and its centre and spread.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Encoded, Kind, Row};
+use crate::{Error, Result};
+
+/// How features are brought to a common scale. Sparse features are never centred.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Scale {
+    /// Dense numbers are standardised, 0/1 features stay, and sparse numbers are divided by
+    /// their largest magnitude if it exceeds 1.
+    #[default]
+    Auto,
+    /// Every feature gets variance 1, and mean 0 unless it is sparse.
+    Standard,
+    /// Dense numbers span −1 to 1, 0/1 features stay, and sparse numbers are divided by their
+    /// largest magnitude.
+    Range,
+    /// Values stay as they are.
+    None,
+}
+
+impl Scale {
+    /// The name that [`str::parse`] reads: `auto`, `standard`, `range` or `none`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Standard => "standard",
+            Self::Range => "range",
+            Self::None => "none",
+        }
+    }
+}
+
+impl std::fmt::Display for Scale {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl std::str::FromStr for Scale {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let all = [Self::Auto, Self::Standard, Self::Range, Self::None];
+        all.into_iter().find(|scale| scale.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            Error::Parameter(format!("scale must be auto, standard, range or none, not '{name}'"))
+        })
+    }
+}
+
+/// For each feature, x becomes (x − centre) / spread, with `fill` in place of a missing x.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Scaling {
+    pub(super) fills: Vec<f64>,
+    pub(super) centres: Vec<f64>,
+    pub(super) spreads: Vec<f64>,
+}
+
+/// The rows to fit on, each with its share of their total weight.
+pub(super) struct Sample<'a> {
+    pub(super) data: &'a Encoded,
+    pub(super) shares: Vec<(usize, f64)>,
+    pub(super) weighted: bool,
+}
+
+impl Scaling {
+    /// Fits the scaling. Medians are the slow part, so unless `all_fills` they are found only for
+    /// the features that have a blank somewhere in the table.
+    pub(super) fn fit(sample: &Sample, scale: Scale, all_fills: bool) -> Self {
+        let Sample { data, .. } = sample;
+        let (schema, width) = (&data.schema, data.schema.width());
+        let wanted = |at: usize| all_fills || data.incomplete[at];
+        let mut scaling =
+            Self { fills: vec![0.0; width], centres: vec![0.0; width], spreads: vec![1.0; width] };
+        if (0..width).any(wanted) {
+            scaling.fills = sample.fills(wanted);
+        }
+        let only_indicators = schema.kinds.iter().all(|&kind| kind == Kind::Indicator);
+        if scale == Scale::None || (only_indicators && scale != Scale::Standard) {
+            return scaling;
+        }
+        let summaries = sample.summaries(&scaling.fills);
+        for (at, &Summary { low, high, mean, deviation }) in summaries.iter().enumerate() {
+            let magnitude = high.max(-low);
+            let (centre, spread) = match (scale, schema.kinds[at]) {
+                (Scale::Auto | Scale::Range, Kind::Indicator) | (Scale::None, _) => continue,
+                (Scale::Auto, Kind::Sparse) => (0.0, magnitude.max(1.0)),
+                (Scale::Range, Kind::Sparse) => (0.0, magnitude),
+                (Scale::Range, Kind::Dense) => (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0),
+                (_, kind) if kind == Kind::Sparse || !schema.is_always_stored(at) => {
+                    (0.0, deviation)
+                }
+                _ => (mean, deviation),
+            };
+            scaling.centres[at] = centre;
+            scaling.spreads[at] = if spread > 0.0 { spread } else { 1.0 };
+        }
+        scaling
+    }
+
+    pub(super) fn is_identity(&self) -> bool {
+        self.centres.iter().all(|&c| c == 0.0) && self.spreads.iter().all(|&s| s == 1.0)
+    }
+
+    /// Appends a dense row, prepared.
+    pub(super) fn extend_dense(&self, prepared: &mut Vec<f64>, row: &[f64]) {
+        let steps = self.fills.iter().zip(&self.centres).zip(&self.spreads);
+        let scale = |(&x, ((&fill, centre), spread))| (filled(x, fill) - centre) / spread;
+        prepared.extend(row.iter().zip(steps).map::<f64, _>(scale));
+    }
+
+    /// One value, prepared. A feature that training lacked stays as it is.
+    #[inline]
+    pub(super) fn apply(&self, feature: usize, value: f64) -> f64 {
+        self.fills.get(feature).map_or(value, |&fill| {
+            (filled(value, fill) - self.centres[feature]) / self.spreads[feature]
+        })
+    }
+}
+
+#[inline(always)]
+fn filled(value: f64, fill: f64) -> f64 {
+    if value.is_nan() { fill } else { value }
+}
+
+#[derive(Clone, Copy)]
+struct Summary {
+    low: f64,
+    high: f64,
+    mean: f64,
+    deviation: f64,
+}
+
+impl Sample<'_> {
+    /// Calls `visit(state, share, value)` with each stored value and its feature's state. Over
+    /// dense rows the loop is vectorised.
+    #[inline(always)]
+    fn scan<T>(&self, states: &mut [T], visit: impl Fn(&mut T, f64, f64)) {
+        for &(row, share) in &self.shares {
+            match self.data.row(row) {
+                Row::Double(values) => {
+                    states.iter_mut().zip(values).for_each(|(state, &x)| visit(state, share, x));
+                }
+                sparse => sparse.for_each_nonzero(|feature, x| {
+                    states.get_mut(feature).into_iter().for_each(|state| visit(state, share, x));
+                }),
+            }
+        }
+    }
+
+    /// The median of each wanted feature. It is taken as 0 for a sparse one.
+    fn fills(&self, wanted: impl Fn(usize) -> bool) -> Vec<f64> {
+        let kinds = &self.data.schema.kinds;
+        // The share of ones, less half the share of the rows with a value.
+        let mut excess = vec![-0.5; kinds.len()];
+        self.scan(&mut excess, |excess, share, x| *excess += share * filled(x, 0.5));
+        let fill = |(at, kind): (usize, &Kind)| match kind {
+            Kind::Indicator => f64::from(excess[at] > 1e-9),
+            Kind::Dense if wanted(at) => self.median(at),
+            _ => 0.0,
+        };
+        kinds.iter().enumerate().map(fill).collect()
+    }
+
+    fn median(&self, feature: usize) -> f64 {
+        let cells =
+            self.shares.iter().map(|&(row, share)| (self.data.row(row).get(feature), share));
+        let mut present: Vec<_> = cells.filter(|(value, _)| !value.is_nan()).collect();
+        let (count, by_value) =
+            (present.len(), |a: &(f64, f64), b: &(f64, f64)| a.0.total_cmp(&b.0));
+        if count == 0 {
+            return 0.0;
+        }
+        if !self.weighted {
+            let (below, &mut (upper, _), _) = present.select_nth_unstable_by(count / 2, by_value);
+            let lower = below.iter().map(|cell| cell.0).reduce(f64::max).filter(|_| count % 2 == 0);
+            return lower.unwrap_or(upper).midpoint(upper);
+        }
+        present.sort_by(by_value);
+        // The margin keeps an exact half from falling to either side by rounding.
+        let half = present.iter().map(|cell| cell.1).sum::<f64>() / 2.0;
+        let reaching = |goal: f64| {
+            let mut sum = 0.0;
+            let passes = |cell: &&(f64, f64)| {
+                sum += cell.1;
+                sum >= goal
+            };
+            present.iter().find(passes).unwrap_or(&present[count - 1]).0
+        };
+        reaching(half * (1.0 - 1e-12)).midpoint(reaching(half * (1.0 + 1e-12)))
+    }
+
+    /// Each feature's extremes and moments, with its blanks filled.
+    fn summaries(&self, fills: &[f64]) -> Vec<Summary> {
+        #[derive(Clone, Copy)]
+        struct Sums {
+            fill: f64,
+            low: f64,
+            high: f64,
+            mean: f64,
+            /// The share and the number of the rows that the scan visits.
+            share: f64,
+            rows: f64,
+            unit: f64,
+            squares: f64,
+        }
+        let (low, high) = (f64::INFINITY, f64::NEG_INFINITY);
+        let start = |&fill| Sums {
+            fill,
+            low,
+            high,
+            mean: 0.0,
+            share: 0.0,
+            rows: 0.0,
+            unit: 1.0,
+            squares: 0.0,
+        };
+        let mut sums: Vec<_> = fills.iter().map(start).collect();
+        self.scan(&mut sums, |sums, share, x| {
+            let x = filled(x, sums.fill);
+            sums.low = if x < sums.low { x } else { sums.low };
+            sums.high = if x > sums.high { x } else { sums.high };
+            sums.mean += share * x;
+            sums.share += share;
+            sums.rows += 1.0;
+        });
+        for sums in &mut sums {
+            if sums.rows < self.shares.len() as f64 {
+                (sums.low, sums.high) = (sums.low.min(0.0), sums.high.max(0.0));
+            } else {
+                sums.share = 1.0;
+            }
+            // A constant's mean is then exact, and deviations in this unit cannot overflow.
+            sums.mean = sums.mean.clamp(sums.low, sums.high);
+            sums.unit = 1.0 / (sums.high / 2.0 - sums.low / 2.0).max(f64::MIN_POSITIVE);
+        }
+        self.scan(&mut sums, |sums, share, x| {
+            let distance = (filled(x, sums.fill) - sums.mean) * sums.unit;
+            sums.squares += share * distance * distance;
+        });
+        let summary = |&Sums { low, high, mean, share, unit, squares, .. }| {
+            let zeros = if share < 1.0 { (1.0 - share) * (mean * unit).powi(2) } else { 0.0 };
+            Summary { low, high, mean, deviation: (squares + zeros).sqrt() / unit }
+        };
+        sums.iter().map(summary).collect()
+    }
+}
