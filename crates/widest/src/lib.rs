@@ -24,6 +24,7 @@ pub use learn::{Learner, Prediction, Predictor};
 pub mod internal {
     pub use crate::data::cell::{counted, is_missing, number, quoted};
     pub use crate::data::column::ColumnBuilder;
+    pub use crate::data::formatted::formatted_number;
     pub use crate::data::table::Origin;
     pub use crate::store::write_atomically;
 }

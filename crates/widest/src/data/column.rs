@@ -188,7 +188,7 @@ impl Column {
         })
     }
 
-    /// The cells as text, whatever they hold.
+    /// The cells as text, whatever they hold. Among numbers, `None` is then no longer missing.
     pub(super) fn levels(&self) -> Cow<'_, Levels> {
         if let Values::Text(levels) = &self.values {
             return Cow::Borrowed(levels);
@@ -204,6 +204,14 @@ impl Column {
         builder.column.values = Values::Text(Levels::default());
         rows.for_each(|row| builder.push(&self.cell(row)));
         builder
+    }
+
+    /// Makes each of [`Self::levels`] the number in its place. The cells keep their spelling.
+    pub(super) fn read_levels_as(&mut self, numbers: &[f64]) {
+        let mut spellings = Spellings::default();
+        (0..self.rows()).for_each(|row| spellings.push(row, &self.cell(row)));
+        self.values = Values::Numbers(self.levels().spread(numbers, f64::NAN));
+        self.spellings = spellings;
     }
 
     pub(super) fn select(&self, rows: &[usize]) -> Self {
@@ -266,22 +274,8 @@ impl ColumnBuilder {
         }
     }
 
-    /// The distinct values in order of appearance, if the column holds text.
-    pub fn distinct_text(&self) -> Option<&[String]> {
-        if let Values::Text(levels) = &self.column.values { Some(&levels.names) } else { None }
-    }
-
     /// The column.
     pub fn finish(self) -> Column {
         self.column
-    }
-
-    /// The column with each of [`Self::distinct_text`] read as the number in its place.
-    pub fn finish_as(self, numbers: &[f64]) -> Column {
-        let Values::Text(levels) = &self.column.values else { return self.column };
-        let mut spellings = Spellings::default();
-        (0..levels.codes.len()).for_each(|row| spellings.push(row, &self.column.cell(row)));
-        let values = Values::Numbers(levels.spread(numbers, f64::NAN));
-        Column { values, spellings, ..self.column }
     }
 }

@@ -5,6 +5,7 @@ mod classes;
 pub(crate) mod column;
 mod examples;
 mod features;
+pub(crate) mod formatted;
 mod labels;
 mod matrix;
 mod schema;

@@ -12,9 +12,9 @@ use crate::{Error, Result, Warning};
 #[derive(Clone, Debug)]
 pub struct Table {
     rows: usize,
-    columns: Vec<Column>,
+    pub(super) columns: Vec<Column>,
     sparse: Option<Features<'static>>,
-    origin: Origin,
+    pub(super) origin: Origin,
     /// Each row's line in the file, or else its position in the table that it was selected from.
     places: Option<Vec<usize>>,
 }
@@ -103,10 +103,6 @@ impl Table {
     /// What may be wrong with the table, such as rows that were left out.
     pub fn warnings(&self) -> &[Warning] {
         &self.origin.warnings
-    }
-
-    pub(super) fn warn(&mut self, warning: Warning) {
-        self.origin.warnings.push(warning);
     }
 
     /// A row's line in its file, from 1. Without a file, its position in the original table, from 0.

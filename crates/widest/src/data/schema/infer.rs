@@ -6,6 +6,7 @@ use super::roles::matched;
 use super::{Field, Kind, Reason, Role, Roles, Schema, without_unlabelled};
 use crate::data::cell::{self, counted, quoted};
 use crate::data::column::{Levels, Values};
+use crate::data::formatted::formatted_number;
 use crate::data::table::name_key;
 use crate::data::{Column, Features, Labels, Table};
 use crate::error::ensure;
@@ -164,8 +165,8 @@ fn text_role(table: &Table, column: &Column, levels: &Levels) -> Result<Role> {
         return Ok(Role::Dropped(Reason::Identifier));
     }
     if let Some(row) = stray_text(levels, &counts) {
-        let problem = "is not a number, unlike most of its column; correct it or leave the cell \
-                       empty, or name the column with --categorical or --ignore";
+        let problem = "is not a plain number, in a column of numbers; correct it or leave the \
+                       cell empty, or name the column with --categorical or --ignore";
         return Err(table.bad_cell(column, row, problem));
     }
     if distinct > 1 && levels.names.iter().all(|name| is_date(name)) {
@@ -181,7 +182,8 @@ fn text_role(table: &Table, column: &Column, levels: &Levels) -> Result<Role> {
 
 /// The first row with text in what is plainly a column of numbers, unlike `0`, `1`, `2`, `3+`.
 fn stray_text(levels: &Levels, counts: &[usize]) -> Option<usize> {
-    let numbers: Vec<_> = levels.names.iter().map(|name| cell::number(name)).collect();
+    let read = |name: &String| formatted_number(name, '.').or_else(|| formatted_number(name, ','));
+    let numbers: Vec<_> = levels.names.iter().map(read).collect();
     let (mut numeric, mut numeric_rows, mut stray, mut stray_rows) = (0, 0, 0, 0);
     for (number, count) in numbers.iter().zip(counts) {
         match number {
@@ -191,10 +193,18 @@ fn stray_text(levels: &Levels, counts: &[usize]) -> Option<usize> {
         }
     }
     let measured = numeric > FEW / 2 || numbers.iter().flatten().any(|n| n.fract().abs() > 0.0);
-    let slip = stray_rows == 1 && numeric_rows >= 2;
+    let slip = stray_rows == 1 && numeric_rows >= 1 && (numeric_rows >= 2 || measured);
     let few_strays = stray_rows * 10 <= numeric_rows || (stray <= 3 && numeric > stray);
-    let first = levels.spread(&numbers, Some(0.0)).iter().position(Option::is_none);
-    first.filter(|_| slip || (measured && few_strays))
+    if !(slip || (measured && few_strays)) {
+        return None;
+    }
+    // Without a word among them, the numbers are in formats that do not agree.
+    let odd = |(name, number): (&String, &Option<f64>)| match stray {
+        0 => cell::number(name).is_none(),
+        _ => number.is_none(),
+    };
+    let odd: Vec<_> = levels.names.iter().zip(&numbers).map(odd).collect();
+    levels.spread(&odd, false).iter().position(|&odd| odd)
 }
 
 /// Whether text is a date or a time of day in one of the usual spellings.

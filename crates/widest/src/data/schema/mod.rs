@@ -229,7 +229,7 @@ fn without_unlabelled<'t>(table: &'t Table, target: &Column) -> Result<Cow<'t, T
     let mut labelled = table.select(&kept)?;
     let (rows, first) = (counted(blank.len(), "row"), table.place(first));
     let message = format!("left out {rows} with no label in column {name} (the first: {first})");
-    labelled.warn(Warning::new(WarningKind::Data, message));
+    labelled.origin.warnings.push(Warning::new(WarningKind::Data, message));
     Ok(Cow::Owned(labelled))
 }
 
