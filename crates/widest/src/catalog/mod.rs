@@ -43,7 +43,10 @@ macro_rules! catalog {
     };
 }
 
-catalog! {}
+catalog! {
+    "linear-svm": crate::models::linear::LinearSvm, classifies: true, "a linear support vector machine, for many rows or sparse text";
+    "logistic": crate::models::linear::Logistic, classifies: true, "logistic regression: a linear model with probabilities";
+}
 
 /// Every kind of model, the default first.
 pub fn entries() -> &'static [Entry] {

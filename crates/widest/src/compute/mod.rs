@@ -1,8 +1,10 @@
 //! Threads, memory, randomness and SIMD: what every model computes with.
 
 mod context;
+pub(crate) mod linalg;
 mod memory;
 mod parallel;
+pub(crate) mod quasi_newton;
 pub(crate) mod random;
 pub(crate) mod simd;
 pub(crate) mod vector;

@@ -1,1 +1,6 @@
 //! The models, one module for each family.
+
+#[macro_use]
+mod builders;
+
+pub mod linear;

@@ -1,0 +1,125 @@
+//! Products with one row of features, however it is stored, for use inside a SIMD dispatch.
+
+use crate::compute::simd::{Real, Simd};
+use crate::compute::vector::{add_scaled, dot};
+use crate::data::Row;
+
+/// row · weights.
+#[inline(always)]
+pub(crate) fn row_dot<S: Simd>(simd: S, row: Row, weights: &[f64]) -> f64 {
+    match row {
+        Row::Double(values) => dot(simd, values, weights),
+        Row::Single(values) => {
+            let (wide, tail) = values.as_chunks::<16>();
+            let (wide_weights, tail_weights) = weights[..values.len()].as_chunks::<16>();
+            let mut sums = [0.0; 16];
+            for (values, weights) in wide.iter().zip(wide_weights) {
+                for lane in 0..16 {
+                    sums[lane] += f64::from(values[lane]) * weights[lane];
+                }
+            }
+            let tail = tail.iter().zip(tail_weights).map(|(&value, weight)| f64::from(value) * weight);
+            sums.iter().sum::<f64>() + tail.sum::<f64>()
+        }
+        Row::Sparse(columns, values) => sparse_dot(columns, values, weights, 1),
+    }
+}
+
+/// weights += scale · row.
+#[inline(always)]
+pub(crate) fn add_row<S: Simd>(simd: S, weights: &mut [f64], scale: f64, row: Row) {
+    match row {
+        Row::Double(values) => add_scaled(simd, &mut weights[..values.len()], scale, values),
+        Row::Single(values) => {
+            for (weight, &value) in weights.iter_mut().zip(values) {
+                *weight += scale * f64::from(value);
+            }
+        }
+        Row::Sparse(columns, values) => {
+            for (&column, value) in columns.iter().zip(values) {
+                weights[column as usize] += scale * value;
+            }
+        }
+    }
+}
+
+/// Writes every column of a row, zeros included.
+#[inline(always)]
+pub(crate) fn copy_row<T: Real>(row: Row, out: &mut [T]) {
+    match row {
+        Row::Single(values) => out.iter_mut().zip(values).for_each(|(o, &v)| *o = T::narrow(v.into())),
+        Row::Double(values) => out.iter_mut().zip(values).for_each(|(o, &v)| *o = T::narrow(v)),
+        Row::Sparse(columns, values) => {
+            out.fill(T::ZERO);
+            columns.iter().zip(values).for_each(|(&c, &v)| out[c as usize] = T::narrow(v));
+        }
+    }
+}
+
+/// out = row · matrix, for a sparse row and a matrix of `out.len()` columns.
+#[inline(always)]
+pub(crate) fn sparse_times_matrix<T: Real, S: Simd>(
+    simd: S,
+    columns: &[u32],
+    values: &[f64],
+    matrix: &[T],
+    out: &mut [T],
+) {
+    let (width, lanes) = (out.len(), T::lanes::<S>());
+    if width < lanes {
+        for (at, out) in out.iter_mut().enumerate() {
+            *out = sparse_dot(columns, values, matrix.get(at..).unwrap_or_default(), width);
+        }
+        return;
+    }
+    let mut at = 0;
+    while at + 4 * lanes <= width {
+        sparse_times_strip::<T, S, 4>(simd, columns, values, matrix, at, out);
+        at += 4 * lanes;
+    }
+    while at < width {
+        // The last vector overlaps the one before it, and writes the same values there.
+        sparse_times_strip::<T, S, 1>(simd, columns, values, matrix, at.min(width - lanes), out);
+        at += lanes;
+    }
+}
+
+#[inline(always)]
+fn sparse_times_strip<T: Real, S: Simd, const VECTORS: usize>(
+    simd: S,
+    columns: &[u32],
+    values: &[f64],
+    matrix: &[T],
+    at: usize,
+    out: &mut [T],
+) {
+    let (width, lanes) = (out.len(), T::lanes::<S>());
+    let mut sums = [T::splat(simd, T::ZERO); VECTORS];
+    for (&column, &value) in columns.iter().zip(values) {
+        let strip = &matrix[column as usize * width + at..][..VECTORS * lanes];
+        let value = T::splat(simd, T::narrow(value));
+        for (part, sum) in sums.iter_mut().enumerate() {
+            *sum = T::fma(simd, value, T::load(simd, &strip[part * lanes..]), *sum);
+        }
+    }
+    for (part, sum) in sums.into_iter().enumerate() {
+        T::store(simd, &mut out[at + part * lanes..], sum);
+    }
+}
+
+/// Four running sums hide the latency of the additions.
+#[inline(always)]
+fn sparse_dot<T: Real>(columns: &[u32], values: &[f64], dense: &[T], stride: usize) -> T {
+    let (wide_columns, tail_columns) = columns.as_chunks::<4>();
+    let (wide_values, tail_values) = values.as_chunks::<4>();
+    let mut sums = [T::ZERO; 4];
+    for (columns, values) in wide_columns.iter().zip(wide_values) {
+        for lane in 0..4 {
+            sums[lane] += T::narrow(values[lane]) * dense[columns[lane] as usize * stride];
+        }
+    }
+    for (&column, &value) in tail_columns.iter().zip(tail_values) {
+        sums[0] += T::narrow(value) * dense[column as usize * stride];
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}

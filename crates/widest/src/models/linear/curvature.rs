@@ -1,0 +1,167 @@
+//! The preconditioner: as much of the Hessian as the data's shape makes affordable.
+//!
+//! With few columns it is the whole matrix, so scale and correlation cost the solver nothing. With
+//! many it is the diagonal, taken about the columns' means.
+
+use super::design::Design;
+use super::loss::Loss;
+use crate::compute::linalg::{Cholesky, transpose};
+use crate::{Context, Result};
+
+/// The most columns for one whole matrix that all outputs share.
+const SHARED_UP_TO: usize = 2048;
+/// The most columns for a matrix for each output, which is factored at every change.
+const SEPARATE_UP_TO: usize = 160;
+
+/// The weights of ½w² and of ½b² in the objective. Without an intercept the second is `None`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Ridge {
+    pub(super) weights: f64,
+    pub(super) intercept: Option<f64>,
+}
+
+pub(super) struct Curvature {
+    shape: Shape,
+    /// The passes that one measurement costs, and those made since the last.
+    price: f64,
+    passes: f64,
+    /// What the factors were made for.
+    factored: Option<(Ridge, Vec<bool>)>,
+}
+
+enum Shape {
+    Whole { count: usize, grams: Vec<Vec<f64>>, factors: Vec<Option<Cholesky>> },
+    Diagonal { total: f64, means: Vec<f64>, spreads: Vec<f64> },
+}
+
+impl Curvature {
+    pub(super) fn new(design: &Design, outputs: usize, has_l1: bool) -> Self {
+        let (pass, gram) = design.layout.costs(outputs);
+        let (width, whole) = (design.columns + 1, gram + (design.columns as f64).powi(3));
+        let count = if width <= SEPARATE_UP_TO && outputs * width * width <= 1 << 22 {
+            outputs
+        } else {
+            usize::from(!has_l1 && width <= SHARED_UP_TO && whole <= 50.0 * pass)
+        };
+        let (shape, price) = match count {
+            0 => (Shape::Diagonal { total: 0.0, means: vec![], spreads: vec![] }, 4.0),
+            _ => (Shape::Whole { count, grams: vec![], factors: vec![] }, count as f64 * whole / pass),
+        };
+        // Small problems are quick anyway, and Newton's method needs the fewest iterations.
+        let price = if count as f64 * whole < 2e6 { 0.0 } else { price };
+        Self { shape, price, passes: f64::INFINITY, factored: None }
+    }
+
+    pub(super) fn count_pass(&mut self) {
+        self.passes += 1.0;
+    }
+
+    /// Measures afresh once the passes since the last time have cost as much. Returns whether the
+    /// result is the exact Hessian.
+    pub(super) fn update(
+        &mut self,
+        design: &Design,
+        loss: Loss,
+        derivatives: &[f64],
+        ridge: Ridge,
+        held: &[bool],
+        cx: &Context,
+    ) -> Result<bool> {
+        let (outputs, due) = (loss.outputs(), self.passes >= self.price);
+        let weights = |chosen: std::ops::Range<usize>| -> Vec<f64> {
+            let share = 1.0 / chosen.len() as f64;
+            let mean = |(row, derivatives): (usize, &[f64])| {
+                share * derivatives[chosen.clone()].iter().map(|&d| loss.curvature(row, d)).sum::<f64>()
+            };
+            derivatives.chunks_exact(outputs).enumerate().map(mean).collect()
+        };
+        if due {
+            self.passes = 0.0;
+            match &mut self.shape {
+                Shape::Whole { count, grams, .. } => {
+                    let run = outputs / *count;
+                    *grams = cx.run_jobs(*count, usize::MAX, |at| {
+                        design.layout.gram(&weights(at * run..(at + 1) * run), cx)
+                    })?;
+                }
+                Shape::Diagonal { total, means, spreads } => {
+                    let weights = weights(0..outputs);
+                    *total = weights.iter().sum();
+                    let moments = design.layout.moments(&weights, cx);
+                    let mean = |first: f64| if *total > 0.0 { first / *total } else { 0.0 };
+                    *means = moments.iter().map(|&[first, _]| mean(first)).collect();
+                    *spreads = moments.iter().map(|&[a, b]| (b - a * mean(a)).max(1e-10 * b)).collect();
+                }
+            }
+        }
+        if due || self.factored.as_ref().is_none_or(|(old, mask)| *old != ridge || mask != held) {
+            if let Shape::Whole { grams, factors, .. } = &mut self.shape {
+                *factors = cx.map(grams.len(), |output| {
+                    let is_held = |column: usize| held.get(column * outputs + output) == Some(&true);
+                    factor(&grams[output], design, ridge, &is_held)
+                });
+            }
+            self.factored = Some((ridge, held.to_vec()));
+        }
+        Ok(due && outputs == 1 && matches!(self.shape, Shape::Whole { .. }))
+    }
+
+    /// Multiplies a gradient by the inverse.
+    pub(super) fn solve(&self, vector: &mut [f64], outputs: usize) {
+        let Some((ridge, _)) = self.factored else { return };
+        match &self.shape {
+            Shape::Whole { factors, .. } => {
+                let mut sides = transpose(vector, outputs);
+                for (factor, sides) in factors.iter().zip(sides.chunks_mut(vector.len() / factors.len())) {
+                    match factor {
+                        Some(factor) => factor.solve(sides),
+                        None => sides.fill(f64::NAN),
+                    }
+                }
+                vector.copy_from_slice(&transpose(&sides, vector.len() / outputs));
+            }
+            Shape::Diagonal { total, means, spreads } => {
+                // The intercept is eliminated first, which centres the columns as far as its
+                // penalty lets it.
+                let (weights, intercepts) = vector.split_at_mut(means.len() * outputs);
+                let stiffness = or_one(total + ridge.intercept.unwrap_or(f64::INFINITY));
+                let (centred, mut shifts) = (total / stiffness, vec![0.0; outputs]);
+                for ((row, mean), spread) in weights.chunks_exact_mut(outputs).zip(means).zip(spreads) {
+                    let uncentred = (1.0 - centred) * total * mean * mean;
+                    let scale = 1.0 / or_one(ridge.weights + spread + uncentred);
+                    for ((value, intercept), shift) in row.iter_mut().zip(&*intercepts).zip(&mut shifts) {
+                        *value = scale * (*value - centred * mean * intercept);
+                        *shift += centred * mean * *value;
+                    }
+                }
+                intercepts.iter_mut().zip(shifts).for_each(|(b, shift)| *b = *b / stiffness - shift);
+            }
+        }
+    }
+}
+
+/// Stands in for a curvature of zero, where the line search must find the scale.
+fn or_one(curvature: f64) -> f64 {
+    if curvature > 1e-200 { curvature } else { 1.0 }
+}
+
+/// Collinear columns make the matrix singular, so its diagonal is raised until it factors.
+/// `None` if it has overflowed.
+fn factor(gram: &[f64], design: &Design, ridge: Ridge, is_held: &dyn Fn(usize) -> bool) -> Option<Cholesky> {
+    let (width, last) = (design.columns + 1, design.columns);
+    let mut matrix = gram.to_vec();
+    for at in 0..width {
+        let penalty = if at == last { ridge.intercept } else { Some(ridge.weights) };
+        let diagonal = or_one(gram[at * width + at] + penalty.unwrap_or(0.0));
+        if penalty.is_none() || is_held(at) {
+            matrix[at * width..][..at].fill(0.0);
+            (at..width).for_each(|row| matrix[row * width + at] = 0.0);
+        }
+        matrix[at * width + at] = diagonal;
+    }
+    let lifts = std::iter::successors(Some((16.0 * design.epsilon).max(1e-12)), |lift| Some(30.0 * lift));
+    lifts.take_while(|&lift| lift < 10.0).find_map(|lift| {
+        (0..width).for_each(|at| matrix[at * width + at] *= 1.0 + lift);
+        Cholesky::new(&matrix, width)
+    })
+}

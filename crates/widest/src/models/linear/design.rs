@@ -1,0 +1,163 @@
+//! The training rows, laid out for the passes that the primal solvers make over them.
+
+use std::sync::Mutex;
+
+use super::dense::Dense;
+use super::sparse::Sparse;
+use crate::compute::{Reservation, lock};
+use crate::data::Row;
+use crate::{Context, Features, Result};
+
+/// Changes the scores of the rows from the given one on into derivatives, and returns their loss.
+pub(super) type Differentiate<'a> = &'a (dyn Fn(usize, &mut [f64]) -> f64 + Sync);
+
+/// The matrix [X 1]. Points and gradients have a row for each of its columns, so the intercepts
+/// come last, and a column for each output.
+pub(super) trait Layout: Sync + Send {
+    /// Scores every row, lets `differentiate` change the scores in `derivatives`, and writes
+    /// [X 1]ᵀ · derivatives to `gradient`. Returns the loss.
+    fn pass(
+        &self,
+        point: &[f64],
+        differentiate: Differentiate,
+        derivatives: &mut [f64],
+        gradient: &mut [f64],
+        cx: &Context,
+    ) -> f64;
+
+    /// The lower triangle of [X 1]ᵀ · diag(weights) · [X 1].
+    fn gram(&self, weights: &[f64], cx: &Context) -> Result<Vec<f64>>;
+
+    /// Σ weight · x and Σ weight · x² for each column of X.
+    fn moments(&self, weights: &[f64], cx: &Context) -> Vec<[f64; 2]>;
+
+    /// The rough cost of a pass and of a Gram matrix, in dense multiplications.
+    fn costs(&self, outputs: usize) -> (f64, f64);
+}
+
+pub(super) struct Design {
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+    /// What was subtracted from each column; empty if nothing was.
+    pub(super) centre: Vec<f64>,
+    /// The relative rounding error of a product.
+    pub(super) epsilon: f64,
+    pub(super) layout: Box<dyn Layout>,
+    _memory: Reservation,
+}
+
+/// Sparse storage pays below this share of non-zeros, whichever way the rows arrived.
+const SPARSE_BELOW: f64 = 0.08;
+/// Single precision is worth having from this many values.
+const SINGLE_FROM: usize = 1 << 18;
+
+impl Design {
+    /// `may_centre` says that a free intercept absorbs any shift. `may_round` says that the
+    /// tolerance is far above the rounding error of `f32`.
+    pub(super) fn new(
+        features: &Features,
+        rows: &[usize],
+        may_centre: bool,
+        may_round: bool,
+        cx: &Context,
+    ) -> Self {
+        let (columns, cells) = (features.columns(), rows.len().saturating_mul(features.columns()));
+        let nonzeros = count_nonzeros(features, rows, cx);
+        let design = |centre, epsilon, bytes, layout| Self {
+            rows: rows.len(),
+            columns,
+            centre,
+            epsilon,
+            layout,
+            _memory: cx.reserve(bytes),
+        };
+        if (nonzeros as f64) < SPARSE_BELOW * cells as f64 {
+            let layout = Box::new(Sparse::new(features, rows, nonzeros));
+            return design(Vec::new(), f64::EPSILON, 24 * nonzeros, layout);
+        }
+        let summary = summarize(features, rows, cx);
+        let centre: Vec<f64> = summary.iter().map(|c| if may_centre { c.mean } else { 0.0 }).collect();
+        let survives_rounding = |(column, centre): (&Column, &f64)| {
+            let size = (column.high - centre).max(centre - column.low);
+            let spread = if column.high > column.low { column.high - column.low } else { size };
+            size == 0.0 || ((1e-9..1e9).contains(&size) && size <= 16.0 * spread)
+        };
+        if may_round && cells >= SINGLE_FROM && summary.iter().zip(&centre).all(survives_rounding) {
+            let layout = Box::new(Dense::<f32>::new(features, rows, &centre, cx));
+            design(centre, f32::EPSILON.into(), 4 * cells, layout)
+        } else {
+            let layout = Box::new(Dense::<f64>::new(features, rows, &centre, cx));
+            design(centre, f64::EPSILON, 8 * cells, layout)
+        }
+    }
+
+    /// The score of every row, for each output of `point`.
+    pub(super) fn scores(&self, point: &[f64], cx: &Context) -> Vec<f64> {
+        let mut scores = vec![0.0; self.rows * (point.len() / (self.columns + 1))];
+        self.layout.pass(point, &|_, _| 0.0, &mut scores, &mut vec![0.0; point.len()], cx);
+        scores
+    }
+}
+
+/// How many of `count` items, each of this cost, make one piece of parallel work.
+pub(super) fn piece_length(count: usize, cost: usize, most_pieces: usize) -> usize {
+    count.div_ceil(most_pieces).max((1usize << 17).div_ceil(cost.max(1)))
+}
+
+/// `work(index, chunk)` in parallel for each run of `size` values, with the results in order.
+pub(super) fn map_chunks<R: Send>(
+    values: &mut [f64],
+    size: usize,
+    cx: &Context,
+    work: impl Fn(usize, &mut [f64]) -> R + Sync,
+) -> Vec<R> {
+    let chunks: Vec<_> = values.chunks_mut(size).map(Mutex::new).collect();
+    cx.map(chunks.len(), |index| work(index, &mut lock(&chunks[index])))
+}
+
+/// Adds the pieces' parts to `total`, in order.
+pub(super) fn add_up<T: Copy + Into<f64>>(total: &mut [f64], part: &[T]) {
+    total.iter_mut().zip(part).for_each(|(total, &value)| *total += value.into());
+}
+
+fn count_nonzeros(features: &Features, rows: &[usize], cx: &Context) -> usize {
+    let count = |&row: &usize| match features.row(row) {
+        Row::Single(values) => values.iter().filter(|&&value| value != 0.0).count(),
+        Row::Double(values) | Row::Sparse(_, values) => {
+            values.iter().filter(|&&value| value != 0.0).count()
+        }
+    };
+    let pieces: Vec<_> = rows.chunks(piece_length(rows.len(), features.columns(), 32)).collect();
+    cx.map(pieces.len(), |piece| pieces[piece].iter().map(count).sum::<usize>()).iter().sum()
+}
+
+pub(super) struct Column {
+    pub(super) mean: f64,
+    low: f64,
+    high: f64,
+}
+
+pub(super) fn summarize(features: &Features, rows: &[usize], cx: &Context) -> Vec<Column> {
+    let (columns, share) = (features.columns(), 1.0 / rows.len() as f64);
+    let pieces: Vec<_> = rows.chunks(piece_length(rows.len(), columns, 32).max(64)).collect();
+    let parts = cx.map(pieces.len(), |piece| {
+        let [mut values, mut means, mut lows, mut highs] =
+            [0.0, 0.0, f64::MAX, f64::MIN].map(|start| vec![start; columns]);
+        for &row in pieces[piece] {
+            crate::compute::linalg::copy_row(features.row(row), &mut values);
+            for (((&value, mean), low), high) in values.iter().zip(&mut means).zip(&mut lows).zip(&mut highs) {
+                *mean += share * value;
+                *low = if value < *low { value } else { *low };
+                *high = if value > *high { value } else { *high };
+            }
+        }
+        (means, lows, highs)
+    });
+    let column = |at: usize| {
+        let low = parts.iter().fold(f64::MAX, |low, part| low.min(part.1[at]));
+        let high = parts.iter().fold(f64::MIN, |high, part| high.max(part.2[at]));
+        // The clamp makes a constant column exactly zero once centred.
+        Column { mean: parts.iter().map(|part| part.0[at]).sum::<f64>().clamp(low, high), low, high }
+    };
+    (0..columns).map(column).collect()
+}

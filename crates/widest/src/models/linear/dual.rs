@@ -1,0 +1,236 @@
+//! Dual coordinate descent for the L2-penalised linear SVM (Hsieh and others, 2008).
+//!
+//! min ½‖Σ αᵢyᵢxᵢ‖² − Σ αᵢ, with αᵢ ≤ Cᵢ for the hinge, or plus Σ αᵢ² / (4Cᵢ) for the squared hinge.
+//! The intercept is one more feature. Where it is free, its penalty is re-centred on it after each
+//! pass, which is the method of multipliers for Σ αᵢyᵢ = 0.
+
+use super::design::summarize;
+use super::plan::{Intercept, LossKind, Plan, Solution};
+use crate::compute::linalg::{add_row, copy_row, row_dot};
+use crate::compute::quasi_newton::Stop;
+use crate::compute::random::{Rng, SliceRandom, generator};
+use crate::compute::simd::{Simd, dispatch};
+use crate::compute::vector::dot;
+use crate::data::Row;
+use crate::{Context, Features, Result};
+
+/// The rows that every class's problem reads.
+pub(super) struct Rows<'a> {
+    features: Features<'a>,
+    chosen: Vec<usize>,
+    centre: Vec<f64>,
+    squared_norms: Vec<f64>,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new(features: &'a Features, rows: &[usize], may_centre: bool, cx: &Context) -> Result<Self> {
+        let (mut features, mut chosen, mut centre) = (features.view(), rows.to_vec(), Vec::new());
+        if may_centre && !features.is_sparse() {
+            centre = summarize(&features, rows, cx).iter().map(|column| column.mean).collect();
+            let mut values = vec![0.0; rows.len() * centre.len()];
+            for (&row, out) in rows.iter().zip(values.chunks_exact_mut(centre.len())) {
+                copy_row(features.row(row), out);
+                out.iter_mut().zip(&centre).for_each(|(value, centre)| *value -= centre);
+            }
+            (features, chosen) = (Features::dense(values, centre.len())?, (0..rows.len()).collect());
+        }
+        let squared_norm = |&row: &usize| match features.row(row) {
+            Row::Single(values) => values.iter().map(|&value| f64::from(value).powi(2)).sum(),
+            Row::Double(values) | Row::Sparse(_, values) => dispatch!(cx.simd, |simd| dot(simd, values, values)),
+        };
+        let squared_norms = chosen.iter().map(squared_norm).collect();
+        Ok(Self { features, chosen, centre, squared_norms })
+    }
+
+    #[inline(always)]
+    fn row(&self, row: usize) -> Row<'_> {
+        self.features.row(self.chosen[row])
+    }
+}
+
+/// One problem's solver, which starts each solve where the last one ended.
+pub(super) struct Dual<'a> {
+    rows: &'a Rows<'a>,
+    alphas: Vec<f64>,
+    /// Where the intercept's penalty is centred.
+    anchor: f64,
+    order: Rng,
+}
+
+/// One row's variable.
+struct Variable {
+    row: usize,
+    sign: f64,
+    alpha: f64,
+    upper: f64,
+    /// What the squared hinge adds to the diagonal.
+    ridge: f64,
+    /// The inverse of the whole diagonal.
+    step: f64,
+}
+
+impl Variable {
+    /// The gradient at this score, and how far it is from allowing the variable to rest.
+    #[inline(always)]
+    fn gradient(&self, score: f64) -> (f64, f64) {
+        let gradient = self.sign * score - 1.0 + self.ridge * self.alpha;
+        let blocked = if gradient > 0.0 { self.alpha == 0.0 } else { self.alpha == self.upper };
+        (gradient, if blocked { 0.0 } else { gradient.abs() })
+    }
+}
+
+/// The primal solution that the variables imply.
+struct Hyperplane {
+    weights: Vec<f64>,
+    /// Σ αᵢyᵢ.
+    balance: f64,
+    anchor: f64,
+    /// The square of the intercept's feature.
+    lever: f64,
+}
+
+impl Hyperplane {
+    #[inline(always)]
+    fn intercept(&self) -> f64 {
+        self.anchor + self.lever * self.balance
+    }
+}
+
+impl<'a> Dual<'a> {
+    pub(super) fn new(rows: &'a Rows<'a>, order: u64, cx: &Context) -> Self {
+        Self { rows, alphas: vec![0.0; rows.chosen.len()], anchor: 0.0, order: generator(cx.seed(), order) }
+    }
+
+    pub(super) fn solve(&mut self, signed: &[f64], plan: &Plan, cx: &Context) -> Result<Solution> {
+        dispatch!(cx.simd, |simd| self.solve_with(simd, signed, plan, cx))
+    }
+
+    /// Rounds of passes over the variables that still move, each ended by a check of every row.
+    #[inline(always)]
+    fn solve_with<S: Simd>(&mut self, simd: S, signed: &[f64], plan: &Plan, cx: &Context) -> Result<Solution> {
+        let (rows, count) = (self.rows, signed.len());
+        let lever = match plan.intercept {
+            Intercept::None => 0.0,
+            Intercept::Scaled(scale) => scale * scale,
+            Intercept::Free => (0.1 * rows.squared_norms.iter().sum::<f64>() / count as f64).max(1e-6),
+        };
+        let weights = vec![0.0; rows.features.columns()];
+        let mut plane = Hyperplane { weights, balance: 0.0, anchor: self.anchor, lever };
+        let mut variables = Vec::with_capacity(count);
+        for (row, signed) in signed.iter().enumerate() {
+            let cost = signed.abs() / plan.strength;
+            let (upper, ridge) =
+                if plan.loss == LossKind::Hinge { (cost, 0.0) } else { (f64::INFINITY, 0.5 / cost) };
+            let (sign, alpha) = (signed.signum(), self.alphas[row].min(upper));
+            let step = 1.0 / (rows.squared_norms[row] + lever + ridge);
+            variables.push(Variable { row, sign, alpha, upper, ridge, step });
+            if alpha > 0.0 {
+                add_row(simd, &mut plane.weights, sign * alpha, rows.row(row));
+                plane.balance += sign * alpha;
+            }
+        }
+
+        let (tol, budget) = (plan.tol.max(1e-14), plan.max_iter.saturating_mul(count));
+        let (mut active, mut visits, mut curve, mut goal) = (count, 0, Vec::new(), 0.1f64.max(tol));
+        let stop = loop {
+            let mut violation = f64::INFINITY;
+            // A variable set aside too early can keep the others from settling, so rounds are cut.
+            let round_end = budget.min(2 * visits + 10 * count);
+            while violation > goal && visits < round_end {
+                cx.check()?;
+                visits += active.max(count / 64).max(1);
+                variables[..active].shuffle(&mut self.order);
+                (active, violation) = descend(simd, rows, &mut variables[..active], &mut plane, violation);
+                if plan.intercept == Intercept::Free {
+                    violation = violation.max((lever * plane.balance).abs());
+                    plane.anchor = plane.intercept();
+                }
+            }
+            let value;
+            (active, violation, value) = check(simd, rows, &mut variables, &plane, plan);
+            curve.push(value);
+            if !(value.is_finite() && variables.iter().all(|variable| variable.step > 0.0)) {
+                break Stop::Overflow;
+            } else if violation <= tol {
+                break Stop::Solved;
+            } else if visits >= budget {
+                break Stop::OutOfSteps;
+            }
+            cx.report(violation.ln() / tol.ln());
+            goal = (0.01 * violation).max(0.5 * tol);
+        };
+
+        variables.iter().for_each(|variable| self.alphas[variable.row] = variable.alpha);
+        self.anchor = plane.anchor;
+        let intercepts = vec![plane.intercept() - dot(simd, &rows.centre, &plane.weights)];
+        let iterations = visits.div_ceil(count).min(plan.max_iter);
+        Ok(Solution { weights: plane.weights, intercepts, curve, iterations, stop, separable: false })
+    }
+}
+
+/// Solves for each variable in turn, and sets aside those that press on a bound by more than the
+/// last pass's violation. Returns how many are left, at the front, and the largest violation.
+#[inline(always)]
+fn descend<S: Simd>(
+    simd: S,
+    rows: &Rows,
+    variables: &mut [Variable],
+    plane: &mut Hyperplane,
+    last_violation: f64,
+) -> (usize, f64) {
+    let (mut kept, mut worst) = (0, 0.0f64);
+    for at in 0..variables.len() {
+        let variable = &mut variables[at];
+        let row = rows.row(variable.row);
+        let (gradient, violation) = variable.gradient(row_dot(simd, row, &plane.weights) + plane.intercept());
+        if violation > 0.0 {
+            let alpha = (variable.alpha - gradient * variable.step).max(0.0).min(variable.upper);
+            let change = variable.sign * (alpha - variable.alpha);
+            add_row(simd, &mut plane.weights, change, row);
+            plane.balance += change;
+            variable.alpha = alpha;
+            worst = worst.max(violation);
+        } else if gradient.abs() > last_violation {
+            continue;
+        }
+        variables.swap(kept, at);
+        kept += 1;
+    }
+    (kept, worst)
+}
+
+/// Scores every row and moves to the front the variables that may move. Returns their number, the
+/// largest violation, and the primal objective.
+#[inline(always)]
+fn check<S: Simd>(
+    simd: S,
+    rows: &Rows,
+    variables: &mut [Variable],
+    plane: &Hyperplane,
+    plan: &Plan,
+) -> (usize, f64, f64) {
+    let intercept = plane.intercept();
+    let penalised = intercept * plan.intercept.penalty();
+    let mut value = 0.5 * (dot(simd, &plane.weights, &plane.weights) + penalised * penalised);
+    let free = plan.intercept == Intercept::Free;
+    let mut worst = if free { (plane.lever * plane.balance).abs() } else { 0.0 };
+    // In the order of the rows, their storage is read straight through.
+    variables.sort_unstable_by_key(|variable| variable.row);
+    let mut gradients = Vec::with_capacity(variables.len());
+    for variable in &*variables {
+        let score = row_dot(simd, rows.row(variable.row), &plane.weights) + intercept;
+        let slack = (1.0 - variable.sign * score).max(0.0);
+        value += if variable.ridge > 0.0 { 0.5 * slack * slack / variable.ridge } else { variable.upper * slack };
+        let (gradient, violation) = variable.gradient(score);
+        worst = worst.max(violation);
+        gradients.push(gradient.abs());
+    }
+    let mut kept = 0;
+    for (at, gradient) in gradients.into_iter().enumerate() {
+        if gradient <= worst {
+            variables.swap(kept, at);
+            kept += 1;
+        }
+    }
+    (kept, worst, value * plan.strength)
+}

@@ -1,0 +1,83 @@
+//! The problem that a penalised linear model solves, and a solver's answer to it.
+
+use crate::compute::quasi_newton::Stop;
+use crate::learn::{Parameter, Range, Value};
+
+pub(super) const FIT_INTERCEPT: Parameter = Parameter {
+    name: "fit_intercept",
+    help: "whether scores have a constant term",
+    ranges: &[Range::Flag],
+    default: Value::Flag(true),
+    grid: &[],
+};
+
+pub(super) const TOL: Parameter = Parameter {
+    name: "tol",
+    help: "how close to the optimum the solver must come",
+    ranges: &[Range::NotNegative],
+    default: Value::Number(1e-4),
+    grid: &[],
+};
+
+pub(super) const MAX_ITER: Parameter = Parameter {
+    name: "max_iter",
+    help: "the most iterations of the solver",
+    ranges: &[Range::Whole(0)],
+    default: Value::Number(1000.0),
+    grid: &[],
+};
+
+/// min Σ weight · loss + strength · (l1_ratio · ‖w‖₁ + (1 − l1_ratio) · ½‖w‖²).
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    pub(super) loss: LossKind,
+    /// 1 / C.
+    pub(super) strength: f64,
+    pub(super) l1_ratio: f64,
+    pub(super) intercept: Intercept,
+    pub(super) tol: f64,
+    pub(super) max_iter: usize,
+    /// Whether to solve the dual; `None` chooses by the data's shape.
+    pub(super) dual: Option<bool>,
+}
+
+impl Plan {
+    /// The primal solvers stop when a step promises less than this share of the objective.
+    pub(super) fn least_gain(&self) -> f64 {
+        (10.0 * self.tol).powi(2).clamp(1e-26, 1e-2)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LossKind {
+    Logistic,
+    SquaredHinge,
+    Hinge,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Intercept {
+    None,
+    Free,
+    /// The penalised weight of a constant feature of this value, as in LIBLINEAR.
+    Scaled(f64),
+}
+
+impl Intercept {
+    /// What multiplies the intercept inside the penalty.
+    pub(super) fn penalty(self) -> f64 {
+        if let Self::Scaled(scale) = self { 1.0 / scale } else { 0.0 }
+    }
+}
+
+pub(super) struct Solution {
+    /// Features × outputs.
+    pub(super) weights: Vec<f64>,
+    pub(super) intercepts: Vec<f64>,
+    /// The objective as the solver went on. Never empty.
+    pub(super) curve: Vec<f64>,
+    pub(super) iterations: usize,
+    pub(super) stop: Stop,
+    /// Whether the likelihood has no maximum.
+    pub(super) separable: bool,
+}
