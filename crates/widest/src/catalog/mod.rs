@@ -46,6 +46,7 @@ macro_rules! catalog {
 catalog! {
     "linear-svm": crate::models::linear::LinearSvm, classifies: true, "a linear support vector machine, for many rows or sparse text";
     "logistic": crate::models::linear::Logistic, classifies: true, "logistic regression: a linear model with probabilities";
+    "perceptron": crate::models::linear::Perceptron, classifies: true, "the perceptron: a linear model that learns from its mistakes";
 }
 
 /// Every kind of model, the default first.

@@ -126,7 +126,8 @@ pub(crate) fn minimize(
 
         // The old point and gradient become the pair, and the oldest pair's storage is used again.
         let oldest = (history.len() >= options.memory).then(|| history.pop_front()).flatten();
-        let spare = oldest.map_or_else(|| (vec![0.0; size], vec![0.0; size]), |p| (p.step, p.change));
+        let spare =
+            oldest.map_or_else(|| (vec![0.0; size], vec![0.0; size]), |p| (p.step, p.change));
         let mut step = std::mem::replace(point, std::mem::replace(&mut trial, spare.0));
         let mut change =
             std::mem::replace(&mut gradient, std::mem::replace(&mut trial_gradient, spare.1));
@@ -146,7 +147,11 @@ fn l1_norm(l1: &[f64], point: &[f64]) -> f64 {
 }
 
 fn least_subgradient(x: f64, gradient: f64, lambda: f64) -> f64 {
-    if x == 0.0 { gradient - gradient.clamp(-lambda, lambda) } else { gradient + lambda.copysign(x) }
+    if x == 0.0 {
+        gradient - gradient.clamp(-lambda, lambda)
+    } else {
+        gradient + lambda.copysign(x)
+    }
 }
 
 fn hold(vector: &mut [f64], held: &[bool]) {
@@ -219,8 +224,11 @@ impl Line<'_> {
             let value = objective.evaluate(trial, gradient, cx)? + l1_norm(self.options.l1, trial);
             let (rise, slope) = (value - self.value, self.slope_at(trial, gradient, cx));
             let hidden = rise.abs() <= self.options.noise * self.value.abs();
-            let low =
-                if hidden { slope <= -0.8 * start_slope } else { rise <= 1e-4 * length * start_slope };
+            let low = if hidden {
+                slope <= -0.8 * start_slope
+            } else {
+                rise <= 1e-4 * length * start_slope
+            };
             if low && (slope >= 0.9 * start_slope || (!hidden && attempt > TRIES / 2)) {
                 return Ok(Some(value));
             }
@@ -254,7 +262,8 @@ impl Line<'_> {
         if self.options.l1.is_empty() {
             return dot(gradient, self.direction, cx);
         }
-        let moving = self.options.l1.iter().enumerate().filter(|&(at, &l)| l == 0.0 || trial[at] != 0.0);
+        let moving =
+            self.options.l1.iter().enumerate().filter(|&(at, &l)| l == 0.0 || trial[at] != 0.0);
         moving.map(|(at, l)| (gradient[at] + l.copysign(trial[at])) * self.direction[at]).sum()
     }
 }

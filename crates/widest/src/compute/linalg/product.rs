@@ -37,15 +37,29 @@ impl<'a, T: Real> View<'a, T> {
 
     fn cast<U: Real>(self) -> MatRef<'a, U> {
         let Self { values, rows, columns, stride, transposed } = self;
-        let stored = MatRef::from_row_major_slice_with_stride(cast_slice(values), rows, columns, stride);
+        let stored =
+            MatRef::from_row_major_slice_with_stride(cast_slice(values), rows, columns, stride);
         if transposed { stored.transpose() } else { stored }
     }
 }
 
 /// out += a · b, where the rows of `out` start `stride` values apart.
-pub(crate) fn add_product<T: Real>(_level: Level, out: &mut [T], stride: usize, a: View<T>, b: View<T>) {
-    fn run<U: faer::traits::ComplexField>(out: &mut [U], stride: usize, a: MatRef<U>, b: MatRef<U>, one: U) {
-        let out = MatMut::from_column_major_slice_with_stride_mut(out, b.ncols(), a.nrows(), stride);
+pub(crate) fn add_product<T: Real>(
+    _level: Level,
+    out: &mut [T],
+    stride: usize,
+    a: View<T>,
+    b: View<T>,
+) {
+    fn run<U: faer::traits::ComplexField>(
+        out: &mut [U],
+        stride: usize,
+        a: MatRef<U>,
+        b: MatRef<U>,
+        one: U,
+    ) {
+        let out =
+            MatMut::from_column_major_slice_with_stride_mut(out, b.ncols(), a.nrows(), stride);
         matmul(out, Accum::Add, b.transpose(), a.transpose(), one, Par::Seq);
     }
     if T::IS_SINGLE {

@@ -18,7 +18,8 @@ pub(crate) fn row_dot<S: Simd>(simd: S, row: Row, weights: &[f64]) -> f64 {
                     sums[lane] += f64::from(values[lane]) * weights[lane];
                 }
             }
-            let tail = tail.iter().zip(tail_weights).map(|(&value, weight)| f64::from(value) * weight);
+            let tail =
+                tail.iter().zip(tail_weights).map(|(&value, weight)| f64::from(value) * weight);
             sums.iter().sum::<f64>() + tail.sum::<f64>()
         }
         Row::Sparse(columns, values) => sparse_dot(columns, values, weights, 1),
@@ -47,7 +48,9 @@ pub(crate) fn add_row<S: Simd>(simd: S, weights: &mut [f64], scale: f64, row: Ro
 #[inline(always)]
 pub(crate) fn copy_row<T: Real>(row: Row, out: &mut [T]) {
     match row {
-        Row::Single(values) => out.iter_mut().zip(values).for_each(|(o, &v)| *o = T::narrow(v.into())),
+        Row::Single(values) => {
+            out.iter_mut().zip(values).for_each(|(o, &v)| *o = T::narrow(v.into()))
+        }
         Row::Double(values) => out.iter_mut().zip(values).for_each(|(o, &v)| *o = T::narrow(v)),
         Row::Sparse(columns, values) => {
             out.fill(T::ZERO);

@@ -45,7 +45,10 @@ impl Curvature {
         };
         let (shape, price) = match count {
             0 => (Shape::Diagonal { total: 0.0, means: vec![], spreads: vec![] }, 4.0),
-            _ => (Shape::Whole { count, grams: vec![], factors: vec![] }, count as f64 * whole / pass),
+            _ => (
+                Shape::Whole { count, grams: vec![], factors: vec![] },
+                count as f64 * whole / pass,
+            ),
         };
         // Small problems are quick anyway, and Newton's method needs the fewest iterations.
         let price = if count as f64 * whole < 2e6 { 0.0 } else { price };
@@ -71,7 +74,11 @@ impl Curvature {
         let weights = |chosen: std::ops::Range<usize>| -> Vec<f64> {
             let share = 1.0 / chosen.len() as f64;
             let mean = |(row, derivatives): (usize, &[f64])| {
-                share * derivatives[chosen.clone()].iter().map(|&d| loss.curvature(row, d)).sum::<f64>()
+                share
+                    * derivatives[chosen.clone()]
+                        .iter()
+                        .map(|&d| loss.curvature(row, d))
+                        .sum::<f64>()
             };
             derivatives.chunks_exact(outputs).enumerate().map(mean).collect()
         };
@@ -90,14 +97,16 @@ impl Curvature {
                     let moments = design.layout.moments(&weights, cx);
                     let mean = |first: f64| if *total > 0.0 { first / *total } else { 0.0 };
                     *means = moments.iter().map(|&[first, _]| mean(first)).collect();
-                    *spreads = moments.iter().map(|&[a, b]| (b - a * mean(a)).max(1e-10 * b)).collect();
+                    *spreads =
+                        moments.iter().map(|&[a, b]| (b - a * mean(a)).max(1e-10 * b)).collect();
                 }
             }
         }
         if due || self.factored.as_ref().is_none_or(|(old, mask)| *old != ridge || mask != held) {
             if let Shape::Whole { grams, factors, .. } = &mut self.shape {
                 *factors = cx.map(grams.len(), |output| {
-                    let is_held = |column: usize| held.get(column * outputs + output) == Some(&true);
+                    let is_held =
+                        |column: usize| held.get(column * outputs + output) == Some(&true);
                     factor(&grams[output], design, ridge, &is_held)
                 });
             }
@@ -112,7 +121,9 @@ impl Curvature {
         match &self.shape {
             Shape::Whole { factors, .. } => {
                 let mut sides = transpose(vector, outputs);
-                for (factor, sides) in factors.iter().zip(sides.chunks_mut(vector.len() / factors.len())) {
+                for (factor, sides) in
+                    factors.iter().zip(sides.chunks_mut(vector.len() / factors.len()))
+                {
                     match factor {
                         Some(factor) => factor.solve(sides),
                         None => sides.fill(f64::NAN),
@@ -126,15 +137,22 @@ impl Curvature {
                 let (weights, intercepts) = vector.split_at_mut(means.len() * outputs);
                 let stiffness = or_one(total + ridge.intercept.unwrap_or(f64::INFINITY));
                 let (centred, mut shifts) = (total / stiffness, vec![0.0; outputs]);
-                for ((row, mean), spread) in weights.chunks_exact_mut(outputs).zip(means).zip(spreads) {
+                for ((row, mean), spread) in
+                    weights.chunks_exact_mut(outputs).zip(means).zip(spreads)
+                {
                     let uncentred = (1.0 - centred) * total * mean * mean;
                     let scale = 1.0 / or_one(ridge.weights + spread + uncentred);
-                    for ((value, intercept), shift) in row.iter_mut().zip(&*intercepts).zip(&mut shifts) {
+                    for ((value, intercept), shift) in
+                        row.iter_mut().zip(&*intercepts).zip(&mut shifts)
+                    {
                         *value = scale * (*value - centred * mean * intercept);
                         *shift += centred * mean * *value;
                     }
                 }
-                intercepts.iter_mut().zip(shifts).for_each(|(b, shift)| *b = *b / stiffness - shift);
+                intercepts
+                    .iter_mut()
+                    .zip(shifts)
+                    .for_each(|(b, shift)| *b = *b / stiffness - shift);
             }
         }
     }
@@ -147,7 +165,12 @@ fn or_one(curvature: f64) -> f64 {
 
 /// Collinear columns make the matrix singular, so its diagonal is raised until it factors.
 /// `None` if it has overflowed.
-fn factor(gram: &[f64], design: &Design, ridge: Ridge, is_held: &dyn Fn(usize) -> bool) -> Option<Cholesky> {
+fn factor(
+    gram: &[f64],
+    design: &Design,
+    ridge: Ridge,
+    is_held: &dyn Fn(usize) -> bool,
+) -> Option<Cholesky> {
     let (width, last) = (design.columns + 1, design.columns);
     let mut matrix = gram.to_vec();
     for at in 0..width {
@@ -159,7 +182,8 @@ fn factor(gram: &[f64], design: &Design, ridge: Ridge, is_held: &dyn Fn(usize) -
         }
         matrix[at * width + at] = diagonal;
     }
-    let lifts = std::iter::successors(Some((16.0 * design.epsilon).max(1e-12)), |lift| Some(30.0 * lift));
+    let lifts =
+        std::iter::successors(Some((16.0 * design.epsilon).max(1e-12)), |lift| Some(30.0 * lift));
     lifts.take_while(|&lift| lift < 10.0).find_map(|lift| {
         (0..width).for_each(|at| matrix[at * width + at] *= 1.0 + lift);
         Cholesky::new(&matrix, width)

@@ -72,7 +72,8 @@ impl<T: Real + Into<f64>> Layout for Dense<T> {
         let parts = map_chunks(derivatives, run * BLOCK * outputs, cx, |piece, derivatives| {
             let (mut loss, mut part) = (0.0, vec![T::ZERO; point.len()]);
             let mut scores = vec![T::ZERO; outputs * BLOCK];
-            for (index, derivatives) in (piece * run..).zip(derivatives.chunks_mut(BLOCK * outputs)) {
+            for (index, derivatives) in (piece * run..).zip(derivatives.chunks_mut(BLOCK * outputs))
+            {
                 let block = View::new(self.block(index), BLOCK);
                 scores.fill(T::ZERO);
                 add_product(cx.simd, &mut scores, BLOCK, View::new(&weights, self.width), block);
@@ -116,7 +117,13 @@ impl<T: Real + Into<f64>> Layout for Dense<T> {
                         let bottom = width.min(top + PANEL);
                         let panel = View::strided(&packed[top..], filled, bottom - top, width);
                         let left = View::strided(&packed, filled, bottom, width);
-                        add_product(cx.simd, &mut part[top * width..], width, panel.transpose(), left);
+                        add_product(
+                            cx.simd,
+                            &mut part[top * width..],
+                            width,
+                            panel.transpose(),
+                            left,
+                        );
                     }
                     filled = 0;
                 }
@@ -151,7 +158,10 @@ impl<T: Real + Into<f64>> Layout for Dense<T> {
 
     fn costs(&self, outputs: usize) -> (f64, f64) {
         let (rows, width, outputs) = (self.rows as f64, self.width as f64, outputs as f64);
-        (rows * (2.0 * width * (outputs + 2.0) + 100.0 * outputs), rows * width * (0.6 * width + 30.0))
+        (
+            rows * (2.0 * width * (outputs + 2.0) + 100.0 * outputs),
+            rows * width * (0.6 * width + 30.0),
+        )
     }
 }
 

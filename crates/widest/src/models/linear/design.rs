@@ -76,7 +76,8 @@ impl Design {
             return design(Vec::new(), f64::EPSILON, 24 * nonzeros, layout);
         }
         let summary = summarize(features, rows, cx);
-        let centre: Vec<f64> = summary.iter().map(|c| if may_centre { c.mean } else { 0.0 }).collect();
+        let centre: Vec<f64> =
+            summary.iter().map(|c| if may_centre { c.mean } else { 0.0 }).collect();
         let survives_rounding = |(column, centre): (&Column, &f64)| {
             let size = (column.high - centre).max(centre - column.low);
             let spread = if column.high > column.low { column.high - column.low } else { size };
@@ -145,7 +146,9 @@ pub(super) fn summarize(features: &Features, rows: &[usize], cx: &Context) -> Ve
             [0.0, 0.0, f64::MAX, f64::MIN].map(|start| vec![start; columns]);
         for &row in pieces[piece] {
             crate::compute::linalg::copy_row(features.row(row), &mut values);
-            for (((&value, mean), low), high) in values.iter().zip(&mut means).zip(&mut lows).zip(&mut highs) {
+            for (((&value, mean), low), high) in
+                values.iter().zip(&mut means).zip(&mut lows).zip(&mut highs)
+            {
                 *mean += share * value;
                 *low = if value < *low { value } else { *low };
                 *high = if value > *high { value } else { *high };
@@ -157,7 +160,11 @@ pub(super) fn summarize(features: &Features, rows: &[usize], cx: &Context) -> Ve
         let low = parts.iter().fold(f64::MAX, |low, part| low.min(part.1[at]));
         let high = parts.iter().fold(f64::MIN, |high, part| high.max(part.2[at]));
         // The clamp makes a constant column exactly zero once centred.
-        Column { mean: parts.iter().map(|part| part.0[at]).sum::<f64>().clamp(low, high), low, high }
+        Column {
+            mean: parts.iter().map(|part| part.0[at]).sum::<f64>().clamp(low, high),
+            low,
+            high,
+        }
     };
     (0..columns).map(column).collect()
 }

@@ -23,7 +23,12 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub(super) fn new(features: &'a Features, rows: &[usize], may_centre: bool, cx: &Context) -> Result<Self> {
+    pub(super) fn new(
+        features: &'a Features,
+        rows: &[usize],
+        may_centre: bool,
+        cx: &Context,
+    ) -> Result<Self> {
         let (mut features, mut chosen, mut centre) = (features.view(), rows.to_vec(), Vec::new());
         if may_centre && !features.is_sparse() {
             centre = summarize(&features, rows, cx).iter().map(|column| column.mean).collect();
@@ -32,11 +37,14 @@ impl<'a> Rows<'a> {
                 copy_row(features.row(row), out);
                 out.iter_mut().zip(&centre).for_each(|(value, centre)| *value -= centre);
             }
-            (features, chosen) = (Features::dense(values, centre.len())?, (0..rows.len()).collect());
+            (features, chosen) =
+                (Features::dense(values, centre.len())?, (0..rows.len()).collect());
         }
         let squared_norm = |&row: &usize| match features.row(row) {
             Row::Single(values) => values.iter().map(|&value| f64::from(value).powi(2)).sum(),
-            Row::Double(values) | Row::Sparse(_, values) => dispatch!(cx.simd, |simd| dot(simd, values, values)),
+            Row::Double(values) | Row::Sparse(_, values) => {
+                dispatch!(cx.simd, |simd| dot(simd, values, values))
+            }
         };
         let squared_norms = chosen.iter().map(squared_norm).collect();
         Ok(Self { features, chosen, centre, squared_norms })
@@ -98,7 +106,12 @@ impl Hyperplane {
 
 impl<'a> Dual<'a> {
     pub(super) fn new(rows: &'a Rows<'a>, order: u64, cx: &Context) -> Self {
-        Self { rows, alphas: vec![0.0; rows.chosen.len()], anchor: 0.0, order: generator(cx.seed(), order) }
+        Self {
+            rows,
+            alphas: vec![0.0; rows.chosen.len()],
+            anchor: 0.0,
+            order: generator(cx.seed(), order),
+        }
     }
 
     pub(super) fn solve(&mut self, signed: &[f64], plan: &Plan, cx: &Context) -> Result<Solution> {
@@ -107,20 +120,31 @@ impl<'a> Dual<'a> {
 
     /// Rounds of passes over the variables that still move, each ended by a check of every row.
     #[inline(always)]
-    fn solve_with<S: Simd>(&mut self, simd: S, signed: &[f64], plan: &Plan, cx: &Context) -> Result<Solution> {
+    fn solve_with<S: Simd>(
+        &mut self,
+        simd: S,
+        signed: &[f64],
+        plan: &Plan,
+        cx: &Context,
+    ) -> Result<Solution> {
         let (rows, count) = (self.rows, signed.len());
         let lever = match plan.intercept {
             Intercept::None => 0.0,
             Intercept::Scaled(scale) => scale * scale,
-            Intercept::Free => (0.1 * rows.squared_norms.iter().sum::<f64>() / count as f64).max(1e-6),
+            Intercept::Free => {
+                (0.1 * rows.squared_norms.iter().sum::<f64>() / count as f64).max(1e-6)
+            }
         };
         let weights = vec![0.0; rows.features.columns()];
         let mut plane = Hyperplane { weights, balance: 0.0, anchor: self.anchor, lever };
         let mut variables = Vec::with_capacity(count);
         for (row, signed) in signed.iter().enumerate() {
             let cost = signed.abs() / plan.strength;
-            let (upper, ridge) =
-                if plan.loss == LossKind::Hinge { (cost, 0.0) } else { (f64::INFINITY, 0.5 / cost) };
+            let (upper, ridge) = if plan.loss == LossKind::Hinge {
+                (cost, 0.0)
+            } else {
+                (f64::INFINITY, 0.5 / cost)
+            };
             let (sign, alpha) = (signed.signum(), self.alphas[row].min(upper));
             let step = 1.0 / (rows.squared_norms[row] + lever + ridge);
             variables.push(Variable { row, sign, alpha, upper, ridge, step });
@@ -140,7 +164,8 @@ impl<'a> Dual<'a> {
                 cx.check()?;
                 visits += active.max(count / 64).max(1);
                 variables[..active].shuffle(&mut self.order);
-                (active, violation) = descend(simd, rows, &mut variables[..active], &mut plane, violation);
+                (active, violation) =
+                    descend(simd, rows, &mut variables[..active], &mut plane, violation);
                 if plan.intercept == Intercept::Free {
                     violation = violation.max((lever * plane.balance).abs());
                     plane.anchor = plane.intercept();
@@ -164,7 +189,14 @@ impl<'a> Dual<'a> {
         self.anchor = plane.anchor;
         let intercepts = vec![plane.intercept() - dot(simd, &rows.centre, &plane.weights)];
         let iterations = visits.div_ceil(count).min(plan.max_iter);
-        Ok(Solution { weights: plane.weights, intercepts, curve, iterations, stop, separable: false })
+        Ok(Solution {
+            weights: plane.weights,
+            intercepts,
+            curve,
+            iterations,
+            stop,
+            separable: false,
+        })
     }
 }
 
@@ -182,7 +214,8 @@ fn descend<S: Simd>(
     for at in 0..variables.len() {
         let variable = &mut variables[at];
         let row = rows.row(variable.row);
-        let (gradient, violation) = variable.gradient(row_dot(simd, row, &plane.weights) + plane.intercept());
+        let (gradient, violation) =
+            variable.gradient(row_dot(simd, row, &plane.weights) + plane.intercept());
         if violation > 0.0 {
             let alpha = (variable.alpha - gradient * variable.step).max(0.0).min(variable.upper);
             let change = variable.sign * (alpha - variable.alpha);
@@ -220,7 +253,11 @@ fn check<S: Simd>(
     for variable in &*variables {
         let score = row_dot(simd, rows.row(variable.row), &plane.weights) + intercept;
         let slack = (1.0 - variable.sign * score).max(0.0);
-        value += if variable.ridge > 0.0 { 0.5 * slack * slack / variable.ridge } else { variable.upper * slack };
+        value += if variable.ridge > 0.0 {
+            0.5 * slack * slack / variable.ridge
+        } else {
+            variable.upper * slack
+        };
         let (gradient, violation) = variable.gradient(score);
         worst = worst.max(violation);
         gradients.push(gradient.abs());

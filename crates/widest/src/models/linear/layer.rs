@@ -23,7 +23,10 @@ pub(crate) struct Layer {
 impl Layer {
     /// The layer that gives `Prediction::scores`, from one fitted to the classes present.
     pub(crate) fn scoring(labels: &Labels, weights: Vec<f64>, intercepts: Vec<f64>) -> Self {
-        Self { weights: labels.spread(weights, 0.0), intercepts: labels.spread(intercepts, f64::NEG_INFINITY) }
+        Self {
+            weights: labels.spread(weights, 0.0),
+            intercepts: labels.spread(intercepts, f64::NEG_INFINITY),
+        }
     }
 
     /// Checks that a stored layer's outputs can be `Prediction::scores`.
@@ -42,17 +45,24 @@ impl Layer {
     }
 
     fn apply(&self, level: Level, inputs: &[f64]) -> Vec<f64> {
-        let (inputs, weights) = (View::new(inputs, self.inputs()), View::new(&self.weights, self.outputs()));
+        let (inputs, weights) =
+            (View::new(inputs, self.inputs()), View::new(&self.weights, self.outputs()));
         let mut out = self.intercepts.repeat(inputs.rows());
         add_product(level, &mut out, self.outputs(), inputs, weights);
         out
     }
 
-    fn apply_to_rows(&self, level: Level, features: &Features, rows: std::ops::Range<usize>) -> Vec<f64> {
+    fn apply_to_rows(
+        &self,
+        level: Level,
+        features: &Features,
+        rows: std::ops::Range<usize>,
+    ) -> Vec<f64> {
         let (inputs, outputs) = (self.inputs(), self.outputs());
         if outputs > 1 && !features.is_sparse() {
             let mut values = vec![0.0; rows.len() * inputs];
-            rows.zip(values.chunks_exact_mut(inputs)).for_each(|(row, out)| copy_row(features.row(row), out));
+            rows.zip(values.chunks_exact_mut(inputs))
+                .for_each(|(row, out)| copy_row(features.row(row), out));
             return self.apply(level, &values);
         }
         let mut out = vec![0.0; rows.len() * outputs];
@@ -61,7 +71,13 @@ impl Layer {
                 Row::Sparse(columns, values) => {
                     // A feature that training never saw has no weight.
                     let known = columns.partition_point(|&column| (column as usize) < inputs);
-                    sparse_times_matrix(simd, &columns[..known], &values[..known], &self.weights, out);
+                    sparse_times_matrix(
+                        simd,
+                        &columns[..known],
+                        &values[..known],
+                        &self.weights,
+                        out,
+                    );
                 }
                 row => out[0] = row_dot(simd, row, &self.weights),
             }
@@ -88,11 +104,13 @@ pub(crate) fn predict(
     );
     let mut scores = Matrix::zeros(features.rows(), outputs);
     let cost: usize = layers.iter().map(|layer| layer.weights.len()).sum();
-    let run = BLOCK * super::design::piece_length(features.rows().div_ceil(BLOCK), BLOCK * cost, 256);
+    let run =
+        BLOCK * super::design::piece_length(features.rows().div_ceil(BLOCK), BLOCK * cost, 256);
     cx.for_each_chunk(scores.values_mut(), run * outputs, |piece, scores| {
         let blocks = (piece * run..).step_by(BLOCK).zip(scores.chunks_mut(BLOCK * outputs));
         for (start, scores) in blocks.take_while(|_| cx.check().is_ok()) {
-            let mut values = first.apply_to_rows(cx.simd, features, start..start + scores.len() / outputs);
+            let mut values =
+                first.apply_to_rows(cx.simd, features, start..start + scores.len() / outputs);
             for layer in &layers[1..] {
                 activate(&mut values);
                 values = layer.apply(cx.simd, &values);
@@ -102,7 +120,8 @@ pub(crate) fn predict(
     });
     cx.check()?;
     for (row, scores) in scores.values().chunks_exact(outputs).enumerate() {
-        let sound = scores.iter().zip(&last.intercepts).all(|(score, b)| score.is_finite() || score == b);
+        let sound =
+            scores.iter().zip(&last.intercepts).all(|(score, b)| score.is_finite() || score == b);
         ensure!(sound, Numerical, "row {row} has features so large that its score overflows");
     }
     let probabilities = has_probabilities.then(|| probabilities(cx.simd, &scores));
@@ -123,7 +142,8 @@ impl Stored for Layer {
         let intercepts: Vec<f64> = record.take_array("intercepts")?;
         let shaped = !weights.is_empty() && weights.len().is_multiple_of(intercepts.len());
         ensure!(shaped, Model, "its weights and intercepts do not agree in shape");
-        let finite = weights.iter().all(|w| w.is_finite()) && intercepts.iter().all(|&b| b < f64::INFINITY);
+        let finite =
+            weights.iter().all(|w| w.is_finite()) && intercepts.iter().all(|&b| b < f64::INFINITY);
         ensure!(finite, Model, "its weights are not all finite");
         Ok(Self { weights, intercepts })
     }

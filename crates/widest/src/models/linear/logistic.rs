@@ -72,12 +72,20 @@ impl Penalised for Logistic {
         let settings = &self.0;
         settings.check()?;
         let (c, alpha) = (settings.number("C"), settings.optional_number("alpha"));
-        ensure!(alpha.is_none() || c == 1.0, Parameter, "set C or alpha, which is 1 / C, but not both");
+        ensure!(
+            alpha.is_none() || c == 1.0,
+            Parameter,
+            "set C or alpha, which is 1 / C, but not both"
+        );
         Ok(Plan {
             loss: LossKind::Logistic,
             strength: alpha.unwrap_or(1.0 / c),
             l1_ratio: settings.number("l1_ratio"),
-            intercept: if settings.flag("fit_intercept") { Intercept::Free } else { Intercept::None },
+            intercept: if settings.flag("fit_intercept") {
+                Intercept::Free
+            } else {
+                Intercept::None
+            },
             tol: settings.number("tol"),
             max_iter: settings.number("max_iter") as usize,
             dual: Some(false),

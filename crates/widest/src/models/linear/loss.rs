@@ -8,12 +8,24 @@ use crate::compute::simd::{Level, Real, Simd, dispatch};
 /// A loss with its targets. `signed` is each row's weight, negated for the first class.
 #[derive(Clone, Copy)]
 pub(crate) enum Loss<'a> {
-    Logistic { signed: &'a [f64] },
-    Softmax { codes: &'a [u32], weights: &'a [f64], classes: usize },
-    SquaredHinge { signed: &'a [f64] },
+    Logistic {
+        signed: &'a [f64],
+    },
+    Softmax {
+        codes: &'a [u32],
+        weights: &'a [f64],
+        classes: usize,
+    },
+    SquaredHinge {
+        signed: &'a [f64],
+    },
     /// The hinge's augmented Lagrangian: the largest a·(1 − y·f) − (a − anchor)² / (2·stiffness)
     /// over a in [0, 1].
-    SmoothHinge { signed: &'a [f64], anchors: &'a [f64], stiffness: f64 },
+    SmoothHinge {
+        signed: &'a [f64],
+        anchors: &'a [f64],
+        stiffness: f64,
+    },
 }
 
 impl Loss<'_> {
@@ -45,7 +57,9 @@ impl Loss<'_> {
                 size * (1.0 - size / weights[row].abs()).max(0.0)
             }
             Self::SquaredHinge { signed } if size > 0.0 => 2.0 * signed[row].abs(),
-            Self::SmoothHinge { signed, stiffness, .. } if size > 0.0 && size < signed[row].abs() => {
+            Self::SmoothHinge { signed, stiffness, .. }
+                if size > 0.0 && size < signed[row].abs() =>
+            {
                 stiffness * signed[row].abs()
             }
             _ => 0.0,
@@ -78,7 +92,8 @@ fn logistic_vector<S: Simd>(simd: S, signed: &[f64], scores: &mut [f64]) -> S::f
     let (zero, one) = (simd.splat_f64s(0.0), simd.splat_f64s(1.0));
     let (signed, score) = (f64::load(simd, signed), f64::load(simd, scores));
     let error = f64::if_greater(simd, signed, zero, simd.neg_f64s(score), score);
-    let odds = <f64 as Real>::exp2(simd, simd.mul_f64s(simd.abs_f64s(score), simd.splat_f64s(-LOG2_E)));
+    let odds =
+        <f64 as Real>::exp2(simd, simd.mul_f64s(simd.abs_f64s(score), simd.splat_f64s(-LOG2_E)));
     let wrong = f64::if_greater(simd, error, zero, one, odds);
     let wrong = simd.div_f64s(wrong, simd.add_f64s(one, odds));
     f64::store(simd, scores, simd.mul_f64s(simd.neg_f64s(signed), wrong));
@@ -100,7 +115,13 @@ fn ln_1p<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
 }
 
 #[inline(always)]
-fn softmax<S: Simd>(simd: S, codes: &[u32], weights: &[f64], classes: usize, scores: &mut [f64]) -> f64 {
+fn softmax<S: Simd>(
+    simd: S,
+    codes: &[u32],
+    weights: &[f64],
+    classes: usize,
+    scores: &mut [f64],
+) -> f64 {
     let mut total = 0.0;
     for ((row, &code), weight) in scores.chunks_exact_mut(classes).zip(codes).zip(weights) {
         subtract_largest(row);
@@ -130,7 +151,11 @@ fn exponentiate<S: Simd>(simd: S, values: &mut [f64]) {
     let factor = simd.splat_f64s(LOG2_E);
     let mut vectors = values.chunks_exact_mut(f64::lanes::<S>());
     for values in &mut vectors {
-        f64::store(simd, values, <f64 as Real>::exp2(simd, simd.mul_f64s(f64::load(simd, values), factor)));
+        f64::store(
+            simd,
+            values,
+            <f64 as Real>::exp2(simd, simd.mul_f64s(f64::load(simd, values), factor)),
+        );
     }
     let (rest, mut last) = (vectors.into_remainder(), [0.0; MOST_LANES]);
     last[..rest.len()].copy_from_slice(rest);
@@ -169,7 +194,8 @@ pub(crate) fn probabilities(level: Level, scores: &Matrix) -> Matrix {
     let mut probabilities = Matrix::zeros(scores.rows(), classes);
     dispatch!(level, |simd| {
         for row in 0..scores.rows() {
-            probabilities.row_mut(row)[classes - scores.columns()..].copy_from_slice(scores.row(row));
+            probabilities.row_mut(row)[classes - scores.columns()..]
+                .copy_from_slice(scores.row(row));
             subtract_largest(probabilities.row_mut(row));
         }
         exponentiate(simd, probabilities.values_mut());

@@ -72,7 +72,9 @@ impl Predictor for LinearModel {
         let shape = [intercepts.len(), self.layer.inputs()];
         description.add_array("weights", &shape, transpose(weights, shape[0]));
         description.add_array("intercepts", &shape[..1], intercepts.clone());
-        for (name, values) in [("loss_curve", &training.loss_curve), ("mistakes", &training.mistakes)] {
+        for (name, values) in
+            [("loss_curve", &training.loss_curve), ("mistakes", &training.mistakes)]
+        {
             if !values.is_empty() {
                 description.add_array(name, &[values.len()], values.clone());
             }

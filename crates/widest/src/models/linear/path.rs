@@ -41,10 +41,13 @@ pub(super) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Repo
         }
         plans.sort_by(|a, b| b.1.strength.total_cmp(&a.1.strength));
         let Some((first, plan)) = plans.first() else { return Ok(()) };
-        let prepared = match Prepared::new(&fold.train, request.candidates[*first].settings(), plan, cx) {
-            Ok(prepared) => prepared,
-            Err(error) => return plans.iter().try_for_each(|(c, _)| finish(*c, Err(error.clone()))),
-        };
+        let prepared =
+            match Prepared::new(&fold.train, request.candidates[*first].settings(), plan, cx) {
+                Ok(prepared) => prepared,
+                Err(error) => {
+                    return plans.iter().try_for_each(|(c, _)| finish(*c, Err(error.clone())));
+                }
+            };
         let mut path = Path::new(&prepared);
         for (candidate, plan) in &plans {
             // Without a penalty the optimum may be many points or none, so the start matters.
@@ -119,13 +122,17 @@ struct Path<'a> {
 
 impl<'a> Path<'a> {
     fn new(prepared: &'a Prepared<'a>) -> Self {
-        Self { prepared, solvers: (0..prepared.labels.outputs()).map(|_| Mutex::new(None)).collect() }
+        Self {
+            prepared,
+            solvers: (0..prepared.labels.outputs()).map(|_| Mutex::new(None)).collect(),
+        }
     }
 
     fn fit(&mut self, plan: &Plan, goes_on: bool, cx: &Context) -> Result<LinearModel> {
         let Prepared { labels, columns, .. } = self.prepared;
         let problems = if plan.loss == LossKind::Logistic { 1 } else { labels.outputs() };
-        let (inner, finished) = (if problems > 1 { cx.silent() } else { cx.clone() }, AtomicUsize::new(0));
+        let (inner, finished) =
+            (if problems > 1 { cx.silent() } else { cx.clone() }, AtomicUsize::new(0));
         let solutions = cx.run_jobs(problems, usize::MAX, |problem| {
             let earlier = lock(&self.solvers[problem]).take();
             let mut solver = earlier.unwrap_or_else(|| self.prepared.solver(problem, plan, cx));
@@ -142,10 +149,13 @@ impl<'a> Path<'a> {
         })?;
 
         let scale = if plan.strength > 0.0 { 1.0 / plan.strength } else { 1.0 };
-        let total_at = |step: usize| solutions.iter().map(|s| s.curve[step.min(s.curve.len() - 1)]).sum::<f64>();
+        let total_at = |step: usize| {
+            solutions.iter().map(|s| s.curve[step.min(s.curve.len() - 1)]).sum::<f64>()
+        };
         let steps = solutions.iter().map(|solution| solution.curve.len()).max().unwrap_or(0);
         let total_weight: f64 = labels.weights.iter().sum();
-        let warnings: Vec<_> = solutions.iter().find_map(|solution| warning(solution, plan)).into_iter().collect();
+        let warnings: Vec<_> =
+            solutions.iter().find_map(|solution| warning(solution, plan)).into_iter().collect();
         let training = Training {
             iterations: solutions.iter().map(|solution| solution.iterations).max().unwrap_or(0),
             converged: warnings.is_empty(),
@@ -154,7 +164,8 @@ impl<'a> Path<'a> {
             mistakes: Vec::new(),
             warnings,
         };
-        let intercepts = solutions.iter().flat_map(|solution| solution.intercepts.clone()).collect();
+        let intercepts =
+            solutions.iter().flat_map(|solution| solution.intercepts.clone()).collect();
         let mut weights = Vec::with_capacity(columns * labels.outputs());
         solutions.into_iter().for_each(|solution| weights.extend(solution.weights));
         let weights = if problems > 1 { transpose(&weights, *columns) } else { weights };
@@ -162,14 +173,24 @@ impl<'a> Path<'a> {
     }
 }
 
-fn solve(solver: &mut Solver, labels: &Labels, problem: usize, plan: &Plan, cx: &Context) -> Result<Solution> {
+fn solve(
+    solver: &mut Solver,
+    labels: &Labels,
+    problem: usize,
+    plan: &Plan,
+    cx: &Context,
+) -> Result<Solution> {
     let signed = &labels.signed_weights(problem);
     let Labels { codes, weights, .. } = labels;
     match (solver, plan.loss, labels.outputs()) {
         (Solver::Dual(dual), ..) => dual.solve(signed, plan, cx),
         (Solver::Primal(primal), LossKind::Hinge, _) => primal.solve_hinge(signed, plan, cx),
-        (Solver::Primal(primal), LossKind::SquaredHinge, _) => primal.solve(Loss::SquaredHinge { signed }, plan, cx),
-        (Solver::Primal(primal), LossKind::Logistic, 1) => primal.solve(Loss::Logistic { signed }, plan, cx),
+        (Solver::Primal(primal), LossKind::SquaredHinge, _) => {
+            primal.solve(Loss::SquaredHinge { signed }, plan, cx)
+        }
+        (Solver::Primal(primal), LossKind::Logistic, 1) => {
+            primal.solve(Loss::Logistic { signed }, plan, cx)
+        }
         (Solver::Primal(primal), LossKind::Logistic, classes) => {
             primal.solve(Loss::Softmax { codes, weights, classes }, plan, cx)
         }

@@ -41,7 +41,12 @@ impl<'a> Primal<'a> {
 
     /// For the hinge, by the method of multipliers: each round solves a smoothed problem, and then
     /// moves the smoothing so that the limit is the hinge's own optimum.
-    pub(super) fn solve_hinge(&mut self, signed: &[f64], plan: &Plan, cx: &Context) -> Result<Solution> {
+    pub(super) fn solve_hinge(
+        &mut self,
+        signed: &[f64],
+        plan: &Plan,
+        cx: &Context,
+    ) -> Result<Solution> {
         let mut anchors = std::mem::take(&mut self.anchors);
         anchors.resize(signed.len(), 0.0);
         let (mut curve, mut iterations) = (Vec::new(), 0);
@@ -49,7 +54,8 @@ impl<'a> Primal<'a> {
         let stop = loop {
             let loss = Loss::SmoothHinge { signed, anchors: &anchors, stiffness };
             let least_gain = (1e-2 * gap * gap).clamp(plan.least_gain().min(1e-4), 1e-4);
-            let (search, derivatives) = self.descend(loss, plan, least_gain, plan.max_iter - iterations, cx)?;
+            let (search, derivatives) =
+                self.descend(loss, plan, least_gain, plan.max_iter - iterations, cx)?;
             iterations += (search.values.len() - 1).max(1);
             let (mut value, mut slackness) = (self.penalty(plan), 0.0);
             for (row, score) in self.design.scores(&self.point, cx).into_iter().enumerate() {
@@ -92,9 +98,11 @@ impl<'a> Primal<'a> {
         let memory = (design.layout.costs(self.outputs).0 / (100.0 * size as f64)).clamp(4.0, 30.0);
         let memory = if size <= 4096 { 30 } else { memory as usize };
         let _memory = cx.reserve(8 * size * (2 * memory + 6));
-        let options = Options { l1: &l1, memory, max_steps, noise: (4.0 * design.epsilon).max(1e-12) };
+        let options =
+            Options { l1: &l1, memory, max_steps, noise: (4.0 * design.epsilon).max(1e-12) };
         let l2 = plan.strength * (1.0 - plan.l1_ratio);
-        let intercept = (plan.intercept != Intercept::None).then(|| l2 * plan.intercept.penalty().powi(2));
+        let intercept =
+            (plan.intercept != Intercept::None).then(|| l2 * plan.intercept.penalty().powi(2));
         let mut problem = Problem {
             design,
             loss,
@@ -103,7 +111,11 @@ impl<'a> Primal<'a> {
             curvature: &mut self.curvature,
             derivatives: vec![0.0; design.rows * self.outputs],
             least_gain,
-            floor: if plan.strength == 0.0 { plan.tol.clamp(1e-10, 0.1) * least_weight(loss) } else { 0.0 },
+            floor: if plan.strength == 0.0 {
+                plan.tol.clamp(1e-10, 0.1) * least_weight(loss)
+            } else {
+                0.0
+            },
             first_gain: 0.0.into(),
             cx,
         };
@@ -123,9 +135,13 @@ impl<'a> Primal<'a> {
     fn harms_no_row(&self, loss: Loss, direction: &[f64], slack: f64, cx: &Context) -> bool {
         let (mut least, mut most) = (0.0f64, 0.0f64);
         let mut note = |margin: f64| (least, most) = (least.min(margin), most.max(margin));
-        for (row, scores) in self.design.scores(direction, cx).chunks_exact(self.outputs).enumerate() {
+        for (row, scores) in
+            self.design.scores(direction, cx).chunks_exact(self.outputs).enumerate()
+        {
             match loss {
-                Loss::Softmax { codes, .. } => scores.iter().for_each(|s| note(scores[codes[row] as usize] - s)),
+                Loss::Softmax { codes, .. } => {
+                    scores.iter().for_each(|s| note(scores[codes[row] as usize] - s))
+                }
                 Loss::Logistic { signed } => note(scores[0] * signed[row].signum()),
                 _ => {}
             }
@@ -137,7 +153,10 @@ impl<'a> Primal<'a> {
         let mut weights = self.point.clone();
         let mut intercepts = weights.split_off(weights.len() - self.outputs);
         for (centre, row) in self.design.centre.iter().zip(weights.chunks_exact(self.outputs)) {
-            intercepts.iter_mut().zip(row).for_each(|(intercept, weight)| *intercept -= centre * weight);
+            intercepts
+                .iter_mut()
+                .zip(row)
+                .for_each(|(intercept, weight)| *intercept -= centre * weight);
         }
         if self.outputs > 1 {
             remove_mean(&mut intercepts);
@@ -147,7 +166,9 @@ impl<'a> Primal<'a> {
 }
 
 fn least_weight(loss: Loss) -> f64 {
-    let (Loss::Logistic { signed: weights } | Loss::Softmax { weights, .. }) = loss else { return 0.0 };
+    let (Loss::Logistic { signed: weights } | Loss::Softmax { weights, .. }) = loss else {
+        return 0.0;
+    };
     weights.iter().fold(f64::MAX, |least, weight| least.min(weight.abs()))
 }
 
@@ -175,8 +196,10 @@ struct Problem<'a> {
 impl Objective for Problem<'_> {
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64], cx: &Context) -> Result<f64> {
         let (loss, level) = (self.loss, cx.simd);
-        let differentiate = move |first, scores: &mut [f64]| loss.differentiate(level, first, scores);
-        let mut value = self.design.layout.pass(point, &differentiate, &mut self.derivatives, gradient, cx);
+        let differentiate =
+            move |first, scores: &mut [f64]| loss.differentiate(level, first, scores);
+        let mut value =
+            self.design.layout.pass(point, &differentiate, &mut self.derivatives, gradient, cx);
         self.curvature.count_pass();
         let split = point.len() - loss.outputs();
         let (weights, intercepts) = gradient.split_at_mut(split);

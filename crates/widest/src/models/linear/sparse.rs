@@ -46,7 +46,9 @@ impl Lines {
         let cost = (self.values.len() / self.count() + 4) * (width + 3);
         let run = piece_length(self.count(), cost, 256);
         let parts = map_chunks(out, run * width, cx, |piece, out| {
-            dispatch!(cx.simd, |simd| for (line, out) in (piece * run..).zip(out.chunks_exact_mut(width)) {
+            dispatch!(cx.simd, |simd| for (line, out) in
+                (piece * run..).zip(out.chunks_exact_mut(width))
+            {
                 let (indices, values) = self.line(line);
                 if width == 1 {
                     // A length that the compiler can see takes the stride out of the loop.
@@ -107,7 +109,8 @@ impl Layout for Sparse {
                 cx.check()?;
                 let (indices, values) = self.rows.line(row);
                 for (at, (&index, value)) in indices.iter().zip(values).enumerate() {
-                    let (out, scale) = (&mut part[index as usize * width..][..width], weights[row] * value);
+                    let (out, scale) =
+                        (&mut part[index as usize * width..][..width], weights[row] * value);
                     for (&other, value) in indices[..=at].iter().zip(values) {
                         out[other as usize] += scale * value;
                     }

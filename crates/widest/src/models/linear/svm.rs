@@ -99,9 +99,17 @@ impl Penalised for LinearSvm {
         let settings = &self.0;
         settings.check()?;
         let l1 = settings.word("penalty") == "l1";
-        ensure!(!(l1 && settings.flag("dual")), Parameter, "the l1 penalty has no dual solver: leave dual at auto");
+        ensure!(
+            !(l1 && settings.flag("dual")),
+            Parameter,
+            "the l1 penalty has no dual solver: leave dual at auto"
+        );
         Ok(Plan {
-            loss: if settings.word("loss") == "hinge" { LossKind::Hinge } else { LossKind::SquaredHinge },
+            loss: if settings.word("loss") == "hinge" {
+                LossKind::Hinge
+            } else {
+                LossKind::SquaredHinge
+            },
             strength: 1.0 / settings.number("C"),
             l1_ratio: f64::from(l1),
             intercept: match settings.optional_number("intercept_scaling") {
