@@ -15,10 +15,20 @@ _HOMES = {
     "NuSVR": "svm",
     "OneClassSVM": "svm",
     "SVR": "svm",
+    "GridSearchCV": "model_selection",
+    "RandomizedSearchCV": "model_selection",
+    "cross_val_predict": "model_selection",
+    "cross_val_score": "model_selection",
+    "cross_validate": "model_selection",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from .model_selection import GridSearchCV as GridSearchCV
+    from .model_selection import RandomizedSearchCV as RandomizedSearchCV
+    from .model_selection import cross_val_predict as cross_val_predict
+    from .model_selection import cross_val_score as cross_val_score
+    from .model_selection import cross_validate as cross_validate
     from .svm import SVC as SVC
     from .svm import SVR as SVR
     from .svm import NuSVC as NuSVC

@@ -14,10 +14,10 @@ Control: TypeAlias = tuple[int, int | None, int, Callable[[str, float], None] | 
 Answers: TypeAlias = tuple[_Array, _Array, _Array | None]
 # (message, whether it concerns convergence).
 Notes: TypeAlias = list[tuple[str, bool]]
-# (test, train, warnings), or why the trial failed.
-Outcome: TypeAlias = tuple[Answers, Answers | None, Notes] | Exception
-# (candidates, whether to predict training rows, receive(candidate, split, seconds, outcome)).
-Request: TypeAlias = tuple[Sequence[Learner], bool, Callable[[int, int, float, Outcome], None]]
+# The answers for the test rows and the model's warnings, or why the trial failed.
+Outcome: TypeAlias = tuple[Answers, Notes] | Exception
+# (candidates, receive(candidate, split, seconds, outcome)).
+Request: TypeAlias = tuple[Sequence[Learner], Callable[[int, int, float, Outcome], None]]
 
 class Learner:
     def __init__(self, model: str, settings: Mapping[str, object]) -> None: ...

@@ -13,10 +13,10 @@ use crate::control::{Control, lock};
 use crate::error::{exception, warning_list};
 use crate::model::Learner;
 
-/// The candidates, whether to predict the training rows too, and the callable that receives
-/// `(candidate, split, seconds, outcome)`. An outcome is an exception, or `(test, train, warnings)`.
+/// The candidates, and the callable that receives `(candidate, split, seconds, outcome)`. An
+/// outcome is an exception, or `(answers, warnings)`.
 #[derive(FromPyObject)]
-pub(crate) struct Request<'py>(Vec<Bound<'py, Learner>>, bool, Bound<'py, PyAny>);
+pub(crate) struct Request<'py>(Vec<Bound<'py, Learner>>, Bound<'py, PyAny>);
 
 /// Tries every candidate on every `(train, test)` split of one data set.
 #[pyfunction]
@@ -30,10 +30,10 @@ pub(crate) fn sweep_splits(
     let rows = rows.slices()?;
     let splits = splits.iter().map(|(train, test)| Ok(Split::new(copy(train)?, copy(test)?)));
     let splits: Vec<Split> = splits.collect::<PyResult<_>>()?;
-    request.run(&control, |candidates, training, cx, report| {
+    request.run(&control, |candidates, cx, report| {
         let data = labels.examples(rows.features()?)?;
         let sweep = Sweep::new(candidates, &data, &splits)?;
-        AnyLearner::sweep(&sweep.with_training_predictions(training), cx, report)
+        AnyLearner::sweep(&sweep, cx, report)
     })
 }
 
@@ -51,9 +51,9 @@ pub(crate) fn sweep_folds(
         let (train, labels, test) = folds[fold];
         Ok(Fold::new(labels.examples(train.copied_features()?)?, test.copied_features()?))
     };
-    request.run(&control, |candidates, training, cx, report| {
+    request.run(&control, |candidates, cx, report| {
         let sweep = Sweep::prepared(candidates, folds.len(), &prepare);
-        AnyLearner::sweep(&sweep.with_training_predictions(training), cx, report)
+        AnyLearner::sweep(&sweep, cx, report)
     })
 }
 
@@ -61,9 +61,9 @@ impl Request<'_> {
     fn run(
         &self,
         control: &Control,
-        sweep: impl FnOnce(&[AnyLearner], bool, &Context, Report) -> widest::Result<()> + Send,
+        sweep: impl FnOnce(&[AnyLearner], &Context, Report) -> widest::Result<()> + Send,
     ) -> PyResult<()> {
-        let Self(candidates, training, receive) = self;
+        let Self(candidates, receive) = self;
         let candidates: Vec<_> = candidates.iter().map(|learner| learner.get().0.clone()).collect();
         let waiting = Mutex::new(Vec::new());
         let report = |trial| {
@@ -76,7 +76,7 @@ impl Request<'_> {
         };
         control.run_with_ticks(
             receive.py(),
-            |cx| sweep(&candidates, *training, cx, &report),
+            |cx| sweep(&candidates, cx, &report),
             deliver,
         )?;
         deliver()
@@ -87,8 +87,7 @@ fn send(receive: &Bound<'_, PyAny>, trial: Trial) -> PyResult<()> {
     let (py, Trial { candidate, split, seconds, outcome, .. }) = (receive.py(), trial);
     match outcome {
         Ok(outcome) => {
-            let train = outcome.train.map(|train| answers(py, train)).transpose()?;
-            let outcome = (answers(py, outcome.test)?, train, warning_list(&outcome.warnings));
+            let outcome = (answers(py, outcome.test)?, warning_list(&outcome.warnings));
             receive.call1((candidate, split, seconds, outcome))?
         }
         Err(error) => {

@@ -1,0 +1,1 @@
+"""Cross-validation and search on the engine's sweep."""

@@ -1,0 +1,136 @@
+"""The scores and times of a search's trials, and the table that scikit-learn makes of them."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+
+from .._base import Estimator
+from .._inputs import Array
+from .folds import Folds
+from .scorers import Scorer
+from .trials import Trial
+
+
+class Scoreboard:
+    """Scores trials as they arrive. Every array is candidates × splits."""
+
+    def __init__(
+        self,
+        candidates: Sequence[Mapping[str, Any]],
+        folds: Folds,
+        scorers: Mapping[str, Scorer],
+        *,
+        weights: Any,
+        with_training: bool,
+        error_score: float | str,
+    ) -> None:
+        self._candidates, self._folds, self._scorers = candidates, folds, scorers
+        self._weights = None if weights is None else np.asarray(weights, np.float64)
+        self._error_score = error_score
+        shape = len(candidates), len(folds.splits)
+        self.times = {"fit_time": np.zeros(shape), "score_time": np.zeros(shape)}
+        self.scores: dict[str, Array] = {}
+        self._columns = []
+        for name, scorer in scorers.items():
+            for part in ("test", "train") if with_training else ("test",):
+                self.scores[f"{part}_{name}"] = column = np.zeros(shape)
+                self._columns.append((column, scorer, part == "train"))
+        self._failed = np.zeros(shape, bool)
+        self._fit_errors: Counter[str] = Counter()
+        self._scoring_errors: Counter[str] = Counter()
+
+    def answerable(self, step: Estimator) -> bool:
+        return all(scorer.answerable(step) for scorer in self._scorers.values())
+
+    def record(self, trial: Trial) -> None:
+        at = trial.candidate, trial.split
+        self.times["fit_time"][at] = trial.seconds
+        if trial.error is not None:
+            self._failed[at] = True
+            score = self._note(trial.error, self._fit_errors)
+            for column in self.scores.values():
+                column[at] = score
+            return
+        start = time.perf_counter()
+        for column, scorer, training in self._columns:
+            try:
+                column[at] = scorer(trial, self._folds, training, self._weights)
+            except Exception as error:
+                column[at] = self._note(error, self._scoring_errors)
+        self.times["score_time"][at] = time.perf_counter() - start
+
+    def _note(self, error: Exception, errors: Counter[str]) -> float:
+        if isinstance(self._error_score, str):
+            raise error
+        errors[f"{type(error).__name__}: {error}"] += 1
+        return self._error_score
+
+    def report_failures(self) -> None:
+        failed, total = self._fit_errors.total(), self._failed.size
+        if failed == total:
+            raise ValueError(f"All the {total} fits failed:{_listed(self._fit_errors)}")
+        outcome = f"Each scores {self._error_score}; error_score='raise' stops at the first."
+        if failed:
+            message = f"{failed} fits failed out of a total of {total}. {outcome}"
+            if len(self._candidates) > 1:
+                first = self._candidates[int(self._failed.any(axis=1).argmax())]
+                message += f" The first candidate to fail is {first}."
+            warnings.warn(message + _listed(self._fit_errors), FitFailedWarning, stacklevel=5)
+        if self._scoring_errors:
+            message = f"Scoring failed. {outcome}{_listed(self._scoring_errors)}"
+            warnings.warn(message, UserWarning, stacklevel=5)
+
+    def cv_results(self) -> dict[str, Any]:
+        results: dict[str, Any] = {}
+        for name, times in self.times.items():
+            results |= {f"mean_{name}": times.mean(axis=1), f"std_{name}": times.std(axis=1)}
+        results |= _parameter_columns(self._candidates)
+        results["params"] = self._candidates
+        for name, scores in self.scores.items():
+            results |= {f"split{at}_{name}": column for at, column in enumerate(scores.T)}
+            results[f"mean_{name}"] = means = scores.mean(axis=1)
+            with np.errstate(invalid="ignore"):
+                results[f"std_{name}"] = scores.std(axis=1)
+            if not np.isfinite(means).all():
+                message = f"One or more of the {name.partition('_')[0]} scores are non-finite"
+                warnings.warn(f"{message}: {means}", UserWarning, stacklevel=4)
+            if name.startswith("test_"):
+                results[f"rank_{name}"] = _ranks(means, self._failed.any(axis=1))
+        return results
+
+
+def _listed(errors: Counter[str]) -> str:
+    return "".join(f"\n  {count} × {error}" for error, count in errors.most_common(10))
+
+
+def _ranks(means: Array, failed: Array) -> Array:
+    """Equal scores share the better rank. A failure ranks last whatever `error_score` is."""
+    ranks = np.empty(len(means), np.int32)
+    undefined, ahead = np.isnan(means), 0
+    for tier in (~undefined & ~failed, ~undefined & failed):
+        losses = -means[tier]
+        ranks[tier] = ahead + 1 + np.sort(losses).searchsorted(losses)
+        ahead += len(losses)
+    ranks[undefined] = ahead + 1
+    return ranks
+
+
+def _parameter_columns(candidates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """A column for each parameter, masked where a candidate does not set it."""
+    columns = {}
+    for name in dict.fromkeys(name for candidate in candidates for name in candidate):
+        values = {at: c[name] for at, c in enumerate(candidates) if name in c}
+        numeric = all(isinstance(v, int | float | np.number | np.bool_) for v in values.values())
+        data = np.zeros(len(candidates), np.array([*values.values()]).dtype if numeric else object)
+        for at, value in values.items():
+            data[at] = value
+        mask = [name not in candidate for candidate in candidates]
+        columns[f"param_{name}"] = np.ma.MaskedArray(data, mask)
+    return columns
