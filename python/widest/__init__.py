@@ -20,6 +20,8 @@ _HOMES = {
     "cross_val_predict": "model_selection",
     "cross_val_score": "model_selection",
     "cross_validate": "model_selection",
+    "PolynomialLift": "preprocessing",
+    "SquaredNormLift": "preprocessing",
 }
 __all__ = list(_HOMES)
 
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
     from .model_selection import cross_val_predict as cross_val_predict
     from .model_selection import cross_val_score as cross_val_score
     from .model_selection import cross_validate as cross_validate
+    from .preprocessing import PolynomialLift as PolynomialLift
+    from .preprocessing import SquaredNormLift as SquaredNormLift
     from .svm import SVC as SVC
     from .svm import SVR as SVR
     from .svm import NuSVC as NuSVC

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 if TYPE_CHECKING:
-    from ._native import Rows
+    from ._native import Exported, Rows
 
 Array: TypeAlias = NDArray[Any]
 
@@ -118,3 +119,20 @@ def shape_of(rows: Rows) -> tuple[int, int]:
     if len(rows) == 2:
         return rows[0].shape[0], rows[0].shape[1]
     return len(rows[0]) - 1, rows[3]
+
+
+def imported(features: Exported) -> Any:
+    """Features that the engine made, as an array or a sparse matrix."""
+    if isinstance(features, np.ndarray):
+        return features
+    starts, indices, values, columns = features
+    # Most of scikit-learn's estimators take only 32-bit indices.
+    if max(len(values), columns) < 2**31:
+        starts, indices = starts.astype(np.int32), indices.astype(np.int32)
+    return csr((values, indices, starts), shape=(len(starts) - 1, columns))
+
+
+def csr(*arguments: Any, **options: Any) -> Any:
+    wants_arrays = get_config().get("sparse_interface") == "sparray"
+    kind = scipy.sparse.csr_array if wants_arrays else scipy.sparse.csr_matrix
+    return kind(*arguments, **options)

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
-from sklearn import get_config
 from sklearn.utils import check_array
 
 from . import _native
 from ._base import Classifier, Estimator
-from ._inputs import Array, packed, shape_of
+from ._inputs import Array, csr, imported, packed, shape_of
 from ._model import fitted
 
 if TYPE_CHECKING:
@@ -102,13 +101,7 @@ class KernelMachine(Estimator):
     def support_vectors_(self) -> Any:
         """The support vectors, sparse if training was; empty with a kernel matrix or callable."""
         stored = _native.support_vectors(self._model.native)
-        if stored is None:
-            return np.empty((0, 0))
-        if isinstance(stored, np.ndarray):
-            return stored
-        starts, indices, values = stored
-        shape = len(starts) - 1, self.n_features_in_
-        return _csr((values, indices.astype(np.int64), starts.astype(np.int64)), shape=shape)
+        return np.empty((0, 0)) if stored is None else imported(stored)
 
     @fitted
     def n_support_(self) -> Array:
@@ -133,7 +126,7 @@ class KernelMachine(Estimator):
         return self._stored_like_training(self._model.arrays["weights"])
 
     def _stored_like_training(self, array: Array) -> Any:
-        return _csr(array) if scipy.sparse.issparse(self.support_vectors_) else array
+        return csr(array) if scipy.sparse.issparse(self.support_vectors_) else array
 
     @fitted
     def fit_status_(self) -> int:
@@ -239,9 +232,3 @@ class KernelClassifier(KernelMachine, Classifier):
     def probB_(self) -> Array:
         """The offset of each pair's sigmoid; empty without probabilities."""
         return np.array([offset for _, offset in _native.sigmoids(self._model.native)])
-
-
-def _csr(*arguments: Any, **options: Any) -> Any:
-    wants_arrays = get_config().get("sparse_interface") == "sparray"
-    kind = scipy.sparse.csr_array if wants_arrays else scipy.sparse.csr_matrix
-    return kind(*arguments, **options)

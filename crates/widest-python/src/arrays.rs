@@ -2,10 +2,11 @@
 
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use widest::data::Target;
+use widest::data::{Row, Target};
 use widest::{Examples, Features, Matrix, Prediction};
 
 /// `(array, is_gram)`, or CSR as `(starts, indices, values, columns)`.
@@ -151,6 +152,28 @@ pub(crate) type PyMatrix<'py> = Bound<'py, PyArray2<f64>>;
 pub(crate) fn matrix(py: Python<'_>, matrix: Matrix) -> PyResult<PyMatrix<'_>> {
     let shape = [matrix.rows(), matrix.columns()];
     matrix.into_values().into_pyarray(py).reshape(shape)
+}
+
+/// A copy of `features`: an array, or CSR as `(starts, indices, values, columns)`.
+pub(crate) fn exported(py: Python<'_>, features: &Features) -> PyResult<Py<PyAny>> {
+    let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    for row in 0..features.rows() {
+        match features.row(row) {
+            Row::Double(row) => values.extend_from_slice(row),
+            Row::Sparse(row_indices, row) => {
+                indices.extend(row_indices.iter().map(|&index| i64::from(index)));
+                values.extend_from_slice(row);
+                starts.push(values.len() as i64);
+            }
+            row => values.extend((0..features.columns()).map(|column| row.get(column))),
+        }
+    }
+    let (values, columns) = (values.into_pyarray(py), features.columns());
+    if features.is_sparse() {
+        (starts.into_pyarray(py), indices.into_pyarray(py), values, columns).into_py_any(py)
+    } else {
+        values.reshape([features.rows(), columns])?.into_py_any(py)
+    }
 }
 
 /// Class codes, scores, and probabilities or `None`.

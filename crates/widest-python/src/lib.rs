@@ -6,6 +6,7 @@ mod arrays;
 mod command;
 mod control;
 mod error;
+mod lift;
 mod model;
 mod sweep;
 mod values;
@@ -18,6 +19,8 @@ mod _native {
     use crate::command::run_command;
     #[pymodule_export]
     use crate::control::{cores, default_memory};
+    #[pymodule_export]
+    use crate::lift::{lift_names, lifted};
     #[pymodule_export]
     use crate::model::{Learner, Model, parameter_names};
     #[pymodule_export]

@@ -102,7 +102,7 @@ class Scoreboard:
                 message = f"One or more of the {name.partition('_')[0]} scores are non-finite"
                 warnings.warn(f"{message}: {means}", UserWarning, stacklevel=4)
             if name.startswith("test_"):
-                results[f"rank_{name}"] = _ranks(means, self._failed.any(axis=1))
+                results[f"rank_{name}"] = _ranks(means, self._failed.sum(axis=1) > 0)
         return results
 
 
