@@ -35,13 +35,12 @@ def svc(**parameters):
 def sweeps(monkeypatch):
     """The number of candidates in each call of the engine's sweep."""
     calls = []
+
+    def counted(sweep):
+        return lambda request, *rest: calls.append(len(request[0])) or sweep(request, *rest)
+
     for name in ("sweep_splits", "sweep_folds"):
-
-        def counted(request, *rest, sweep=getattr(_native, name)):
-            calls.append(len(request[0]))
-            sweep(request, *rest)
-
-        monkeypatch.setattr(_native, name, counted)
+        monkeypatch.setattr(_native, name, counted(getattr(_native, name)))
     return calls
 
 
