@@ -13,6 +13,8 @@ pub mod learn;
 pub mod models;
 pub mod prepare;
 mod store;
+pub mod tune;
+pub mod workflow;
 
 pub use compute::{Cancel, Context, Progress};
 pub use data::{Examples, Features, Matrix};

@@ -24,6 +24,7 @@ trait ErasedLearner: Any + Send + Sync {
     fn settings_mut(&mut self) -> &mut Settings;
     fn fit(&self, data: &Examples, cx: &Context) -> Result<AnyModel>;
     fn default_grid(&self, data: &Examples) -> Vec<Axis>;
+    fn has_probabilities(&self) -> bool;
     fn shares_work_with(&self, other: &AnyLearner) -> bool;
     fn sweep(&self, request: &Sweep<AnyLearner>, cx: &Context, report: Report) -> Result<()>;
 }
@@ -51,6 +52,10 @@ impl<L: Listed> ErasedLearner for L {
 
     fn default_grid(&self, data: &Examples) -> Vec<Axis> {
         Learner::default_grid(self, data)
+    }
+
+    fn has_probabilities(&self) -> bool {
+        Learner::has_probabilities(self)
     }
 
     fn shares_work_with(&self, other: &AnyLearner) -> bool {
@@ -102,6 +107,10 @@ impl Learner for AnyLearner {
 
     fn default_grid(&self, data: &Examples) -> Vec<Axis> {
         self.0.default_grid(data)
+    }
+
+    fn has_probabilities(&self) -> bool {
+        self.0.has_probabilities()
     }
 
     fn shares_work_with(&self, other: &Self) -> bool {

@@ -142,6 +142,11 @@ impl Context {
         staged
     }
 
+    /// Like [`Self::stage`], under the present stage's name.
+    pub(crate) fn part(&self, from: f64, to: f64) -> Self {
+        self.stage(self.observer.as_ref().map_or("", |observer| &observer.stage), from, to)
+    }
+
     /// A context that reports no progress, for parts that run side by side.
     pub(crate) fn silent(&self) -> Self {
         Self { observer: None, ..self.clone() }

@@ -61,7 +61,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// The first few of `items`, quoted, for a message.
-pub(super) fn listed<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn listed<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 12;
     let mut items = items.into_iter();
     let shown = items.by_ref().take(SHOWN).map(quoted).collect::<Vec<_>>().join(", ");

@@ -1,5 +1,7 @@
 //! What a model tells about itself, in one shape for every model.
 
+use serde::{Serialize, Serializer};
+
 use super::Value;
 
 /// A model's single figures and its arrays, by name.
@@ -33,6 +35,19 @@ pub struct Array {
     pub shape: Vec<usize>,
     /// Its values, with the last axis varying fastest.
     pub values: Vec<f64>,
+}
+
+/// As `{"facts": {name: value}, "arrays": {name: {"shape": …, "values": …}}}`.
+impl Serialize for Description {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde_json::{Map, json};
+        let facts = self.facts.iter().map(|fact| (fact.name.into(), json!(fact.value)));
+        let arrays = self.arrays.iter().map(|Array { name, shape, values }| {
+            (name.clone(), json!({"shape": shape, "values": values}))
+        });
+        let parts = [("facts", Map::from_iter(facts)), ("arrays", Map::from_iter(arrays))];
+        serializer.collect_map(parts)
+    }
 }
 
 impl Description {

@@ -23,6 +23,11 @@ pub trait Learner: Clone + Send + Sync {
         self.settings().default_grid()
     }
 
+    /// Whether its models predict probabilities.
+    fn has_probabilities(&self) -> bool {
+        self.settings().get("probability").is_none() || self.settings().flag("probability")
+    }
+
     /// Whether a sweep does these two candidates faster together than apart.
     fn shares_work_with(&self, _other: &Self) -> bool {
         false

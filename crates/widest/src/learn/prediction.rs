@@ -26,6 +26,17 @@ impl Prediction {
         };
         Self { classes: (0..scores.rows()).map(decide).collect(), scores, probabilities }
     }
+
+    /// Whether it has the shape of a classifier's answers for these numbers of rows and classes.
+    pub(crate) fn fits(&self, rows: usize, classes: usize) -> bool {
+        let shaped =
+            |matrix: &Matrix, columns| (matrix.rows(), matrix.columns()) == (rows, columns);
+        self.classes.len() == rows
+            && self.classes.iter().all(|&class| (class as usize) < classes)
+            && (self.scores.values().is_empty()
+                || shaped(&self.scores, if classes == 2 { 1 } else { classes }))
+            && self.probabilities.as_ref().is_none_or(|own| shaped(own, classes))
+    }
 }
 
 /// The position of the largest value, the earliest among equals.

@@ -101,6 +101,20 @@ impl Splitter {
         self.split_rows(&rows, classes, data.groups(), cx.seed())
     }
 
+    pub(crate) fn is_bootstrap(&self) -> bool {
+        self.scheme == Scheme::Bootstrap
+    }
+
+    /// The same with no more folds than these rows can fill, or `None` if they cannot be split.
+    pub(crate) fn within(self, rows: &[usize], groups: Option<&[u32]>) -> Option<Self> {
+        let units = units(rows, None, groups).len();
+        let scheme = match self.scheme {
+            Scheme::Folds(count) => Scheme::Folds(count.min(units)),
+            other => other,
+        };
+        (units >= 2).then_some(Self { scheme, ..self })
+    }
+
     /// The splits of some rows, which index `classes` and `groups`. A row may be listed more than
     /// once, and its copies then stay on one side.
     pub(crate) fn split_rows(

@@ -133,7 +133,7 @@ impl Encoded {
     }
 
     /// Builds the rows from their (feature, value) entries, which `fill` gives in any order.
-    fn from_rows(
+    pub(crate) fn from_rows(
         schema: Arc<Schema>,
         rows: usize,
         width: usize,

@@ -127,7 +127,7 @@ impl Schema {
     }
 
     /// The column of `table` for each field: by name, or by position if either has no header.
-    fn locate<'t>(&self, table: &'t Table) -> Result<Vec<Option<&'t Column>>> {
+    pub(crate) fn locate<'t>(&self, table: &'t Table) -> Result<Vec<Option<&'t Column>>> {
         let (title, columns) = (table.title(), table.columns());
         match (self.first_index, table.sparse_features()) {
             (Some(_), Some(_)) => return Ok(vec![columns.first()]),
@@ -188,7 +188,11 @@ impl Schema {
 
     /// Each row's class code, and the classes followed by any that only `table` has.
     pub fn targets(&self, table: &Table) -> Result<(Labels, Vec<u32>)> {
-        let (all, codes) = self.classes.extended(table, self.target_column(table)?)?;
+        self.targets_in(table, self.target_column(table)?)
+    }
+
+    pub(crate) fn targets_in(&self, table: &Table, column: &Column) -> Result<(Labels, Vec<u32>)> {
+        let (all, codes) = self.classes.extended(table, column)?;
         let (known, new) = all.names().split_at(self.classes.names().len());
         ensure!(
             codes.is_empty() || codes.iter().any(|&code| (code as usize) < known.len()),
@@ -203,25 +207,33 @@ impl Schema {
 
     /// Each row's weight, if there is a column of weights and `table` has it.
     pub fn weights(&self, table: &Table) -> Result<Option<Vec<f64>>> {
-        let Some(column) = self.column_with(&Role::Weight, table)? else { return Ok(None) };
-        let weights = table.finite_numbers(column)?;
-        match weights.iter().position(|weight| weight.is_nan() || *weight < 0.0) {
-            Some(row) => Err(table.bad_cell(column, row, "is not a weight; give 0 or more")),
-            None => Ok(Some(weights)),
-        }
+        let column = self.column_with(&Role::Weight, table)?;
+        column.map(|column| weights_in(table, column)).transpose()
     }
 
     /// Each row's group as a code, if there is a column of groups and `table` has it.
     pub fn groups(&self, table: &Table) -> Result<Option<Vec<u32>>> {
-        let Some(column) = self.column_with(&Role::Group, table)? else { return Ok(None) };
-        match (0..table.rows()).find(|&row| column.is_missing(row)) {
-            Some(row) => Err(table.bad_cell(column, row, "is not a group; give every row one")),
-            None => Ok(Some(Labels::encode(table, column)?.1)),
-        }
+        let column = self.column_with(&Role::Group, table)?;
+        column.map(|column| groups_in(table, column)).transpose()
     }
 }
 
-fn without_unlabelled<'t>(table: &'t Table, target: &Column) -> Result<Cow<'t, Table>> {
+pub(crate) fn weights_in(table: &Table, column: &Column) -> Result<Vec<f64>> {
+    let weights = table.finite_numbers(column)?;
+    match weights.iter().position(|weight| weight.is_nan() || *weight < 0.0) {
+        Some(row) => Err(table.bad_cell(column, row, "is not a weight; give 0 or more")),
+        None => Ok(weights),
+    }
+}
+
+pub(crate) fn groups_in(table: &Table, column: &Column) -> Result<Vec<u32>> {
+    match (0..table.rows()).find(|&row| column.is_missing(row)) {
+        Some(row) => Err(table.bad_cell(column, row, "is not a group; give every row one")),
+        None => Ok(Labels::encode(table, column)?.1),
+    }
+}
+
+pub(crate) fn without_unlabelled<'t>(table: &'t Table, target: &Column) -> Result<Cow<'t, Table>> {
     let (blank, kept): (Vec<_>, Vec<_>) = (0..table.rows()).partition(|&r| target.is_missing(r));
     let Some(&first) = blank.first() else { return Ok(Cow::Borrowed(table)) };
     let (title, name) = (table.title(), quoted(target.name()));

@@ -106,6 +106,10 @@ impl Learner for Perceptron {
         &mut self.0
     }
 
+    fn has_probabilities(&self) -> bool {
+        false
+    }
+
     fn fit(&self, data: &Examples, cx: &Context) -> Result<LinearModel> {
         self.0.check()?;
         let (labels, features) = (Labels::new(data, &self.0)?, data.features());

@@ -135,6 +135,10 @@ impl Learner for LinearSvm {
         &mut self.0
     }
 
+    fn has_probabilities(&self) -> bool {
+        false
+    }
+
     fn fit(&self, data: &Examples, cx: &Context) -> Result<LinearModel> {
         path::fit(self, data, cx)
     }

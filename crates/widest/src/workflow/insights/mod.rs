@@ -1,0 +1,131 @@
+//! What a report shows beyond the metrics: importance, mistakes and a map of the rows.
+
+mod importance;
+mod map;
+mod mistakes;
+mod types;
+
+pub use types::{Boundary, Importance, Insights, Map, Mistake, Point};
+
+use super::job::Job;
+use super::rows::Rows;
+use super::{Encoder, TableModel};
+use crate::catalog::{AnyLearner, AnyModel};
+use crate::compute::random::{SliceRandom, generator};
+use crate::data::Encoded;
+use crate::evaluate::{Metric, Scoring};
+use crate::learn::Splitter;
+use crate::prepare::Pipeline;
+use crate::tune::{Choice, Decision, HeldOut};
+use crate::{Context, Error, Learner, Prediction, Predictor, Result};
+
+/// The held-out rows on which importance is measured.
+const IMPORTANCE_ROWS: usize = 1_000;
+
+/// All that turns encoded rows into classes.
+#[derive(Clone)]
+struct Judge<'a> {
+    pipeline: Pipeline,
+    model: AnyModel,
+    decision: &'a Decision,
+}
+
+impl<'a> Judge<'a> {
+    fn new(encoder: &Encoder, model: &AnyModel, decision: &'a Decision) -> Self {
+        Self { pipeline: encoder.pipeline.clone(), model: model.clone(), decision }
+    }
+
+    fn predict(&self, encoded: &Encoded, cx: &Context) -> Result<Prediction> {
+        let features = self.pipeline.transform(encoded, &Vec::from_iter(0..encoded.rows()))?;
+        let mut prediction = self.model.predict(&features, &cx.silent())?;
+        self.decision.apply(&mut prediction);
+        Ok(prediction)
+    }
+}
+
+/// At most `most` of the rows, drawn at random.
+fn sample(mut rows: Vec<usize>, most: usize, seed: u64) -> Vec<usize> {
+    rows.shuffle(&mut generator(seed, 0));
+    rows.truncate(most);
+    rows.sort_unstable();
+    rows
+}
+
+pub(super) fn of_training(
+    job: &Job,
+    choice: &Choice<AnyLearner>,
+    model: &AnyModel,
+    held_out: Option<&HeldOut>,
+    cx: &Context,
+) -> Result<Insights> {
+    let (judge, tested) = (Judge::new(&job.encoder, model, &choice.decision), job.tested());
+    let (mut importance, mut map) = (Vec::new(), None);
+    if job.encoder.gram.is_none() {
+        let parts = match &job.test {
+            Some(test) => vec![(judge.clone(), sample(test.all(), IMPORTANCE_ROWS, cx.seed()))],
+            None => refits(job, choice, &cx.part(0.0, 0.4))?,
+        };
+        let by = (job.metric, &job.test_scoring()?);
+        importance = importance::of(&parts, tested, by, &cx.part(0.4, 0.95))?;
+        map = map::of(&judge, &job.data, true, cx)?;
+    }
+    let (mistakes, mistake_columns) =
+        mistakes::of(job.encoder.schema(), tested, held_out, &importance)?;
+    Ok(Insights { metric: job.metric, importance, mistakes, mistake_columns, map })
+}
+
+pub(super) fn of_assessment(
+    model: &TableModel,
+    decision: &Decision,
+    rows: &Rows,
+    by: (Metric, &Scoring),
+    held_out: &HeldOut,
+    cx: &Context,
+) -> Result<Insights> {
+    let (mut importance, mut map) = (Vec::new(), None);
+    if model.encoder.gram.is_none() {
+        let judge = Judge::new(&model.encoder, &model.model, decision);
+        map = map::of(&judge, rows, false, cx)?;
+        let parts = [(judge, sample(rows.all(), IMPORTANCE_ROWS, cx.seed()))];
+        importance = importance::of(&parts, rows, by, cx)?;
+    }
+    let (mistakes, mistake_columns) =
+        mistakes::of(model.encoder.schema(), rows, Some(held_out), &importance)?;
+    Ok(Insights { metric: by.0, importance, mistakes, mistake_columns, map })
+}
+
+/// The saved model has seen every row, so importance is measured on models like it, each with rows
+/// that it has not seen: as many of five folds as it takes to have enough.
+fn refits<'a>(
+    job: &Job,
+    choice: &'a Choice<AnyLearner>,
+    cx: &Context,
+) -> Result<Vec<(Judge<'a>, Vec<usize>)>> {
+    let (Rows { encoded, labels, .. }, rows) = (&job.data, job.data.all());
+    let Some(folds) = Splitter::folds(5).within(&rows, labels.groups.as_deref()) else {
+        return Ok(Vec::new());
+    };
+    let (mut parts, mut wanted) = (Vec::new(), IMPORTANCE_ROWS);
+    for split in job.dataset.split(&folds, &rows, cx.seed())? {
+        // Another fit is not worth a few more rows.
+        if wanted < IMPORTANCE_ROWS / 2 {
+            break;
+        }
+        let preparation = job.encoder.pipeline.preparation();
+        let fit = || {
+            let pipeline = preparation.fit(encoded, &split.train, labels.weights.as_deref())?;
+            let features = pipeline.transform(encoded, &split.train)?;
+            let examples = labels.examples(&split.train, features, false)?;
+            let model = choice.learner.fit(&examples, &cx.silent())?;
+            Ok(Judge { pipeline, model, decision: &choice.decision })
+        };
+        match fit() {
+            Ok(judge) => parts.push((judge, sample(split.test, wanted, cx.seed()))),
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            Err(_) => continue,
+        }
+        wanted -= parts.last().map_or(0, |(_, rows)| rows.len());
+        cx.report(1.0 - wanted as f64 / IMPORTANCE_ROWS as f64);
+    }
+    Ok(parts)
+}

@@ -1,0 +1,33 @@
+//! Whole jobs on tables. The command line and Python both call these.
+//!
+//! [`train`] prepares, tunes, measures and refits; [`compare`] ranks several models on the same
+//! splits; a [`TableModel`] predicts, is evaluated, and is saved.
+
+mod compare;
+mod encoder;
+mod insights;
+mod job;
+mod model;
+mod options;
+mod paired;
+mod plan;
+mod results;
+mod rows;
+mod summary;
+mod train;
+mod warnings;
+
+pub use compare::{Contender, compare};
+pub use encoder::Encoder;
+pub use insights::{Boundary, Importance, Insights, Map, Mistake, Point};
+pub use job::dataset;
+pub use model::TableModel;
+pub use options::{Options, Recipe, Resampling, Tables};
+pub use results::{
+    Assessment, ColumnSummary, Comparison, DataInspection, DataSummary, ModelInspection,
+    Predictions, Rule, SimplerModel, Standing, Summary, Training,
+};
+pub use summary::inspect;
+pub use train::train;
+
+pub use crate::tune::Threshold;

@@ -1,0 +1,223 @@
+//! A model that reads tables, and its file.
+
+use std::path::Path;
+
+use serde::{Serialize, Serializer};
+
+use super::job::{check_threshold, scoring};
+use super::rows::{Named, Rows};
+use super::{
+    Assessment, Encoder, ModelInspection, Options, Predictions, Rule, Summary, Threshold, insights,
+};
+use crate::catalog::AnyModel;
+use crate::data::Table;
+use crate::error::ensure;
+use crate::evaluate::{Evaluation, Scoring};
+use crate::learn::Stored;
+use crate::store::{decode, encode, write_atomically};
+use crate::tune::{Decision, HeldOut, Parameters, widen};
+use crate::{Context, Error, Features, Prediction, Predictor, Result};
+
+const KIND: &str = "table";
+
+/// A fitted model with its columns, preparation, labels, decision rule and evaluation.
+#[derive(Clone)]
+pub struct TableModel {
+    pub(super) encoder: Encoder,
+    pub(super) model: AnyModel,
+    pub(super) parameters: Parameters,
+    pub(super) summary: Summary,
+}
+
+/// As its [`Summary`].
+impl Serialize for TableModel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.summary.serialize(serializer)
+    }
+}
+
+impl TableModel {
+    /// How it was made and how good it is.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// The labels that it predicts, in the order of their codes.
+    pub fn classes(&self) -> &[String] {
+        self.encoder.schema().classes().names()
+    }
+
+    /// What turns a table into its features.
+    pub fn encoder(&self) -> &Encoder {
+        &self.encoder
+    }
+
+    /// The model of those features, without the decision rule.
+    pub fn model(&self) -> &AnyModel {
+        &self.model
+    }
+
+    /// Predicts every row. Of the options it reads `strict`, `threshold` and `positive`.
+    pub fn predict(&self, table: &Table, options: &Options, cx: &Context) -> Result<Predictions> {
+        let (_, decision) = self.rule(options)?;
+        let (features, unseen) = self.encoder.features(table, options.strict)?;
+        let prediction = self.decide(&features, &decision, options, cx)?;
+        Ok(Predictions { prediction, warnings: [table.warnings(), &unseen].concat() })
+    }
+
+    /// Measures the model on a table's labelled rows. Beside the options of [`Self::predict`] it
+    /// reads `target`, `weight`, `group`, `metric`, `insights` and `costs`, which change what is
+    /// reported and not what is predicted.
+    pub fn evaluate(&self, table: &Table, options: &Options, cx: &Context) -> Result<Assessment> {
+        let (rule, decision) = self.rule(options)?;
+        let (target, weight) = (options.target.as_deref(), options.weight.as_deref());
+        let named = Named { target, weight, group: options.group.as_deref() };
+        let rows = Rows::new(self.encoder.schema(), table, named, options.strict)?;
+        let scoring = self.scoring(rows.classes.len(), options)?;
+        let features = self.encoder.transform(&rows.table, &rows.encoded)?;
+        let share = if options.insights { 0.3 } else { 1.0 };
+        let predicting = cx.stage("predicting", 0.0, share);
+        let mut prediction = self.decide(&features, &decision, options, &predicting)?;
+        widen(&mut prediction, self.classes().len(), rows.classes.len());
+        let answers = rows.labels.answers(&scoring, &rows.all(), &prediction)?;
+        let evaluation = Evaluation::of_test_set("test", &answers, cx)?;
+
+        let (splits, truth) = (vec![0; rows.count()], rows.labels.codes.clone());
+        let held_out = HeldOut { rows: rows.positions.clone(), splits, truth, prediction };
+        let explain = || {
+            let judge = (options.metric.unwrap_or(self.summary.metric), &scoring);
+            let cx = cx.stage("explaining", share, 1.0);
+            insights::of_assessment(self, &decision, &rows, judge, &held_out, &cx)
+        };
+        let insights = options.insights.then(explain).transpose()?;
+        Ok(Assessment {
+            rows: rows.count(),
+            target: self.summary.data.target.clone(),
+            classes: rows.classes,
+            model: self.summary.model.clone(),
+            best: self.summary.best.clone(),
+            rule,
+            evaluation,
+            seed: cx.seed(),
+            warnings: rows.warnings,
+            held_out,
+            insights,
+        })
+    }
+
+    /// All that the model can tell about itself.
+    pub fn inspect(&self) -> ModelInspection {
+        ModelInspection {
+            summary: self.summary.clone(),
+            parameters: self.parameters.clone(),
+            feature_names: self.encoder.feature_names(),
+            description: self.model.describe(),
+        }
+    }
+
+    fn scoring(&self, classes: usize, options: &Options) -> Result<Scoring> {
+        let (schema, rule) = (self.encoder.schema(), &self.summary.rule);
+        let positive =
+            rule.positive.as_ref().map(|label| schema.classes().code(label)).transpose()?;
+        scoring(schema, classes, options, positive, rule.costs.as_deref())
+    }
+
+    /// The stored rule, or the options' threshold in its place.
+    fn rule(&self, options: &Options) -> Result<(Rule, Decision)> {
+        let (classes, mut rule) = (self.classes(), self.summary.rule.clone());
+        let named = self.scoring(classes.len(), options)?.positive();
+        match options.threshold {
+            None => {}
+            Some(Threshold::At(at)) => {
+                let count = classes.len();
+                ensure!(
+                    count == 2,
+                    Parameter,
+                    "a threshold divides two classes, but there are {count}"
+                );
+                rule.positive = named.map(|code| classes[code as usize].clone());
+                rule.threshold = Some(at);
+            }
+            Some(_) => {
+                let reason = "a threshold is tuned in training, on validation rows";
+                return Err(Error::Parameter(format!("{reason}; a saved model takes a number")));
+            }
+        }
+        let decision = match (&rule.positive, rule.threshold, &rule.costs) {
+            (Some(label), Some(at), _) => {
+                Decision::Threshold { positive: self.encoder.schema().classes().code(label)?, at }
+            }
+            (_, _, Some(costs)) if classes.len() > 2 => Decision::LeastCost(costs.clone()),
+            _ => Decision::Own,
+        };
+        Ok((rule, decision))
+    }
+
+    fn decide(
+        &self,
+        features: &Features,
+        decision: &Decision,
+        options: &Options,
+        cx: &Context,
+    ) -> Result<Prediction> {
+        let mut prediction = self.model.predict(features, cx)?;
+        let fits = prediction.fits(features.rows(), self.classes().len());
+        ensure!(fits, Model, "its model and its labels do not agree");
+        if prediction.probabilities.is_some() {
+            check_threshold(options.threshold)?;
+        }
+        decision.apply(&mut prediction);
+        Ok(prediction)
+    }
+
+    /// The model as bytes that [`Self::from_bytes`] reads, in this and every later version.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut record = self.model.to_record()?;
+        record.put_part("preparation", self.encoder.to_record()?);
+        record.put("parameters", &self.parameters);
+        record.put("summary", &self.summary);
+        encode(KIND, record)
+    }
+
+    /// Reads a model. It runs no code from the bytes, and checks all that it reads.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let mut record = decode(KIND, bytes)?;
+        let model = Self {
+            encoder: Encoder::from_record(record.take_part("preparation")?)?,
+            parameters: record.take("parameters")?,
+            summary: record.take("summary")?,
+            model: AnyModel::from_record(record)?,
+        };
+        let (Summary { data, rule, evaluation, .. }, classes) = (&model.summary, model.classes());
+        let labelled = classes.len() >= 2 && data.classes.starts_with(classes);
+        let counted = data.class_counts.len() == data.classes.len();
+        ensure!(labelled && counted, Model, "its summary and its labels do not agree");
+        let decidable = rule.costs.as_ref().is_none_or(|costs| costs.len() == classes.len())
+            && (rule.threshold.is_none() || (classes.len() == 2 && rule.positive.is_some()))
+            && model.rule(&Options::default()).is_ok();
+        ensure!(decidable, Model, "its decision rule does not fit its classes");
+        evaluation.iter().try_for_each(|evaluation| evaluation.check(data.classes.len()))?;
+        Ok(model)
+    }
+
+    /// Whether a file that starts with these bytes, 32 or more, is meant to be a model.
+    pub fn is_model(start: &[u8]) -> bool {
+        start.get(8..).is_some_and(|header| header.starts_with(b"{\"__metadata__\""))
+    }
+
+    /// Writes the model's file. Any file that is there stays whole until the new one is.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let bytes = self.to_bytes()?;
+        write_atomically(path.as_ref(), |file| file.write_all(&bytes))
+    }
+
+    /// Reads a model's file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(|error| Error::io(path, &error))?;
+        Self::from_bytes(&bytes).map_err(|error| match error {
+            Error::Model(cause) => Error::Model(format!("{}: {cause}", path.display())),
+            other => other,
+        })
+    }
+}

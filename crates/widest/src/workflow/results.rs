@@ -1,0 +1,237 @@
+//! What the workflows return. Each result serialises to the object that `--json` prints.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Encoder, Insights, TableModel};
+use crate::evaluate::{Evaluation, Metric, Test};
+use crate::learn::Description;
+use crate::tune::{HeldOut, Parameters, Tuning};
+use crate::{Prediction, Warning};
+
+/// A table as a workflow reads it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DataSummary {
+    /// The number of labelled rows.
+    pub rows: usize,
+    /// The column to predict.
+    pub target: String,
+    /// The labels, sorted, then any that only the test table has. A class code is a position in
+    /// this list.
+    pub classes: Vec<String>,
+    /// The number of rows in each class.
+    pub class_counts: Vec<usize>,
+    /// Every column, with what was done with it.
+    pub columns: Vec<ColumnSummary>,
+    /// The number of features after preparation.
+    pub features: usize,
+    /// What was assumed without being asked, a sentence each.
+    pub assumptions: Vec<String>,
+}
+
+/// One column of a table, or all those of a sparse file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ColumnSummary {
+    /// Its name.
+    pub name: String,
+    /// Its type or role in a word, such as `number`, `category`, `target` or `dropped`.
+    pub kind: String,
+    /// The number of rows without a value.
+    pub missing: usize,
+    /// Its range, its categories or why it was dropped, in a few words.
+    pub detail: String,
+}
+
+/// How a model's scores become a class.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rule {
+    /// The class that precision, recall and the threshold concern.
+    pub positive: Option<String>,
+    /// The positive class is predicted from this probability up, or from this score up if the
+    /// model has no probabilities.
+    pub threshold: Option<f64>,
+    /// The cost of getting a row of each class wrong. Without a threshold, the prediction is the
+    /// class of least expected cost.
+    pub costs: Option<Vec<f64>>,
+}
+
+/// How a model was made and how good it is. The model file keeps it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The training table.
+    #[serde(flatten)]
+    pub data: DataSummary,
+    /// The model's name in the catalog.
+    pub model: String,
+    /// The parameters that the search chose or the user fixed.
+    pub best: Parameters,
+    /// What tuning went by.
+    pub metric: Metric,
+    /// How scores become a class.
+    pub rule: Rule,
+    /// The estimate, from rows that neither tuning nor fitting saw.
+    pub evaluation: Option<Evaluation>,
+    /// Logistic regression, measured on the same rows.
+    pub logistic: Option<SimplerModel>,
+    /// The seed.
+    pub seed: u64,
+    /// What the user should know.
+    pub warnings: Vec<Warning>,
+}
+
+/// A simpler model's result beside the trained one's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SimplerModel {
+    /// Its value of each metric.
+    pub metrics: std::collections::BTreeMap<Metric, Option<f64>>,
+    /// The p-value of the difference in the tuning metric.
+    pub p_value: Option<f64>,
+    /// A sentence that says so, if it does as well as the trained model.
+    pub verdict: Option<String>,
+}
+
+/// The result of [`train`](super::train).
+#[derive(Clone, Serialize)]
+#[non_exhaustive]
+pub struct Training {
+    /// The model, fitted on all rows. It serialises as its [`Summary`].
+    #[serde(flatten)]
+    pub model: TableModel,
+    /// The search that chose its parameters, if there was a choice. Its scores are optimistic.
+    pub search: Option<Tuning>,
+    /// The predictions behind the estimate, by row of the test table or else of the data.
+    #[serde(skip)]
+    pub held_out: Option<HeldOut>,
+    /// What a report shows, if it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub insights: Option<Insights>,
+    /// The time that it all took.
+    pub seconds: f64,
+}
+
+/// The result of [`TableModel::predict`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Predictions {
+    /// A row for each row of the table, with the classes decided by the model's rule.
+    pub prediction: Prediction,
+    /// What the user should know, such as categories that training never saw.
+    pub warnings: Vec<Warning>,
+}
+
+/// The result of [`TableModel::evaluate`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Assessment {
+    /// The number of labelled rows.
+    pub rows: usize,
+    /// The column that was predicted.
+    pub target: String,
+    /// The model's labels, then any that only this table has.
+    pub classes: Vec<String>,
+    /// The model's name in the catalog.
+    pub model: String,
+    /// Its parameters.
+    pub best: Parameters,
+    /// How scores became a class.
+    pub rule: Rule,
+    /// How it did.
+    pub evaluation: Evaluation,
+    /// The seed.
+    pub seed: u64,
+    /// What the user should know.
+    pub warnings: Vec<Warning>,
+    /// The predictions, by row of the table.
+    #[serde(skip)]
+    pub held_out: HeldOut,
+    /// What a report shows, if it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub insights: Option<Insights>,
+}
+
+/// The result of [`TableModel::inspect`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ModelInspection {
+    /// How the model was made and how good it is.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// Every parameter, chosen or not.
+    pub parameters: Parameters,
+    /// The names of the prepared features, which index a linear model's weights.
+    pub feature_names: Vec<String>,
+    /// What the model tells about itself. Support rows count from 0 among the table's rows.
+    pub description: Description,
+}
+
+/// The result of [`inspect`](super::inspect).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DataInspection {
+    /// The table as training would read it.
+    #[serde(flatten)]
+    pub data: DataSummary,
+    /// What training would warn of.
+    pub warnings: Vec<Warning>,
+}
+
+/// The result of [`compare`](super::compare).
+#[derive(Clone, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The table.
+    #[serde(flatten)]
+    pub data: DataSummary,
+    /// What the models are ranked by.
+    pub metric: Metric,
+    /// The class that precision, recall and thresholds concern.
+    pub positive: Option<String>,
+    /// The models, best first, with those that failed last.
+    pub models: Vec<Standing>,
+    /// Whether the best is significantly better than every other, at the 5% level.
+    pub significant: bool,
+    /// The same in a plain sentence.
+    pub verdict: String,
+    /// The seed.
+    pub seed: u64,
+    /// What the user should know.
+    pub warnings: Vec<Warning>,
+    /// The best model, refitted on all rows, if that was asked for and it is in the catalog.
+    #[serde(skip)]
+    pub winner: Option<Training>,
+    /// The preparation fitted on all rows, with which to refit an outside estimator.
+    #[serde(skip)]
+    pub encoder: Encoder,
+    /// The time that it all took.
+    pub seconds: f64,
+}
+
+/// One model's place in a [`Comparison`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Standing {
+    /// Its name, with the settings that were given.
+    pub name: String,
+    /// Its position among the contenders as they were given.
+    #[serde(skip)]
+    pub contender: usize,
+    /// The parameters that tuning chose most often.
+    pub best: Parameters,
+    /// How it did, unless it failed.
+    pub evaluation: Option<Evaluation>,
+    /// Why it failed.
+    pub error: Option<String>,
+    /// The best model minus this one, before any correction for the number of models.
+    pub test: Option<Test>,
+    /// That test's p-value after Holm's correction over every pair of models.
+    pub p_value: Option<f64>,
+    /// The time to tune, fit and predict on all splits.
+    pub seconds: f64,
+    /// The predictions behind the estimate.
+    #[serde(skip)]
+    pub held_out: Option<HeldOut>,
+}

@@ -1,0 +1,167 @@
+//! Properties of a table that make a good result misleading.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::job::Job;
+use super::rows::Rows;
+use crate::compute::random::{SliceRandom, generator};
+use crate::data::cell::{counted, listed, quoted};
+use crate::evaluate::Metric;
+use crate::learn::Split;
+use crate::{Warning, WarningKind};
+
+/// A column gives the target away if it alone avoids all but this share of the mistakes of always
+/// answering the largest class. Honest columns come near: a mushroom's odour leaves 3%.
+const LEAK: f64 = 0.02;
+
+/// The rows on which columns are checked for that.
+const LEAK_ROWS: usize = 5_000;
+
+/// A class with fewer rows has too few to be measured on.
+const FEW_ROWS: usize = 10;
+
+/// Duplicates are worth a warning from this share of the rows up.
+const DUPLICATES: f64 = 0.01;
+
+/// What the tables' readers said, and what the checks here find.
+pub(super) fn of_job(job: &Job, splits: &[Split]) -> Vec<Warning> {
+    let tables = [Some(&job.data), job.validation.as_ref(), job.test.as_ref()];
+    let read = tables.into_iter().flatten().flat_map(|rows| &rows.warnings);
+    let mut warnings: Vec<_> = read.chain(job.encoder.schema().warnings()).cloned().collect();
+    let mut found = Vec::from_iter(rare_classes(job));
+    if job.encoder.gram.is_none() {
+        found.extend(leaks(job).into_iter().chain(duplicates(job, splits)));
+    }
+    warnings.extend(found.into_iter().map(|message| Warning::new(WarningKind::Data, message)));
+    warnings
+}
+
+fn rare_classes(job: &Job) -> Option<String> {
+    let (counts, rows) = (job.data.class_counts(), job.data.count());
+    // Under a tenth of an even share: 5% of the rows, with two classes.
+    let is_rare = |count: usize| count < FEW_ROWS || count * counts.len() * 10 < rows;
+    let mut rare: Vec<_> = counts.iter().zip(&job.data.classes).filter(|c| is_rare(*c.0)).collect();
+    rare.sort();
+    let &(&fewest, name) = rare.first()?;
+    let subject = match rare.len() {
+        1 => format!("class {} is rare, with {} of {rows}", quoted(name), counted(fewest, "row")),
+        _ => {
+            let names = listed(rare.iter().map(|(_, name)| name.as_str()));
+            format!("the classes {names} are rare, with as few as {fewest} of {rows} rows")
+        }
+    };
+    if fewest < FEW_ROWS {
+        return Some(format!("{subject}, which is too few to learn from or to measure reliably"));
+    }
+    (job.metric == Metric::Accuracy).then(|| {
+        format!(
+            "{subject}, so accuracy hardly notices mistakes there; look at the recall, and \
+             consider costs or the metric balanced_accuracy"
+        )
+    })
+}
+
+fn leaks(job: &Job) -> Option<String> {
+    let mut rows = job.data.all();
+    rows.shuffle(&mut generator(0, 0));
+    rows.truncate(LEAK_ROWS);
+    let (codes, classes) = (&job.data.labels.codes, job.data.classes.len());
+    let mut counts = vec![0; classes];
+    rows.iter().for_each(|&row| counts[codes[row] as usize] += 1);
+    let by_guessing = rows.len() - counts.iter().max()?;
+    if by_guessing < FEW_ROWS {
+        return None;
+    }
+    // A row's value in a column is its number, or its category counted from 1. Zeros are left out.
+    let inputs = job.encoder.schema().inputs();
+    let owners =
+        inputs.iter().enumerate().flat_map(|(at, (_, own))| (1..=own.len()).map(move |n| (at, n)));
+    let owners: Vec<_> = owners.collect();
+    let mut columns = vec![Vec::new(); inputs.len()];
+    for &row in &rows {
+        job.data.encoded.row(row).for_each_nonzero(|feature, value| {
+            let (input, level) = owners[feature];
+            let value = if value.is_nan() { f64::INFINITY } else { value * level as f64 };
+            columns[input].push((value, codes[row]));
+        });
+    }
+    let allowed = (LEAK * by_guessing as f64) as usize;
+    let leaking = inputs.iter().zip(columns).filter_map(|((name, _), values)| {
+        // The zeros can stand for one class only.
+        let possible = values.len() + allowed >= by_guessing;
+        (possible && mistakes_by(values, &counts) <= allowed).then_some(name.as_str())
+    });
+    let leaking: Vec<_> = leaking.collect();
+    let subject = match leaking[..] {
+        [] => return None,
+        [only] => format!("column {} alone gives", quoted(only)),
+        _ => format!("each of the columns {} gives", listed(leaking)),
+    };
+    Some(format!(
+        "{subject} away the target almost perfectly; if it is derived from the target, or will not \
+         be known when you predict, ignore it"
+    ))
+}
+
+/// The mistakes of a rule that looks up one column, plus the size of that rule, so that a column of
+/// distinct values gets no credit for memorising. Rows that are not in `values` are zero.
+fn mistakes_by(mut values: Vec<(f64, u32)>, counts: &[usize]) -> usize {
+    let mut zeros = counts.to_vec();
+    values.iter().for_each(|&(_, class)| zeros[class as usize] -= 1);
+    values.extend((0..).zip(zeros).flat_map(|(class, n)| std::iter::repeat_n((0.0, class), n)));
+    values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    let (mut wrong, mut changes, mut lone, mut previous) = (0, 0usize, 0, None);
+    for equal in values.chunk_by(|a, b| a.0 == b.0) {
+        let largest = equal.chunk_by(|a, b| a.1 == b.1).max_by_key(|class| class.len());
+        let (size, class) = largest.map_or((0, 0), |rows| (rows.len(), rows[0].1));
+        wrong += equal.len() - size;
+        changes += usize::from(previous.replace(class).is_some_and(|before| before != class));
+        lone += usize::from(equal.len() <= 2);
+    }
+    wrong + changes.saturating_sub(counts.len() - 1).min(lone)
+}
+
+/// Equal for rows with the same features and label.
+fn fingerprints(rows: &Rows) -> Vec<u64> {
+    let fingerprint = |row: usize| {
+        let mut hasher = DefaultHasher::new();
+        rows.labels.codes[row].hash(&mut hasher);
+        rows.encoded.row(row).for_each_nonzero(|at, value| (at, value.to_bits()).hash(&mut hasher));
+        hasher.finish()
+    };
+    (0..rows.count()).map(fingerprint).collect()
+}
+
+fn duplicates(job: &Job, splits: &[Split]) -> Option<String> {
+    splits.first()?;
+    let own = fingerprints(&job.data);
+    let tested = job.test.as_ref().map_or_else(|| own.clone(), fingerprints);
+    let (mut seen, mut all, start) = (0, 0, job.tested_start());
+    for Split { train, test } in splits {
+        let training: HashSet<u64> = train.iter().map(|&row| own[row]).collect();
+        seen += test.iter().filter(|&&row| training.contains(&tested[row - start])).count();
+        all += test.len();
+    }
+    let share = seen as f64 / all as f64;
+    (share >= DUPLICATES).then(|| {
+        format!(
+            "{:.0}% of the held-out rows have a duplicate among the training rows; if they are \
+             copies and not coincidences, the estimate is too high: remove or group them",
+            100.0 * share
+        )
+    })
+}
+
+/// For a table on its own, before any split.
+pub(super) fn repeated_rows(rows: &Rows) -> Option<Warning> {
+    let all = rows.count();
+    let repeats = all - HashSet::<u64>::from_iter(fingerprints(rows)).len();
+    (repeats as f64 >= DUPLICATES * all as f64).then(|| {
+        let message = format!(
+            "{repeats} of {all} rows duplicate an earlier one; if they are copies and not \
+             coincidences, they will flatter an estimate: remove or group them"
+        );
+        Warning::new(WarningKind::Data, message)
+    })
+}
