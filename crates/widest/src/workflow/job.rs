@@ -74,7 +74,7 @@ impl<'a> Job<'a> {
         // The rarer of two, and the second if they are equal.
         let counts = data.class_counts();
         let rarer = (counts.len() == 2).then(|| u32::from(counts[1] <= counts[0]));
-        let scoring = scoring(&schema, counts.len(), options, rarer, None)?;
+        let scoring = scoring(schema.classes(), counts.len(), options, rarer, None)?;
         let by_cost = scoring.costs().is_some();
         let threshold = options.threshold.or(by_cost.then_some(Threshold::Cost));
         ensure!(
@@ -101,7 +101,13 @@ impl<'a> Job<'a> {
     /// Like `scoring`, with any classes that only the test table has.
     pub(super) fn test_scoring(&self) -> Result<Scoring> {
         let classes = self.tested().classes.len();
-        scoring(self.encoder.schema(), classes, self.options, self.scoring.positive(), None)
+        scoring(
+            self.encoder.schema().classes(),
+            classes,
+            self.options,
+            self.scoring.positive(),
+            None,
+        )
     }
 
     /// Renumbers rows of the dataset as rows of the user's table.
@@ -190,20 +196,20 @@ pub(super) fn roles(options: &Options) -> Roles {
 
 /// The positive class and costs that the options name, or else the given ones.
 pub(super) fn scoring(
-    schema: &Schema,
+    labels: &crate::data::Labels,
     classes: usize,
     options: &Options,
     positive: Option<u32>,
     costs: Option<&[f64]>,
 ) -> Result<Scoring> {
-    let named = options.positive.as_ref().map(|label| schema.classes().code(label)).transpose()?;
+    let named = options.positive.as_ref().map(|label| labels.code(label)).transpose()?;
     let mut scoring = Scoring::new(classes);
     if let Some(positive) = named.or(positive) {
         scoring = scoring.with_positive(positive)?;
     }
     let mut given = vec![None; classes];
     for (label, cost) in &options.costs {
-        let again = given[schema.classes().code(label)? as usize].replace(*cost).is_some();
+        let again = given[labels.code(label)? as usize].replace(*cost).is_some();
         ensure!(!again, Parameter, "class {} is given a cost twice", quoted(label));
     }
     match (options.costs.is_empty(), costs) {

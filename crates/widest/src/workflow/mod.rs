@@ -13,6 +13,7 @@ mod paired;
 mod plan;
 mod results;
 mod rows;
+mod score;
 mod summary;
 mod train;
 mod warnings;
@@ -27,6 +28,7 @@ pub use results::{
     Assessment, ColumnSummary, Comparison, DataInspection, DataSummary, ModelInspection,
     Predictions, Rule, SimplerModel, Standing, Summary, Training,
 };
+pub use score::{PairedTest, ScoreOptions, Scorecard, System, score};
 pub use summary::inspect;
 pub use train::train;
 

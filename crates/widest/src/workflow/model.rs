@@ -119,7 +119,7 @@ impl TableModel {
         let (schema, rule) = (self.encoder.schema(), &self.summary.rule);
         let positive =
             rule.positive.as_ref().map(|label| schema.classes().code(label)).transpose()?;
-        scoring(schema, classes, options, positive, rule.costs.as_deref())
+        scoring(schema.classes(), classes, options, positive, rule.costs.as_deref())
     }
 
     /// The stored rule, or the options' threshold in its place.

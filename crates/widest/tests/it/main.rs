@@ -1,3 +1,5 @@
 //! Tests of the library through its public interface.
 
+mod evaluate;
 mod linear;
+mod score;
