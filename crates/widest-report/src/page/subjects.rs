@@ -1,0 +1,80 @@
+//! The sections that describe the model and the data.
+
+use widest::learn::Description;
+use widest::tune::Tuning;
+use widest::workflow::{DataSummary, Insights, ModelInspection, Rule};
+
+use super::layout::{Block, Section, Table, numbers, sentences, words};
+use crate::figures;
+use crate::phrases::{capitalised, count, number, shorten, value};
+
+/// The search, and what the model goes by.
+pub(super) fn behaviour(
+    search: Option<&Tuning>,
+    insights: Option<&Insights>,
+    classes: &[String],
+) -> Section {
+    let map = insights.and_then(|insights| insights.map.as_ref());
+    Section::new("How the model behaves", "")
+        .with(search.and_then(figures::search))
+        .with(insights.and_then(figures::importance))
+        .with(map.map(|map| figures::map(map, classes)))
+}
+
+pub(super) fn model(model: &ModelInspection) -> Section {
+    let (summary, description) = (&model.summary, &model.description);
+    let classes = &summary.data.classes;
+    // With many classes a kernel SVM's weights are for pairs of classes, and not for each class.
+    let by_pairs = classes.len() > 2 && description.array("support_counts").is_some();
+    let weights = description.array("weights").filter(|_| !by_pairs);
+    let losses = description.array("loss_curve").filter(|curve| !curve.values.is_empty());
+    let parameters = model.parameters.iter().map(|(name, one)| vec![name.into(), value(one)]);
+    Section::new("The model", rule(&summary.rule))
+        .with(weights.and_then(|w| figures::weights(&w.values, &model.feature_names, classes)))
+        .with(losses.map(|curve| figures::loss_curve(&curve.values)))
+        .with(Table::new("Parameters", [words("name"), numbers("value")], parameters).if_any())
+        .with(facts(description))
+}
+
+fn facts(description: &Description) -> Option<Table> {
+    let rows = (description.facts.iter())
+        .map(|fact| vec![capitalised(&fact.name.replace('_', " ")), value(&fact.value)]);
+    Table::new("The fit", [words("name"), numbers("value")], rows).if_any()
+}
+
+/// How scores become a class, where that is not simply the likeliest one.
+pub(super) fn rule(rule: &Rule) -> String {
+    match (&rule.positive, rule.threshold, &rule.costs) {
+        (Some(class), Some(threshold), _) => {
+            let (class, threshold) = (shorten(class, 40), number(threshold));
+            format!("It predicts {class} from a threshold of {threshold} up.")
+        }
+        (_, _, Some(_)) => "It predicts the class of least expected cost.".into(),
+        _ => String::new(),
+    }
+}
+
+pub(super) fn data(data: &DataSummary) -> Section {
+    let columns = data.columns.iter().map(|column| {
+        let (name, missing) = (shorten(&column.name, 40), count(column.missing));
+        vec![name, column.kind.clone(), missing, column.detail.clone()]
+    });
+    let classes = data.classes.iter().zip(&data.class_counts).map(|(class, &rows)| {
+        let share = format!("{:.1}%", 100.0 * rows as f64 / data.rows.max(1) as f64);
+        vec![shorten(class, 40), count(rows), share]
+    });
+    let lead = format!(
+        "{} labelled rows, prepared as {} features.",
+        count(data.rows),
+        count(data.features)
+    );
+    let headings = [words("column"), words("read as"), numbers("missing"), words("")];
+    Section::new("The data", lead)
+        .with(Table::new("Columns", headings, columns).if_any())
+        .with([Table::new("Classes", [words("class"), numbers("rows"), numbers("share")], classes)])
+        .with(notes(&data.assumptions))
+}
+
+pub(super) fn notes(assumptions: &[String]) -> Option<Block> {
+    (!assumptions.is_empty()).then(|| Block::Notes(sentences(assumptions)))
+}

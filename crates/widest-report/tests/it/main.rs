@@ -1,0 +1,3 @@
+//! Tests of what people are shown.
+
+mod page;
