@@ -7,6 +7,7 @@ mod command;
 mod control;
 mod error;
 mod lift;
+mod metrics;
 mod model;
 mod sweep;
 mod values;
@@ -21,6 +22,8 @@ mod _native {
     use crate::control::{cores, default_memory};
     #[pymodule_export]
     use crate::lift::{lift_names, lifted};
+    #[pymodule_export]
+    use crate::metrics::{Predictions, corrected_t_test, evaluate, five_by_two, holm, paired_test};
     #[pymodule_export]
     use crate::model::{Learner, Model, parameter_names};
     #[pymodule_export]
