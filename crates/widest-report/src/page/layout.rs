@@ -56,26 +56,26 @@ pub(super) fn sentences<T: AsRef<str>>(all: impl IntoIterator<Item = T>) -> Vec<
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub(super) struct Table {
-    title: String,
-    columns: Vec<Heading>,
-    rows: Vec<Vec<String>>,
-    caption: String,
+pub(crate) struct Table {
+    pub title: String,
+    pub columns: Vec<Heading>,
+    pub rows: Vec<Vec<String>>,
+    pub caption: String,
     /// Whether it takes a row of the page to itself.
     wide: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(super) struct Heading {
-    name: String,
-    numeric: bool,
+pub(crate) struct Heading {
+    pub name: String,
+    pub numeric: bool,
 }
 
-pub(super) fn words(name: &str) -> Heading {
+pub(crate) fn words(name: &str) -> Heading {
     Heading { name: shorten(name, 40), numeric: false }
 }
 
-pub(super) fn numbers(name: &str) -> Heading {
+pub(crate) fn numbers(name: &str) -> Heading {
     Heading { numeric: true, ..words(name) }
 }
 

@@ -42,7 +42,11 @@ pub(super) fn results(
     section.with(confusion).with(tables.into_iter().flatten())
 }
 
-fn metrics(evaluation: &Evaluation, classes: &[String], logistic: Option<&SimplerModel>) -> Table {
+pub(crate) fn metrics(
+    evaluation: &Evaluation,
+    classes: &[String],
+    logistic: Option<&SimplerModel>,
+) -> Table {
     let mut methods: Vec<_> = evaluation.shown().filter_map(|shown| shown.1.interval).collect();
     methods.dedup();
     let mut columns = vec![words("metric"), numbers("value"), numbers("95% interval")];
@@ -72,7 +76,7 @@ fn concern(evaluation: &Evaluation, classes: &[String]) -> String {
     }
 }
 
-fn per_class(evaluation: &Evaluation, classes: &[String]) -> Table {
+pub(crate) fn per_class(evaluation: &Evaluation, classes: &[String]) -> Table {
     let metrics = [Metric::Precision, Metric::Recall, Metric::F1, Metric::RocAuc];
     let columns =
         [words("class"), numbers("rows")].into_iter().chain(metrics.map(|m| numbers(m.title())));
@@ -84,7 +88,7 @@ fn per_class(evaluation: &Evaluation, classes: &[String]) -> Table {
     Table::new("Each class against the rest", columns, rows)
 }
 
-fn cost(evaluation: &Evaluation, classes: &[String]) -> Option<Table> {
+pub(crate) fn cost(evaluation: &Evaluation, classes: &[String]) -> Option<Table> {
     let cost = evaluation.cost?;
     let constant = shorten(&classes[cost.constant_class as usize], 40);
     let rows = [
@@ -94,7 +98,7 @@ fn cost(evaluation: &Evaluation, classes: &[String]) -> Option<Table> {
     Some(Table::new("Cost", [words("answer"), numbers("cost per row")], rows))
 }
 
-fn bootstrap(evaluation: &Evaluation) -> Option<Table> {
+pub(crate) fn bootstrap(evaluation: &Evaluation) -> Option<Table> {
     let found = evaluation.bootstrap?;
     let rows = [
         ("On the training rows", found.apparent),
@@ -127,7 +131,7 @@ pub(super) fn side_by_side(systems: &[(&str, &Evaluation)], classes: &[String]) 
     Some(table.wide().captioned(&concern(first, classes)))
 }
 
-pub(super) fn ranking(comparison: &Comparison) -> Table {
+pub(crate) fn ranking(comparison: &Comparison) -> Table {
     let metric = comparison.metric;
     let rows = comparison.models.iter().map(|model| {
         let estimate =
@@ -155,7 +159,7 @@ pub(super) fn ranking(comparison: &Comparison) -> Table {
     Table::new("Ranking", columns, rows).wide().captioned(&caption.unwrap_or_default())
 }
 
-pub(super) fn paired_tests(scorecard: &Scorecard) -> Option<Table> {
+pub(crate) fn paired_tests(scorecard: &Scorecard) -> Option<Table> {
     let rows = scorecard.tests.iter().map(|pair| {
         vec![
             format!("{} less {}", shorten(&pair.first, 40), shorten(&pair.second, 40)),

@@ -1,8 +1,8 @@
 //! The report: one HTML page with its figures inline, and no script or outside resource.
 
-mod layout;
-mod measures;
-mod subjects;
+pub(crate) mod layout;
+pub(crate) mod measures;
+pub(crate) mod subjects;
 
 use minijinja::Environment;
 use minijinja::value::Serde;

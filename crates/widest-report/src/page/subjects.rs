@@ -43,7 +43,7 @@ fn facts(description: &Description) -> Option<Table> {
 }
 
 /// How scores become a class, where that is not simply the likeliest one.
-pub(super) fn rule(rule: &Rule) -> String {
+pub(crate) fn rule(rule: &Rule) -> String {
     match (&rule.positive, rule.threshold, &rule.costs) {
         (Some(class), Some(threshold), _) => {
             let (class, threshold) = (shorten(class, 40), number(threshold));
