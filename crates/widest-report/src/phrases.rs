@@ -57,10 +57,18 @@ pub(crate) fn figure(metric: Metric, value: Option<f64>) -> String {
     match (metric, value) {
         (_, None) => "–".into(),
         (Accuracy | BalancedAccuracy | CostAccuracy | Precision | Recall, Some(share)) => {
-            format!("{:.1}%", 100.0 * share).replace('-', "−")
+            short_of(100.0, 100.0 * share, 1) + "%"
         }
-        (_, Some(value)) => format!("{value:.3}").replace('-', "−"),
+        (_, Some(value)) => short_of(1.0, value, 3),
     }
+}
+
+/// With up to two more decimals if rounding would make a near miss look perfect.
+fn short_of(perfect: f64, value: f64, decimals: usize) -> String {
+    let written = |decimals: usize| format!("{value:.decimals$}");
+    let honest = |text: &String| value >= perfect || text.parse() != Ok(perfect);
+    let text = (decimals..decimals + 3).map(written).find(honest);
+    text.unwrap_or_else(|| written(decimals)).replace('-', "−")
 }
 
 pub(crate) fn range(metric: Metric, low: Option<f64>, high: Option<f64>) -> String {

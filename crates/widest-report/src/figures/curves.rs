@@ -6,7 +6,7 @@ use super::palette::{BLUE, DISTINCT_COUNT, FAINT, MUTED, series, solid};
 use super::plot::{Axis, Key, Mark, Plot};
 use super::svg::{Point, Stroke};
 use super::{Figure, HALF, THIRD};
-use crate::phrases::shorten;
+use crate::phrases::{figure, shorten};
 
 const SIZE: Point = [THIRD, 262.0];
 
@@ -123,7 +123,8 @@ fn ranking(metric: Metric, systems: Systems, classes: &[String]) -> Option<Figur
     };
     let stroke = |line: &Line| Stroke::solid(solid(series(line.colour)), 2.0);
     let key = |line: &Line| {
-        let area = line.area.map(|area| format!(" ({area:.3})")).unwrap_or_default();
+        let area =
+            line.area.map(|area| format!(" ({})", figure(metric, Some(area)))).unwrap_or_default();
         (Mark::Line(stroke(line)), shorten(&line.name, 30) + &area)
     };
     let legend: Vec<_> = lines.iter().map(key).chain(reference_keys(true)).collect();

@@ -14,7 +14,7 @@ use crate::phrases::shorten;
 /// A boundary in more pieces than this is noise, and is left to the shading.
 const MOST_SEGMENTS: usize = 6000;
 
-pub(crate) fn map(map: &Map, classes: &[String]) -> Figure {
+pub(crate) fn map(map: &Map, classes: &[String], wide: bool) -> Figure {
     let (x, y) = match &map.grid {
         Some(grid) => (Axis::exactly(&map.x_label, grid.x), Axis::exactly(&map.y_label, grid.y)),
         None => (
@@ -23,7 +23,7 @@ pub(crate) fn map(map: &Map, classes: &[String]) -> Figure {
         ),
     };
     let crowded = classes.len() > DISTINCT_COUNT;
-    let size = if crowded { [FULL, 520.0] } else { [HALF, 340.0] };
+    let size = if crowded || wide { [FULL, 460.0] } else { [HALF, 340.0] };
     let (name, title, caption) = match map.grid {
         Some(_) => {
             ("boundary", "Decision boundary", "The shading is the class that the model predicts.")
@@ -38,7 +38,7 @@ pub(crate) fn map(map: &Map, classes: &[String]) -> Figure {
     if let Some(grid) = &map.grid {
         draw_regions(&mut plot, grid);
     }
-    let radius = if map.points.len() > 600 && !crowded { 2.2 } else { 3.0 };
+    let radius = if map.points.len() > 600 && size[0] < FULL { 2.2 } else { 3.2 };
     for point in &map.points {
         let fill = solid(series(point.class as usize));
         match point.support && map.grid.is_some() {

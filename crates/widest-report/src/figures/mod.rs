@@ -21,7 +21,8 @@ pub(crate) use search::search;
 pub(crate) struct Figure {
     /// The stem of its file.
     pub name: &'static str,
-    pub width: f64,
+    /// Whether it takes a row of the page to itself.
+    pub wide: bool,
     pub svg: String,
     pub caption: String,
 }

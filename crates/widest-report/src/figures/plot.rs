@@ -1,8 +1,8 @@
 //! The frame that every figure shares: a title, two axes and a legend.
 
-use super::Figure;
 use super::palette::{FAINT, GRID, MUTED};
 use super::svg::{Point, Stroke, Svg, Type, text_width};
+use super::{FULL, Figure};
 use crate::phrases::{number, shorten};
 
 pub(super) struct Axis {
@@ -96,7 +96,8 @@ impl Plot {
         let (corner, area) = ([left, 34.0], [width - left - 12.0, height]);
         let bottom = corner[1] + height;
         let slanted = x.widest_tick() + 3.0 > area[0] / x.ticks.len() as f64;
-        let label_level = bottom + if slanted { 30.0 + 0.77 * x.widest_tick() } else { 34.0 };
+        let ticks_end = bottom + if slanted { 12.0 + 0.77 * x.widest_tick() } else { 14.0 };
+        let label_level = ticks_end + if x.label.is_empty() { 0.0 } else { 20.0 };
         let places = flow(legend, [left.min(54.0), label_level + 24.0], width);
         let full_height = places.last().map_or(label_level, |place| place[1]) + 12.0;
 
@@ -177,7 +178,7 @@ impl Plot {
     }
 
     pub fn finish(self, name: &'static str, caption: impl Into<String>) -> Figure {
-        Figure { name, width: self.width, svg: self.svg.finish(), caption: caption.into() }
+        Figure { name, wide: self.width == FULL, svg: self.svg.finish(), caption: caption.into() }
     }
 }
 

@@ -11,11 +11,13 @@ pub(super) struct Section {
     pub title: String,
     pub lead: String,
     pub blocks: Vec<Block>,
+    /// Whether the blocks stand three to a row, and not in two columns.
+    pub thirds: bool,
 }
 
 impl Section {
     pub fn new(title: impl Into<String>, lead: impl Into<String>) -> Self {
-        Self { title: title.into(), lead: lead.into(), blocks: Vec::new() }
+        Self { title: title.into(), lead: lead.into(), blocks: Vec::new(), thirds: false }
     }
 
     pub fn with<B: Into<Block>>(mut self, blocks: impl IntoIterator<Item = B>) -> Self {
@@ -102,6 +104,13 @@ impl Table {
 
     pub fn wide(self) -> Self {
         Self { wide: true, ..self }
+    }
+
+    /// Two tables to stand side by side.
+    pub fn halves(mut self) -> [Self; 2] {
+        let rows = self.rows.split_off(self.rows.len().div_ceil(2));
+        let second = Self { title: format!("{}, continued", self.title), rows, ..self.clone() };
+        [Self { caption: String::new(), ..self }, second]
     }
 
     /// `None` if it has no rows.

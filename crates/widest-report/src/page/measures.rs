@@ -37,16 +37,32 @@ pub(super) fn results(
     let confusion = figures::confusion(&evaluation.confusion, classes);
     let section = Section::new(title, format!("Measured {}.", method(evaluation)))
         .with([metrics(evaluation, classes, logistic)]);
-    let tables =
-        [Some(per_class(evaluation, classes)), cost(evaluation, classes), bootstrap(evaluation)];
-    section.with(confusion).with(tables.into_iter().flatten())
+    let tables = [cost(evaluation, classes), bootstrap(evaluation)].into_iter().flatten();
+    let section = section.with(tables);
+    let per_class = per_class(evaluation, classes);
+    if !confusion.as_ref().is_some_and(|figure| figure.wide) {
+        return section.with(confusion).with([per_class]);
+    }
+    (section.with(commonest_mistakes(&evaluation.confusion, classes)).with(confusion))
+        .with(per_class.halves())
 }
 
-pub(crate) fn metrics(
-    evaluation: &Evaluation,
-    classes: &[String],
-    logistic: Option<&SimplerModel>,
-) -> Table {
+fn commonest_mistakes(matrix: &[Vec<f64>], classes: &[String]) -> Option<Table> {
+    let cells = matrix.iter().enumerate().flat_map(|(truth, row)| {
+        row.iter().enumerate().map(move |(predicted, &weight)| (truth, predicted, weight))
+    });
+    let mut wrong: Vec<_> = cells.filter(|cell| cell.0 != cell.1 && cell.2 > 0.0).collect();
+    wrong.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let rows = wrong.into_iter().take(10).map(|(truth, predicted, weight)| {
+        let share = figure(Metric::Recall, Some(weight / matrix[truth].iter().sum::<f64>()));
+        vec![shorten(&classes[truth], 40), shorten(&classes[predicted], 40), amount(weight), share]
+    });
+    let columns =
+        [words("true class"), words("predicted"), numbers("rows"), numbers("of the class")];
+    Table::new("Commonest mistakes", columns, rows).if_any()
+}
+
+fn metrics(evaluation: &Evaluation, classes: &[String], logistic: Option<&SimplerModel>) -> Table {
     let mut methods: Vec<_> = evaluation.shown().filter_map(|shown| shown.1.interval).collect();
     methods.dedup();
     let mut columns = vec![words("metric"), numbers("value"), numbers("95% interval")];
@@ -112,7 +128,7 @@ pub(crate) fn bootstrap(evaluation: &Evaluation) -> Option<Table> {
 }
 
 pub(super) fn curves(systems: &[(&str, &Evaluation)], classes: &[String]) -> Section {
-    Section::new("Curves", "").with(figures::curves(systems, classes))
+    Section { thirds: true, ..Section::new("Curves", "") }.with(figures::curves(systems, classes))
 }
 
 /// Every metric of several systems, a row for each.
@@ -179,17 +195,20 @@ pub(crate) fn paired_tests(scorecard: &Scorecard) -> Option<Table> {
 
 pub(super) fn mistakes(mistakes: &[Mistake], shown: &[String], classes: &[String]) -> Section {
     let confident = mistakes.iter().any(|mistake| mistake.confidence.is_some());
-    let mut columns = vec![numbers("row"), words("true class"), words("predicted")];
+    let mut columns = vec![numbers("row")];
+    columns.extend(mistakes.first().and_then(|first| first.line).map(|_| numbers("line")));
+    columns.extend([words("true class"), words("predicted")]);
     columns.extend(confident.then(|| numbers("with probability")));
     columns.extend(shown.iter().map(|name| words(name)));
     let rows = mistakes.iter().map(|mistake| {
         let class = |code: u32| shorten(&classes[code as usize], 40);
-        let mut row = vec![count(mistake.row), class(mistake.truth), class(mistake.predicted)];
+        let mut row: Vec<_> = [mistake.row].into_iter().chain(mistake.line).map(count).collect();
+        row.extend([class(mistake.truth), class(mistake.predicted)]);
         row.extend(mistake.confidence.map(|p| format!("{:.1}%", 100.0 * p)));
         row.extend(mistake.cells.iter().cloned());
         row
     });
     let lead = "The surest wrong answers come first, and wrong labels often hide among them. \
-                Rows count from 1, without the header.";
+                Rows count from 1, without the header, in the table that was predicted.";
     Section::new("Worst mistakes", lead).with(Table::new("", columns, rows).wide().if_any())
 }

@@ -15,10 +15,11 @@ pub(super) fn behaviour(
     classes: &[String],
 ) -> Section {
     let map = insights.and_then(|insights| insights.map.as_ref());
-    Section::new("How the model behaves", "")
+    let section = Section::new("How the model behaves", "")
         .with(search.and_then(figures::search))
-        .with(insights.and_then(figures::importance))
-        .with(map.map(|map| figures::map(map, classes)))
+        .with(insights.and_then(figures::importance));
+    let alone = section.blocks.len() != 1;
+    section.with(map.map(|map| figures::map(map, classes, alone)))
 }
 
 pub(super) fn model(model: &ModelInspection) -> Section {

@@ -50,24 +50,25 @@ fn checked(report: Report) -> Vec<String> {
     report.figures().map(|(name, _)| name).collect()
 }
 
-const RESULTS: [&str; 4] = ["confusion", "roc", "precision-recall", "calibration"];
+const MODEL: &[&str] = &["weights", "loss-curve"];
+const RESULTS: &[&str] = &["confusion", "roc", "precision-recall", "calibration"];
 
 #[test]
 fn training_draws_the_boundary_of_two_features_and_projects_more() {
     let flat = checked(trained(&table(60, 2, 2), "logistic"));
-    assert_eq!(flat, [RESULTS, ["validation-curve", "importance", "boundary", "weights"]].concat());
+    assert_eq!(flat, [RESULTS, &["validation-curve", "importance", "boundary"], MODEL].concat());
     let deep = checked(trained(&table(120, 4, 10), "logistic:C=1"));
-    assert_eq!(deep, [&RESULTS[..], &["importance", "projection", "weights"]].concat());
+    assert_eq!(deep, [RESULTS, &["importance", "projection"], MODEL].concat());
 }
 
 #[test]
 fn a_saved_model_is_shown_alone_and_on_other_rows() {
     let (table, cx, recipe) = (table(60, 3, 3), Context::new(), "logistic:C=1".parse().unwrap());
     let model = workflow::train((&table).into(), &recipe, &options(), &cx).unwrap().model;
-    assert_eq!(checked(Report::of_model(&model.inspect())), [&RESULTS[..], &["weights"]].concat());
+    assert_eq!(checked(Report::of_model(&model.inspect())), [RESULTS, MODEL].concat());
     let report = Report::of_assessment(&model.evaluate(&table, &options(), &cx).unwrap());
     assert!(report.page().contains("Worst mistakes"));
-    assert_eq!(checked(report), [&RESULTS[..], &["importance", "projection"]].concat());
+    assert_eq!(checked(report), [RESULTS, &["importance", "projection"]].concat());
 }
 
 #[test]
