@@ -22,6 +22,11 @@ _HOMES = {
     "cross_validate": "model_selection",
     "PolynomialLift": "preprocessing",
     "SquaredNormLift": "preprocessing",
+    "TableClassifier": "workflow",
+    "TableModel": "workflow",
+    "compare": "workflow",
+    "load": "workflow",
+    "train": "workflow",
 }
 __all__ = list(_HOMES)
 
@@ -38,6 +43,11 @@ if TYPE_CHECKING:
     from .svm import NuSVC as NuSVC
     from .svm import NuSVR as NuSVR
     from .svm import OneClassSVM as OneClassSVM
+    from .workflow import TableClassifier as TableClassifier
+    from .workflow import TableModel as TableModel
+    from .workflow import compare as compare
+    from .workflow import load as load
+    from .workflow import train as train
 else:
 
     def __getattr__(name: str) -> object:

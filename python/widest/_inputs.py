@@ -44,7 +44,7 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Rows:
         order="C",
         ensure_all_finite=False,
     )
-    return _sparse_rows(X) if scipy.sparse.issparse(X) else (packed(X), False)
+    return sparse_rows(X) if scipy.sparse.issparse(X) else (packed(X), False)
 
 
 def _is_plain(X: Any) -> bool:
@@ -54,7 +54,7 @@ def _is_plain(X: Any) -> bool:
     return flags.c_contiguous and flags.aligned and X.size > 0
 
 
-def _sparse_rows(X: Any) -> Rows:
+def sparse_rows(X: Any) -> Rows:
     if X.shape[1] >= 2**32:
         raise ValueError(f"X has {X.shape[1]} columns; the most is {2**32 - 1}")
     # A new object over the same arrays: SciPy notes on a matrix whether it was in order once.

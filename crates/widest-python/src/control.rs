@@ -1,11 +1,11 @@
 //! Running work without the GIL, while the calling thread watches for Ctrl-C and shows progress.
 
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use widest::{Cancel, Context};
+use widest::{Cancel, Context, Error};
 
 use crate::error::exception;
 
@@ -41,15 +41,15 @@ impl Control<'_> {
         py: Python<'_>,
         work: impl FnOnce(&Context) -> widest::Result<R> + Send,
     ) -> PyResult<R> {
-        self.run_with_ticks(py, work, || Ok(()))
+        self.run_attended(py, |cx, _| work(cx), || Ok(()))
     }
 
     /// Runs `work` on another thread, because Python handles signals on this one, and calls `tick`
     /// here now and then. An exception from a signal handler or from `tick` cancels the work.
-    pub(crate) fn run_with_ticks<R: Send>(
+    pub(crate) fn run_attended<R: Send>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&Context) -> widest::Result<R> + Send,
+        work: impl FnOnce(&Context, &Caller) -> widest::Result<R> + Send,
         mut tick: impl FnMut() -> PyResult<()>,
     ) -> PyResult<R> {
         let cancel = Cancel::default();
@@ -68,24 +68,43 @@ impl Control<'_> {
             tick()
         };
         std::thread::scope(|scope| {
-            // Nothing is sent: the channel closes when the work returns or panics.
-            let (alive, mut ended) = channel::<()>();
-            let worker = std::thread::Builder::new().spawn_scoped(scope, move || {
-                let _alive = alive;
-                work(&cx)
-            })?;
+            // The channel closes when the work returns or panics.
+            let (sender, mut errands) = channel();
+            let worker = std::thread::Builder::new()
+                .spawn_scoped(scope, move || work(&cx, &Caller(sender)))?;
             let mut attended = Ok(());
             while attended.is_ok() {
-                let ended = &mut ended;
-                if py.detach(move || ended.recv_timeout(TICK)) != Err(RecvTimeoutError::Timeout) {
-                    break;
-                }
-                attended = attend().inspect_err(|_| cancel.cancel());
+                let errands = &mut errands;
+                attended = match py.detach(move || errands.recv_timeout(TICK)) {
+                    Ok(errand) => errand(py).and_then(|()| attend()),
+                    Err(RecvTimeoutError::Timeout) => attend(),
+                    Err(RecvTimeoutError::Disconnected) => break,
+                };
             }
+            cancel.cancel();
+            drop(errands);
             let joined = py.detach(|| worker.join());
             let result = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             attended.and_then(|()| result.map_err(exception))
         })
+    }
+}
+
+type Errand = Box<dyn FnOnce(Python<'_>) -> PyResult<()> + Send>;
+
+/// The way back to the calling thread, where Ctrl-C can interrupt Python code.
+pub(crate) struct Caller(Sender<Errand>);
+
+impl Caller {
+    /// Runs `errand` there and waits. An exception cancels the work, and is what it raises.
+    pub(crate) fn call<R: Send + 'static>(
+        &self,
+        errand: impl FnOnce(Python<'_>) -> PyResult<R> + Send + 'static,
+    ) -> widest::Result<R> {
+        let (reply, answer) = channel();
+        let errand: Errand = Box::new(move |py| errand(py).map(|result| _ = reply.send(result)));
+        self.0.send(errand).map_err(|_| Error::Cancelled)?;
+        answer.recv().map_err(|_| Error::Cancelled)
     }
 }
 

@@ -10,7 +10,9 @@ mod lift;
 mod metrics;
 mod model;
 mod sweep;
+mod table;
 mod values;
+mod workflow;
 
 #[pyo3::pymodule]
 mod _native {
@@ -28,6 +30,10 @@ mod _native {
     use crate::model::{Learner, Model, parameter_names};
     #[pymodule_export]
     use crate::sweep::{sweep_folds, sweep_splits};
+    #[pymodule_export]
+    use crate::table::Table;
+    #[pymodule_export]
+    use crate::workflow::{Encoder, Findings, Recipe, TableModel, compare, outline, train};
 
     #[pyfunction]
     fn version() -> &'static str {

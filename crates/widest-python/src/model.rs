@@ -37,6 +37,10 @@ impl Learner {
         Ok(Self(learner))
     }
 
+    fn has_probabilities(&self) -> bool {
+        self.0.has_probabilities()
+    }
+
     fn fit(&self, py: Python<'_>, rows: Rows, labels: Labels, control: Control) -> PyResult<Model> {
         let rows = rows.slices()?;
         let model = control.run(py, |cx| self.0.fit(&labels.examples(rows.features()?)?, cx))?;

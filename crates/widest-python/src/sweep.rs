@@ -74,7 +74,7 @@ impl Request<'_> {
             let trials = std::mem::take(&mut *lock(&waiting));
             trials.into_iter().try_for_each(|trial| send(receive, trial))
         };
-        control.run_with_ticks(receive.py(), |cx| sweep(&candidates, cx, &report), deliver)?;
+        control.run_attended(receive.py(), |cx, _| sweep(&candidates, cx, &report), deliver)?;
         deliver()
     }
 }

@@ -1,0 +1,158 @@
+//! Comparisons, in which Python estimators may take part.
+
+use std::sync::Arc;
+
+use numpy::IntoPyArray;
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use widest::data::{Role, Roles, Schema, Target};
+use widest::learn::{Fold, Split};
+use widest::workflow::{self, Contender};
+use widest::{Error, Examples, Matrix, Prediction};
+use widest_report::Report;
+
+use super::model::{spelled, trained};
+use super::options::{GivenTables, options};
+use super::{Findings, Recipe, TableModel};
+use crate::arrays::{copy, exported};
+use crate::control::{Caller, Control};
+use crate::error::{exception, warning_list};
+use crate::table::Table;
+
+enum Entrant {
+    Listed(workflow::Recipe),
+    /// A callable that takes a fold, and returns class codes, scores and probabilities.
+    Outside(Arc<Py<PyAny>>),
+}
+
+/// The findings, the winner's position among those given, that model if it is in the catalog, and
+/// the preparation fitted on all rows.
+type Compared = (Findings, usize, Option<(TableModel, Findings)>, Encoder);
+
+#[pyfunction]
+pub(crate) fn compare(
+    tables: GivenTables,
+    models: Vec<(String, Bound<'_, PyAny>)>,
+    keywords: &Bound<'_, PyDict>,
+    control: Control,
+) -> PyResult<Compared> {
+    let (tables, options) = (tables.tables(), options(keywords)?);
+    let entrant = |model: Bound<'_, PyAny>| match model.cast::<Recipe>() {
+        Ok(recipe) => Entrant::Listed(recipe.borrow().0.clone()),
+        Err(_) => Entrant::Outside(Arc::new(model.clone().unbind())),
+    };
+    let entrants: Vec<_> = models.into_iter().map(|(name, model)| (name, entrant(model))).collect();
+    let work = |cx: &_, caller: &Caller| {
+        let contenders = entrants.iter().map(|(name, entrant)| match entrant {
+            Entrant::Listed(recipe) => Contender::from(recipe.clone()).named(name),
+            Entrant::Outside(predict) => {
+                Contender::outside(name, |fold, split| ask(caller, predict.clone(), fold, split))
+            }
+        });
+        workflow::compare(tables, &contenders.collect::<Vec<_>>(), &options, cx)
+    };
+    let found = control.run_attended(keywords.py(), work, || Ok(()))?;
+    let (winner, encoder) = (found.winner.clone().map(trained).transpose()?, found.encoder.clone());
+    let (position, held_out) = (found.models[0].contender, found.models[0].held_out.clone());
+    let json = serde_json::to_string(&found);
+    let findings = Findings::new(json, held_out, move || Report::of_comparison(&found))?;
+    Ok((findings, position, winner, Encoder(encoder)))
+}
+
+/// An estimator's failure ranks it last, while Ctrl-C ends the comparison.
+fn ask(
+    caller: &Caller,
+    predict: Arc<Py<PyAny>>,
+    fold: &Fold,
+    split: &Split,
+) -> widest::Result<Prediction> {
+    let (train, test, split) = (fold.train.clone(), fold.test.clone(), split.clone());
+    caller.call(move |py| {
+        let rows = (split.train.into_pyarray(py), split.test.into_pyarray(py));
+        let said = predict.bind(py).call1((training(py, &train)?, exported(py, &test)?, rows));
+        match said.and_then(|said| prediction(&said, test.rows())) {
+            Ok(prediction) => Ok(Ok(prediction)),
+            Err(error) if error.is_instance_of::<PyException>(py) => {
+                Ok(Err(Error::Input(error.to_string())))
+            }
+            Err(interruption) => Err(interruption),
+        }
+    })?
+}
+
+fn prediction(said: &Bound<'_, PyAny>, rows: usize) -> PyResult<Prediction> {
+    type Array<'py> = Option<Bound<'py, PyAny>>;
+    let (codes, scores, probabilities): (Bound<'_, PyAny>, Array, Array) = said.extract()?;
+    let matrix = |flat: Bound<'_, PyAny>| {
+        let values = copy::<f64>(&flat)?;
+        Matrix::new(rows, values.len() / rows.max(1), values).map_err(exception)
+    };
+    let mut prediction = Prediction::default();
+    prediction.classes = copy(&codes)?;
+    prediction.scores = scores.map(matrix).transpose()?.unwrap_or_default();
+    prediction.probabilities = probabilities.map(matrix).transpose()?;
+    Ok(prediction)
+}
+
+/// Features, class codes, the number of classes, and weights.
+fn training<'py>(
+    py: Python<'py>,
+    examples: &Examples,
+) -> PyResult<impl IntoPyObject<'py> + use<'py>> {
+    let (codes, count) = match examples.target() {
+        Target::Classes { codes, count } => (codes.clone(), *count),
+        _ => (Vec::new(), 0),
+    };
+    let weights = examples.weights().map(|weights| weights.to_vec().into_pyarray(py));
+    Ok((exported(py, examples.features())?, codes.into_pyarray(py), count, weights))
+}
+
+/// The labels, the columns that are no features, and each table's labelled rows.
+type Outline = ((Vec<String>, &'static str), Vec<String>, Vec<Vec<usize>>);
+
+/// What an outside estimator must know before the comparison starts.
+#[pyfunction]
+pub(crate) fn outline(tables: GivenTables, keywords: &Bound<'_, PyDict>) -> PyResult<Outline> {
+    let (tables, options) = (tables.tables(), options(keywords)?);
+    let mut roles = Roles::default();
+    (roles.target, roles.weight, roles.group) = (options.target, options.weight, options.group);
+    (roles.ignore, roles.categorical) = (options.ignore, options.categorical);
+    roles.numeric = options.numeric;
+    let outline = || {
+        let schema = Schema::infer(tables.data, &roles)?;
+        let ignored = Role::Dropped(widest::data::Reason::Ignored);
+        let apart = [Role::Target, Role::Weight, Role::Group, ignored];
+        let apart = schema.fields().iter().filter(|field| apart.contains(&field.role));
+        let labelled = |table| {
+            let labels = schema.target_column(table)?;
+            Ok((0..labels.rows()).filter(|&row| !labels.is_missing(row)).collect())
+        };
+        let all = [Some(tables.data), tables.validation, tables.test].into_iter().flatten();
+        let rows = all.map(labelled).collect::<widest::Result<_>>()?;
+        Ok((spelled(schema.classes()), apart.map(|field| field.name.clone()).collect(), rows))
+    };
+    keywords.py().detach(outline).map_err(exception)
+}
+
+/// The preparation that was fitted on a training table.
+#[pyclass(frozen, module = "widest._native")]
+pub(crate) struct Encoder(workflow::Encoder);
+
+#[pymethods]
+impl Encoder {
+    fn examples<'py>(&self, py: Python<'py>, table: &Table) -> PyResult<Py<PyAny>> {
+        let examples = py.detach(|| self.0.examples(&table.0)).map_err(exception)?;
+        pyo3::IntoPyObjectExt::into_py_any(training(py, &examples)?, py)
+    }
+
+    fn features<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+    ) -> PyResult<(Py<PyAny>, Bound<'py, PyAny>)> {
+        let (features, warnings) =
+            py.detach(|| self.0.features(&table.0, false)).map_err(exception)?;
+        Ok((exported(py, &features)?, warning_list(&warnings).into_pyobject(py)?))
+    }
+}

@@ -1,0 +1,102 @@
+//! Training, and the model that reads tables.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+use widest::data::{Labels, ValueType};
+use widest::workflow::{self, Training};
+use widest_report::Report;
+
+use super::options::{GivenTables, options};
+use super::{Findings, Recipe};
+use crate::arrays::{Answers, answers};
+use crate::control::Control;
+use crate::error::{exception, warning_list};
+use crate::table::Table;
+
+#[pyfunction]
+pub(crate) fn train(
+    tables: GivenTables,
+    recipe: &Recipe,
+    keywords: &Bound<'_, PyDict>,
+    control: Control,
+) -> PyResult<(TableModel, Findings)> {
+    let (tables, options) = (tables.tables(), options(keywords)?);
+    trained(control.run(keywords.py(), |cx| workflow::train(tables, &recipe.0, &options, cx))?)
+}
+
+pub(super) fn trained(mut training: Training) -> PyResult<(TableModel, Findings)> {
+    let (model, json) = (TableModel(training.model.clone()), serde_json::to_string(&training));
+    let held_out = training.held_out.take();
+    let draw = move || Report::of_training(&training, &training.model.inspect());
+    Ok((model, Findings::new(json, held_out, draw)?))
+}
+
+/// The labels as text, and the kind of value that they were.
+pub(super) fn spelled(labels: &Labels) -> (Vec<String>, &'static str) {
+    let kind = match labels.value_type() {
+        ValueType::Integer => "integer",
+        ValueType::Float => "float",
+        ValueType::Boolean => "boolean",
+        _ => "text",
+    };
+    (labels.names().to_vec(), kind)
+}
+
+#[pyclass(frozen, module = "widest._native")]
+pub(crate) struct TableModel(workflow::TableModel);
+
+#[pymethods]
+impl TableModel {
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| workflow::TableModel::load(path)).map(Self).map_err(exception)
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(path)).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        py.detach(|| workflow::TableModel::from_bytes(bytes)).map(Self).map_err(exception)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &py.detach(|| self.0.to_bytes()).map_err(exception)?))
+    }
+
+    fn labels(&self) -> (Vec<String>, &'static str) {
+        spelled(self.0.encoder().schema().classes())
+    }
+
+    fn inspect(&self) -> PyResult<Findings> {
+        let inspection = self.0.inspect();
+        let json = serde_json::to_string(&inspection);
+        Findings::new(json, None, move || Report::of_model(&inspection))
+    }
+
+    fn predict<'py>(
+        &self,
+        table: &Table,
+        keywords: &Bound<'py, PyDict>,
+        control: Control,
+    ) -> PyResult<(Answers<'py>, Bound<'py, PyAny>)> {
+        let (py, options) = (keywords.py(), options(keywords)?);
+        let found = control.run(py, |cx| self.0.predict(&table.0, &options, cx))?;
+        Ok((answers(py, found.prediction)?, warning_list(&found.warnings).into_pyobject(py)?))
+    }
+
+    fn evaluate(
+        &self,
+        table: &Table,
+        keywords: &Bound<'_, PyDict>,
+        control: Control,
+    ) -> PyResult<Findings> {
+        let options = options(keywords)?;
+        let mut found = control.run(keywords.py(), |cx| self.0.evaluate(&table.0, &options, cx))?;
+        let (json, held_out) = (serde_json::to_string(&found), std::mem::take(&mut found.held_out));
+        Findings::new(json, Some(held_out), move || Report::of_assessment(&found))
+    }
+}

@@ -1,0 +1,103 @@
+"""Several models on the same splits."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+from .. import _native
+from .._resources import default_jobs
+from . import options as keywords
+from .model import TableModel
+from .options import TrainOptions
+from .outside import Material, OutsideModel, Outsider
+from .results import Result, estimate_in_words
+
+
+class Comparison(Result):
+    """Models ranked on the same splits. `best` is the winner, refitted on all rows."""
+
+    best: TableModel | OutsideModel
+
+    @property
+    def models(self) -> list[dict[str, Any]]:
+        """Best first, each with its `name`, `evaluation`, `best` parameters, `seconds`, and the
+        corrected `p_value` of its difference from the first; or with its `error`."""
+        return list(self._facts["models"])
+
+    @property
+    def significant(self) -> bool:
+        """Whether the best is better than every other, at the 5% level."""
+        return bool(self._facts["significant"])
+
+    @property
+    def verdict(self) -> str:
+        """Whether the best is really better, in a sentence."""
+        return str(self._facts["verdict"])
+
+    def __repr__(self) -> str:
+        width, lines = max(len(model["name"]) for model in self.models), []
+        for model in self.models:
+            words = model["error"] or estimate_in_words(model["evaluation"], self._facts["metric"])
+            p = "" if model["p_value"] is None else f"  p = {model['p_value']:.2g}"
+            lines.append(f"{model['name']:{width}}  {words}  {model['seconds']:.2f} s{p}")
+        return "\n".join([*lines, self.verdict])
+
+
+def compare(
+    data: Any,
+    target: Any = None,
+    *,
+    models: Sequence[Any] | Mapping[str, Any] | None = None,
+    **options: Unpack[TrainOptions],
+) -> Comparison:
+    """Tunes each model inside the same outer splits, ranks them, and tests the differences.
+
+    A model is a name such as "svm" or "svm:kernel=linear", or any scikit-learn classifier; a dict
+    gives them names of your own. The default is every classifier in the catalog. An estimator gets
+    the same prepared features as the rest, unless it picks or encodes columns itself. The other
+    arguments are `train`'s.
+    """
+    chosen = keywords.engine_options(options, TrainOptions) | {"insights": True, "refit": True}
+    keywords.check_outputs(data, options)
+    names, given = _named(models)
+    listed = [model for model in given if isinstance(model, str)]
+    if len(listed) < len(given) and options.get("out") is not None:
+        raise ValueError("a model file cannot hold a scikit-learn estimator, so leave out `out`")
+    if options.get("set") and not listed:
+        raise ValueError("set applies to the models that `models` names")
+    recipes = iter(keywords.recipes(listed, options.get("set")))
+    tables = keywords.tables(data, target, options, chosen)
+    material = Material([data, options.get("validation"), options.get("test")], tables, chosen)
+    entrants = [next(recipes) if isinstance(m, str) else Outsider(m, material) for m in given]
+    titles = [name or str(entrant) for name, entrant in zip(names, entrants, strict=True)]
+
+    with keywords.control("compare", options) as control, default_jobs(control[0]):
+        entered = list(zip(titles, entrants, strict=True))
+        findings, position, winner, encoder = _native.compare(tables, entered, chosen, control)
+    shown = {"target": target, "models": models, **options}
+    call = keywords.spelled_call("widest.compare", data, shown)
+    comparison = Comparison(findings, call, material.kind)
+    if winner is not None:
+        comparison.best = TableModel(*winner, call)
+        if (out := options.get("out")) is not None:
+            comparison.best.save(out)
+    elif isinstance(outsider := entrants[position], Outsider):
+        comparison.best = outsider.refitted(titles[position], tables[0], encoder)
+        if chosen.keys() & {"cost", "threshold"}:
+            message = f"{titles[position]} was measured under the costs or threshold, but `best` "
+            warnings.warn(message + "predicts by its own rule", stacklevel=2)
+    return comparison._deliver(options)
+
+
+def _named(models: Any) -> tuple[list[str | None], list[Any]]:
+    if isinstance(models, Mapping):
+        names, given = [str(name) for name in models], list(models.values())
+    else:
+        given = list(models or ()) if not isinstance(models, str) else [models]
+        names = ["" if isinstance(model, str) else type(model).__name__ for model in given]
+    for model in given:
+        if not isinstance(model, str) and not (hasattr(model, "fit") and hasattr(model, "predict")):
+            raise TypeError(f"a model is a name or a scikit-learn classifier, not {model!r}")
+    return [name or None for name in names], given

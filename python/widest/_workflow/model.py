@@ -1,0 +1,117 @@
+"""A model that reads tables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from .. import _native
+from .._inputs import Array
+from .._model import warn
+from . import options as keywords
+from .options import EvaluateOptions, FilePath, PredictOptions
+from .results import Assessment, Result, estimate_in_words
+from .tables import to_table, typed_labels
+
+if TYPE_CHECKING:
+    from .._native import Answers
+
+
+class TableModel(Result):
+    """A fitted model with its columns, preparation, labels, decision rule and evaluation.
+
+    It takes a frame, an array or a file's path, and matches columns by name. `classes_` has its
+    labels.
+    """
+
+    def __init__(
+        self,
+        native: _native.TableModel,
+        findings: _native.Findings | None = None,
+        call: str | None = None,
+    ) -> None:
+        names, kind = native.labels()
+        super().__init__(findings or native.inspect(), call, kind)
+        self._native = native
+        self.classes_ = typed_labels(names, kind)
+
+    @property
+    def name(self) -> str:
+        """The kind of model, such as "svm"."""
+        return str(self._facts["model"])
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """The parameters that the search chose or the caller fixed."""
+        return {k: math.inf if v == "inf" else v for k, v in self._facts["best"].items()}
+
+    @property
+    def evaluation(self) -> dict[str, Any] | None:
+        """The metrics with their intervals and baselines, from rows that tuning never saw."""
+        evaluation: dict[str, Any] | None = self._facts["evaluation"]
+        return evaluation
+
+    def predict(self, data: Any, **options: Unpack[PredictOptions]) -> Array:
+        """The label of each row. `threshold` replaces the stored one, and `strict` makes a
+        category that training never saw an error."""
+        return self.classes_.take(self._answers(data, options)[0])
+
+    def predict_proba(self, data: Any, **options: Unpack[PredictOptions]) -> Array:
+        """The probability of each class, in the order of `classes_`."""
+        probabilities = self._answers(data, options)[2]
+        if probabilities is None:
+            raise ValueError(f"this {self.name} has no probabilities: use decision_function")
+        return probabilities
+
+    def decision_function(self, data: Any, **options: Unpack[PredictOptions]) -> Array:
+        """A score for each class, or with two classes one score, positive for the second."""
+        scores = self._answers(data, options)[1]
+        return scores.ravel() if scores.shape[1] == 1 else scores
+
+    def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
+        chosen = keywords.engine_options(options, PredictOptions)
+        table = to_table(data, options)
+        with keywords.control("predict", options) as control:
+            answers, notes = self._native.predict(table, chosen, control)
+        if not options.get("quiet"):
+            warn(notes, stacklevel=3)
+        return answers
+
+    def evaluate(
+        self, data: Any, target: Any = None, **options: Unpack[EvaluateOptions]
+    ) -> Assessment:
+        """Measures the model on labelled rows. `target` is the labels, or their column if its name
+        is not the one from training."""
+        chosen = keywords.engine_options(options, EvaluateOptions) | {"insights": True}
+        keywords.check_outputs(data, options)
+        labelled = keywords.with_labels(data, target, chosen)
+        table = to_table(labelled, options, self._facts["target"])
+        with keywords.control("evaluate", options) as control:
+            findings = self._native.evaluate(table, chosen, control)
+        call = keywords.spelled_call("model.evaluate", data, {"target": target, **options})
+        return Assessment(findings, call, self._label_kind)._deliver(options)
+
+    def inspect(self) -> dict[str, Any]:
+        """All that the model can tell about itself, as `widest inspect --json` prints it."""
+        return Result(self._native.inspect(), None, self._label_kind).to_dict()
+
+    def save(self, path: FilePath) -> None:
+        """Writes the model file, which `widest.load` and the command read."""
+        self._native.save(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (self._native.to_bytes(),)
+
+    def __repr__(self) -> str:
+        settings = "".join(
+            f" {name}={value:.4g}" if isinstance(value, float) else f" {name}={value}"
+            for name, value in self.best.items()
+        )
+        words = estimate_in_words(self.evaluation, self._facts["metric"])
+        return f"<TableModel {self.name}{settings} for {self._facts['target']!r}: {words}>"
+
+
+def restore(stored: bytes) -> TableModel:
+    """Pickles name this function, so it keeps its name, module and argument."""
+    return TableModel(_native.TableModel.from_bytes(stored))

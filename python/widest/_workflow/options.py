@@ -1,0 +1,173 @@
+"""The command's options, as keywords."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+
+import numpy as np
+
+from .. import _native
+from .._progress import progress
+from .._resources import default_memory, seed_from, thread_count
+from .tables import to_table
+
+if TYPE_CHECKING:
+    from .._native import Control, Tables
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+class RunOptions(TypedDict, total=False):
+    """How a file is read, and what the work may use."""
+
+    header: bool | None
+    separator: str | None
+    decimal: str | None
+    seed: int | None
+    threads: int | None
+    memory: float | None
+    verbose: bool
+    quiet: bool
+
+
+class PredictOptions(RunOptions, total=False):
+    threshold: float | str | None
+    positive: object
+    strict: bool
+
+
+class EvaluateOptions(PredictOptions, total=False):
+    weight: str | None
+    group: str | None
+    metric: str | None
+    cost: Mapping[Any, float] | None
+    report: FilePath | None
+    plots: FilePath | None
+
+
+class TrainOptions(EvaluateOptions, total=False):
+    set: Mapping[str, object] | None
+    test: Any
+    validation: Any
+    ignore: str | Sequence[str] | None
+    categorical: str | Sequence[str] | None
+    numeric: str | Sequence[str] | None
+    scale: str
+    lift: str | None
+    evaluate: str
+    folds: int | None
+    repeats: int | None
+    test_size: float | None
+    stratify: bool
+    out: FilePath | None
+
+
+_OUTPUTS = ("out", "report", "plots")
+_READ_HERE = {*RunOptions.__optional_keys__, *_OUTPUTS, "set", "test", "validation"}
+
+
+def engine_options(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
+    """Checks the keywords against the TypedDict `allowed`, and returns those for the engine."""
+    if unknown := options.keys() - allowed.__optional_keys__:
+        hint = f"; a model's parameter goes in set={{{min(unknown)!r}: ...}}"
+        raise TypeError(
+            f"unknown option {min(unknown)!r}; the options are "
+            + ", ".join(sorted(allowed.__optional_keys__))
+            + (hint if allowed is TrainOptions else "")
+        )
+    chosen = {k: v for k, v in options.items() if v is not None and k not in _READ_HERE}
+    for name in chosen.keys() & {"ignore", "categorical", "numeric"}:
+        patterns = [chosen[name]] if isinstance(chosen[name], str | int) else chosen[name]
+        chosen[name] = [str(pattern) for pattern in patterns]
+    for name in chosen.keys() & {"weight", "group"}:
+        if np.ndim(chosen[name]):
+            raise TypeError(f"{name} names a column: add the values to the data, and name them")
+    if "cost" in chosen:
+        if not isinstance(chosen["cost"], Mapping):
+            raise TypeError(
+                f"cost maps labels to costs, as in {{'Yes': 5}}, not {chosen['cost']!r}"
+            )
+        chosen["cost"] = [(str(label), cost) for label, cost in chosen["cost"].items()]
+    return chosen
+
+
+def check_outputs(data: Any, options: Mapping[str, Any]) -> None:
+    """Refuses, before the work, a path that cannot be written or that is in use."""
+    inputs = (data, options.get("test"), options.get("validation"))
+    taken = {Path(path).resolve() for path in inputs if isinstance(path, str | os.PathLike)}
+    for name in _OUTPUTS:
+        if options.get(name) is None:
+            continue
+        path = Path(options[name]).resolve()
+        if path in taken:
+            raise ValueError(f"{name}={str(options[name])!r} would overwrite another of the files")
+        if name != "plots" and not path.parent.is_dir():
+            raise FileNotFoundError(f"{name}={str(options[name])!r}: there is no such folder")
+        taken.add(path)
+
+
+def with_labels(data: Any, target: Any, keywords: dict[str, Any]) -> Any:
+    """`target` names a column, which goes to `keywords`, or is the labels, which join the data."""
+    if isinstance(target, str | int | np.integer):
+        keywords["target"] = str(target)
+    elif target is not None:
+        return data, target
+    return data
+
+
+def tables(data: Any, target: Any, options: Mapping[str, Any], keywords: dict[str, Any]) -> Tables:
+    data = with_labels(data, target, keywords)
+    first = to_table(data, options)
+    if isinstance(data, tuple):
+        keywords["target"] = first.last_column()
+    named = keywords.get("target")
+    validation, test = (
+        None if options.get(name) is None else to_table(options[name], options, named)
+        for name in ("validation", "test")
+    )
+    return first, validation, test
+
+
+def recipes(models: Sequence[str], settings: Mapping[str, Any] | None) -> list[_native.Recipe]:
+    """Each setting goes to every model that has the parameter. A list is searched."""
+    made = [_native.Recipe(model) for model in models]
+    if settings is not None and not isinstance(settings, Mapping):
+        raise TypeError(f"set maps parameters to values, as in {{'C': [1, 10]}}, not {settings!r}")
+    for name, given in (settings or {}).items():
+        several = isinstance(given, list | range | np.ndarray)
+        # A tuple is one value only where one value has several numbers.
+        several |= isinstance(given, tuple) and name not in ("hidden_layer_sizes", "class_weight")
+        for recipe in [recipe for recipe in made if recipe.has(name)] or made[:1]:
+            recipe.set(name, list(given) if several else [given])
+    return made
+
+
+@contextmanager
+def control(title: str, options: Mapping[str, Any]) -> Iterator[Control]:
+    megabytes = options.get("memory")
+    if megabytes is not None and not (isinstance(megabytes, Real) and 0 < float(megabytes) < 2**40):
+        raise ValueError(f"memory cannot be {megabytes!r}; it takes megabytes, above 0")
+    memory = default_memory() if megabytes is None else int(float(megabytes) * 2**20)
+    threads, seed = thread_count(options.get("threads") or None), seed_from(options.get("seed", 0))
+    with progress(title, options.get("verbose") and not options.get("quiet")) as show:
+        yield threads, memory, seed, show
+
+
+def spelled_call(function: str, data: Any, options: Mapping[str, Any]) -> str:
+    """The call that repeats a result, with a name standing for each piece of data."""
+
+    def spell(name: str, value: Any) -> str:
+        if isinstance(value, os.PathLike):
+            return repr(os.fspath(value))
+        is_data = name in ("data", "target", "test", "validation")
+        return name if is_data and not isinstance(value, str | int) else repr(value)
+
+    shown = (
+        f"{k}={spell(k, v)}" for k, v in options.items() if v is not None and k not in _OUTPUTS
+    )
+    return f"{function}({', '.join([spell('data', data), *shown])})"

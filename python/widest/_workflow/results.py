@@ -1,0 +1,96 @@
+"""What the results of all workflows have: figures, warnings and a report."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _native
+from .._inputs import Array
+from .._model import warn
+from .options import FilePath
+from .tables import typed_labels
+
+
+class Result:
+    """A result. In a notebook it shows its report."""
+
+    def __init__(self, findings: _native.Findings, call: str | None, label_kind: str) -> None:
+        self._findings, self._call, self._label_kind = findings, call, label_kind
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as the command's `--json` prints it."""
+        return dict(json.loads(self._findings.json))
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
+        return self.to_dict()
+
+    @property
+    def warnings(self) -> list[str]:
+        """What may mislead, a sentence each."""
+        return [warning["message"] for warning in self._facts["warnings"]]
+
+    @property
+    def held_out(self) -> dict[str, Array] | None:
+        """The predictions behind the estimate, as columns for a frame: `row` (from 0), `split`,
+        `truth`, `predicted`, and `p_<class>` if there are probabilities."""
+        if (found := self._findings.held_out()) is None:
+            return None
+        rows, splits, truth, (predicted, _, probabilities) = found
+        names = self._facts["classes"]
+        labels = typed_labels(names, self._label_kind)
+        columns = {"row": rows.astype(np.intp), "split": splits.astype(np.intp)}
+        columns |= {"truth": labels[truth], "predicted": labels[predicted]}
+        if probabilities is not None:
+            columns |= {f"p_{name}": p for name, p in zip(names, probabilities.T, strict=False)}
+        return columns
+
+    def report(self, path: FilePath | None = None, *, plots: FilePath | None = None) -> Self:
+        """Writes the report to `path` as one HTML page, and its figures to the folder `plots` as
+        SVG. It returns the result, so that a notebook shows the report too."""
+        if path is not None:
+            self._findings.write_page(path, self._call)
+        if plots is not None:
+            Path(plots).mkdir(parents=True, exist_ok=True)
+            self._findings.write_figures(plots)
+        return self
+
+    def _repr_html_(self) -> str:
+        return self._findings.fragment(self._call)
+
+    def _deliver(self, options: Mapping[str, Any]) -> Self:
+        """Writes what the options ask for, and then issues the warnings."""
+        self.report(options.get("report"), plots=options.get("plots"))
+        if not options.get("quiet"):
+            notes = [(w["message"], w["kind"] == "convergence") for w in self._facts["warnings"]]
+            warn(notes, stacklevel=3)
+        return self
+
+
+def estimate_in_words(evaluation: Mapping[str, Any] | None, metric: str) -> str:
+    estimate = evaluation["metrics"][metric] if evaluation else {}
+    if estimate.get("value") is None:
+        return "not measured"
+    words = f"{metric} {float(estimate['value']):.3f}"
+    if estimate.get("low") is None or estimate.get("high") is None:
+        return words
+    return f"{words} ({float(estimate['low']):.3f} to {float(estimate['high']):.3f})"
+
+
+class Assessment(Result):
+    """How a model did on labelled rows."""
+
+    @property
+    def evaluation(self) -> dict[str, Any]:
+        """The metrics with their intervals and baselines."""
+        return dict(self._facts["evaluation"])
+
+    def __repr__(self) -> str:
+        words = estimate_in_words(self.evaluation, "accuracy")
+        return f"<Assessment of {self._facts['model']} on {self._facts['rows']} rows: {words}>"

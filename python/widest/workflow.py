@@ -1,0 +1,210 @@
+"""From a raw table to a tuned and measured model, as on the command line."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, Unpack
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from . import _native
+from ._inputs import Array, encoded_classes
+from ._workflow import options as keywords
+from ._workflow.comparison import Comparison, compare
+from ._workflow.model import TableModel
+from ._workflow.options import FilePath, TrainOptions
+from ._workflow.results import Assessment
+from ._workflow.tables import to_column, to_columns, to_table
+
+__all__ = ["Assessment", "Comparison", "TableClassifier", "TableModel", "compare", "load", "train"]
+
+
+def train(
+    data: Any, target: Any = None, *, model: str = "svm", **options: Unpack[TrainOptions]
+) -> TableModel:
+    """Prepares, tunes, measures on rows that tuning never saw, and refits on all rows.
+
+    `data` is a pandas or Polars frame, a dict of columns, an array, a sparse matrix or a file's
+    path. `target` names the column of labels, or is the labels themselves. The keywords are the
+    options of `widest train`:
+
+        train(frame, "Churn", cost={"Yes": 5}, set={"C": [1, 10]}, evaluate="cv", folds=10)
+
+    `test` and `validation` are given like `data`, or as a pair of features and labels. `memory` is
+    in MB, `verbose` shows progress, and `quiet` leaves the warnings in the result alone.
+    """
+    chosen = keywords.engine_options(options, TrainOptions) | {"insights": True}
+    keywords.check_outputs(data, options)
+    (recipe,) = keywords.recipes([model], options.get("set"))
+    tables = keywords.tables(data, target, options, chosen)
+    with keywords.control("train", options) as control:
+        native, findings = _native.train(tables, recipe, chosen, control)
+    call = keywords.spelled_call(
+        "widest.train", data, {"target": target, "model": model, **options}
+    )
+    trained = TableModel(native, findings, call)
+    if (out := options.get("out")) is not None:
+        trained.save(out)
+    return trained._deliver(options)
+
+
+def load(path: FilePath) -> TableModel:
+    """Reads a model file. It runs no code from the file."""
+    return TableModel(_native.TableModel.load(path))
+
+
+# Names for the columns that `fit` adds, which no frame is likely to have.
+_WEIGHT, _GROUP = "(weight)", "(group)"
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """`train` as a clonable estimator for raw frames: it prepares, tunes and fits.
+
+    The parameters are `train`'s keywords. It measures nothing unless `evaluate` asks, since
+    whatever cross-validates it does that. After `fit`, `model_` is the `TableModel` and
+    `best_params_` its parameters.
+    """
+
+    def __init__(
+        self,
+        model: str = "svm",
+        *,
+        set: Mapping[str, object] | None = None,
+        ignore: str | Sequence[str] | None = None,
+        categorical: str | Sequence[str] | None = None,
+        numeric: str | Sequence[str] | None = None,
+        scale: str = "auto",
+        lift: str | None = None,
+        metric: str | None = None,
+        positive: object = None,
+        cost: Mapping[Any, float] | None = None,
+        threshold: float | str | None = None,
+        folds: int | None = None,
+        evaluate: str = "none",
+        strict: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        memory: float | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.model = model
+        self.set = set
+        self.ignore = ignore
+        self.categorical = categorical
+        self.numeric = numeric
+        self.scale = scale
+        self.lift = lift
+        self.metric = metric
+        self.positive = positive
+        self.cost = cost
+        self.threshold = threshold
+        self.folds = folds
+        self.evaluate = evaluate
+        self.strict = strict
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.memory = memory
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Tunes and fits. Rows of equal `groups` stay on one side of every inner split."""
+        classes, codes = encoded_classes(y)
+        options = self.get_params(deep=False)
+        (recipe,) = keywords.recipes([options.pop("model")], self.set)
+        options |= {"seed": options.pop("random_state"), "threads": options.pop("n_jobs")}
+        chosen = keywords.engine_options(options, TrainOptions)
+        labels = classes[codes]
+        if scipy.sparse.issparse(X):
+            if sample_weight is not None or groups is not None:
+                raise ValueError("weights and groups are columns, which sparse rows cannot have")
+            table, names, named = to_table((X, labels), {}), [""] * X.shape[1], False
+        else:
+            columns, named = to_columns(X)
+            names = [column[0] for column in columns]
+            target = getattr(y, "name", None)
+            target = (
+                target if isinstance(target, str) and target not in ("", *names) else "(target)"
+            )
+            added = {"weight": (_WEIGHT, sample_weight), "group": (_GROUP, groups)}
+            for role, (name, values) in (added | {"target": (target, labels)}).items():
+                if values is not None:
+                    columns.append(to_column(name, values))
+                    chosen[role] = name
+            table = _native.Table.of_columns(columns, True)
+        with keywords.control(type(self).__name__, options) as control:
+            model = TableModel(*_native.train((table, None, None), recipe, chosen, control))
+
+        self._order = _positions(classes, model.classes_)
+        self.classes_, self.model_, self.best_params_ = classes, model, model.best
+        self.n_features_in_ = len(names)
+        self.__dict__.pop("feature_names_in_", None)
+        if named:
+            self.feature_names_in_ = np.array(names, object)
+        model._deliver({})
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row."""
+        codes = self._answers(X)[0]
+        return self.classes_.take(self._order.argsort().take(codes))
+
+    def _has_probabilities(self) -> bool:
+        recipe = keywords.recipes([self.model], self.set)[0]
+        name, *settings = str(recipe).split(":")
+        if recipe.has("probability"):
+            return "probability=false" not in settings
+        return _native.Learner(name, {}).has_probabilities()
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, in the order of `classes_`."""
+        return np.asarray(self._answers(X)[2])[:, self._order]
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each class, or with two classes one score, positive for the second."""
+        scores = self._answers(X)[1]
+        if scores.shape[1] == 1:
+            return scores.ravel() if self._order[0] == 0 else -scores.ravel()
+        return scores[:, self._order]
+
+    def _answers(self, X: Any) -> _native.Answers:
+        check_is_fitted(self)
+        if not scipy.sparse.issparse(X):
+            columns, named = to_columns(X)
+            if not (named and hasattr(self, "feature_names_in_")):
+                columns = self._by_position(columns)
+            X = _native.Table.of_columns(columns, True)
+        options = {"strict": self.strict, "threads": self.n_jobs, "memory": self.memory}
+        return self.model_._answers(X, options)
+
+    def _by_position(self, columns: list[_native.Column]) -> list[_native.Column]:
+        found, expected = len(columns), self.n_features_in_
+        if found != expected:
+            raise ValueError(
+                f"X has {found} features, but TableClassifier is expecting {expected} features"
+                " as input."
+            )
+        names = getattr(self, "feature_names_in_", [f"column{at + 1}" for at in range(found)])
+        return [(name, *column[1:]) for name, column in zip(names, columns, strict=True)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.allow_nan = inputs.categorical = inputs.string = inputs.sparse = True
+        return tags
+
+
+def _positions(classes: Array, engines: Array) -> Array:
+    """Where each class is among the engine's, which sorts "9" before "10" and trims spaces."""
+    known = {label: code for code, label in enumerate(engines.tolist())}
+    labels = [label.strip() if isinstance(label, str) else label for label in classes.tolist()]
+    if len(known) != len(labels) or any(label not in known for label in labels):
+        raise ValueError(
+            f"the labels {classes.tolist()} read as {engines.tolist()} in a table, where 'NA' is "
+            "missing and '1.0' is '1'; rename them"
+        )
+    return np.array([known[label] for label in labels])
