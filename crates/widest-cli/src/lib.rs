@@ -1,9 +1,14 @@
 //! The `widest` command, as a library so that the Python package can install it too.
 //! The command line is the supported interface; this crate's Rust items are not.
 
+mod commands;
+mod documents;
 mod failure;
+mod flags;
 mod interrupt;
 mod output;
+mod spreadsheet;
+mod terminal;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -16,20 +21,39 @@ use failure::Outcome;
 /// The subcommands that the program also answers to as its own name, through a link.
 const LIBSVM_TOOLS: [&str; 3] = ["svm-train", "svm-predict", "svm-scale"];
 
+const EXAMPLES: &str = "Start with:
+  widest train churn.csv --target Churn
+  widest predict churn.widest new.csv";
+
 /// From a labelled table to a tuned classifier and an honest measure of how good it is.
 #[derive(Parser)]
-#[command(name = "widest", bin_name = "widest", version)]
+#[command(name = "widest", bin_name = "widest", version, after_help = EXAMPLES)]
 struct Program {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Train(commands::Train),
+    Predict(commands::Predict),
+    Evaluate(commands::Evaluate),
+    Compare(commands::Compare),
+    Score(commands::Score),
+    Inspect(commands::Inspect),
+}
 
 impl Command {
-    fn run(self, _cx: Context) -> Outcome {
-        match self {}
+    /// `args` are those after the program's name, which a report shows.
+    fn run(self, args: &[OsString], cx: Context) -> Outcome {
+        match self {
+            Self::Train(train) => train.run(args, cx),
+            Self::Predict(predict) => predict.run(cx),
+            Self::Evaluate(evaluate) => evaluate.run(args, cx),
+            Self::Compare(compare) => compare.run(args, cx),
+            Self::Score(score) => score.run(args, cx),
+            Self::Inspect(inspect) => inspect.run(cx),
+        }
     }
 }
 
@@ -42,10 +66,10 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     if let Some(tool) = LIBSVM_TOOLS.into_iter().find(|&tool| called == Some(tool.as_ref())) {
         args.insert(1, tool.into());
     }
-    match Program::try_parse_from(args) {
+    match Program::try_parse_from(&args) {
         Ok(program) => {
             let cx = Context::new().with_cancel(interrupt::watch());
-            program.command.run(cx).map_or_else(|failure| failure.announce(), |()| 0)
+            program.command.run(&args[1..], cx).map_or_else(|failure| failure.announce(), |()| 0)
         }
         Err(usage) => {
             // Help into a closed pipe is no failure.

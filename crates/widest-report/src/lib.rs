@@ -3,5 +3,6 @@
 mod figures;
 mod page;
 mod phrases;
+pub mod text;
 
 pub use page::Report;

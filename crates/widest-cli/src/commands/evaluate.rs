@@ -1,0 +1,77 @@
+//! `widest evaluate`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::Args;
+use widest::Context;
+use widest::workflow::{Options, TableModel, Threshold};
+use widest_report::{Report, text};
+
+use crate::documents::Documents;
+use crate::failure::Outcome;
+use crate::flags::{Goal, Reading, Resources, Weighting};
+use crate::spreadsheet::Spreadsheet;
+use crate::terminal::Terminal;
+
+/// Measure a saved model on labelled rows
+#[derive(Args)]
+pub(crate) struct Evaluate {
+    /// A model that `train` saved
+    model: PathBuf,
+    /// The labelled rows; - is standard input
+    data: PathBuf,
+    /// The column of true labels, if it is not named as in training
+    #[arg(long, value_name = "COL", help_heading = "Columns")]
+    target: Option<String>,
+    /// Make a category that training never saw an error
+    #[arg(long, help_heading = "Columns")]
+    strict: bool,
+    #[command(flatten)]
+    weighting: Weighting,
+    #[command(flatten)]
+    goal: Goal,
+    /// Predict the positive class from this probability up, or this score if there are none
+    #[arg(
+        long,
+        value_name = "NUMBER",
+        allow_negative_numbers = true,
+        help_heading = "What counts"
+    )]
+    threshold: Option<Threshold>,
+    #[command(flatten)]
+    reading: Reading,
+    /// Write the predictions behind the figures
+    #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
+    held_out: Option<PathBuf>,
+    #[command(flatten)]
+    documents: Documents,
+    #[command(flatten)]
+    terminal: Terminal,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+impl Evaluate {
+    pub(crate) fn run(self, args: &[OsString], cx: Context) -> Outcome {
+        let inputs = vec![self.model.as_path(), &self.data];
+        let mut files = self.documents.checked(&[self.held_out.as_deref()], inputs)?;
+        let (model, table) = (TableModel::load(&self.model)?, self.reading.read(&self.data)?);
+        let mut options = Options::default();
+        (options.weight, options.group) = (self.weighting.weight, self.weighting.group);
+        (options.target, options.threshold) = (self.target, self.threshold);
+        (options.strict, options.insights) = (self.strict, self.documents.wanted());
+        self.goal.apply(&mut options);
+
+        let cx = self.resources.apply(cx);
+        let found = self.terminal.watch(cx, |cx| model.evaluate(&table, &options, cx))?;
+
+        if let Some(path) = &self.held_out {
+            files
+                .save_held_out(path, &Spreadsheet::of_one_model(&found.held_out, &found.classes))?;
+        }
+        files.save_report(args, || Report::of_assessment(&found))?;
+        let text = |width| files.listed_under(text::assessment(&found, width));
+        self.terminal.show(&found, &found.warnings, text)
+    }
+}

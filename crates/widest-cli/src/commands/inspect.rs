@@ -1,0 +1,49 @@
+//! `widest inspect`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use widest::Context;
+use widest::workflow::{self, TableModel};
+use widest_report::text;
+
+use crate::failure::Outcome;
+use crate::flags::{Columns, Reading};
+use crate::terminal::Terminal;
+
+/// Show what a saved model holds, or how training would read a table
+#[derive(Args)]
+pub(crate) struct Inspect {
+    /// A model or a table; the flags for columns and reading concern a table
+    #[arg(value_name = "MODEL|DATA")]
+    file: PathBuf,
+    #[command(flatten)]
+    columns: Columns,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    terminal: Terminal,
+}
+
+impl Inspect {
+    pub(crate) fn run(self, cx: Context) -> Outcome {
+        if is_model(&self.file) {
+            let model = TableModel::load(&self.file)?.inspect();
+            let text = |width| text::model(&model, width);
+            return self.terminal.show(&model, &model.summary.warnings, text);
+        }
+        let table = self.reading.read(&self.file)?;
+        let data = workflow::inspect(&table, &self.columns.options(), &cx)?;
+        self.terminal.show(&data, &data.warnings, |width| text::data(&data, width))
+    }
+}
+
+/// By its name too, so that a damaged model is reported as one. A pipe can be read only once.
+fn is_model(path: &Path) -> bool {
+    let mut start = [0; 32];
+    let has_start =
+        path.is_file() && File::open(path).and_then(|mut f| f.read_exact(&mut start)).is_ok();
+    (has_start && TableModel::is_model(&start)) || path.extension() == Some("widest".as_ref())
+}

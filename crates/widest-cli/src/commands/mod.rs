@@ -1,0 +1,17 @@
+//! The subcommands that work on tables. Each reads its files, calls one workflow, writes its
+//! outputs and only then prints, so that a closed pipe loses no file.
+
+mod compare;
+mod evaluate;
+mod inspect;
+mod models;
+mod predict;
+mod score;
+mod train;
+
+pub(crate) use compare::Compare;
+pub(crate) use evaluate::Evaluate;
+pub(crate) use inspect::Inspect;
+pub(crate) use predict::Predict;
+pub(crate) use score::Score;
+pub(crate) use train::Train;

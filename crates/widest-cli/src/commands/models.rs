@@ -1,0 +1,26 @@
+//! The help on models and their parameters, from the catalog.
+
+use widest::Learner;
+use widest::catalog::{self, Entry};
+
+fn classifiers() -> impl Iterator<Item = &'static Entry> {
+    catalog::entries().iter().filter(|entry| entry.classifies())
+}
+
+pub(super) fn summaries() -> String {
+    let lines = classifiers().map(|entry| format!("\n  {:12}{}", entry.name(), entry.summary()));
+    format!("Models (--help lists their parameters):{}", lines.collect::<String>())
+}
+
+pub(super) fn parameters() -> String {
+    let mut help = "Models, and their parameters with the defaults:\n".to_owned();
+    for entry in classifiers() {
+        help += &format!("\n  {}: {}\n", entry.name(), entry.summary());
+        for (parameter, _) in entry.learner().settings().iter() {
+            let setting = format!("{}={}", parameter.name(), parameter.default());
+            help += &format!("    {setting:26}  {}\n", parameter.help());
+            help += &format!("    {:26}  ({})\n", "", parameter.allowed());
+        }
+    }
+    help
+}

@@ -1,0 +1,97 @@
+//! What the user is shown: progress, warnings, and a result as text or JSON.
+
+use std::fmt::Write;
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use clap::Args;
+use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
+use serde::Serialize;
+use widest::{Context, Warning};
+
+use crate::failure::Outcome;
+use crate::output;
+
+/// The width of text that goes to a file or a pipe.
+const DEFAULT_WIDTH: usize = 120;
+const STEPS: f64 = 10_000.0;
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct Terminal {
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Show no progress and no warnings
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+impl Terminal {
+    /// Runs `work` under a progress bar, which is gone afterwards.
+    pub(crate) fn watch<T>(
+        &self,
+        cx: Context,
+        work: impl FnOnce(&Context) -> widest::Result<T>,
+    ) -> Outcome<T> {
+        let shown = (!self.quiet && std::io::stderr().is_terminal()).then(progress_bar);
+        let cx = match shown.clone() {
+            None => cx,
+            Some(bar) => cx.with_progress(move |progress| {
+                // Threads report out of order, and a bar should not step back.
+                bar.set_position(bar.position().max((progress.done * STEPS) as u64));
+                if !progress.stage.is_empty() && bar.message() != progress.stage {
+                    bar.set_message(progress.stage.to_owned());
+                }
+            }),
+        };
+        let result = work(&cx);
+        shown.iter().for_each(ProgressBar::finish_and_clear);
+        cx.check()?;
+        Ok(result?)
+    }
+
+    /// Prints `result` as JSON, or else what `text` makes of it at the terminal's width.
+    pub(crate) fn show<T: Serialize>(
+        &self,
+        result: &T,
+        warnings: &[Warning],
+        text: impl FnOnce(usize) -> String,
+    ) -> Outcome {
+        let printed = output::to_stdout(|out| {
+            if self.json {
+                serde_json::to_writer(&mut *out, result)?;
+                return writeln!(out);
+            }
+            let size = console::Term::stdout().size_checked();
+            writeln!(out, "{}", text(size.map_or(DEFAULT_WIDTH, |(_, width)| width.into())))
+        });
+        self.warn(warnings);
+        printed
+    }
+
+    pub(crate) fn warn(&self, warnings: &[Warning]) {
+        for warning in warnings.iter().filter(|_| !self.quiet) {
+            output::note(format_args!("warning: {warning}"));
+        }
+    }
+}
+
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg:12} [{wide_bar}] {percent:>3}%  {left:24}")
+        .expect("the template is fixed")
+        .with_key("left", time_left)
+        .progress_chars("=> ");
+    let bar = ProgressBar::new(STEPS as u64).with_style(style).with_message("preparing");
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
+}
+
+/// By the mean rate so far. Progress comes in bursts, so the recent rate would swing wildly.
+fn time_left(state: &ProgressState, out: &mut dyn Write) {
+    let (done, elapsed) = (f64::from(state.fraction()), state.elapsed());
+    if done > 0.0 && elapsed >= Duration::from_secs(1) {
+        let left = elapsed.mul_f64((1.0 - done) / done).max(Duration::from_secs(1));
+        let _ = write!(out, "about {} left", HumanDuration(left));
+    }
+}

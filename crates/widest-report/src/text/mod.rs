@@ -1,0 +1,223 @@
+//! Results as plain text, for a terminal that is `width` characters wide.
+//!
+//! Warnings are left out, because callers show them apart from results.
+
+mod internals;
+mod results;
+mod sheet;
+
+use widest::evaluate::{Evaluation, Metric};
+use widest::tune::{Parameters, Tuning};
+use widest::workflow::{
+    Assessment, ColumnSummary, Comparison, DataInspection, DataSummary, ModelInspection, Scorecard,
+    Summary, Training,
+};
+
+use crate::page::layout::{Table, numbers, words};
+use crate::page::{measures, subjects};
+use crate::phrases::{self, capitalised, count, figure, interval, method, shorten};
+use sheet::Sheet;
+
+/// Tables with a row for each class stop at this many.
+const MOST_CLASSES: usize = 30;
+const MOST_NAMES: usize = 8;
+
+/// What training assumed and chose, and how good the model is.
+pub fn training(training: &Training, width: usize) -> String {
+    let mut sheet = Sheet::new(width);
+    summary(&mut sheet, training.model.summary(), training.search.as_ref());
+    sheet.finish()
+}
+
+/// How a model was made, how good it is, and what it tells about itself.
+pub fn model(model: &ModelInspection, width: usize) -> String {
+    let mut sheet = Sheet::new(width);
+    summary(&mut sheet, &model.summary, None);
+    let each =
+        (model.parameters.iter()).map(|(name, v)| format!("{name}={}", internals::precisely(v)));
+    sheet.labelled(vec![("Parameters", each.collect::<Vec<_>>().join(", "))]);
+    internals::tables(&mut sheet, model);
+    sheet.finish()
+}
+
+/// A table as training would read it.
+pub fn data(inspection: &DataInspection, width: usize) -> String {
+    let (mut sheet, data) = (Sheet::new(width), &inspection.data);
+    sheet.labelled([overview(data), assumed(&data.assumptions)].concat());
+    let columns = data.columns.iter().map(|column| {
+        vec![label(&column.name), column.kind.clone(), count(column.missing), column.detail.clone()]
+    });
+    let headings = [words("name"), words("read as"), numbers("missing"), words("values")];
+    sheet.table(&Table::new("Columns", headings, columns));
+    sheet.finish()
+}
+
+/// How a saved model does on labelled rows.
+pub fn assessment(assessment: &Assessment, width: usize) -> String {
+    let (mut sheet, Assessment { evaluation, classes, .. }) = (Sheet::new(width), assessment);
+    sheet.labelled(vec![
+        ("Target", label(&assessment.target)),
+        ("Model", learner(&assessment.model, &assessment.best)),
+        ("Model", subjects::rule(&assessment.rule)),
+    ]);
+    let metric = if evaluation.cost.is_some() { Metric::CostAccuracy } else { Metric::Accuracy };
+    one_system(&mut sheet, evaluation, classes, metric);
+    sheet.finish()
+}
+
+/// The ranking of several learners, and whether the best is really better.
+pub fn comparison(comparison: &Comparison, width: usize) -> String {
+    let (mut sheet, Comparison { data, metric, models, .. }) = (Sheet::new(width), comparison);
+    let chosen = models.iter().map(|model| match &model.error {
+        Some(error) => format!("{} failed: {error}", model.name),
+        None => learner(model.name.split(':').next().unwrap_or_default(), &model.best),
+    });
+    let chosen = chosen.map(|line| ("Models", line)).collect();
+    sheet.labelled([overview(data), columns(data), assumed(&data.assumptions), chosen].concat());
+    let mut ranking = measures::ranking(comparison);
+    // The parameters stand above, where there is room for them.
+    ranking.columns.pop();
+    ranking.rows.iter_mut().for_each(|row| row.truncate(ranking.columns.len()));
+    if let Some(best) = models.first().and_then(|model| model.evaluation.as_ref()) {
+        ranking.title = format!("Ranking, measured {}", method(best));
+        let baseline = figure(*metric, best.baseline.get(metric).copied().flatten());
+        ranking.rows.push(vec!["(best constant)".into(), baseline]);
+    }
+    sheet.table(&ranking);
+    sheet.paragraph(&comparison.verdict);
+    sheet.finish()
+}
+
+/// How the predictions of one or several systems do.
+pub fn scorecard(scorecard: &Scorecard, width: usize) -> String {
+    let (mut sheet, Scorecard { classes, models, .. }) = (Sheet::new(width), scorecard);
+    let names = models.iter().map(|system| label(&system.name));
+    let subject = vec![("Truth", label(&scorecard.target)), ("Scored", listed(names))];
+    sheet.labelled([subject, assumed(&scorecard.assumptions)].concat());
+    if let [only] = &models[..] {
+        one_system(&mut sheet, &only.evaluation, classes, scorecard.metric);
+        return sheet.finish();
+    }
+    let rows = Metric::ALL.iter().flat_map(|&metric| {
+        let has_it = move |one: &Evaluation| one.shown().any(|shown| shown.0 == metric);
+        let systems = models.iter().filter(move |system| has_it(&system.evaluation)).enumerate();
+        systems.map(move |(at, system)| {
+            let (one, estimate) = (&system.evaluation, system.evaluation.estimate(metric));
+            vec![
+                if at == 0 { capitalised(metric.title()) } else { String::new() },
+                label(&system.name),
+                figure(metric, estimate.value),
+                interval(metric, estimate),
+                figure(metric, one.baseline.get(&metric).copied().flatten()),
+            ]
+        })
+    });
+    let headings = (["metric", "system"].map(words).into_iter())
+        .chain(["value", "95% interval", "baseline"].map(numbers));
+    let title = format!("Metrics, measured {}", method(&scorecard.evaluation));
+    let positive =
+        scorecard.positive.as_ref().map(|c| format!("The positive class is {}.", label(c)));
+    sheet.table(&Table::new(&title, headings, rows).captioned(&positive.unwrap_or_default()));
+    measures::paired_tests(scorecard).iter().for_each(|table| sheet.table(table));
+    sheet.paragraph(scorecard.verdict.as_deref().unwrap_or_default());
+    sheet.finish()
+}
+
+fn one_system(sheet: &mut Sheet, evaluation: &Evaluation, classes: &[String], metric: Metric) {
+    results::tables(sheet, evaluation, classes, None);
+    if classes.len() <= MOST_CLASSES {
+        sheet.table(&measures::per_class(evaluation, classes));
+    }
+    sheet.paragraph(&results::headline(evaluation, classes, metric, None));
+}
+
+fn summary(sheet: &mut Sheet, summary: &Summary, search: Option<&Tuning>) {
+    let (data, logistic) = (&summary.data, summary.logistic.as_ref());
+    let searched = search.map(|search| {
+        let (candidates, metric) = (count(search.candidates.len()), search.metric.title());
+        let splits = counted(search.splits, "validation split", "validation splits");
+        format!("the best of {candidates} candidates by {metric} on {splits}")
+    });
+    let model = vec![
+        ("Model", learner(&summary.model, &summary.best)),
+        ("Model", searched.unwrap_or_default()),
+        ("Model", subjects::rule(&summary.rule)),
+    ];
+    sheet.labelled([overview(data), columns(data), assumed(&data.assumptions), model].concat());
+    let Some(evaluation) = &summary.evaluation else {
+        return sheet.paragraph("The model was not measured.");
+    };
+    results::tables(sheet, evaluation, &data.classes, logistic);
+    // The conclusion comes last, where it is still on the screen.
+    sheet.paragraph(&results::headline(evaluation, &data.classes, summary.metric, logistic));
+    sheet.paragraph(logistic.and_then(|model| model.verdict.as_deref()).unwrap_or_default());
+}
+
+type Lines = Vec<(&'static str, String)>;
+
+fn overview(data: &DataSummary) -> Lines {
+    let rows = counted(data.rows, "labelled row", "labelled rows");
+    let features = counted(data.features, "feature", "features");
+    let classes = data.classes.iter().zip(&data.class_counts);
+    let classes = classes.map(|(class, &rows)| format!("{} ({})", label(class), count(rows)));
+    vec![
+        ("Data", format!("{rows}, prepared as {features}")),
+        ("Target", format!("{}: {}", label(&data.target), listed(classes))),
+    ]
+}
+
+/// The columns by kind, and each dropped one with its reason.
+fn columns(data: &DataSummary) -> Lines {
+    let of_kind = |kind: &'static str| data.columns.iter().filter(move |own| own.kind == kind);
+    let kinds = [
+        ("Numbers", "number"),
+        ("Binary", "binary"),
+        ("Categories", "category"),
+        ("Weight", "weight"),
+        ("Group", "group"),
+    ];
+    let names = |kind| listed(of_kind(kind).map(|column| label(&column.name)));
+    let mut lines: Lines = kinds.map(|(title, kind)| (title, names(kind))).into();
+    let mut reasons: Vec<_> = of_kind("dropped").map(|column| &column.detail).collect();
+    reasons.sort();
+    reasons.dedup();
+    lines.extend(reasons.into_iter().take(MOST_NAMES).map(|reason| {
+        let names = of_kind("dropped").filter(|column| column.detail == *reason);
+        ("Dropped", format!("{}: {reason}", listed(names.map(|column| label(&column.name)))))
+    }));
+    let has_gaps = |column: &&ColumnSummary| column.missing > 0 && column.kind != "dropped";
+    let gaps = data.columns.iter().filter(has_gaps);
+    lines.push((
+        "Missing",
+        listed(gaps.map(|c| format!("{} ({})", label(&c.name), count(c.missing)))),
+    ));
+    lines
+}
+
+fn assumed(assumptions: &[String]) -> Lines {
+    assumptions.iter().map(|assumption| ("Assumed", assumption.clone())).collect()
+}
+
+fn learner(name: &str, best: &Parameters) -> String {
+    match phrases::parameters(best) {
+        none if none.is_empty() => name.into(),
+        parameters => format!("{name} with {parameters}"),
+    }
+}
+
+/// A class's or a column's name.
+fn label(name: &str) -> String {
+    shorten(name, 40)
+}
+
+fn counted(number: usize, one: &str, many: &str) -> String {
+    format!("{} {}", count(number), if number == 1 { one } else { many })
+}
+
+fn listed(mut items: impl Iterator<Item = String>) -> String {
+    let shown = items.by_ref().take(MOST_NAMES).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        rest => format!("{shown} and {} more", count(rest)),
+    }
+}
