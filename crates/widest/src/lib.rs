@@ -9,6 +9,7 @@ mod compute;
 pub mod data;
 mod error;
 pub mod evaluate;
+mod kernel;
 pub mod learn;
 pub mod models;
 pub mod prepare;

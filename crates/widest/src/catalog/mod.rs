@@ -5,6 +5,7 @@ mod any;
 pub use any::{AnyLearner, AnyModel};
 
 use crate::learn::{Record, Stored};
+use crate::models::svm;
 use crate::{Error, Learner, Result};
 
 /// A learner that is in the catalog.
@@ -44,6 +45,11 @@ macro_rules! catalog {
 }
 
 catalog! {
+    "svm": svm::Svm, classifies: true, "a support vector machine with a kernel";
+    "nu-svm": svm::NuSvm, classifies: true, "an SVM that is set by its share of margin errors";
+    "one-class-svm": svm::OneClassSvm, classifies: false, "an SVM that finds novel rows";
+    "svr": svm::Svr, classifies: false, "support vector regression";
+    "nu-svr": svm::NuSvr, classifies: false, "support vector regression that finds its own tube";
     "linear-svm": crate::models::linear::LinearSvm, classifies: true, "a linear support vector machine, for many rows or sparse text";
     "logistic": crate::models::linear::Logistic, classifies: true, "logistic regression: a linear model with probabilities";
     "perceptron": crate::models::linear::Perceptron, classifies: true, "the perceptron: a linear model that learns from its mistakes";

@@ -98,6 +98,9 @@ macro_rules! dispatch {
 }
 pub(crate) use dispatch;
 
+/// How many places [`Real::tag`] can tell apart.
+pub(crate) const TAGS: usize = 1 << 12;
+
 /// `f32` or `f64`, with its vectors at any instruction set.
 pub(crate) trait Real:
     Pod
@@ -153,6 +156,19 @@ pub(crate) trait Real:
     /// since products with them would be denormal, and slow.
     fn exp2<S: Simd>(simd: S, x: Self::Vector<S>) -> Self::Vector<S>;
 
+    /// The value whose bits, read as an integer, are `index`.
+    fn from_index(index: usize) -> Self;
+    /// The index that [`Self::tag`] put into this value.
+    fn index(self) -> usize;
+
+    /// Overwrites the lowest bits of each value with an index from [`Self::from_index`], below
+    /// [`TAGS`]. A running maximum then finds a nearly largest value together with its place.
+    #[inline(always)]
+    fn tag<S: Simd>(simd: S, values: Self::Vector<S>, indices: Self::Vector<S>) -> Self::Vector<S> {
+        let high = simd.not_u32s(cast(Self::splat(simd, Self::from_index(TAGS - 1))));
+        cast(simd.or_u32s(simd.and_u32s(cast(values), high), cast(indices)))
+    }
+
     #[inline(always)]
     fn lanes<S: Simd>() -> usize {
         size_of::<Self::Vector<S>>() / size_of::<Self>()
@@ -194,6 +210,14 @@ macro_rules! real {
             #[inline(always)]
             fn narrow(value: f64) -> Self {
                 value as $real
+            }
+            #[inline(always)]
+            fn from_index(index: usize) -> Self {
+                $real::from_bits(index as _)
+            }
+            #[inline(always)]
+            fn index(self) -> usize {
+                self.to_bits() as usize % TAGS
             }
             #[inline(always)]
             fn widen(self) -> f64 {

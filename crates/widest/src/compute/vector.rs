@@ -40,6 +40,32 @@ pub(crate) fn add_scaled<T: Real, S: Simd>(simd: S, y: &mut [T], scale: T, x: &[
     }
 }
 
+/// out += Σ factor × row, from column `first` on, summed in f64. The compiler vectorises it.
+#[inline(always)]
+pub(crate) fn add_rows<T: Real, S: Simd>(
+    _: S,
+    rows: &[(&[T], f64)],
+    first: usize,
+    out: &mut [f64],
+) {
+    let (fours, rest) = rows.as_chunks::<4>();
+    let length = out.len();
+    for [(a, fa), (b, fb), (c, fc), (d, fd)] in fours {
+        let (a, b) = (&a[first..][..length], &b[first..][..length]);
+        let (c, d) = (&c[first..][..length], &d[first..][..length]);
+        let (fa, fb, fc, fd) = (*fa, *fb, *fc, *fd);
+        for at in 0..length {
+            out[at] += (fa * a[at].widen() + fb * b[at].widen())
+                + (fc * c[at].widen() + fd * d[at].widen());
+        }
+    }
+    for &(row, factor) in rest {
+        for (out, value) in out.iter_mut().zip(&row[first..]) {
+            *out += factor * value.widen();
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,6 +55,13 @@ impl Matrix {
         &self.values
     }
 
+    /// Adds the rows of a matrix of the same width.
+    pub(crate) fn append_rows(&mut self, more: &Self) {
+        debug_assert_eq!(self.columns, more.columns);
+        self.values.extend(&more.values);
+        self.rows += more.rows;
+    }
+
     pub(crate) fn values_mut(&mut self) -> &mut [f64] {
         &mut self.values
     }

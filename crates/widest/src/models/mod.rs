@@ -4,3 +4,4 @@
 mod builders;
 
 pub mod linear;
+pub mod svm;

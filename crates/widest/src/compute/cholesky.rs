@@ -1,0 +1,295 @@
+//! A Cholesky factor L Lᵀ whose rows and columns can enter and leave in O(size²).
+
+use super::aligned::Aligned;
+use super::simd::{Level, Real, Simd, dispatch};
+use super::vector::{add_scaled, dot};
+
+/// Vectors across a batch of entering rows.
+const BATCH: usize = 3;
+/// Rows in a register tile.
+const TILE: usize = 4;
+
+/// L is stored by columns. A slot that has left keeps its place with an inverse pivot of zero,
+/// which makes every solve skip it, so that leaving moves no memory.
+pub(crate) struct Cholesky {
+    level: Level,
+    slots: usize,
+    stride: usize,
+    columns: Aligned<f64>,
+    inverse_pivots: Vec<f64>,
+}
+
+impl Cholesky {
+    pub(crate) fn new(level: Level) -> Self {
+        Self { level, slots: 0, stride: 0, columns: Aligned::default(), inverse_pivots: Vec::new() }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.slots = 0;
+        self.inverse_pivots.clear();
+    }
+
+    /// Closes the gaps that leavers made, keeping the order.
+    pub(crate) fn compact(&mut self) {
+        let kept: Vec<usize> = (0..self.slots).filter(|&j| self.inverse_pivots[j] != 0.0).collect();
+        let (columns, stride) = (&mut *self.columns, self.stride);
+        for (new_j, &j) in kept.iter().enumerate() {
+            for (new_i, &i) in kept.iter().enumerate().skip(new_j) {
+                columns[new_j * stride + new_i] = columns[j * stride + i];
+            }
+        }
+        self.inverse_pivots.retain(|&inverse| inverse != 0.0);
+        self.slots = kept.len();
+    }
+
+    fn make_room(&mut self, slots: usize) {
+        if slots + TILE <= self.stride {
+            return;
+        }
+        // An odd number of cache lines spreads a row of L over all cache sets.
+        let stride = ((slots + slots / 2 + TILE).div_ceil(8) | 1) * 8;
+        let mut columns = Aligned::zeros(stride * stride);
+        for j in 0..self.slots {
+            let old = &self.columns[j * self.stride..][j..self.slots];
+            columns[j * stride..][j..self.slots].copy_from_slice(old);
+        }
+        (self.columns, self.stride) = (columns, stride);
+    }
+
+    /// Adds `count` slots. `fill(slot, row)` writes the matrix's entries between that new slot and
+    /// the slots `0..row.len()`. If a squared pivot falls below `least`, the matrix is not
+    /// definite enough: the result is false, and the factor must be cleared.
+    pub(crate) fn append(
+        &mut self,
+        count: usize,
+        least: f64,
+        fill: &dyn Fn(usize, &mut [f64]),
+    ) -> bool {
+        let (end, width) = (self.slots + count, BATCH * self.level.lanes::<f64>());
+        self.make_room(end);
+        let mut batch = Aligned::zeros((end + TILE) * width);
+        let mut row = vec![0.0; end];
+        while self.slots < end {
+            let (old, new) = (self.slots, width.min(end - self.slots));
+            for entering in 0..new {
+                fill(old + entering, &mut row[..old + new]);
+                for (line, &value) in batch.chunks_exact_mut(width).zip(&row[..old + new]) {
+                    line[entering] = value;
+                }
+            }
+            if !dispatch!(self.level, |simd| self.append_batch(simd, &mut batch, new, least)) {
+                return false;
+            }
+            batch[..(old + new) * width].fill(0.0);
+        }
+        true
+    }
+
+    /// Forward substitution on all the entering rows at once, which lie across the lanes.
+    #[inline(always)]
+    fn append_batch<S: Simd>(
+        &mut self,
+        simd: S,
+        batch: &mut [f64],
+        new: usize,
+        least: f64,
+    ) -> bool {
+        let (old, stride, width) = (self.slots, self.stride, BATCH * S::F64_LANES);
+        let columns = &mut *self.columns;
+        for top in (0..old).step_by(TILE) {
+            let (solved, rest) = batch.split_at_mut(top * width);
+            let mut sums = [[f64::splat(simd, 0.0); BATCH]; TILE];
+            for (line, column) in solved.chunks_exact(width).zip(columns.chunks_exact(stride)) {
+                let factors = &column[top..top + TILE];
+                for row in 0..TILE {
+                    accumulate(simd, &mut sums[row], factors[row], line);
+                }
+            }
+            for row in 0..TILE.min(old - top) {
+                let mut sum = sums[row];
+                for earlier in 0..row {
+                    let factor = columns[(top + earlier) * stride + top + row];
+                    accumulate(simd, &mut sum, factor, &rest[earlier * width..][..width]);
+                }
+                let line = &mut rest[row * width..][..width];
+                subtract(simd, line, sum);
+                line.iter_mut().for_each(|value| *value *= self.inverse_pivots[top + row]);
+            }
+        }
+        for entering in 0..new {
+            let (solved, rest) = batch.split_at_mut((old + entering) * width);
+            let mut sum = [f64::splat(simd, 0.0); BATCH];
+            for line in solved.chunks_exact(width) {
+                accumulate(simd, &mut sum, line[entering], line);
+            }
+            let line = &mut rest[..width];
+            subtract(simd, line, sum);
+            if line[entering] < least || !line[entering].is_finite() {
+                return false;
+            }
+            let inverse = line[entering].sqrt().recip();
+            line.iter_mut().for_each(|value| *value *= inverse);
+            self.inverse_pivots.push(inverse);
+        }
+        self.slots += new;
+        for (column, line) in
+            columns.chunks_exact_mut(stride).zip(batch.chunks_exact(width)).take(self.slots)
+        {
+            column[old..old + new].copy_from_slice(&line[..new]);
+        }
+        true
+    }
+
+    /// Removes a slot. Each of `solved` is some L⁻¹b, and stays so for the smaller factor.
+    pub(crate) fn remove(&mut self, slot: usize, solved: &mut [Vec<f64>]) {
+        dispatch!(self.level, |simd| self.fold_into_later_columns(simd, slot, solved));
+        self.inverse_pivots[slot] = 0.0;
+        solved.iter_mut().for_each(|vector| vector[slot] = 0.0);
+    }
+
+    /// One Givens rotation for each later column absorbs the leaving one.
+    #[inline(always)]
+    fn fold_into_later_columns<S: Simd>(&mut self, simd: S, slot: usize, solved: &mut [Vec<f64>]) {
+        let (slots, stride, lanes) = (self.slots, self.stride, S::F64_LANES);
+        let (leaving, later) = self.columns[slot * stride..].split_at_mut(stride);
+        for (j, column) in (slot + 1..slots).zip(later.chunks_exact_mut(stride)) {
+            if self.inverse_pivots[j] == 0.0 {
+                continue;
+            }
+            let inverse = (column[j] * column[j] + leaving[j] * leaving[j]).sqrt().recip();
+            let (cos, sin) = (column[j] * inverse, leaving[j] * inverse);
+            self.inverse_pivots[j] = inverse;
+            for vector in solved.iter_mut() {
+                let (stays, leaves) = (vector[j], vector[slot]);
+                (vector[j], vector[slot]) =
+                    (cos * stays + sin * leaves, cos * leaves - sin * stays);
+            }
+            // Whole vectors: what lies above the diagonal or past the last slot is never read.
+            let span = j / lanes * lanes..slots.next_multiple_of(lanes);
+            let (cos, minus_sin, sin) =
+                (f64::splat(simd, cos), f64::splat(simd, -sin), f64::splat(simd, sin));
+            let pairs = column[span.clone()]
+                .chunks_exact_mut(lanes)
+                .zip(leaving[span].chunks_exact_mut(lanes));
+            for (stays, leaves) in pairs {
+                let (a, b) = (f64::load(simd, stays), f64::load(simd, leaves));
+                f64::store(simd, stays, f64::fma(simd, sin, b, f64::times(simd, cos, a)));
+                f64::store(simd, leaves, f64::fma(simd, minus_sin, a, f64::times(simd, cos, b)));
+            }
+        }
+    }
+
+    /// b ← L⁻¹b for each vector.
+    pub(crate) fn solve_forward(&self, vectors: &mut [Vec<f64>]) {
+        dispatch!(self.level, |simd| {
+            for (j, column) in
+                self.columns.chunks_exact(self.stride.max(1)).take(self.slots).enumerate()
+            {
+                for vector in vectors.iter_mut() {
+                    let value = vector[j] * self.inverse_pivots[j];
+                    vector[j] = value;
+                    if value != 0.0 {
+                        add_scaled(simd, &mut vector[j + 1..self.slots], -value, &column[j + 1..]);
+                    }
+                }
+            }
+        });
+    }
+
+    /// b ← L⁻ᵀb.
+    pub(crate) fn solve_backward(&self, vector: &mut [f64]) {
+        dispatch!(self.level, |simd| self.substitute_backward(simd, &mut vector[..self.slots]));
+    }
+
+    #[inline(always)]
+    fn substitute_backward<S: Simd>(&self, simd: S, vector: &mut [f64]) {
+        const GROUP: usize = 8;
+        let (slots, stride) = (self.slots, self.stride);
+        // The dot products of a group are independent, so that their latencies overlap.
+        for top in (0..slots).step_by(GROUP).rev() {
+            let end = slots.min(top + GROUP);
+            let (open, solved) = vector.split_at_mut(end);
+            for (j, value) in open.iter_mut().enumerate().skip(top) {
+                if self.inverse_pivots[j] != 0.0 {
+                    *value -= dot(simd, solved, &self.columns[j * stride + end..]);
+                }
+            }
+            for j in (top..end).rev() {
+                let column = &self.columns[j * stride..][..end];
+                let mut value = open[j];
+                for i in (j + 1..end).rev() {
+                    value -= column[i] * open[i];
+                }
+                open[j] = value * self.inverse_pivots[j];
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn accumulate<S: Simd>(simd: S, sum: &mut [S::f64s; BATCH], factor: f64, line: &[f64]) {
+    let factor = f64::splat(simd, factor);
+    for (part, sum) in sum.iter_mut().enumerate() {
+        *sum = f64::fma(simd, factor, f64::load(simd, &line[part * S::F64_LANES..]), *sum);
+    }
+}
+
+#[inline(always)]
+fn subtract<S: Simd>(simd: S, line: &mut [f64], sum: [S::f64s; BATCH]) {
+    for (part, sum) in line.chunks_exact_mut(S::F64_LANES).zip(sum) {
+        f64::store(simd, part, f64::minus(simd, f64::load(simd, part), sum));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(i: usize, j: usize) -> f64 {
+        (-((i as f64).sin() - (j as f64).sin()).powi(2)).exp() + if i == j { 0.1 } else { 0.0 }
+    }
+
+    #[test]
+    fn solves_stay_right_as_slots_enter_and_leave() {
+        for level in Level::available() {
+            let mut factor = Cholesky::new(level);
+            let mut members: Vec<Option<usize>> = Vec::new();
+            for (round, count) in [1, 30, 7, 26, 13].into_iter().enumerate() {
+                members.extend((0..count).map(|k| Some(100 * round + k)));
+                let fill = |slot: usize, row: &mut [f64]| {
+                    for (value, other) in row.iter_mut().zip(&members) {
+                        *value = other.map_or(9.0, |other| entry(members[slot].unwrap(), other));
+                    }
+                };
+                assert!(factor.append(count, 1e-9, &fill));
+                let mut solved =
+                    [members.iter().map(|m| m.map_or(5.0, |m| (m as f64).cos())).collect()];
+                factor.solve_forward(&mut solved);
+                for slot in (round + 1..members.len()).step_by(5) {
+                    if members[slot].take().is_some() {
+                        factor.remove(slot, &mut solved);
+                    }
+                }
+                factor.solve_backward(&mut solved[0]);
+                for &i in members.iter().flatten() {
+                    let terms = members
+                        .iter()
+                        .zip(&solved[0])
+                        .filter_map(|(j, x)| Some(entry(i, (*j)?) * x));
+                    assert!((terms.sum::<f64>() - (i as f64).cos()).abs() < 1e-11);
+                }
+                if round == 2 {
+                    factor.compact();
+                    members.retain(Option::is_some);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn an_indefinite_matrix_is_refused() {
+        let fill =
+            |slot: usize, row: &mut [f64]| row.copy_from_slice(&[[1.0, 2.0], [2.0, 1.0]][slot]);
+        assert!(!Cholesky::new(Level::best()).append(2, 0.0, &fill));
+    }
+}

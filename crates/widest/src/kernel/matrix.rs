@@ -1,0 +1,337 @@
+//! The kernel matrix of a set of rows, as the solver sees it: square blocks and products K·Δ.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::panels::Panels;
+use super::points::{Points, Rows};
+use super::{Kernel, Space};
+use crate::compute::Reservation;
+use crate::compute::aligned::Aligned;
+use crate::compute::random::scramble;
+use crate::compute::simd::{Real, dispatch};
+use crate::compute::vector::{add_rows, add_scaled, dot};
+use crate::{Context, Features, Result};
+
+/// Multiply-adds that are worth a parallel task of their own.
+const TASK_COST: f64 = 4e6;
+/// Multiply-adds that turning a product into a kernel value takes about as long as.
+const FINISH_COST: f64 = 12.0;
+/// Above this cost, a kernel value is dearer to compute than to keep and read back.
+const DEAR: f64 = 40.0;
+
+/// A kernel on a data set.
+pub(crate) struct Source<'a> {
+    pub(crate) features: &'a Features<'a>,
+    pub(crate) kernel: Kernel,
+    pub(crate) space: Arc<Space>,
+    pub(crate) cx: &'a Context,
+}
+
+impl<'a> Source<'a> {
+    /// The kernel on `rows` of `features`.
+    pub(crate) fn new(
+        features: &'a Features<'a>,
+        rows: &[usize],
+        kernel: Kernel,
+        cx: &'a Context,
+    ) -> Result<Self> {
+        Ok(Self {
+            space: Space::new(features, rows, &kernel, cx.simd)?.into(),
+            features,
+            kernel,
+            cx,
+        })
+    }
+
+    pub(super) fn points<T: Real>(&self, rows: &[usize]) -> Points<'a, T> {
+        Points::new(self.features, rows, &self.space, &self.kernel, self.cx.simd)
+    }
+
+    pub(super) fn panels<T: Real>(&self, points: &Points<T>, ids: &[u32]) -> Panels<T> {
+        Panels::new(points, ids, &self.space, &self.kernel, self.cx.simd)
+    }
+
+    /// How many points one task streams past `lanes` lanes.
+    fn task_rows(&self, lanes: usize) -> usize {
+        let cost = lanes.max(1) as f64 * (self.space.cost + FINISH_COST);
+        ((TASK_COST / cost) as usize).max(1).next_multiple_of(48)
+    }
+}
+
+/// A square of kernel values. Rows are padded to whole cache lines with finite values.
+#[derive(Default)]
+pub(crate) struct Block<T> {
+    values: Aligned<T>,
+    stride: usize,
+}
+
+impl<T: Real> Block<T> {
+    #[inline(always)]
+    pub(crate) fn row(&self, row: usize) -> &[T] {
+        &self.values[row * self.stride..][..self.stride]
+    }
+}
+
+/// The kernel between all pairs of some rows, which it knows by their positions.
+pub(crate) struct KernelMatrix<'a, T> {
+    source: &'a Source<'a>,
+    shared: Arc<Shared<'a, T>>,
+    /// The point at each position.
+    ids: Vec<u32>,
+    cache: Option<Cache<T>>,
+}
+
+struct Shared<'a, T> {
+    points: Points<'a, T>,
+    computed: AtomicU64,
+    _memory: Reservation,
+}
+
+/// Whole rows of the matrix, kept from their first use for as long as the budget has room.
+struct Cache<T> {
+    panels: Panels<T>,
+    rows: Vec<OnceLock<(Vec<T>, Reservation)>>,
+    _memory: Reservation,
+}
+
+impl<'a, T: Real> KernelMatrix<'a, T> {
+    /// The matrix of `rows`. It caches values that are dear, and with at most `small` rows, all.
+    pub(crate) fn new(source: &'a Source<'a>, rows: &[usize], small: usize) -> Self {
+        let points = source.points(rows);
+        let (ids, _memory) = (points.ids(), source.cx.reserve(points.bytes()));
+        Self::over(source, Arc::new(Shared { points, computed: 0.into(), _memory }), ids, small)
+    }
+
+    /// The matrix of some positions of this one.
+    pub(crate) fn restrict(&self, positions: &[u32], small: usize) -> Self {
+        Self::over(self.source, self.shared.clone(), self.ids_of(positions), small)
+    }
+
+    fn over(
+        source: &'a Source<'a>,
+        shared: Arc<Shared<'a, T>>,
+        ids: Vec<u32>,
+        small: usize,
+    ) -> Self {
+        let size = ids.len();
+        let wanted = match source.kernel {
+            Kernel::Precomputed => false,
+            Kernel::Linear => size <= small,
+            _ => size <= small || source.space.cost > DEAR,
+        };
+        // Only rows that move are kept, and they are seldom more than half.
+        let needed = size * (size / 2 + source.space.width.min(size)) * size_of::<T>();
+        let cache = (wanted && source.cx.could_hold(needed)).then(|| {
+            let panels = source.panels(&shared.points, &ids);
+            let _memory = source.cx.reserve(size_of_val(&panels.values[..]));
+            Cache { panels, rows: (0..size).map(|_| OnceLock::new()).collect(), _memory }
+        });
+        Self { source, shared, ids, cache }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub(crate) fn is_cached(&self) -> bool {
+        self.cache.is_some()
+    }
+
+    /// The number of kernel values computed so far, by this matrix and its restrictions.
+    pub(crate) fn computed(&self) -> u64 {
+        self.shared.computed.load(Ordering::Relaxed)
+    }
+
+    fn count(&self, values: usize) {
+        self.shared.computed.fetch_add(values as u64, Ordering::Relaxed);
+    }
+
+    fn ids_of(&self, positions: &[u32]) -> Vec<u32> {
+        positions.iter().map(|&position| self.ids[position as usize]).collect()
+    }
+
+    fn cached_row(&self, position: u32) -> Option<&[T]> {
+        self.cache.as_ref()?.rows[position as usize].get().map(|(row, _)| &row[..])
+    }
+
+    /// Computes a row of `out` for each of `ids`, against `panels`, in parallel.
+    fn compute_rows(&self, panels: &Panels<T>, ids: &[u32], out: &mut [&mut [T]]) -> Result<()> {
+        let (cx, size) = (self.source.cx, self.source.task_rows(panels.lanes));
+        self.count(ids.len() * out.first().map_or(0, |row| row.len()));
+        cx.for_each_chunk(out, size, |task, out| {
+            if cx.check().is_ok() {
+                panels.write_rows(&self.shared.points, &ids[task * size..][..out.len()], out);
+            }
+        });
+        cx.check()
+    }
+
+    /// The kernel values between each of `from` and each of `to`, a row for each of `from`.
+    pub(crate) fn rectangle(&self, from: &[u32], to: &[u32]) -> Result<Vec<T>> {
+        let panels = self.source.panels(&self.shared.points, &self.ids_of(to));
+        let mut values = vec![T::ZERO; from.len() * to.len()];
+        let mut rows: Vec<_> = values.chunks_exact_mut(to.len().max(1)).collect();
+        self.compute_rows(&panels, &self.ids_of(from), &mut rows)?;
+        Ok(values)
+    }
+
+    /// Fills `block` with the kernel values among `positions`.
+    pub(crate) fn block(&self, positions: &[u32], block: &mut Block<T>) -> Result<()> {
+        let size = positions.len();
+        block.stride = (size.div_ceil(16) | 1) * 16;
+        block.values.reuse(size * block.stride);
+        let mut rows: Vec<_> =
+            block.values.chunks_exact_mut(block.stride).map(|row| &mut row[..size]).collect();
+        let cached: Vec<_> = positions.iter().map(|&position| self.cached_row(position)).collect();
+        let missing: Vec<usize> = (0..size).filter(|&at| cached[at].is_none()).collect();
+        if missing.len() == size {
+            let ids = self.ids_of(positions);
+            return self.compute_rows(
+                &self.source.panels(&self.shared.points, &ids),
+                &ids,
+                &mut rows,
+            );
+        }
+        let wanted: Vec<u32> = missing.iter().map(|&at| positions[at]).collect();
+        let among_missing = self.rectangle(&wanted, &wanted)?;
+        let per_task = (1usize << 17).div_ceil(size);
+        self.source.cx.for_each_chunk(&mut rows, per_task, |task, rows| {
+            for (out, row) in rows.iter_mut().zip(&cached[task * per_task..]) {
+                let Some(row) = row else { continue };
+                out.iter_mut()
+                    .zip(positions)
+                    .for_each(|(out, &position)| *out = row[position as usize]);
+            }
+        });
+        // The rest of each missing row is a column of the rows just gathered.
+        for (strip, values) in
+            missing.chunks(16).zip(among_missing.chunks(16 * missing.len().max(1)))
+        {
+            for other in (0..size).filter(|&other| cached[other].is_some()) {
+                strip.iter().for_each(|&at| rows[at][other] = rows[other][at]);
+            }
+            for (&at, values) in strip.iter().zip(values.chunks_exact(missing.len())) {
+                missing.iter().zip(values).for_each(|(&other, &value)| rows[at][other] = value);
+            }
+        }
+        Ok(())
+    }
+
+    /// Σ coefficient × K(position, ·) over `terms`, at every position.
+    pub(crate) fn product(&self, terms: &[(u32, f64)]) -> Result<Vec<f64>> {
+        let Some(cache) = &self.cache else { return self.computed_product(terms, &self.ids) };
+        let (cx, size) = (self.source.cx, self.size());
+        let mut out = vec![0.0; size];
+        // Rows that the budget has no room for live only as long as their batch.
+        for terms in terms.chunks(((1 << 22) / size).max(1).next_multiple_of(96)) {
+            let missing: Vec<u32> =
+                terms.iter().map(|term| term.0).filter(|&p| self.cached_row(p).is_none()).collect();
+            let mut fresh = cx.map(missing.len().div_ceil(48), |task| {
+                (task * 48..missing.len().min(task * 48 + 48))
+                    .map(|_| vec![T::ZERO; size])
+                    .collect::<Vec<_>>()
+            });
+            let mut rows: Vec<_> = fresh.iter_mut().flatten().map(|row| &mut row[..]).collect();
+            self.compute_rows(&cache.panels, &self.ids_of(&missing), &mut rows)?;
+            let mut unkept = std::collections::HashMap::new();
+            for (&position, row) in missing.iter().zip(fresh.into_iter().flatten()) {
+                match cx.try_reserve(size_of_val(&row[..])) {
+                    Some(memory) => drop(cache.rows[position as usize].set((row, memory))),
+                    None => drop(unkept.insert(position, row)),
+                }
+            }
+            let row_of = |position| self.cached_row(position).unwrap_or_else(|| &unkept[&position]);
+            let rows: Vec<_> =
+                terms.iter().map(|&(position, factor)| (row_of(position), factor)).collect();
+            let columns = ((1 << 20) / rows.len()).next_multiple_of(4096).max(4096);
+            cx.for_each_chunk(&mut out, columns, |task, out| {
+                dispatch!(cx.simd, |simd| add_rows(simd, &rows, task * columns, out));
+            });
+        }
+        Ok(out)
+    }
+
+    /// Like [`Self::product`], at the given positions alone, and never from the cache.
+    pub(crate) fn product_at(&self, terms: &[(u32, f64)], positions: &[u32]) -> Result<Vec<f64>> {
+        self.computed_product(terms, &self.ids_of(positions))
+    }
+
+    fn computed_product(&self, terms: &[(u32, f64)], targets: &[u32]) -> Result<Vec<f64>> {
+        let (cx, points) = (self.source.cx, &self.shared.points);
+        let mut terms: Vec<_> = terms
+            .iter()
+            .map(|&(position, c)| (self.ids[position as usize], T::narrow(c)))
+            .collect();
+        let mut out = vec![0.0; targets.len()];
+        if self.source.kernel == Kernel::Linear {
+            self.linear_product(&terms, targets, &mut out);
+            return Ok(out);
+        }
+        // Mixing the signs keeps partial sums, and so their rounding, small.
+        terms.sort_by_cached_key(|&(id, _)| scramble(id.into()));
+        self.count(terms.len() * targets.len());
+        for terms in terms.chunks(2048) {
+            let panels =
+                self.source.panels(points, &terms.iter().map(|term| term.0).collect::<Vec<_>>());
+            let mut coefficients = Aligned::zeros(panels.lanes);
+            coefficients.iter_mut().zip(terms).for_each(|(out, term)| *out = term.1);
+            let size = self.source.task_rows(panels.lanes);
+            cx.for_each_chunk(&mut out, size, |task, out| {
+                if cx.check().is_ok() {
+                    panels.add_sums(
+                        points,
+                        &targets[task * size..][..out.len()],
+                        &coefficients,
+                        &[0],
+                        out,
+                    );
+                }
+            });
+        }
+        cx.check().map(|()| out)
+    }
+
+    /// With a linear kernel the terms collapse into one vector.
+    fn linear_product(&self, terms: &[(u32, T)], targets: &[u32], out: &mut [f64]) {
+        let (cx, rows) = (self.source.cx, &self.shared.points.rows);
+        let mut weights = vec![T::ZERO; self.source.space.width];
+        for &(id, factor) in terms {
+            match rows {
+                Rows::Dense { width, values } => {
+                    dispatch!(cx.simd, |simd| add_scaled(
+                        simd,
+                        &mut weights,
+                        factor,
+                        &values[id as usize * width..]
+                    ));
+                }
+                Rows::Sparse(rows) => {
+                    rows.all(id).iter().for_each(|&(slot, v)| weights[slot as usize] += factor * v)
+                }
+                Rows::Untouched { .. } => unreachable!("a linear kernel's points are converted"),
+            }
+        }
+        let size = self.source.task_rows(16);
+        cx.for_each_chunk(out, size, |task, out| {
+            for (out, &id) in out.iter_mut().zip(&targets[task * size..]) {
+                *out = match rows {
+                    Rows::Dense { width, values } => dispatch!(cx.simd, |simd| dot(
+                        simd,
+                        &weights,
+                        &values[id as usize * width..]
+                    ))
+                    .widen(),
+                    Rows::Sparse(rows) => rows
+                        .all(id)
+                        .iter()
+                        .map(|&(slot, v)| (v * weights[slot as usize]).widen())
+                        .sum(),
+                    Rows::Untouched { .. } => {
+                        unreachable!("a linear kernel's points are converted")
+                    }
+                };
+            }
+        });
+    }
+}

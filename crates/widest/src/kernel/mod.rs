@@ -1,0 +1,24 @@
+//! Kernel functions, and the engine that evaluates them in blocks.
+//!
+//! A [`Space`] decides how rows are laid out. [`Points`](points::Points) are rows in that layout,
+//! and [`Panels`](panels::Panels) are points packed across SIMD lanes. The one primitive, in
+//! `tiles`, streams points past panels. [`KernelMatrix`] serves the solver with it, and
+//! [`Expansion`] serves prediction.
+
+mod expansion;
+mod function;
+mod matrix;
+mod mercer;
+mod panels;
+mod points;
+mod products;
+mod space;
+#[cfg(test)]
+mod tests;
+mod tiles;
+
+pub(crate) use expansion::{Expansion, Terms};
+pub use function::{CustomKernel, Kernel};
+pub(crate) use matrix::{Block, KernelMatrix, Source};
+pub(crate) use mercer::mercer_fault;
+pub(crate) use space::Space;

@@ -1,0 +1,140 @@
+//! Points packed so that one vector holds one column of several points.
+
+use super::Kernel;
+use super::points::{Points, Rows, SparseRows, spread_out};
+use super::space::{Layout, Space};
+use crate::compute::aligned::Aligned;
+use crate::compute::simd::{Level, Real};
+
+/// Vectors across a dense panel, and across a sparse one.
+pub(super) const DENSE_VECTORS: usize = 2;
+pub(super) const SPARSE_VECTORS: usize = 8;
+/// The panels that many points stream past should stay in the second-level cache.
+const CHUNK_BYTES: usize = 200 << 10;
+
+/// Each point has a lane. Lanes past the last point hold a row of zeros.
+pub(super) struct Panels<T> {
+    pub(super) level: Level,
+    pub(super) kernel: Kernel,
+    pub(super) differences: bool,
+    /// The number of lanes: the number of points, rounded up to whole panels.
+    pub(super) lanes: usize,
+    /// How many lanes, and how many streamed points, make one tile.
+    pub(super) chunk: usize,
+    pub(super) tile_rows: usize,
+    /// Panel by panel, then slot by slot, then lane by lane.
+    pub(super) values: Aligned<T>,
+    /// The slots in each panel.
+    pub(super) depth: usize,
+    pub(super) norms: Aligned<T>,
+    pub(super) rest: Rest<T>,
+}
+
+/// What the panels themselves do not hold.
+pub(super) enum Rest<T> {
+    Nothing,
+    /// For each rare slot, the lanes that use it, rising, with their values.
+    Postings {
+        starts: Vec<u32>,
+        entries: Vec<(u32, T)>,
+    },
+    /// Each lane's column in a precomputed matrix.
+    Columns(Vec<usize>),
+    /// Each lane's row, for a user-supplied kernel.
+    Whole(Vec<Vec<f64>>),
+}
+
+impl<T: Real> Panels<T> {
+    pub(super) fn new(
+        points: &Points<T>,
+        ids: &[u32],
+        space: &Space,
+        kernel: &Kernel,
+        level: Level,
+    ) -> Self {
+        let (vectors, depth) = match space.layout {
+            Layout::Dense { .. } => (DENSE_VECTORS, space.width),
+            Layout::Sparse { frequent } => (SPARSE_VECTORS, frequent),
+            Layout::Untouched => (DENSE_VECTORS, 0),
+        };
+        let across = vectors * level.lanes::<T>();
+        let lanes = ids.len().next_multiple_of(across);
+        let (mut packed, mut norms) = (Aligned::zeros(lanes * depth), Aligned::zeros(lanes));
+        norms.iter_mut().zip(ids).for_each(|(norm, &id)| *norm = points.norms[id as usize]);
+        let cached = (CHUNK_BYTES / size_of::<T>() / depth.max(1)).max(across);
+        let (mut chunk, mut tile_rows) = (cached.min(2048 / size_of::<T>()), 12);
+        let mut rest = Rest::Nothing;
+        let panels = packed.chunks_exact_mut((across * depth).max(1)).zip(ids.chunks(across));
+        match &points.rows {
+            Rows::Dense { values, .. } => {
+                for (panel, ids) in panels {
+                    // A strip of the panel stays in the first-level cache while all lanes fill it.
+                    for (strip, first) in panel.chunks_mut(64 * across).zip((0..).step_by(64)) {
+                        for (lane, &id) in ids.iter().enumerate() {
+                            let row = &values[id as usize * depth + first..];
+                            strip
+                                .chunks_exact_mut(across)
+                                .zip(row)
+                                .for_each(|(out, &v)| out[lane] = v);
+                        }
+                    }
+                }
+            }
+            Rows::Sparse(rows) => {
+                for (panel, ids) in panels {
+                    for (lane, &id) in ids.iter().enumerate() {
+                        rows.frequent(id)
+                            .iter()
+                            .for_each(|&(slot, v)| panel[slot as usize * across + lane] = v);
+                    }
+                }
+                tile_rows = 48;
+                if depth < space.width {
+                    // Each rare entry costs a search in every chunk, so chunks are long.
+                    (chunk, tile_rows) = (8192 / size_of::<T>(), 24);
+                    rest = postings(rows, ids, space.width);
+                }
+            }
+            Rows::Untouched { features, rows } => {
+                let rows = ids.iter().map(|&id| rows[id as usize]);
+                rest = match kernel {
+                    Kernel::Precomputed => Rest::Columns(rows.collect()),
+                    _ => Rest::Whole(
+                        rows.map(|row| spread_out(features, row, space.width)).collect(),
+                    ),
+                };
+            }
+        }
+        Self {
+            level,
+            kernel: kernel.clone(),
+            differences: space.uses_differences::<T>(kernel),
+            lanes,
+            chunk: (chunk / across * across).min(lanes).max(across),
+            tile_rows,
+            values: packed,
+            depth,
+            norms,
+            rest,
+        }
+    }
+}
+
+fn postings<T: Real>(rows: &SparseRows<T>, ids: &[u32], slots: usize) -> Rest<T> {
+    let mut starts = vec![0u32; slots + 1];
+    ids.iter().flat_map(|&id| rows.rare(id)).for_each(|&(slot, _)| starts[slot as usize] += 1);
+    let mut total = 0;
+    for end in &mut starts {
+        total += *end;
+        *end = total;
+    }
+    // Filling each list from its end leaves `starts` at the lists' starts.
+    let mut entries = vec![(0, T::ZERO); total as usize];
+    for (lane, &id) in ids.iter().enumerate().rev() {
+        for &(slot, value) in rows.rare(id) {
+            starts[slot as usize] -= 1;
+            entries[starts[slot as usize] as usize] = (lane as u32, value);
+        }
+    }
+    Rest::Postings { starts, entries }
+}

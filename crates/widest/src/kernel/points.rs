@@ -1,0 +1,116 @@
+//! Rows converted to a space's layout and one precision.
+
+use super::Kernel;
+use super::space::{Layout, Space};
+use crate::Features;
+use crate::compute::simd::{Level, Real, dispatch};
+use crate::compute::vector::dot;
+
+pub(super) struct Points<'a, T> {
+    pub(super) rows: Rows<'a, T>,
+    /// The part of each row's squared distances that products with other rows do not supply.
+    pub(super) norms: Vec<T>,
+}
+
+pub(super) enum Rows<'a, T> {
+    Dense { width: usize, values: Vec<T> },
+    Sparse(SparseRows<T>),
+    Untouched { features: &'a Features<'a>, rows: Vec<usize> },
+}
+
+pub(super) struct SparseRows<T> {
+    /// Where each row's frequent entries start, then its rare ones, and so on.
+    starts: Vec<usize>,
+    entries: Vec<(u32, T)>,
+}
+
+impl<T> SparseRows<T> {
+    #[inline(always)]
+    pub(super) fn frequent(&self, point: u32) -> &[(u32, T)] {
+        let at = 2 * point as usize;
+        &self.entries[self.starts[at]..self.starts[at + 1]]
+    }
+
+    #[inline(always)]
+    pub(super) fn rare(&self, point: u32) -> &[(u32, T)] {
+        let at = 2 * point as usize;
+        &self.entries[self.starts[at + 1]..self.starts[at + 2]]
+    }
+
+    pub(super) fn all(&self, point: u32) -> &[(u32, T)] {
+        let at = 2 * point as usize;
+        &self.entries[self.starts[at]..self.starts[at + 2]]
+    }
+}
+
+impl<'a, T: Real> Points<'a, T> {
+    pub(super) fn new(
+        features: &'a Features<'a>,
+        rows: &[usize],
+        space: &Space,
+        kernel: &Kernel,
+        level: Level,
+    ) -> Self {
+        let mut norms = Vec::with_capacity(rows.len());
+        let rows = match space.layout {
+            Layout::Dense { .. } => {
+                let (width, differences) = (space.width, space.uses_differences::<T>(kernel));
+                let mut values = vec![T::ZERO; rows.len() * width];
+                dispatch!(level, |simd| {
+                    for (&row, out) in rows.iter().zip(values.chunks_exact_mut(width)) {
+                        let outside = T::narrow(space.write_dense(features.row(row), out));
+                        norms.push(if differences {
+                            outside
+                        } else {
+                            outside + dot(simd, out, out)
+                        });
+                    }
+                });
+                Rows::Dense { width, values }
+            }
+            Layout::Sparse { frequent } => {
+                let (mut starts, mut entries, mut rare) = (vec![0], Vec::new(), Vec::new());
+                for &row in rows {
+                    let mut norm = 0.0;
+                    features.row(row).for_each_nonzero(|column, value| {
+                        let value = T::narrow(value);
+                        norm += value.widen() * value.widen();
+                        if let Some(slot) = space.slot(column) {
+                            if slot < frequent { &mut entries } else { &mut rare }
+                                .push((slot as u32, value));
+                        }
+                    });
+                    starts.push(entries.len());
+                    entries.append(&mut rare);
+                    starts.push(entries.len());
+                    norms.push(T::narrow(norm));
+                }
+                Rows::Sparse(SparseRows { starts, entries })
+            }
+            Layout::Untouched => {
+                norms.resize(rows.len(), T::ZERO);
+                Rows::Untouched { features, rows: rows.into() }
+            }
+        };
+        Self { rows, norms }
+    }
+
+    /// Every point's index.
+    pub(super) fn ids(&self) -> Vec<u32> {
+        (0..self.norms.len() as u32).collect()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        match &self.rows {
+            Rows::Dense { values, .. } => size_of_val(&values[..]),
+            Rows::Sparse(rows) => size_of_val(&rows.entries[..]),
+            Rows::Untouched { .. } => 0,
+        }
+    }
+}
+
+/// A row with all its columns, as a user-supplied kernel takes it.
+pub(super) fn spread_out(features: &Features, row: usize, width: usize) -> Vec<f64> {
+    let row = features.row(row);
+    (0..width).map(|column| row.get(column)).collect()
+}

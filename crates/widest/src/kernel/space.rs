@@ -1,0 +1,258 @@
+//! How a data set's rows are laid out for the engine. Content decides, not the container.
+
+use super::Kernel;
+use crate::compute::simd::{Level, Real, dispatch};
+use crate::compute::vector::dot;
+use crate::data::Row;
+use crate::error::ensure;
+use crate::{Features, Result};
+
+/// The column map is a table, so its length is limited.
+const MOST_COLUMNS: usize = 1 << 28;
+/// Below this share of non-zeros, running down sparse rows beats the dense product.
+const SPARSE_DENSITY: f64 = 0.25;
+/// The most columns that sparse panels hold densely.
+const MOST_FREQUENT: usize = 320;
+
+pub(crate) struct Space {
+    pub(super) layout: Layout,
+    /// One more than each column's slot, or zero for a column that no row uses.
+    slots: Vec<u32>,
+    /// The number of slots.
+    pub(super) width: usize,
+    /// The largest squared norm of a row, after centring.
+    pub(super) radius2: f64,
+    /// Multiply-adds for one kernel value, roughly.
+    pub(super) cost: f64,
+}
+
+pub(super) enum Layout {
+    /// Every slot of every row, less `centre`, which only an RBF kernel moves from zero.
+    Dense { centre: Vec<f64> },
+    /// Non-zeros only. The first `frequent` slots are multiplied in SIMD, and the others, which
+    /// two rows seldom share, through an inverted index.
+    Sparse { frequent: usize },
+    /// The rows as they are, for a precomputed or user-supplied kernel.
+    Untouched,
+}
+
+impl Space {
+    pub(crate) fn new(
+        features: &Features,
+        rows: &[usize],
+        kernel: &Kernel,
+        level: Level,
+    ) -> Result<Self> {
+        if matches!(kernel, Kernel::Precomputed | Kernel::Custom(_)) {
+            let width = features.columns();
+            return Ok(Self {
+                layout: Layout::Untouched,
+                slots: vec![],
+                width,
+                radius2: 0.0,
+                cost: 1e3,
+            });
+        }
+        let columns = features.columns();
+        ensure!(
+            columns <= MOST_COLUMNS,
+            Input,
+            "the data has {columns} columns; the limit is {MOST_COLUMNS}"
+        );
+        let (used, counts) = count_nonzeros(features, rows, level);
+        let nonzeros: f64 = counts.iter().map(|&count| f64::from(count)).sum();
+        let cells = used.len() * rows.len();
+        let gamma = if let Kernel::Rbf { gamma } = kernel { *gamma } else { 0.0 };
+        let mut space = None;
+        if used.len() >= 32 && nonzeros < SPARSE_DENSITY * cells as f64 {
+            let sparse = Self::sparse(features, rows, &used, &counts);
+            // Sparse distances come from norms, which cancel when they dwarf the kernel's width.
+            let spread = gamma * sparse.radius2;
+            if spread < 1e6 || cells > 1 << 27 {
+                ensure!(
+                    spread < 1e11,
+                    Numerical,
+                    "the features are too large for gamma = {gamma}: scale them"
+                );
+                space = Some(sparse);
+            }
+        }
+        let space = space.unwrap_or_else(|| Self::dense(features, rows, &used, gamma > 0.0, level));
+        let bounded = space.radius2 < 1e300 && space.largest_value(kernel) < 1e150;
+        ensure!(
+            bounded,
+            Numerical,
+            "the {} kernel overflows on this data: scale the features, or lower gamma or the degree",
+            kernel.name()
+        );
+        Ok(space)
+    }
+
+    fn with_slots(layout: Layout, order: &[u32], cost: f64) -> Self {
+        let mut slots = vec![0; order.iter().max().map_or(0, |&last| last as usize + 1)];
+        order.iter().zip(1..).for_each(|(&column, slot)| slots[column as usize] = slot);
+        Self { layout, slots, width: order.len().max(1), radius2: 0.0, cost }
+    }
+
+    fn sparse(features: &Features, rows: &[usize], used: &[u32], counts: &[u32]) -> Self {
+        let mut least = 0;
+        if used.len() > MOST_FREQUENT {
+            let cut = *counts.to_vec().select_nth_unstable(used.len() - MOST_FREQUENT).1;
+            least = cut.max(rows.len() as u32 / 64);
+        }
+        let (frequent, rare): (Vec<_>, Vec<_>) =
+            used.iter().zip(counts).partition(|(_, c)| **c > least);
+        let share = |count: &u32| f64::from(*count) / rows.len() as f64;
+        let cost = frequent.iter().map(|(_, count)| 1.5 * share(count)).sum::<f64>()
+            + rare.iter().map(|(_, count)| (1.0 + 50.0 * share(count)) * share(count)).sum::<f64>();
+        let order: Vec<u32> = frequent.iter().chain(&rare).map(|(column, _)| **column).collect();
+        let mut space = Self::with_slots(Layout::Sparse { frequent: frequent.len() }, &order, cost);
+        for &row in rows {
+            let mut norm = 0.0;
+            features.row(row).for_each_nonzero(|_, value| norm += value * value);
+            space.radius2 = space.radius2.max(norm);
+        }
+        space
+    }
+
+    fn dense(
+        features: &Features,
+        rows: &[usize],
+        used: &[u32],
+        centred: bool,
+        level: Level,
+    ) -> Self {
+        // Dense containers keep their unused columns, so that their rows convert without a map.
+        let all: Vec<u32> = if features.is_sparse() {
+            used.into()
+        } else {
+            (0..features.columns() as u32).collect()
+        };
+        let mut centre = vec![0.0; all.len().max(1)];
+        let mut space =
+            Self::with_slots(Layout::Dense { centre: centre.clone() }, &all, all.len() as f64);
+        let mut values = centre.clone();
+        dispatch!(level, |simd| {
+            if centred {
+                // Any point amid the data will do, and a sample finds one.
+                let sample = rows.iter().step_by(rows.len().div_ceil(1024).max(1));
+                let share = 1.0 / sample.len() as f64;
+                for &row in sample {
+                    space.write_dense(features.row(row), &mut values);
+                    centre.iter_mut().zip(&values).for_each(|(sum, value)| *sum += share * value);
+                }
+                space.layout = Layout::Dense { centre };
+            }
+            for &row in rows {
+                space.write_dense(features.row(row), &mut values);
+                space.radius2 = space.radius2.max(dot(simd, &values, &values));
+            }
+        });
+        space
+    }
+
+    #[inline(always)]
+    pub(super) fn slot(&self, column: usize) -> Option<usize> {
+        self.slots.get(column).and_then(|slot| slot.checked_sub(1)).map(|slot| slot as usize)
+    }
+
+    /// Writes a row in the dense layout, and returns the squared norm of what has no slot.
+    #[inline(always)]
+    pub(super) fn write_dense<T: Real>(&self, row: Row, out: &mut [T]) -> f64 {
+        let Layout::Dense { centre } = &self.layout else { unreachable!("a dense space") };
+        let unmapped = self.slots.len() == self.width;
+        match row {
+            Row::Single(row) if unmapped && row.len() == self.width => {
+                out.iter_mut()
+                    .zip(row)
+                    .zip(centre)
+                    .for_each(|((out, &v), c)| *out = T::narrow(f64::from(v) - c));
+                0.0
+            }
+            Row::Double(row) if unmapped && row.len() == self.width => {
+                out.iter_mut()
+                    .zip(row)
+                    .zip(centre)
+                    .for_each(|((out, v), c)| *out = T::narrow(v - c));
+                0.0
+            }
+            _ => {
+                let mut outside = 0.0;
+                out.iter_mut().zip(centre).for_each(|(out, c)| *out = T::narrow(0.0 - c));
+                row.for_each_nonzero(|column, value| match self.slot(column) {
+                    Some(slot) => out[slot] = T::narrow(value - centre[slot]),
+                    None => outside += value * value,
+                });
+                outside
+            }
+        }
+    }
+
+    /// A bound on the kernel's magnitude over the rows, or zero where none is known.
+    pub(crate) fn largest_value(&self, kernel: &Kernel) -> f64 {
+        match *kernel {
+            Kernel::Linear => self.radius2,
+            Kernel::Polynomial { gamma, coef0, degree } => {
+                (gamma * self.radius2 + coef0.abs()).powf(degree.into())
+            }
+            Kernel::Precomputed | Kernel::Custom(_) => 0.0,
+            _ => 1.0,
+        }
+    }
+
+    /// The most memory that a row takes, in both precisions.
+    pub(crate) fn bytes_per_row(&self) -> usize {
+        match self.layout {
+            Layout::Dense { .. } => 12 * self.width,
+            Layout::Sparse { .. } => 24 * self.cost as usize,
+            Layout::Untouched => 0,
+        }
+    }
+
+    /// Whether `f32` has the range for this kernel. Whether it has the precision is measured.
+    pub(crate) fn fits_single(&self, kernel: &Kernel) -> bool {
+        let moderate = |value: f64| (1e-15..1e15).contains(&value);
+        let gamma = kernel.numbers().0;
+        gamma.is_some_and(moderate)
+            && moderate(self.radius2)
+            && moderate(self.largest_value(kernel))
+    }
+
+    /// Whether RBF distances are sums of squared differences. The other way, from norms and a dot
+    /// product, takes half the operations, but cancels where the norms are large.
+    pub(super) fn uses_differences<T: Real>(&self, kernel: &Kernel) -> bool {
+        let (Kernel::Rbf { gamma }, Layout::Dense { .. }) = (kernel, &self.layout) else {
+            return false;
+        };
+        self.width <= 8 || gamma * self.radius2 > if T::IS_SINGLE { 8.0 } else { 100.0 }
+    }
+}
+
+/// The columns that hold a non-zero, rising, and how many each holds.
+fn count_nonzeros(features: &Features, rows: &[usize], level: Level) -> (Vec<u32>, Vec<u32>) {
+    let (mut counts, mut used) = (vec![0u32; features.columns()], Vec::new());
+    dispatch!(level, |_simd| {
+        for &row in rows {
+            match features.row(row) {
+                Row::Single(row) => {
+                    counts.iter_mut().zip(row).for_each(|(n, &v)| *n += u32::from(v != 0.0))
+                }
+                Row::Double(row) => {
+                    counts.iter_mut().zip(row).for_each(|(n, &v)| *n += u32::from(v != 0.0))
+                }
+                sparse => sparse.for_each_nonzero(|column, _| {
+                    if counts[column] == 0 {
+                        used.push(column as u32);
+                    }
+                    counts[column] += 1;
+                }),
+            }
+        }
+    });
+    if !features.is_sparse() {
+        used.extend((0..counts.len() as u32).filter(|&column| counts[column as usize] > 0));
+    }
+    used.sort_unstable();
+    let counts = used.iter().map(|&column| counts[column as usize]).collect();
+    (used, counts)
+}

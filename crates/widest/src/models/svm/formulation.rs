@@ -1,0 +1,275 @@
+//! How each formulation becomes the solver's one problem, and how its solution is read back.
+//! The problems and their scaling are LIBSVM's (Chang and Lin, 2011), so `tol` means the same.
+
+use serde::{Deserialize, Serialize};
+
+use super::Machine;
+use super::solver::{Solution, Solver, Stop, Variables};
+use crate::data::Target;
+use crate::error::ensure;
+use crate::learn::class_weights;
+use crate::{Error, Examples, Result};
+
+/// The kind of problem that an SVM solves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Formulation {
+    /// Classification with a price C on the hinge loss.
+    CSvc,
+    /// Classification with a share ν of margin errors.
+    NuSvc,
+    /// Novelty detection.
+    OneClass,
+    /// Regression with a tube of half-width ε.
+    EpsilonSvr,
+    /// Regression with a share ν of rows outside the tube.
+    NuSvr,
+}
+
+impl Formulation {
+    pub(super) fn classifies(self) -> bool {
+        matches!(self, Self::CSvc | Self::NuSvc)
+    }
+
+    pub(super) fn regresses(self) -> bool {
+        matches!(self, Self::EpsilonSvr | Self::NuSvr)
+    }
+}
+
+/// The rows of a data set by class. Formulations without classes have one.
+pub(super) fn rows_by_class(formulation: Formulation, data: &Examples) -> Result<Vec<Vec<usize>>> {
+    let weighted = (0..data.rows()).filter(|&row| data.weight(row) > 0.0);
+    if !formulation.classifies() {
+        let has_values = matches!(data.target(), Target::Values(_));
+        ensure!(
+            has_values || !formulation.regresses(),
+            Input,
+            "regression needs a number for each row"
+        );
+        return Ok(vec![weighted.collect()]);
+    }
+    let (codes, count) = data.classes()?;
+    let mut classes = vec![Vec::new(); count];
+    weighted.for_each(|row| classes[codes[row] as usize].push(row));
+    Ok(classes)
+}
+
+/// The pairs (0, 1), (0, 2) … (1, 2) … of `count` classes, or (0, 0) alone for a single one.
+pub(super) fn pairs(count: usize) -> Vec<(usize, usize)> {
+    if count == 1 {
+        return vec![(0, 0)];
+    }
+    (0..count).flat_map(|first| (first + 1..count).map(move |second| (first, second))).collect()
+}
+
+/// One candidate's prices, on one set of training rows.
+#[derive(Clone)]
+pub(super) struct Prices<'a> {
+    pub(super) machine: &'a Machine,
+    pub(super) cost: f64,
+    pub(super) class_weights: Vec<f64>,
+    /// The classes that have weight.
+    pub(super) present: Vec<u32>,
+}
+
+impl<'a> Prices<'a> {
+    /// Checks that the problem can be solved, given each class's total row weight.
+    pub(super) fn new(machine: &'a Machine, totals: &[f64]) -> Result<Self> {
+        machine.settings.check()?;
+        let class_weights = class_weights(&machine.settings, totals)?;
+        let weighted: Vec<f64> =
+            totals.iter().zip(&class_weights).map(|(total, weight)| total * weight).collect();
+        let present: Vec<u32> =
+            (0..totals.len() as u32).filter(|&class| weighted[class as usize] > 0.0).collect();
+        ensure!(!present.is_empty(), Input, "all weights are zero");
+        let enough = present.len() > 1 || !machine.formulation.classifies();
+        ensure!(
+            enough,
+            Input,
+            "the training rows have only one class; a classifier needs two or more"
+        );
+        if machine.formulation == Formulation::NuSvc {
+            let weights = || present.iter().map(|&class| weighted[class as usize]);
+            let (least, most) =
+                (weights().fold(f64::INFINITY, f64::min), weights().fold(0.0, f64::max));
+            let (nu, limit) = (machine.settings.number("nu"), 2.0 * least / (least + most));
+            ensure!(
+                nu <= limit * (1.0 + 1e-12),
+                Parameter,
+                "the specified nu is infeasible: with these class sizes nu can be at most {}, not {nu}",
+                (limit * 1e6 + 1e-6).floor() / 1e6
+            );
+        }
+        Ok(Self { machine, cost: machine.cost(totals.iter().sum()), class_weights, present })
+    }
+
+    /// Whether this is `other`'s problem with the same bounds, and of a kind whose solution a row
+    /// that is no support vector leaves unchanged.
+    pub(super) fn allows_leaving_out(&self, other: &Self) -> bool {
+        let (machine, settings) = (self.machine, &self.machine.settings);
+        let plain = !settings.flag("probability")
+            && settings.number("max_iter") < 0.0
+            && self.cost.is_finite();
+        let same = std::ptr::eq(machine, other.machine)
+            && self.cost == other.cost
+            && self.class_weights == other.class_weights;
+        machine.formulation == Formulation::CSvc && plain && same
+    }
+}
+
+/// The rows of one problem: for a classifier, a pair of classes.
+pub(super) struct Task<'a> {
+    pub(super) data: &'a Examples<'a>,
+    /// The data's row at each position. The first class's come first.
+    pub(super) rows: &'a [usize],
+    pub(super) first_count: usize,
+    pub(super) classes: (usize, usize),
+}
+
+impl Task<'_> {
+    /// The problem at its starting point, given the weight at each position.
+    pub(super) fn variables(&self, prices: &Prices, weights: &[f64]) -> Variables {
+        let (settings, formulation) = (&prices.machine.settings, prices.machine.formulation);
+        let mut variables = Variables::default();
+        let mut first_side = 0;
+        let sides: &[f64] =
+            if formulation == Formulation::OneClass { &[1.0] } else { &[1.0, -1.0] };
+        let epsilon = settings.optional_number("epsilon").unwrap_or(0.0);
+        for &sign in sides {
+            first_side = variables.len();
+            let (positions, class) = match (formulation.classifies(), sign > 0.0) {
+                (true, true) => (0..self.first_count, self.classes.0),
+                (true, false) => (self.first_count..self.rows.len(), self.classes.1),
+                (false, _) => (0..self.rows.len(), 0),
+            };
+            for position in positions.filter(|&position| weights[position] > 0.0) {
+                let bound = prices.cost * prices.class_weights[class] * weights[position];
+                variables.at.push(position as u32);
+                variables.low.push(if sign > 0.0 { 0.0 } else { -bound });
+                variables.high.push(if sign > 0.0 { bound } else { 0.0 });
+                variables.beta.push(0.0);
+                variables.gradient.push(match (formulation, self.data.target()) {
+                    (Formulation::CSvc, _) => sign,
+                    (_, Target::Values(values)) if formulation.regresses() => {
+                        values[self.rows[position]] - sign * epsilon
+                    }
+                    _ => 0.0,
+                });
+            }
+        }
+        if let Some(nu) = settings.optional_number("nu") {
+            variables.second = (sides.len() == 2).then_some(first_side);
+            let room: f64 =
+                variables.high.iter().zip(&variables.low).map(|(high, low)| high - low).sum();
+            let shares = [1.0, 2.0, 4.0][sides.len() - 1 + usize::from(formulation.regresses())];
+            let (mut rise, mut fall) = (nu * room / shares, nu * room / shares);
+            for ((beta, &low), &high) in
+                variables.beta.iter_mut().zip(&variables.low).zip(&variables.high)
+            {
+                let (up, down) = (high.min(rise), (-low).min(fall));
+                (*beta, rise, fall) = (up - down, rise - up, fall - down);
+            }
+        }
+        variables
+    }
+}
+
+/// One solved problem, in the scale of its decision function.
+#[derive(Clone)]
+pub(super) struct PairFit {
+    /// Positions and their coefficients, by rising position.
+    pub(super) terms: Vec<(u32, f64)>,
+    /// For each term, by how much its row misses the margin or the tube.
+    pub(super) slacks: Vec<f64>,
+    pub(super) intercept: f64,
+    /// Whether `f32` kernel values were precise enough for it.
+    pub(super) single: bool,
+    pub(super) stop: Stop,
+    pub(super) figures: Figures,
+    /// The sigmoid's slope and offset, or first the scale of a regression's errors.
+    pub(super) calibration: Option<[f64; 2]>,
+}
+
+/// What a solved problem tells.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Figures {
+    /// With LIBSVM's sign: the value that it minimises.
+    pub(super) dual: f64,
+    pub(super) primal: f64,
+    pub(super) gap: f64,
+    pub(super) margin: f64,
+    pub(super) steps: f64,
+    pub(super) support: f64,
+    pub(super) bounded: f64,
+    pub(super) nu: f64,
+    /// The C that gives the same model.
+    pub(super) cost: f64,
+    /// The half-width of ν-SVR's tube.
+    pub(super) epsilon: f64,
+}
+
+impl PairFit {
+    pub(super) fn read(prices: &Prices, solver: &Solver, solution: &Solution) -> Result<Self> {
+        if solution.stop == Stop::Unbounded {
+            return Err(Error::Numerical(match prices.cost.is_infinite() {
+                true => "the classes cannot be separated with this kernel, so there is no hard margin: use a finite C".into(),
+                false => "the solution overflows: scale the features, or lower C".into(),
+            }));
+        }
+        let (variables, formulation) = (&solver.variables, prices.machine.formulation);
+        let [first, second] = solution.levels;
+        let (level, half_gap) = if variables.second.is_some() {
+            (first.midpoint(second), (first - second) / 2.0)
+        } else {
+            (first, 0.0)
+        };
+        let mut stop = solution.stop;
+        let mut scale = 1.0;
+        if formulation == Formulation::NuSvc {
+            // Its margins lie at ±ρ, which dividing by ρ moves to ±1. Where the two classes'
+            // reduced hulls meet, ρ and w vanish, and what is left of them is rounding.
+            let rho = -half_gap;
+            let least = 1e-12 * (first.abs() + second.abs()) + 1e-100;
+            scale = 1.0 / rho.abs().max(least).max(if rho > 0.0 { 0.0 } else { solution.gap });
+            if rho <= least {
+                stop = Stop::Unbounded;
+            }
+        }
+        let mut terms = variables.changes(|_| 0.0);
+        let mut slacks = vec![0.0; terms.len()];
+        let mut bounded = 0.0;
+        for (variable, slack) in solver.slacks(solution) {
+            if let Ok(term) = terms.binary_search_by_key(&variables.at[variable], |term| term.0) {
+                slacks[term] = scale * slack;
+                bounded += 1.0;
+            }
+        }
+        let room: f64 =
+            variables.high.iter().zip(&variables.low).map(|(high, low)| high - low).sum();
+        let used: f64 = terms.iter().map(|term| term.1.abs()).sum();
+        terms.iter_mut().for_each(|term| term.1 *= scale);
+        let figures = Figures {
+            dual: -solution.dual * scale * scale,
+            primal: solution.primal * scale * scale,
+            gap: solution.gap,
+            margin: 2.0 / (scale * solution.squared_norm.max(0.0).sqrt()),
+            steps: solution.steps as f64,
+            support: terms.len() as f64,
+            bounded,
+            nu: used / room * if formulation.regresses() { 2.0 } else { 1.0 },
+            cost: prices.cost * scale,
+            epsilon: if formulation == Formulation::NuSvr { half_gap } else { 0.0 },
+        };
+        let single = solver.is_single() && scale <= 1.0;
+        Ok(Self {
+            terms,
+            slacks,
+            intercept: level * scale,
+            single,
+            stop,
+            figures,
+            calibration: None,
+        })
+    }
+}

@@ -1,0 +1,249 @@
+//! Probabilities: a sigmoid on held-out scores (Platt, 1999, fitted as Lin, Lin and Weng, 2007),
+//! and pairwise coupling (Wu, Lin and Weng, 2004).
+
+use super::Formulation;
+use super::formulation::{PairFit, Prices};
+use super::path::Path;
+use crate::compute::random::scramble;
+use crate::data::Target;
+use crate::{Context, Result};
+
+const FOLDS: usize = 5;
+/// Pairwise probabilities stay this far from 0 and 1.
+const LEAST: f64 = 1e-7;
+
+/// Fits the calibration of each fit whose candidate asks for probabilities.
+pub(super) fn calibrate(
+    path: &Path,
+    candidates: &[&Prices],
+    weights: &[f64],
+    fits: &mut [Result<PairFit>],
+    cx: &Context,
+) -> Result<()> {
+    let wants = |prices: &Prices| {
+        prices.machine.settings.flag("probability")
+            && prices.machine.formulation != Formulation::OneClass
+    };
+    let wanted: Vec<usize> =
+        (0..fits.len()).filter(|&at| wants(candidates[at]) && fits[at].is_ok()).collect();
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let chosen: Vec<&Prices> = wanted.iter().map(|&at| candidates[at]).collect();
+    let (folds, quiet) = (assign_folds(path, weights, cx.seed()), cx.silent());
+    let held_out = cx.run_jobs(folds.len(), usize::MAX, |fold| {
+        let mut weights = weights.to_vec();
+        folds[fold].iter().for_each(|&position| weights[position as usize] = 0.0);
+        let scores = path.walk(&chosen, &weights, false, &quiet, |prices, solver, solution| {
+            let fit = PairFit::read(prices, solver, solution)?;
+            path.gram.scores(&fit.terms, fit.intercept, &folds[fold], fit.single)
+        });
+        cx.report((fold + 1) as f64 / FOLDS as f64);
+        scores
+    })?;
+    let used: Vec<u32> =
+        (0..weights.len() as u32).filter(|&position| weights[position as usize] > 0.0).collect();
+    for (place, &at) in wanted.iter().enumerate() {
+        let Ok(fit) = &mut fits[at] else { continue };
+        let scores: Option<Vec<&Vec<f64>>> =
+            held_out.iter().map(|fold| fold[place].as_ref().ok()).collect();
+        let scored: Vec<(u32, f64)> = match scores.filter(|_| !folds.is_empty()) {
+            Some(scores) => {
+                folds.iter().flatten().copied().zip(scores.into_iter().flatten().copied()).collect()
+            }
+            // With too few rows to hold any out, the training scores are all there is.
+            None => used
+                .iter()
+                .copied()
+                .zip(path.gram.scores(&fit.terms, fit.intercept, &used, fit.single)?)
+                .collect(),
+        };
+        let task = &path.task;
+        let scored = scored
+            .into_iter()
+            .map(|(position, score)| (position as usize, score, weights[position as usize]));
+        fit.calibration = Some(match task.data.target() {
+            Target::Values(values) => {
+                let errors = scored.map(|(position, score, weight)| {
+                    ((values[task.rows[position]] - score).abs(), weight)
+                });
+                [laplace_scale(&errors.collect::<Vec<_>>()), 0.0]
+            }
+            _ => {
+                let class_weights = &candidates[at].class_weights;
+                let scored = scored.map(|(position, score, weight)| {
+                    let first = position < task.first_count;
+                    (
+                        score,
+                        first,
+                        weight * class_weights[if first { task.classes.0 } else { task.classes.1 }],
+                    )
+                });
+                fit_sigmoid(&scored.collect::<Vec<_>>())
+            }
+        });
+    }
+    Ok(())
+}
+
+/// The positions that each fold holds out, or no folds if a class has too few distinct rows.
+/// A row's fold follows its group or else its content, so that copies stay together, and so that
+/// neither the order of the rows nor a weight in place of copies changes the folds.
+fn assign_folds(path: &Path, weights: &[f64], seed: u64) -> Vec<Vec<u32>> {
+    let (task, mut folds) = (&path.task, vec![Vec::new(); FOLDS]);
+    let key = |position: usize| {
+        let (row, mut hash) = (task.rows[position], scramble(seed ^ 0x5EED));
+        match task.data.groups() {
+            Some(groups) => hash = scramble(hash ^ u64::from(groups[row])),
+            None => task.data.features().row(row).for_each_nonzero(|column, value| {
+                hash = scramble(
+                    hash.wrapping_add(column as u64) ^ u64::from((value as f32).to_bits()) << 32,
+                );
+            }),
+        }
+        hash
+    };
+    let mut keyed: Vec<_> =
+        (0..weights.len()).filter(|&p| weights[p] > 0.0).map(|p| (key(p), p as u32)).collect();
+    keyed.sort_unstable();
+    let mut dealt = [0; 2];
+    let mut seen = [[false; FOLDS]; 2];
+    let side = |position: u32| usize::from(position as usize >= task.first_count);
+    for copies in keyed.chunk_by(|a, b| a.0 == b.0) {
+        let count = &mut dealt[side(copies[0].1)];
+        for &(_, position) in copies {
+            folds[*count % FOLDS].push(position);
+            seen[side(position)][*count % FOLDS] = true;
+        }
+        *count += 1;
+    }
+    let sides = if task.first_count < weights.len() { 2 } else { 1 };
+    if seen[..sides].iter().flatten().all(|&seen| seen) { folds } else { Vec::new() }
+}
+
+/// The weighted mean error, without those past five standard deviations of a Laplace law.
+fn laplace_scale(errors: &[(f64, f64)]) -> f64 {
+    let mean_below = |limit: f64| {
+        let kept = errors.iter().filter(|(error, _)| *error <= limit);
+        let (sum, total) = kept.fold((0.0, 0.0), |(sum, total), (error, weight)| {
+            (sum + error * weight, total + weight)
+        });
+        sum / total
+    };
+    mean_below(5.0 * std::f64::consts::SQRT_2 * mean_below(f64::INFINITY))
+}
+
+/// A and B in P(first class) = 1 / (1 + exp(A·score + B)), from (score, is first, weight).
+/// A is never positive, so the probability never falls as the score rises.
+fn fit_sigmoid(scored: &[(f64, bool, f64)]) -> [f64; 2] {
+    let total =
+        |side: bool| scored.iter().filter(|row| row.1 == side).map(|row| row.2).sum::<f64>();
+    let (firsts, seconds) = (total(true), total(false));
+    let target =
+        |first: bool| if first { (firsts + 1.0) / (firsts + 2.0) } else { 1.0 / (seconds + 2.0) };
+    let mean_target = (firsts * target(true) + seconds * target(false)) / (firsts + seconds);
+    let flat = [0.0, ((1.0 - mean_target) / mean_target).ln()];
+    let mean = scored.iter().map(|row| row.0 * row.2).sum::<f64>() / (firsts + seconds);
+    let spread = scored.iter().map(|row| (row.0 - mean).abs()).fold(0.0, f64::max);
+    if spread < 1e-9 * (1.0 + mean.abs()) {
+        return flat;
+    }
+    let rows: Vec<_> = scored
+        .iter()
+        .map(|&(score, first, weight)| ((score - mean) / spread, target(first), weight))
+        .collect();
+    let loss = |[a, b]: [f64; 2]| -> f64 {
+        let each = rows.iter().map(|&(x, t, w)| (a * x + b, t, w));
+        each.map(|(z, t, w)| w * ((t - 1.0) * z + z.max(0.0) + (-z.abs()).exp().ln_1p())).sum()
+    };
+    let (mut point, mut lowest) = (flat, loss(flat));
+    for _step in 0..100 {
+        let (mut slope, mut hessian) = ([0.0; 2], [1e-12, 0.0, 1e-12]);
+        for &(x, t, w) in &rows {
+            let p = 1.0 / (1.0 + (point[0] * x + point[1]).exp());
+            let (first, second) = (w * (t - p), w * p * (1.0 - p));
+            slope = [slope[0] + x * first, slope[1] + first];
+            hessian = [hessian[0] + x * x * second, hessian[1] + x * second, hessian[2] + second];
+        }
+        let determinant = hessian[0] * hessian[2] - hessian[1] * hessian[1];
+        let step = [
+            (hessian[1] * slope[1] - hessian[2] * slope[0]) / determinant,
+            (hessian[1] * slope[0] - hessian[0] * slope[1]) / determinant,
+        ];
+        let trials = (0..40)
+            .map(|halvings| 0.5f64.powi(halvings))
+            .map(|t| [point[0] + t * step[0], point[1] + t * step[1]]);
+        let Some((next, value)) =
+            trials.map(|p| (p, loss(p))).find(|trial| trial.1 <= lowest * (1.0 + 1e-13))
+        else {
+            break;
+        };
+        (point, lowest) = (next, value);
+        if step[0].abs() + step[1].abs() < 1e-8 {
+            break;
+        }
+    }
+    // The loss is convex, so when its minimum has the wrong slope, the best allowed is flat.
+    if point[0] < 0.0 { [point[0] / spread, point[1] - point[0] * mean / spread] } else { flat }
+}
+
+/// The probability of a pair's first class.
+pub(super) fn sigmoid(score: f64, [slope, offset]: [f64; 2]) -> f64 {
+    (1.0 / (1.0 + (slope * score + offset).exp())).clamp(LEAST, 1.0 - LEAST)
+}
+
+/// The class probabilities that best agree with each pair's, stopped where LIBSVM stops.
+pub(super) fn couple(pairs: &[(usize, usize)], firsts: &[f64], classes: usize) -> Vec<f64> {
+    if let [first] = firsts {
+        return vec![*first, 1.0 - first];
+    }
+    let mut q = vec![0.0; classes * classes];
+    for (&(i, j), &first) in pairs.iter().zip(firsts) {
+        let second = 1.0 - first;
+        q[i * classes + i] += second * second;
+        q[j * classes + j] += first * first;
+        (q[i * classes + j], q[j * classes + i]) = (-first * second, -first * second);
+    }
+    let mut p = vec![1.0 / classes as f64; classes];
+    for _pass in 0..classes.max(100) {
+        let mut qp: Vec<f64> = q
+            .chunks_exact(classes)
+            .map(|row| row.iter().zip(&p).map(|(q, p)| q * p).sum())
+            .collect();
+        let mut level: f64 = qp.iter().zip(&p).map(|(qp, p)| qp * p).sum();
+        if qp.iter().all(|qp| (qp - level).abs() < 0.005 / classes as f64) {
+            break;
+        }
+        for (class, row) in q.chunks_exact(classes).enumerate() {
+            let change = (level - qp[class]) / row[class];
+            let shrink = 1.0 / (1.0 + change);
+            p[class] += change;
+            level = (level + change * (change * row[class] + 2.0 * qp[class])) * shrink * shrink;
+            qp.iter_mut().zip(row).for_each(|(qp, q)| *qp = (*qp + change * q) * shrink);
+            p.iter_mut().for_each(|p| *p *= shrink);
+        }
+    }
+    p
+}
+
+/// LIBSVM's ten marks on a one-class model's training scores: five among the outliers and five
+/// among the inliers. Empty if either kind has fewer than five rows.
+pub(super) fn density_marks(mut scores: Vec<f64>) -> Vec<f64> {
+    scores.sort_by(f64::total_cmp);
+    let outside = scores.partition_point(|&score| score < 0.0);
+    let inside = scores.len() - outside;
+    if outside < 5 || inside < 5 {
+        return Vec::new();
+    }
+    let below = (0..5).map(|step| scores[step * (outside - 1) / 5]);
+    let edges: Vec<f64> = below
+        .chain([0.0])
+        .chain((1..=5).map(|step| scores[outside - 1 + step * inside / 5]))
+        .collect();
+    edges.windows(2).map(|edge| edge[0].midpoint(edge[1])).collect()
+}
+
+/// The probability of an inlier, from the marks.
+pub(super) fn density(score: f64, marks: &[f64]) -> f64 {
+    (marks.partition_point(|&mark| mark <= score) as f64 / marks.len() as f64).clamp(0.001, 0.999)
+}

@@ -1,0 +1,200 @@
+//! An SVM's stored form.
+
+use serde::{Deserialize, Serialize};
+
+use super::describe::{Diagnostics, FIGURES};
+use super::formulation::Figures;
+use super::{Formulation, SvmModel, SvmParts};
+use crate::data::Row;
+use crate::error::ensure;
+use crate::kernel::Kernel;
+use crate::learn::{Record, Stored};
+use crate::{Error, Features, Matrix, Result, Warning};
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    formulation: Formulation,
+    kernel: String,
+    gamma: Option<f64>,
+    coef0: Option<f64>,
+    degree: Option<u32>,
+    columns: usize,
+    layout: Layout,
+    class_count: usize,
+    classes: Vec<u32>,
+    support_counts: Vec<usize>,
+    laplace_scale: Option<f64>,
+    tolerance: f64,
+    break_ties: bool,
+    /// Absent for a model that was built from parts.
+    training: Option<Training>,
+    warnings: Vec<Warning>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Layout {
+    F32,
+    F64,
+    Sparse,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Training {
+    converged: bool,
+    kernel_values: u64,
+}
+
+impl Stored for SvmModel {
+    fn to_record(&self) -> Result<Record> {
+        let (parts, mut record) = (&self.parts, Record::default());
+        let storable = !matches!(parts.kernel, Kernel::Custom(_));
+        ensure!(
+            storable,
+            Parameter,
+            "a model with a user-supplied kernel cannot be saved; train on its Gram matrix with kernel=precomputed"
+        );
+        let (gamma, coef0, degree) = parts.kernel.numbers();
+        let header = Header {
+            formulation: parts.formulation,
+            kernel: parts.kernel.name().into(),
+            gamma,
+            coef0,
+            degree,
+            columns: parts.support_vectors.columns(),
+            layout: put_vectors(&parts.support_vectors, &mut record),
+            class_count: parts.class_count,
+            classes: parts.classes.clone(),
+            support_counts: parts.support_counts.clone(),
+            laplace_scale: parts.laplace_scale,
+            tolerance: parts.tolerance,
+            break_ties: parts.break_ties,
+            training: self
+                .diagnostics
+                .as_ref()
+                .map(|d| Training { converged: d.converged, kernel_values: d.kernel_values }),
+            warnings: self.warnings.clone(),
+        };
+        record.put("svm", header);
+        record.put_array(
+            "support_rows",
+            parts.support_rows.iter().map(|&row| row as u64).collect::<Vec<_>>(),
+        );
+        record.put_array("coefficients", parts.coefficients.values().to_vec());
+        record.put_array("intercepts", parts.intercepts.clone());
+        record.put_array("sigmoids", parts.sigmoids.concat());
+        record.put_array("density_marks", parts.density_marks.clone());
+        if let Some(diagnostics) = &self.diagnostics {
+            FIGURES
+                .into_iter()
+                .for_each(|(name, field)| record.put_array(name, diagnostics.column(field)));
+            record.put_array("slacks", diagnostics.slacks.clone());
+            record.put_array("class_weights", diagnostics.class_weights.clone());
+        }
+        Ok(record)
+    }
+
+    fn from_record(mut record: Record) -> Result<Self> {
+        let header: Header = record.take("svm")?;
+        let damaged = |error: Error| {
+            if let Error::Input(cause) = error { Error::Model(cause) } else { error }
+        };
+        let (gamma, coef0) = (header.gamma.unwrap_or(0.0), header.coef0.unwrap_or(0.0));
+        let kernel = Kernel::named(&header.kernel, gamma, coef0, header.degree.unwrap_or(0));
+        let kernel = kernel
+            .ok_or_else(|| Error::Model(format!("its kernel, '{}', is unknown", header.kernel)))?;
+        let support_vectors = take_vectors(&header, &mut record).map_err(damaged)?;
+        let others = header.classes.len().max(2) - 1;
+        let coefficients =
+            Matrix::new(others, support_vectors.rows(), record.take_array("coefficients")?)
+                .map_err(damaged)?;
+        let mut model = Self::from_parts(SvmParts {
+            formulation: header.formulation,
+            kernel,
+            support_vectors,
+            support_rows: take_indices(&mut record, "support_rows")?,
+            class_count: header.class_count,
+            classes: header.classes,
+            support_counts: header.support_counts,
+            coefficients,
+            intercepts: record.take_array("intercepts")?,
+            sigmoids: record.take_array::<f64>("sigmoids")?.as_chunks().0.to_vec(),
+            laplace_scale: header.laplace_scale,
+            density_marks: record.take_array("density_marks")?,
+            tolerance: header.tolerance,
+            break_ties: header.break_ties,
+        })?;
+        model.warnings = header.warnings;
+        if let Some(Training { converged, kernel_values }) = header.training {
+            let mut pairs = vec![Figures::default(); model.parts.intercepts.len()];
+            for (name, field) in FIGURES {
+                let values: Vec<f64> = record.take_array(name)?;
+                ensure!(
+                    values.len() == pairs.len(),
+                    Model,
+                    "its array '{name}' has the wrong length"
+                );
+                pairs.iter_mut().zip(values).for_each(|(pair, value)| *field(pair) = value);
+            }
+            let (slacks, class_weights) =
+                (record.take_array("slacks")?, record.take_array("class_weights")?);
+            ensure!(
+                slacks.len() == model.parts.coefficients.values().len(),
+                Model,
+                "its array 'slacks' has the wrong length"
+            );
+            model.diagnostics =
+                Some(Diagnostics { pairs, slacks, class_weights, converged, kernel_values });
+        }
+        Ok(model)
+    }
+}
+
+fn put_vectors(vectors: &Features, record: &mut Record) -> Layout {
+    let (mut singles, mut doubles) = (Vec::<f32>::new(), Vec::<f64>::new());
+    let (mut starts, mut indices) = (vec![0u64], Vec::<u32>::new());
+    for row in 0..vectors.rows() {
+        match vectors.row(row) {
+            Row::Single(values) => singles.extend(values),
+            Row::Double(values) => doubles.extend(values),
+            Row::Sparse(columns, values) => {
+                indices.extend(columns);
+                doubles.extend(values);
+                starts.push(doubles.len() as u64);
+            }
+        }
+    }
+    if !singles.is_empty() {
+        record.put_array("vectors", singles);
+        return Layout::F32;
+    }
+    record.put_array("vectors", doubles);
+    if !vectors.is_sparse() {
+        return Layout::F64;
+    }
+    record.put_array("vector_starts", starts);
+    record.put_array("vector_columns", indices);
+    Layout::Sparse
+}
+
+fn take_vectors(header: &Header, record: &mut Record) -> Result<Features<'static>> {
+    match header.layout {
+        Layout::F32 => Features::dense_f32(record.take_array::<f32>("vectors")?, header.columns),
+        Layout::F64 => Features::dense(record.take_array::<f64>("vectors")?, header.columns),
+        Layout::Sparse => {
+            let (starts, indices) = (
+                take_indices(record, "vector_starts")?,
+                record.take_array::<u32>("vector_columns")?,
+            );
+            Features::sparse(starts, indices, record.take_array::<f64>("vectors")?, header.columns)
+        }
+    }
+}
+
+fn take_indices(record: &mut Record, name: &str) -> Result<Vec<usize>> {
+    Ok(record
+        .take_array::<u64>(name)?
+        .into_iter()
+        .map(|index| index.try_into().unwrap_or(usize::MAX))
+        .collect())
+}

@@ -1,0 +1,285 @@
+//! The active-set method inside a block, for when SMO zigzags: Newton steps on the free variables
+//! under the equality constraints, each cut at the first bound.
+//!
+//! The matrix that is factored is K + ridge·I + a constant within each group. The ridge makes it
+//! definite and only shortens steps. The constant changes no step, since steps sum to zero in each
+//! group, but keeps the factor well conditioned when K is singular along that sum.
+
+use super::variables::{Survey, Variables};
+use crate::compute::cholesky::Cholesky;
+use crate::compute::simd::{Real, dispatch};
+use crate::compute::vector::{add_rows, add_scaled, dot};
+use crate::kernel::Block;
+use crate::{Context, Result};
+
+/// A factorisation that lives from block to block, and from one C to the next.
+pub(super) struct ActiveSet {
+    factor: Cholesky,
+    /// The variable in each slot of the factor, by its place in the present block.
+    members: Vec<Option<usize>>,
+    /// The variables of the present block.
+    block_variables: Vec<u32>,
+    ridge: f64,
+    constant: f64,
+}
+
+/// Brings the gradient up to date with the change in β since `old`, and `old` with β.
+pub(super) fn refresh<T: Real>(
+    block: &Block<T>,
+    local: &mut Variables,
+    old: &mut [f64],
+    cx: &Context,
+) {
+    let moved = (0..local.len()).filter(|&variable| local.beta[variable] != old[variable]);
+    let rows: Vec<_> = moved.map(|v| (block.row(v), old[v] - local.beta[v])).collect();
+    dispatch!(cx.simd, |simd| add_rows(simd, &rows, 0, &mut local.gradient));
+    old.copy_from_slice(&local.beta);
+}
+
+impl ActiveSet {
+    pub(super) fn new(cx: &Context) -> Self {
+        Self {
+            factor: Cholesky::new(cx.simd),
+            members: vec![],
+            block_variables: vec![],
+            ridge: 0.0,
+            constant: 0.0,
+        }
+    }
+
+    fn clear(&mut self) {
+        self.factor.clear();
+        self.members.clear();
+    }
+
+    /// Solves the block, whose variables are `chosen`, down to `target`. Returns the steps taken,
+    /// or `None` if its matrix is not definite. `noise` is the rounding error of a kernel value.
+    pub(super) fn run<T: Real>(
+        &mut self,
+        block: &Block<T>,
+        local: &mut Variables,
+        chosen: &[u32],
+        limits: Limits,
+        cx: &Context,
+    ) -> Result<Option<u64>> {
+        self.keep_free_members(local, chosen);
+        if self.members.is_empty() {
+            let largest = (0..local.len()).map(|v| block.row(v)[v].widen()).fold(1e-150, f64::max);
+            let rounding =
+                limits.noise.max(largest * T::EPSILON / 8.0) * (local.len() as f64).sqrt();
+            (self.ridge, self.constant) = ((4.0 * rounding).max(1e-12 * largest), largest);
+        }
+        let (mut old, mut steps, mut stalls, mut best) = (local.beta.clone(), 0, 0, f64::INFINITY);
+        let mut settled = false;
+        while steps < limits.steps && stalls < 3 {
+            let survey = local.survey(cx);
+            if survey.gap() < limits.target || !(survey.squares < limits.squares) {
+                break;
+            }
+            let entering = self.entering(local, &survey, limits.target, settled);
+            // With nobody entering, a further step only refines the last one, down to rounding.
+            stalls = if entering.is_empty() && survey.gap() > 0.9 * best { stalls + 1 } else { 0 };
+            best = if entering.is_empty() { best.min(survey.gap()) } else { f64::INFINITY };
+            if !self.admit(block, local, entering) {
+                return Ok(None);
+            }
+            steps += self.descend(local, &survey, cx)?;
+            if settled && local.beta == old {
+                break;
+            }
+            settled = true;
+            refresh(block, local, &mut old, cx);
+        }
+        Ok(Some(steps))
+    }
+
+    /// Carries the factor over to a new block, without the variables that are no longer free.
+    fn keep_free_members(&mut self, local: &Variables, chosen: &[u32]) {
+        let place = |old: usize| {
+            chosen.binary_search(&self.block_variables[old]).ok().filter(|&v| local.is_free(v))
+        };
+        let kept: Vec<_> = self.members.iter().map(|member| member.and_then(place)).collect();
+        let leaving: Vec<_> = (0..kept.len())
+            .filter(|&slot| self.members[slot].is_some() && kept[slot].is_none())
+            .collect();
+        self.block_variables = chosen.into();
+        // Removing a slot costs about as much as adding eight.
+        if 8 * leaving.len() > kept.iter().flatten().count() {
+            return self.clear();
+        }
+        leaving.iter().rev().for_each(|&slot| self.factor.remove(slot, &mut []));
+        self.members = kept;
+    }
+
+    /// The free variables that are not members, then, once those have settled, the worst violators.
+    fn entering(
+        &self,
+        local: &Variables,
+        survey: &Survey,
+        target: f64,
+        settled: bool,
+    ) -> Vec<usize> {
+        let mut outside = vec![true; local.len()];
+        self.members.iter().flatten().for_each(|&member| outside[member] = false);
+        let mut entering: Vec<_> =
+            (0..local.len()).filter(|&v| outside[v] && local.is_free(v)).collect();
+        // Those near a bound go last, where leaving is cheap.
+        let room = |v: usize| (local.high[v] - local.beta[v]).min(local.beta[v] - local.low[v]);
+        entering.sort_by(|&a, &b| room(b).total_cmp(&room(a)));
+        if !settled {
+            return entering;
+        }
+        let most = (survey.free / tune("BD", 8.0) as usize).max(tune("BM", 12.0) as usize);
+        for (span, level) in local.groups().zip(local.multipliers(survey)) {
+            let violation = |v: usize| {
+                if local.can_rise(v) {
+                    local.gradient[v] - level
+                } else {
+                    level - local.gradient[v]
+                }
+            };
+            let bound = span.filter(|&v| outside[v] && local.can_rise(v) != local.can_fall(v));
+            let mut violators: Vec<_> = bound.filter(|&v| violation(v) > target / 4.0).collect();
+            violators.sort_by(|&a, &b| violation(b).total_cmp(&violation(a)));
+            // A step needs one variable that can rise and one that can fall.
+            let opposite =
+                violators.iter().position(|&v| local.can_rise(v) != local.can_rise(violators[0]));
+            if let Some(opposite) = opposite.filter(|&place| place >= most) {
+                violators.swap(most - 1, opposite);
+            }
+            entering.extend(violators.into_iter().take(most));
+        }
+        entering
+    }
+
+    /// Extends the factor, with a larger ridge if rounding has made the matrix indefinite.
+    fn admit<T: Real>(
+        &mut self,
+        block: &Block<T>,
+        local: &Variables,
+        mut entering: Vec<usize>,
+    ) -> bool {
+        if 8 * self.members.iter().filter(|member| member.is_none()).count() > self.members.len() {
+            self.factor.compact();
+            self.members.retain(Option::is_some);
+        }
+        for _attempt in 0..4 {
+            self.members.extend(entering.iter().map(|&variable| Some(variable)));
+            let fill = |slot: usize, out: &mut [f64]| {
+                let Some(variable) = self.members[slot] else { return };
+                let (row, group) = (block.row(variable), local.group_of(variable));
+                for (out, other) in out.iter_mut().zip(&self.members) {
+                    let other = other.unwrap_or(variable);
+                    *out = row[other].widen()
+                        + if local.group_of(other) == group { self.constant } else { 0.0 };
+                }
+                out[slot] += self.ridge;
+            };
+            if self.factor.append(entering.len(), self.ridge / 4.0, &fill) {
+                return true;
+            }
+            entering = self.members.iter().flatten().copied().collect();
+            self.clear();
+            self.ridge *= 8.0;
+        }
+        false
+    }
+
+    /// Steps until one is not cut short. Whoever reaches a bound leaves. Returns the steps taken.
+    fn descend(&mut self, local: &mut Variables, survey: &Survey, cx: &Context) -> Result<u64> {
+        let column = |value: &dyn Fn(usize) -> f64| {
+            self.members.iter().map(|m| m.map_or(0.0, value)).collect()
+        };
+        // L⁻¹ of the gradient, then of each group's indicator.
+        let mut solved: Vec<Vec<f64>> =
+            vec![column(&|v| local.gradient[v] - survey.groups[local.group_of(v)].middle())];
+        solved.extend(local.groups().map(|span| column(&|v| f64::from(span.contains(&v)))));
+        self.factor.solve_forward(&mut solved);
+        let mut direction = Vec::new();
+        for steps in 1.. {
+            cx.check()?;
+            self.find_direction(local, &mut solved, &mut direction, cx);
+            let moving = || {
+                self.members
+                    .iter()
+                    .zip(&direction)
+                    .enumerate()
+                    .filter_map(|(slot, (m, &d))| Some((slot, (*m)?, d)))
+            };
+            let room = |v: usize, d: f64| {
+                if d > 0.0 { local.high[v] - local.beta[v] } else { local.beta[v] - local.low[v] }
+            };
+            let mut length = 1.0;
+            for (_, variable, d) in moving() {
+                if room(variable, d) < length * d.abs() {
+                    length = room(variable, d) / d.abs();
+                }
+            }
+            let mut leaving = Vec::new();
+            for (slot, variable, d) in moving() {
+                local.shift(variable, length * d);
+                if (d > 0.0 && !local.can_rise(variable)) || (d < 0.0 && !local.can_fall(variable))
+                {
+                    leaving.push(slot);
+                }
+            }
+            solved[0].iter_mut().for_each(|value| *value *= 1.0 - length);
+            for &slot in leaving.iter().rev() {
+                self.factor.remove(slot, &mut solved);
+                self.members[slot] = None;
+            }
+            if length == 1.0 || leaving.is_empty() {
+                return Ok(steps);
+            }
+        }
+        unreachable!("each cut step removes a member")
+    }
+
+    fn find_direction(
+        &self,
+        local: &Variables,
+        solved: &mut [Vec<f64>],
+        direction: &mut Vec<f64>,
+        cx: &Context,
+    ) {
+        let mut counts = [0.0; 2];
+        self.members.iter().flatten().for_each(|&variable| counts[local.group_of(variable)] += 1.0);
+        // Gram-Schmidt takes the constraints' directions out of the solved gradient.
+        for group in (0..solved.len() - 1).filter(|&group| counts[group] > 0.0) {
+            let (gradient, indicators) = solved.split_at_mut(1);
+            let mut normal = indicators[group].clone();
+            dispatch!(cx.simd, |simd| {
+                if group == 1 && counts[0] > 0.0 {
+                    let along = dot(simd, &normal, &indicators[0])
+                        / dot(simd, &indicators[0], &indicators[0]);
+                    add_scaled(simd, &mut normal, -along, &indicators[0]);
+                }
+                let along = dot(simd, &gradient[0], &normal) / dot(simd, &normal, &normal);
+                add_scaled(simd, &mut gradient[0], -along, &normal);
+            });
+        }
+        direction.clone_from(&solved[0]);
+        self.factor.solve_backward(direction);
+        // Rounding in an ill-conditioned solve must not leak into Σβ.
+        let mut sums = [0.0; 2];
+        let group = |member: &Option<usize>| member.map(|variable| local.group_of(variable));
+        self.members.iter().zip(&*direction).for_each(|(m, d)| sums[group(m).unwrap_or(0)] += d);
+        let means = [sums[0] / counts[0], sums[1] / counts[1]];
+        self.members
+            .iter()
+            .zip(direction)
+            .for_each(|(m, d)| *d -= group(m).map_or(0.0, |g| means[g]));
+    }
+}
+
+/// Where a block's solve stops.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) target: f64,
+    pub(super) steps: u64,
+    /// Of Σβ².
+    pub(super) squares: f64,
+    /// The rounding error of a kernel value.
+    pub(super) noise: f64,
+}
+use super::tune;

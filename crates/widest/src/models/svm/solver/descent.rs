@@ -1,0 +1,278 @@
+//! The outer loop: choose a working set, solve its block, apply what moved, and shrink.
+
+use super::active_set::{ActiveSet, Limits, refresh};
+use super::selection::{Keep, movable, select};
+use super::variables::{Survey, Variables};
+use super::{smo, timer, tune};
+use crate::compute::simd::Real;
+use crate::kernel::{Block, KernelMatrix};
+use crate::{Context, Result};
+
+/// A problem this small is one working set.
+pub(super) const WHOLE: usize = 256;
+/// The most free variables that a working set takes for SMO, and for Newton steps.
+const MOST_FOR_SMO: usize = 768;
+const MOST_FOR_NEWTON: usize = 2048;
+/// A shrunk problem this small keeps its kernel rows.
+const SMALL_SUBPROBLEM: usize = 3072;
+
+/// Why a descent ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Converged,
+    /// Rounding hides any further progress.
+    Rounding,
+    /// The steps ran out.
+    Limit,
+    /// β grows without bound.
+    Unbounded,
+}
+
+/// What holds for a whole solve, through every level of shrinking.
+pub(super) struct Run<'a> {
+    pub(super) cx: &'a Context,
+    pub(super) tolerance: f64,
+    /// The rounding error of a kernel value.
+    pub(super) noise: f64,
+    /// Whether Newton steps are sound.
+    pub(super) definite: bool,
+    pub(super) shrinking: bool,
+    pub(super) most_squares: f64,
+    pub(super) steps_left: u64,
+}
+
+impl Run<'_> {
+    /// The largest error to expect in the gradient when Σβ² is `squares`.
+    pub(super) fn gradient_error(noise: f64, squares: f64) -> f64 {
+        4.0 * noise * squares.sqrt()
+    }
+}
+
+/// What one round passes to the next.
+pub(super) struct Descent<T> {
+    block: Block<T>,
+    active_set: ActiveSet,
+    /// The variables that last entered the working set.
+    newest: Vec<u32>,
+    /// Whether the last block needed Newton steps.
+    pub(super) stiff: bool,
+}
+
+impl<T: Real> Descent<T> {
+    pub(super) fn new(cx: &Context) -> Self {
+        Self {
+            block: Block::default(),
+            active_set: ActiveSet::new(cx),
+            newest: Vec::new(),
+            stiff: false,
+        }
+    }
+
+    /// Improves `variables` until their gap is below `target`.
+    pub(super) fn run(
+        &mut self,
+        matrix: &KernelMatrix<T>,
+        variables: &mut Variables,
+        target: f64,
+        run: &mut Run,
+    ) -> Result<Stop> {
+        let (mut least_gap, mut idle_rounds, mut first_gap) = (f64::INFINITY, 0, None);
+        let mut may_shrink = false;
+        loop {
+            run.cx.check()?;
+            let t = timer(0);
+            let survey = variables.survey(run.cx);
+            let (gap, error) = (survey.gap(), Run::gradient_error(run.noise, survey.squares));
+            if !(survey.squares < run.most_squares) {
+                return Ok(Stop::Unbounded);
+            } else if T::IS_SINGLE && error > run.tolerance / 2.0 && gap < 8.0 * error {
+                return Ok(Stop::Rounding);
+            } else if gap < target {
+                return Ok(Stop::Converged);
+            } else if run.steps_left == 0 {
+                return Ok(Stop::Limit);
+            }
+            if gap < least_gap {
+                (least_gap, idle_rounds) = (gap, 0);
+                let first = *first_gap.get_or_insert(gap);
+                if target <= run.tolerance {
+                    run.cx.report((first / gap).ln() / (first / target).ln());
+                }
+            } else if gap < 100.0 * error {
+                idle_rounds += 1;
+                if idle_rounds > 10 {
+                    return Ok(Stop::Rounding);
+                }
+            }
+
+            let (chosen, movable) = self.choose(variables, &survey, run.cx);
+            drop(t);
+            let sparse = 2 * movable < variables.len() && variables.len() > 4 * WHOLE;
+            if may_shrink && sparse && !matrix.is_cached() {
+                may_shrink = false;
+                let target = target.max(gap * tune("SHR", 0.01));
+                match self.run_shrunk(matrix, variables, &survey, target, run)? {
+                    Stop::Converged | Stop::Rounding => continue,
+                    stop => return Ok(stop),
+                }
+            }
+            may_shrink = run.shrinking;
+            // A block that holds every violator is probably the whole remaining problem.
+            let share =
+                if chosen.len() >= movable { tune("ALL", 0.02) } else { tune("SHARE", 0.15) };
+            let share = if chosen.len() == variables.len() && !T::IS_SINGLE { 1e-6 } else { share };
+            if !self.round(matrix, variables, &chosen, (share * gap).max(0.7 * target), run)? {
+                return Ok(if run.steps_left == 0 { Stop::Limit } else { Stop::Rounding });
+            }
+        }
+    }
+
+    /// The next working set, in rising order, and how many variables could have been in it.
+    fn choose(
+        &mut self,
+        variables: &Variables,
+        survey: &Survey,
+        cx: &Context,
+    ) -> (Vec<u32>, usize) {
+        if variables.len() <= WHOLE {
+            return ((0..variables.len() as u32).collect(), variables.len());
+        }
+        let most =
+            if self.stiff { MOST_FOR_NEWTON } else { tune("MF", MOST_FOR_SMO as f64) as usize };
+        let (keep, count) = if survey.free <= most {
+            (
+                Keep::AllFree,
+                (variables.len() / tune("ND", 12.0) as usize)
+                    .clamp(tune("NL", 128.0) as usize, tune("NH", 512.0) as usize),
+            )
+        } else {
+            (Keep::Only(&self.newest), tune("NB", 512.0) as usize)
+        };
+        let selection = select(variables, survey, &keep, count, cx);
+        let mut chosen = [selection.kept, selection.violators.clone()].concat();
+        chosen.sort();
+        self.newest = selection.violators;
+        (chosen, selection.movable)
+    }
+
+    /// Solves one block and applies its changes. Returns whether anything moved.
+    fn round(
+        &mut self,
+        matrix: &KernelMatrix<T>,
+        variables: &mut Variables,
+        chosen: &[u32],
+        target: f64,
+        run: &mut Run,
+    ) -> Result<bool> {
+        let mut local = variables.subset(chosen);
+        let t = timer(1);
+        matrix.block(&local.at, &mut self.block)?;
+        drop(t);
+        self.solve_block(&mut local, chosen, target, run)?;
+        let _t = timer(4);
+        let changes = local.changes(|place| variables.beta[chosen[place] as usize]);
+        let mut moved = false;
+        for (&variable, &beta) in chosen.iter().zip(&local.beta) {
+            moved |= std::mem::replace(&mut variables.beta[variable as usize], beta) != beta;
+        }
+        super::count(0, 1);
+        super::count(1, changes.len());
+        super::count(2, chosen.len());
+        variables.subtract(&matrix.product(&changes)?, run.cx);
+        Ok(moved)
+    }
+
+    fn solve_block(
+        &mut self,
+        local: &mut Variables,
+        chosen: &[u32],
+        target: f64,
+        run: &mut Run,
+    ) -> Result<()> {
+        let (cx, size, mut old) = (run.cx, local.len() as u64, local.beta.clone());
+        let start = old.clone();
+        // SMO gets about as long as the Newton steps would take, and less once it has lost to them.
+        let patience = match (run.definite, self.stiff) {
+            (false, _) => 100 * size,
+            (true, false) => 4 * size + (tune("P", 0.02) * (size * size) as f64) as u64,
+            (true, true) => (tune("PS", 1.0) * size as f64) as u64 + 1,
+        };
+        let survey = local.survey(cx);
+        let t = timer(2);
+        let (steps, reached) =
+            smo::run(cx.simd, &self.block, local, &survey, target, patience.min(run.steps_left));
+        drop(t);
+        super::count(3, steps as usize);
+        run.steps_left -= steps;
+        if reached || !run.definite || run.steps_left == 0 {
+            return Ok(());
+        }
+        let _t = timer(3);
+        self.stiff = true;
+        refresh(&self.block, local, &mut old, cx);
+        let limits = Limits {
+            target,
+            steps: run.steps_left.min(20 * size),
+            squares: run.most_squares,
+            noise: run.noise,
+        };
+        let _ = start;
+        match self.active_set.run(&self.block, local, chosen, limits, cx)? {
+            Some(steps) => {
+                super::count(4, steps as usize);
+                run.steps_left = run.steps_left.saturating_sub(steps)
+            }
+            None => (run.definite, self.stiff) = (false, false),
+        }
+        Ok(())
+    }
+
+    /// Solves the variables that can still violate as a problem of their own, then applies their
+    /// net change to the rest.
+    fn run_shrunk(
+        &mut self,
+        matrix: &KernelMatrix<T>,
+        variables: &mut Variables,
+        survey: &Survey,
+        target: f64,
+        run: &mut Run,
+    ) -> Result<Stop> {
+        let active = movable(variables, survey, 0.0, run.cx);
+        let mut part = variables.subset(&active);
+        let mut positions = part.at.clone();
+        positions.sort();
+        positions.dedup();
+        let renumbered =
+            part.at.iter().map(|at| positions.partition_point(|p| p < at) as u32).collect();
+        let at = std::mem::replace(&mut part.at, renumbered);
+
+        let mut inner =
+            Self { block: std::mem::take(&mut self.block), stiff: self.stiff, ..Self::new(run.cx) };
+        let stop = inner.run(
+            &matrix.restrict(&positions, tune("SUB", SMALL_SUBPROBLEM as f64) as usize),
+            &mut part,
+            target,
+            run,
+        )?;
+        (self.block, self.stiff) = (inner.block, inner.stiff);
+
+        let _t = timer(5);
+        part.at = at;
+        let changes = part.changes(|place| variables.beta[active[place] as usize]);
+        let mut is_active = vec![false; variables.len()];
+        for (place, &variable) in active.iter().enumerate() {
+            let variable = variable as usize;
+            (variables.beta[variable], variables.gradient[variable]) =
+                (part.beta[place], part.gradient[place]);
+            is_active[variable] = true;
+        }
+        let rest: Vec<usize> =
+            (0..variables.len()).filter(|&variable| !is_active[variable]).collect();
+        let product = matrix
+            .product_at(&changes, &rest.iter().map(|&v| variables.at[v]).collect::<Vec<_>>())?;
+        rest.iter()
+            .zip(product)
+            .for_each(|(&variable, change)| variables.gradient[variable] -= change);
+        Ok(stop)
+    }
+}

@@ -1,0 +1,121 @@
+//! One problem's kernel matrix, in whichever precision its solvers need.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::descent::WHOLE;
+use crate::kernel::{Expansion, KernelMatrix, Source, Terms};
+use crate::{Matrix, Result};
+
+/// A matrix that many solvers share is kept whole up to this many rows, however cheap its values.
+const SHARED_ROWS: usize = 8192;
+
+pub(crate) struct Gram<'a> {
+    pub(crate) source: &'a Source<'a>,
+    /// The row of the data at each position.
+    pub(crate) rows: Vec<usize>,
+    /// The largest magnitude among a sample of kernel values.
+    pub(super) scale: f64,
+    /// The measured rounding error of a value in `f32`; `None` if `f32` is not to be used.
+    pub(super) single_noise: Option<f64>,
+    small: usize,
+    single: OnceLock<KernelMatrix<'a, f32>>,
+    double: OnceLock<KernelMatrix<'a, f64>>,
+    exact_values: AtomicU64,
+}
+
+impl<'a> Gram<'a> {
+    /// The matrix of `rows`, which several solvers will read if it is `shared`.
+    pub(crate) fn new(source: &'a Source<'a>, rows: Vec<usize>, shared: bool) -> Result<Self> {
+        let sample: Vec<usize> =
+            rows.iter().copied().step_by(rows.len().div_ceil(96).max(1)).collect();
+        let all: Vec<u32> = (0..sample.len() as u32).collect();
+        let some: Vec<u32> = all.iter().copied().step_by(8).collect();
+        let exact = KernelMatrix::<f64>::new(source, &sample, 0).rectangle(&some, &all)?;
+        let mut single_noise = None;
+        if rows.len() > WHOLE && source.space.fits_single(&source.kernel) {
+            let rounded = KernelMatrix::<f32>::new(source, &sample, 0).rectangle(&some, &all)?;
+            let squares: f64 =
+                exact.iter().zip(rounded).map(|(a, b)| (a - f64::from(b)).powi(2)).sum();
+            single_noise = Some((squares / exact.len() as f64).sqrt());
+        }
+        let scale = exact
+            .iter()
+            .fold(source.space.largest_value(&source.kernel), |most, v| v.abs().max(most));
+        let small = if shared { SHARED_ROWS } else { super::tune("SM", 0.0) as usize };
+        let (single, double) = (OnceLock::new(), OnceLock::new());
+        Ok(Self {
+            source,
+            rows,
+            scale,
+            single_noise,
+            small,
+            single,
+            double,
+            exact_values: 0.into(),
+        })
+    }
+
+    pub(super) fn single(&self) -> &KernelMatrix<'a, f32> {
+        self.single.get_or_init(|| KernelMatrix::new(self.source, &self.rows, self.small))
+    }
+
+    pub(super) fn double(&self) -> &KernelMatrix<'a, f64> {
+        self.double.get_or_init(|| KernelMatrix::new(self.source, &self.rows, self.small))
+    }
+
+    /// Σ coefficient × K(position, ·) over `terms` at `positions`, in `f64`, straight from the data.
+    pub(super) fn exact_product(
+        &self,
+        terms: &[(u32, f64)],
+        positions: &[u32],
+    ) -> Result<Vec<f64>> {
+        let rows: Vec<usize> =
+            positions.iter().map(|&position| self.rows[position as usize]).collect();
+        self.exact_values.fetch_add((terms.len() * rows.len()) as u64, Ordering::Relaxed);
+        let mut sums = vec![0.0; rows.len()];
+        for terms in terms.chunks(2048) {
+            let terms = Terms {
+                rows: terms.iter().map(|term| self.rows[term.0 as usize]).collect(),
+                coefficients: Matrix::new(
+                    1,
+                    terms.len(),
+                    terms.iter().map(|term| term.1).collect(),
+                )?,
+                targets: vec![0],
+            };
+            let expansion = Expansion::new(self.source, &[terms], 1, false);
+            let blocks = expansion.map_blocks(
+                self.source.features,
+                &rows,
+                self.source.cx,
+                Matrix::into_values,
+            )?;
+            sums.iter_mut().zip(blocks.iter().flatten()).for_each(|(sum, part)| *sum += part);
+        }
+        Ok(sums)
+    }
+
+    /// A decision function's values at `positions`.
+    pub(crate) fn scores(
+        &self,
+        terms: &[(u32, f64)],
+        intercept: f64,
+        positions: &[u32],
+        single: bool,
+    ) -> Result<Vec<f64>> {
+        let sums = if single {
+            self.single().product_at(terms, positions)
+        } else {
+            self.double().product_at(terms, positions)
+        };
+        Ok(sums?.into_iter().map(|sum| sum + intercept).collect())
+    }
+
+    /// The number of kernel values computed so far.
+    pub(crate) fn computed(&self) -> u64 {
+        let matrices = self.single.get().map_or(0, KernelMatrix::computed)
+            + self.double.get().map_or(0, KernelMatrix::computed);
+        matrices + self.exact_values.load(Ordering::Relaxed)
+    }
+}

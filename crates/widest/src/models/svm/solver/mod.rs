@@ -1,0 +1,307 @@
+//! The one problem behind every formulation: maximise pᵀβ − ½βᵀKβ, with each βᵢ between two bounds
+//! and Σβ fixed within each of one or two groups.
+//!
+//! It is solved by decomposition into working sets (Joachims, 1999), with SMO inside a block and
+//! an active-set method (Scheinberg, 2006) where SMO is slow. β and the gradient are `f64`. Kernel
+//! values are `f32` until their measured rounding could hide a gap of the tolerance's size.
+
+mod active_set;
+mod descent;
+mod gram;
+mod projected;
+mod selection;
+mod smo;
+mod variables;
+
+pub(super) use descent::Stop;
+use descent::{Descent, Run};
+pub(super) use gram::Gram;
+pub(super) use variables::Variables;
+
+use crate::{Context, Result};
+
+include!("tuning.rs");
+
+/// How to solve.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Controls {
+    pub(super) tolerance: f64,
+    pub(super) most_steps: Option<u64>,
+    /// Whether the kernel is positive semidefinite, so that the optimum is the only stationary point.
+    pub(super) definite: bool,
+    pub(super) shrinking: bool,
+    pub(super) projected_gradient: bool,
+}
+
+/// A problem with its present solution.
+pub(super) struct Solver<'a> {
+    gram: &'a Gram<'a>,
+    pub(super) variables: Variables,
+    /// p.
+    linear: Vec<f64>,
+    stage: Stage,
+}
+
+enum Stage {
+    Single { descent: Descent<f32>, noise: f64 },
+    Double(Descent<f64>),
+}
+
+/// How a solve ended.
+#[derive(Clone, Copy)]
+pub(super) struct Solution {
+    pub(super) stop: Stop,
+    pub(super) steps: u64,
+    pub(super) gap: f64,
+    /// Each group's Lagrange multiplier.
+    pub(super) levels: [f64; 2],
+    /// The value that was maximised, and the primal problem's value at the same point.
+    pub(super) dual: f64,
+    pub(super) primal: f64,
+    /// βᵀKβ.
+    pub(super) squared_norm: f64,
+}
+
+impl<'a> Solver<'a> {
+    /// Starts from the feasible β in `variables`, whose gradient field holds p.
+    pub(super) fn new(gram: &'a Gram<'a>, variables: Variables, cx: &Context) -> Result<Self> {
+        let stage = match gram.single_noise {
+            Some(noise) => Stage::Single { descent: Descent::new(cx), noise },
+            None => Stage::Double(Descent::new(cx)),
+        };
+        let mut solver = Self { gram, linear: variables.gradient.clone(), variables, stage };
+        solver.apply(&solver.variables.changes(|_| 0.0), cx)?;
+        Ok(solver)
+    }
+
+    /// K·Δ at every position, in the present precision.
+    fn product(&self, changes: &[(u32, f64)]) -> Result<Vec<f64>> {
+        match self.stage {
+            Stage::Single { .. } => self.gram.single().product(changes),
+            Stage::Double(_) => self.gram.double().product(changes),
+        }
+    }
+
+    fn apply(&mut self, changes: &[(u32, f64)], cx: &Context) -> Result<()> {
+        if !changes.is_empty() {
+            let _t = timer(6);
+            let product = self.product(changes)?;
+            self.variables.subtract(&product, cx);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_single(&self) -> bool {
+        matches!(self.stage, Stage::Single { .. })
+    }
+
+    /// Goes on in `f64`, from a gradient that is computed afresh.
+    fn refresh_in_double(&mut self, cx: &Context) -> Result<()> {
+        if let Stage::Single { descent, .. } = &self.stage {
+            let mut double = Descent::new(cx);
+            double.stiff = descent.stiff;
+            self.stage = Stage::Double(double);
+        }
+        self.variables.gradient.clone_from(&self.linear);
+        self.apply(&self.variables.changes(|_| 0.0), cx)
+    }
+
+    /// Solves the problem. With `certify`, the gap is then recomputed from the data in `f64`, and
+    /// the solve goes on if that finds it too wide.
+    pub(super) fn solve(
+        &mut self,
+        controls: &Controls,
+        certify: bool,
+        cx: &Context,
+    ) -> Result<Solution> {
+        let tolerance = controls.tolerance;
+        let most_steps =
+            controls.most_steps.unwrap_or((500 * self.variables.len() as u64).max(10_000_000));
+        let unbounded = self.variables.high.contains(&f64::INFINITY);
+        // Past this size of β, rounding in f64 is as large as the usual tolerance.
+        let most_squares =
+            if unbounded { (1e11 / self.gram.scale.max(1e-100)).powi(2) } else { f64::INFINITY };
+        let mut run = Run {
+            cx,
+            tolerance,
+            noise: 0.0,
+            definite: controls.definite,
+            shrinking: controls.shrinking,
+            most_squares,
+            steps_left: most_steps,
+        };
+        // Aiming a little low lets the first certificate pass in spite of rounding.
+        let target = if certify { 0.9 * tolerance } else { tolerance };
+        let mut stop = Stop::Rounding;
+        if let (Stage::Single { descent, noise }, false) =
+            (&mut self.stage, controls.projected_gradient)
+        {
+            run.noise = *noise;
+            stop = descent.run(self.gram.single(), &mut self.variables, target, &mut run)?;
+            if stop != Stop::Rounding
+                && certify
+                && !self.confirm_near_margin(run.noise, tolerance, cx)?
+            {
+                stop = Stop::Rounding;
+            }
+        }
+        run.noise = self.gram.scale * f64::EPSILON / 4.0;
+        for _attempt in 0..3 {
+            if stop != Stop::Rounding {
+                break;
+            }
+            if self.is_single() {
+                self.refresh_in_double(cx)?;
+            }
+            let Stage::Double(descent) = &mut self.stage else { unreachable!("refreshed in f64") };
+            stop = match controls.projected_gradient {
+                true => projected::run(self.gram.double(), &mut self.variables, target, &mut run)?,
+                false => descent.run(self.gram.double(), &mut self.variables, target, &mut run)?,
+            };
+            let drift = 1e3 * Run::gradient_error(run.noise, self.variables.survey(cx).squares);
+            if stop == Stop::Rounding
+                || (certify && stop == Stop::Converged && drift > 0.1 * tolerance)
+            {
+                self.refresh_in_double(cx)?;
+                stop = if self.variables.survey(cx).gap() < tolerance {
+                    Stop::Converged
+                } else {
+                    Stop::Rounding
+                };
+            }
+        }
+        Ok(self.solution(stop, most_steps - run.steps_left, cx))
+    }
+
+    /// Recomputes in `f64` the gradients that rounding could put into a violating pair. Returns
+    /// whether the errors found are small enough to trust the others, and the gap has held.
+    fn confirm_near_margin(&mut self, noise: f64, tolerance: f64, cx: &Context) -> Result<bool> {
+        let _t = timer(7);
+        let survey = self.variables.survey(cx);
+        let slack = (50.0 * Run::gradient_error(noise, survey.squares)).max(2.0 * tolerance);
+        let near =
+            selection::movable(&self.variables, &survey, slack + (-survey.gap()).max(0.0), cx);
+        let positions: Vec<u32> =
+            near.iter().map(|&variable| self.variables.at[variable as usize]).collect();
+        let product = self.gram.exact_product(&self.variables.changes(|_| 0.0), &positions)?;
+        let mut error: f64 = 0.0;
+        for (&variable, product) in near.iter().zip(product) {
+            let exact = self.linear[variable as usize] - product;
+            error = error.max(
+                (std::mem::replace(&mut self.variables.gradient[variable as usize], exact) - exact)
+                    .abs(),
+            );
+        }
+        let held = self.variables.survey(cx).gap() < tolerance || survey.gap() >= tolerance;
+        if std::env::var("TRACE").is_ok() {
+            eprintln!(
+                "near {} error {error:e} est {:e} held {held}",
+                near.len(),
+                Run::gradient_error(noise, survey.squares)
+            );
+        }
+        Ok(held && 8.0 * error < slack)
+    }
+
+    fn solution(&self, stop: Stop, steps: u64, cx: &Context) -> Solution {
+        let variables = &self.variables;
+        let survey = variables.survey(cx);
+        let levels = variables.multipliers(&survey);
+        let (mut gain, mut squared_norm, mut duality_gap) = (0.0, 0.0, 0.0);
+        for (variable, (&beta, &linear)) in variables.beta.iter().zip(&self.linear).enumerate() {
+            gain += beta * linear;
+            squared_norm += beta * (linear - variables.gradient[variable]);
+            let pull = variables.gradient[variable] - levels[variables.group_of(variable)];
+            let bound = if pull > 0.0 { variables.high[variable] } else { variables.low[variable] };
+            duality_gap += if bound.is_finite() { (bound - beta) * pull } else { -beta * pull };
+        }
+        let dual = gain - squared_norm / 2.0;
+        Solution {
+            stop,
+            steps,
+            gap: survey.gap(),
+            levels,
+            dual,
+            primal: dual + duality_gap,
+            squared_norm,
+        }
+    }
+
+    /// Takes the bounds of `wider`, which are `ratio` times the present ones, as a warm start.
+    /// β is scaled with them if that is better, or if the groups' sums scale (`must_scale`).
+    pub(super) fn widen(
+        &mut self,
+        wider: Variables,
+        ratio: f64,
+        must_scale: bool,
+        last: &Solution,
+        tolerance: f64,
+        cx: &Context,
+    ) -> Result<()> {
+        let variables = &mut self.variables;
+        let gain = last.dual + last.squared_norm / 2.0;
+        let scaled = ratio * gain - ratio * ratio * last.squared_norm / 2.0;
+        let stiff = match &self.stage {
+            Stage::Single { descent, .. } => descent.stiff,
+            Stage::Double(d) => d.stiff,
+        };
+        let bounded = (0..variables.len())
+            .filter(|&v| variables.beta[v] != 0.0 && !variables.is_free(v))
+            .count();
+        if must_scale || scaled > last.dual || (stiff && bounded as f64 > tune("WB", 1e9)) {
+            for variable in 0..variables.len() {
+                variables.beta[variable] =
+                    match (variables.can_rise(variable), variables.can_fall(variable)) {
+                        (false, _) => wider.high[variable],
+                        (_, false) => wider.low[variable],
+                        _ => (ratio * variables.beta[variable])
+                            .clamp(wider.low[variable], wider.high[variable]),
+                    };
+                let linear = self.linear[variable];
+                variables.gradient[variable] =
+                    linear - ratio * (linear - variables.gradient[variable]);
+            }
+        }
+        (variables.low, variables.high) = (wider.low, wider.high);
+        if let Stage::Single { noise, .. } = self.stage
+            && Run::gradient_error(noise, variables.survey(cx).squares) > tolerance / 2.0
+        {
+            self.refresh_in_double(cx)?;
+        }
+        Ok(())
+    }
+
+    /// A warm start for the same problem without one variable, which has to be in a group whose
+    /// sum is zero.
+    pub(super) fn without(&self, variable: usize, cx: &Context) -> Result<Self> {
+        let stage = match self.stage {
+            Stage::Single { noise, .. } => Stage::Single { descent: Descent::new(cx), noise },
+            Stage::Double(_) => Stage::Double(Descent::new(cx)),
+        };
+        let mut variables = self.variables.clone();
+        let mut excess = std::mem::take(&mut variables.beta[variable]);
+        (variables.low[variable], variables.high[variable]) = (0.0, 0.0);
+        // Variables of the other sign give up as much.
+        for other in 0..variables.len() {
+            if excess * variables.beta[other] < 0.0 {
+                let step = excess.abs().min(variables.beta[other].abs()).copysign(excess);
+                variables.shift(other, step);
+                excess -= step;
+            }
+        }
+        let mut solver = Self { gram: self.gram, variables, linear: self.linear.clone(), stage };
+        solver.apply(&solver.variables.changes(|other| self.variables.beta[other]), cx)?;
+        Ok(solver)
+    }
+
+    /// Each variable at its outer bound, and by how much its row misses its margin or its tube.
+    pub(super) fn slacks(&self, solution: &Solution) -> impl Iterator<Item = (usize, f64)> {
+        let variables = &self.variables;
+        (0..variables.len()).filter(|&v| variables.beta[v] != 0.0 && !variables.is_free(v)).map(
+            move |v| {
+                let pull = variables.gradient[v] - solution.levels[variables.group_of(v)];
+                (v, (pull * variables.beta[v].signum()).max(0.0))
+            },
+        )
+    }
+}

@@ -1,0 +1,220 @@
+//! The variables of the dual problem, and the optimality gap.
+
+use std::ops::Range;
+
+use crate::Context;
+
+/// β with its bounds and gradient. Σβ is fixed within each of one or two groups.
+#[derive(Clone, Default)]
+pub(crate) struct Variables {
+    /// Each variable's position in the kernel matrix. Regression has two variables at each.
+    pub(crate) at: Vec<u32>,
+    pub(crate) low: Vec<f64>,
+    pub(crate) high: Vec<f64>,
+    pub(crate) beta: Vec<f64>,
+    /// p − Kβ.
+    pub(crate) gradient: Vec<f64>,
+    /// The first variable of the second group, if there is one.
+    pub(crate) second: Option<usize>,
+}
+
+/// The largest gradient among a group's variables that can rise, and the least among those that
+/// can fall.
+#[derive(Clone, Copy)]
+pub(super) struct Extremes {
+    pub(super) rising: f64,
+    pub(super) falling: f64,
+}
+
+impl Extremes {
+    const NONE: Self = Self { rising: f64::NEG_INFINITY, falling: f64::INFINITY };
+
+    fn join(self, other: Self) -> Self {
+        Self { rising: self.rising.max(other.rising), falling: self.falling.min(other.falling) }
+    }
+
+    pub(super) fn gap(self) -> f64 {
+        (self.rising - self.falling).max(0.0)
+    }
+
+    /// The midpoint, or the one end that exists.
+    pub(super) fn middle(self) -> f64 {
+        match (self.rising.is_finite(), self.falling.is_finite()) {
+            (true, true) => self.rising.midpoint(self.falling),
+            (true, false) => self.rising,
+            (false, true) => self.falling,
+            (false, false) => 0.0,
+        }
+    }
+}
+
+/// What one pass over the variables finds.
+#[derive(Clone, Copy)]
+pub(super) struct Survey {
+    pub(super) groups: [Extremes; 2],
+    pub(super) free: usize,
+    /// Σβ².
+    pub(super) squares: f64,
+}
+
+impl Survey {
+    pub(super) fn gap(&self) -> f64 {
+        self.groups[0].gap().max(self.groups[1].gap())
+    }
+}
+
+impl Variables {
+    pub(crate) fn len(&self) -> usize {
+        self.beta.len()
+    }
+
+    pub(super) fn groups(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let all = self.len();
+        std::iter::once(0..self.second.unwrap_or(all)).chain(self.second.map(|second| second..all))
+    }
+
+    pub(super) fn group_of(&self, variable: usize) -> usize {
+        usize::from(self.second.is_some_and(|second| variable >= second))
+    }
+
+    pub(super) fn can_rise(&self, variable: usize) -> bool {
+        self.beta[variable] < self.high[variable]
+    }
+
+    pub(super) fn can_fall(&self, variable: usize) -> bool {
+        self.beta[variable] > self.low[variable]
+    }
+
+    pub(super) fn is_free(&self, variable: usize) -> bool {
+        self.can_rise(variable) & self.can_fall(variable)
+    }
+
+    /// Whether the variable is in a violating pair, or would be if gradients moved by `slack`.
+    pub(super) fn may_move(&self, variable: usize, extremes: Extremes, slack: f64) -> bool {
+        let gradient = self.gradient[variable];
+        self.is_free(variable)
+            | (self.can_rise(variable) & (gradient + slack >= extremes.falling))
+            | (self.can_fall(variable) & (gradient - slack <= extremes.rising))
+    }
+
+    /// Adds `step`, and lands exactly on a bound that it reaches or all but reaches.
+    #[inline]
+    pub(super) fn shift(&mut self, variable: usize, step: f64) {
+        let old = self.beta[variable];
+        let (new, rounding) = (old + step, 4.0 * f64::EPSILON * (old.abs() + step.abs()));
+        self.beta[variable] = if step > 0.0 && new + rounding >= self.high[variable] {
+            self.high[variable]
+        } else if step < 0.0 && new - rounding <= self.low[variable] {
+            self.low[variable]
+        } else {
+            new
+        };
+    }
+
+    /// A copy of the chosen variables, which must be in rising order.
+    pub(super) fn subset(&self, chosen: &[u32]) -> Self {
+        fn pick<T: Copy>(values: &[T], chosen: &[u32]) -> Vec<T> {
+            chosen.iter().map(|&variable| values[variable as usize]).collect()
+        }
+        Self {
+            at: pick(&self.at, chosen),
+            low: pick(&self.low, chosen),
+            high: pick(&self.high, chosen),
+            beta: pick(&self.beta, chosen),
+            gradient: pick(&self.gradient, chosen),
+            second: self.second.map(|second| chosen.partition_point(|&v| (v as usize) < second)),
+        }
+    }
+
+    /// How many variables one parallel task takes.
+    pub(super) fn piece_size(&self) -> usize {
+        self.len().div_ceil(64).max(8192)
+    }
+
+    /// `work(group, variables)` for each piece of each group, in parallel.
+    pub(super) fn map_pieces<R: Send>(
+        &self,
+        cx: &Context,
+        work: impl Fn(usize, Range<usize>) -> R + Sync,
+    ) -> Vec<R> {
+        let size = self.piece_size();
+        let cut = |(group, span): (usize, Range<usize>)| {
+            span.clone().step_by(size).map(move |start| (group, start..span.end.min(start + size)))
+        };
+        let pieces: Vec<_> = self.groups().enumerate().flat_map(cut).collect();
+        let work = |piece: usize| work(pieces[piece].0, pieces[piece].1.clone());
+        if self.len() <= size {
+            (0..pieces.len()).map(work).collect()
+        } else {
+            cx.map(pieces.len(), work)
+        }
+    }
+
+    pub(super) fn survey(&self, cx: &Context) -> Survey {
+        let pieces = self.map_pieces(cx, |group, span| {
+            let (mut extremes, mut free, mut squares) = (Extremes::NONE, 0, 0.0);
+            let bounds = self.low[span.clone()].iter().zip(&self.high[span.clone()]);
+            for ((&beta, &gradient), (&low, &high)) in
+                self.beta[span.clone()].iter().zip(&self.gradient[span]).zip(bounds)
+            {
+                if (beta < high) & (gradient > extremes.rising) {
+                    extremes.rising = gradient;
+                }
+                if (beta > low) & (gradient < extremes.falling) {
+                    extremes.falling = gradient;
+                }
+                free += usize::from((beta < high) & (beta > low));
+                // The gradient's zero carries a NaN into the sum, where it is noticed.
+                squares += beta * beta + 0.0 * gradient;
+            }
+            (group, extremes, free, squares)
+        });
+        let mut survey = Survey { groups: [Extremes::NONE; 2], free: 0, squares: 0.0 };
+        for (group, extremes, free, squares) in pieces {
+            survey.groups[group] = survey.groups[group].join(extremes);
+            survey.free += free;
+            survey.squares += squares;
+        }
+        survey
+    }
+
+    /// Each group's Lagrange multiplier: the mean gradient of its free variables or, without any,
+    /// the middle of the interval that optimality allows.
+    pub(super) fn multipliers(&self, survey: &Survey) -> [f64; 2] {
+        let mut levels = survey.groups.map(Extremes::middle);
+        for (level, span) in levels.iter_mut().zip(self.groups()) {
+            let free = span.filter(|&variable| self.is_free(variable));
+            let (count, sum) =
+                free.fold((0.0, 0.0), |(count, sum), v| (count + 1.0, sum + self.gradient[v]));
+            if count > 0.0 {
+                *level = sum / count;
+            }
+        }
+        levels
+    }
+
+    /// Takes `product`, which is K·Δ by position, from the gradient.
+    pub(super) fn subtract(&mut self, product: &[f64], cx: &Context) {
+        let (size, at) = (self.piece_size(), &self.at);
+        cx.for_each_chunk(&mut self.gradient, size, |piece, gradient| {
+            gradient
+                .iter_mut()
+                .zip(&at[piece * size..])
+                .for_each(|(g, &at)| *g -= product[at as usize]);
+        });
+    }
+
+    /// The position and the change of each variable that differs from `old`, by rising position.
+    pub(crate) fn changes(&self, old: impl Fn(usize) -> f64) -> Vec<(u32, f64)> {
+        let changes = (0..self.len())
+            .map(|variable| (self.at[variable], self.beta[variable] - old(variable)));
+        let mut changes: Vec<_> = changes.filter(|change| change.1 != 0.0).collect();
+        changes.sort_by_key(|change| change.0);
+        changes.dedup_by(|twin, first| {
+            first.1 += if twin.0 == first.0 { twin.1 } else { 0.0 };
+            twin.0 == first.0
+        });
+        changes.retain(|change| change.1 != 0.0);
+        changes
+    }
+}
