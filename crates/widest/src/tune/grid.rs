@@ -173,7 +173,8 @@ fn with_defaults<L: Learner>(learner: &L, given: &[Axis], data: &Examples) -> Re
         return Ok(usual);
     }
     let firsts = given.iter().map(|axis| (axis.name.clone(), axis.values[0].clone()));
-    let open = configured(learner, &Parameters(firsts.collect()))?.default_grid(data);
+    let mut open = configured(learner, &Parameters(firsts.collect()))?.default_grid(data);
+    open.retain(|own| given.iter().all(|axis| axis.name != own.name));
     let mut axes = [given, &open].concat();
     let place = |axis: &Axis| usual.iter().position(|own| own.name == axis.name);
     for axis in &mut axes[..given.len()] {

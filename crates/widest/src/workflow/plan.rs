@@ -8,14 +8,14 @@ use crate::learn::{Split, Splitter};
 use crate::tune::{Choice, Resampled, method_name};
 use crate::{Context, Error, Result};
 
-/// The number of folds that `auto` takes for up to so many rows. Above the last, it holds out.
+/// How many times `auto` repeats five folds for up to so many rows. Above the last, it holds out.
 pub(super) type Sizes = &'static [(usize, usize)];
 
-pub(super) const FOR_TRAINING: Sizes = &[(2_000, 5)];
+pub(super) const FOR_TRAINING: Sizes = &[(2_000, 1)];
 
-/// Telling two models apart takes more test rows than measuring one, and a t-test on five folds has
-/// too few degrees of freedom.
-pub(super) const FOR_COMPARING: Sizes = &[(3_000, 10), (10_000, 5)];
+/// Telling two models apart takes more evidence than measuring one: a t-test on five folds has too
+/// few degrees of freedom, and a holdout too few rows.
+pub(super) const FOR_COMPARING: Sizes = &[(3_000, 3), (6_000, 2), (10_000, 1)];
 
 /// A holdout of fewer groups than this would measure only a handful.
 const FEW_GROUPS: u32 = 50;
@@ -83,7 +83,7 @@ fn splitter(job: &Job, sizes: Sizes) -> Result<Option<Splitter>> {
         return Ok(None);
     }
     let (rows, groups) = (job.data.all(), job.data.labels.groups.as_deref());
-    let usual = sizes.iter().find(|(most, _)| rows.len() <= *most).map(|(_, folds)| *folds);
+    let usual = sizes.iter().find(|(most, _)| rows.len() <= *most).map(|(_, repeats)| *repeats);
     if evaluate == Resampling::Auto {
         let few_groups = groups.is_some_and(|groups| groups.iter().all(|&g| g < FEW_GROUPS));
         let crosses = test_size.is_none() && (usual.is_some() || few_groups);
@@ -101,9 +101,11 @@ fn splitter(job: &Job, sizes: Sizes) -> Result<Option<Splitter>> {
         Resampling::FiveByTwo => Splitter::five_by_two(),
         Resampling::Auto | Resampling::CrossValidation => match folds {
             Some(folds) => Splitter::folds(folds),
-            None => Splitter::folds(usual.unwrap_or(5)).within(&rows, groups).ok_or_else(|| {
-                Error::Input("all rows are in one group, so none can be held out".into())
-            })?,
+            None => {
+                Splitter::folds(5).repeats(usual.unwrap_or(1)).within(&rows, groups).ok_or_else(
+                    || Error::Input("all rows are in one group, so none can be held out".into()),
+                )?
+            }
         },
     };
     Ok(Some(splitter.repeats(repeats.unwrap_or(splitter.repeats)).stratified(!no_stratify)))
