@@ -58,7 +58,7 @@ fn five_positives_among_a_hundred() {
 #[test]
 fn ties_give_one_result_in_any_row_order() {
     let pairs = [(1, 0.3), (0, 0.7), (1, 0.7), (0, 0.3), (1, 0.9)];
-    for mut code in 0..120 {
+    for mut code in 0..120_usize {
         let mut left = pairs.to_vec();
         let mut draw = |size: usize| {
             let at = code % size;

@@ -1,5 +1,13 @@
 //! Tests of the library through its public interface.
 
+mod compare;
+mod contract;
+mod damage;
+mod drafts;
 mod evaluate;
+mod insights;
 mod linear;
 mod score;
+mod splits;
+mod train;
+mod tuning;
