@@ -62,7 +62,11 @@ fn commonest_mistakes(matrix: &[Vec<f64>], classes: &[String]) -> Option<Table> 
     Table::new("Commonest mistakes", columns, rows).if_any()
 }
 
-fn metrics(evaluation: &Evaluation, classes: &[String], logistic: Option<&SimplerModel>) -> Table {
+pub(crate) fn metrics(
+    evaluation: &Evaluation,
+    classes: &[String],
+    logistic: Option<&SimplerModel>,
+) -> Table {
     let mut methods: Vec<_> = evaluation.shown().filter_map(|shown| shown.1.interval).collect();
     methods.dedup();
     let mut columns = vec![words("metric"), numbers("value"), numbers("95% interval")];
