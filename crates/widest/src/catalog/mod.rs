@@ -53,6 +53,7 @@ catalog! {
     "linear-svm": crate::models::linear::LinearSvm, classifies: true, "a linear support vector machine, for many rows or sparse text";
     "logistic": crate::models::linear::Logistic, classifies: true, "logistic regression: a linear model with probabilities";
     "perceptron": crate::models::linear::Perceptron, classifies: true, "the perceptron: a linear model that learns from its mistakes";
+    "mlp": crate::models::neural::Mlp, classifies: true, "a multilayer neural network";
 }
 
 /// Every kind of model, the default first.

@@ -4,4 +4,5 @@
 mod builders;
 
 pub mod linear;
+pub mod neural;
 pub mod svm;

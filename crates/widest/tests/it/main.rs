@@ -7,6 +7,7 @@ mod drafts;
 mod evaluate;
 mod insights;
 mod linear;
+mod neural;
 mod score;
 mod splits;
 mod train;

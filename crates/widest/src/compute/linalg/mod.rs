@@ -7,7 +7,7 @@ mod rows;
 use faer::linalg::solvers::{Llt, Solve};
 use faer::{MatMut, MatRef, Side};
 
-pub(crate) use product::{View, add_product, transpose};
+pub(crate) use product::{View, add_product, transpose, transpose_into};
 pub(crate) use rows::{add_row, copy_row, row_dot, sparse_times_matrix};
 
 /// The factor of a symmetric positive definite matrix.

@@ -71,9 +71,14 @@ pub(crate) fn add_product<T: Real>(
 
 /// The transpose of a matrix of `columns` columns, both stored by rows.
 pub(crate) fn transpose<T: Real>(values: &[T], columns: usize) -> Vec<T> {
+    let mut out = vec![T::ZERO; values.len()];
+    transpose_into(values, columns, &mut out);
+    out
+}
+
+pub(crate) fn transpose_into<T: Real>(values: &[T], columns: usize, out: &mut [T]) {
     const TILE: usize = 32;
     let rows = values.len() / columns.max(1);
-    let mut out = vec![T::ZERO; values.len()];
     for top in (0..rows).step_by(TILE) {
         for left in (0..columns).step_by(TILE) {
             for column in left..columns.min(left + TILE) {
@@ -83,5 +88,4 @@ pub(crate) fn transpose<T: Real>(values: &[T], columns: usize) -> Vec<T> {
             }
         }
     }
-    out
 }

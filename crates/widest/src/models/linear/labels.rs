@@ -50,6 +50,13 @@ impl Labels {
         if self.present.len() == 2 { 1 } else { self.present.len() }
     }
 
+    /// The weight of each class that is present.
+    pub(crate) fn totals(&self) -> Vec<f64> {
+        let mut totals = vec![0.0; self.present.len()];
+        self.codes.iter().zip(&self.weights).for_each(|(&code, w)| totals[code as usize] += w);
+        totals
+    }
+
     /// Each row's weight, signed for the two-class problem of one output. Against the rest, a
     /// class's weight counts only where it is the positive class, as in LIBLINEAR.
     pub(crate) fn signed_weights(&self, output: usize) -> Vec<f64> {

@@ -2,7 +2,7 @@
 
 use super::LinearModel;
 use super::path::{self, Penalised};
-use super::plan::{FIT_INTERCEPT, Intercept, LossKind, MAX_ITER, Plan, TOL};
+use super::plan::{FIT_INTERCEPT, INTERCEPT_SCALING, Intercept, LossKind, MAX_ITER, Plan, TOL};
 use crate::error::ensure;
 use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Report, Settings, Sweep, Value};
 use crate::{Context, Examples, Learner, Result};
@@ -30,13 +30,14 @@ static PARAMETERS: &[Parameter] = &[
         grid: &[],
     },
     FIT_INTERCEPT,
+    INTERCEPT_SCALING,
     CLASS_WEIGHT,
     TOL,
     MAX_ITER,
 ];
 
 /// Logistic regression: min ½‖w‖² + C Σ log(1 + e^(−y·f(x))), multinomial for many classes. The
-/// intercept is not penalised.
+/// intercept is not penalised unless it is given a scaling.
 ///
 /// ```
 /// use widest::models::linear::Logistic;
@@ -61,6 +62,8 @@ builders! {
     l1_ratio("l1_ratio": f64);
     /// Whether scores have a constant term.
     fit_intercept("fit_intercept": bool);
+    /// Penalises the intercept as the weight of a constant feature of this value.
+    intercept_scaling("intercept_scaling": f64);
     /// How close to the optimum the solver must come.
     tol("tol": f64);
     /// The most iterations of the solver.
@@ -81,11 +84,7 @@ impl Penalised for Logistic {
             loss: LossKind::Logistic,
             strength: alpha.unwrap_or(1.0 / c),
             l1_ratio: settings.number("l1_ratio"),
-            intercept: if settings.flag("fit_intercept") {
-                Intercept::Free
-            } else {
-                Intercept::None
-            },
+            intercept: Intercept::of(settings),
             tol: settings.number("tol"),
             max_iter: settings.number("max_iter") as usize,
             dual: Some(false),

@@ -96,9 +96,7 @@ impl<'a> Prepared<'a> {
             Form::Dual(rows) => return Solver::Dual(Dual::new(rows, problem as u64, cx)),
             Form::Primal(design) => design,
         };
-        let Labels { codes, weights, present, .. } = &self.labels;
-        let mut totals = vec![0.0; present.len()];
-        codes.iter().zip(weights).for_each(|(&code, weight)| totals[code as usize] += weight);
+        let totals = self.labels.totals();
         let log = |total: &f64| if plan.intercept == Intercept::Free { total.ln() } else { 0.0 };
         let intercepts = match (plan.loss, &totals[..]) {
             (LossKind::Logistic, [first, second]) => vec![log(second) - log(first)],

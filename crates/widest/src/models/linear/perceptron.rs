@@ -195,7 +195,9 @@ fn train<S: Simd>(
     let (mut missed, mut missed_intercept) =
         (vec![0.0; if average { weights.len() } else { 0 }], 0.0);
     let mut rows: Vec<_> = labels.rows.iter().copied().zip(labels.signed_weights(output)).collect();
-    let mut plateau = settings.optional_number("tol").map(|tol| Plateau::new(tol, settings));
+    let mut plateau = settings
+        .optional_number("tol")
+        .map(|tol| Plateau::new(tol, settings.number("n_iter_no_change")));
     let (mut passes, mut steps, mut converged) = (Vec::new(), 0.0, false);
     while !converged && (passes.len() as f64) < max_iter {
         if settings.flag("shuffle") {

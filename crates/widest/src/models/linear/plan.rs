@@ -1,13 +1,21 @@
 //! The problem that a penalised linear model solves, and a solver's answer to it.
 
 use crate::compute::quasi_newton::Stop;
-use crate::learn::{Parameter, Range, Value};
+use crate::learn::{Parameter, Range, Settings, Value};
 
 pub(super) const FIT_INTERCEPT: Parameter = Parameter {
     name: "fit_intercept",
     help: "whether scores have a constant term",
     ranges: &[Range::Flag],
     default: Value::Flag(true),
+    grid: &[],
+};
+
+pub(super) const INTERCEPT_SCALING: Parameter = Parameter {
+    name: "intercept_scaling",
+    help: "penalises the intercept as the weight of a constant feature of this value",
+    ranges: &[Range::None, Range::Positive],
+    default: Value::None,
     grid: &[],
 };
 
@@ -64,6 +72,14 @@ pub(super) enum Intercept {
 }
 
 impl Intercept {
+    pub(super) fn of(settings: &Settings) -> Self {
+        match settings.optional_number(INTERCEPT_SCALING.name) {
+            _ if !settings.flag(FIT_INTERCEPT.name) => Self::None,
+            Some(scale) => Self::Scaled(scale),
+            None => Self::Free,
+        }
+    }
+
     /// What multiplies the intercept inside the penalty.
     pub(super) fn penalty(self) -> f64 {
         if let Self::Scaled(scale) = self { 1.0 / scale } else { 0.0 }

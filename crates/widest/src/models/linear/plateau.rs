@@ -1,6 +1,6 @@
 //! The stopping rule of the solvers that work in passes over shuffled rows.
 
-use crate::learn::{Parameter, Range, Settings, Value};
+use crate::learn::{Parameter, Range, Value};
 
 pub(crate) const SHUFFLE: Parameter = Parameter {
     name: "shuffle",
@@ -29,13 +29,8 @@ pub(crate) struct Plateau {
 }
 
 impl Plateau {
-    pub(crate) fn new(tol: f64, settings: &Settings) -> Self {
-        Self {
-            tol,
-            patience: settings.number("n_iter_no_change"),
-            lowest: f64::INFINITY,
-            idle: 0.0,
-        }
+    pub(crate) fn new(tol: f64, patience: f64) -> Self {
+        Self { tol, patience, lowest: f64::INFINITY, idle: 0.0 }
     }
 
     /// Takes one pass's loss. Once it has said yes, it counts afresh.

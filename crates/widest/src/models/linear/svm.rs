@@ -2,7 +2,7 @@
 
 use super::LinearModel;
 use super::path::{self, Penalised};
-use super::plan::{FIT_INTERCEPT, Intercept, LossKind, MAX_ITER, Plan, TOL};
+use super::plan::{FIT_INTERCEPT, INTERCEPT_SCALING, Intercept, LossKind, MAX_ITER, Plan, TOL};
 use crate::error::ensure;
 use crate::learn::{CLASS_WEIGHT, Parameter, Range, Report, Settings, Sweep, Value};
 use crate::{Context, Examples, Learner, Result};
@@ -30,13 +30,7 @@ static PARAMETERS: &[Parameter] = &[
         grid: &[],
     },
     FIT_INTERCEPT,
-    Parameter {
-        name: "intercept_scaling",
-        help: "penalises the intercept as the weight of a constant feature of this value",
-        ranges: &[Range::None, Range::Positive],
-        default: Value::None,
-        grid: &[],
-    },
+    INTERCEPT_SCALING,
     Parameter {
         name: "dual",
         help: "whether to solve the dual problem; auto goes by the data's shape",
@@ -112,11 +106,7 @@ impl Penalised for LinearSvm {
             },
             strength: 1.0 / settings.number("C"),
             l1_ratio: f64::from(l1),
-            intercept: match settings.optional_number("intercept_scaling") {
-                _ if !settings.flag("fit_intercept") => Intercept::None,
-                Some(scale) => Intercept::Scaled(scale),
-                None => Intercept::Free,
-            },
+            intercept: Intercept::of(settings),
             tol: settings.number("tol"),
             max_iter: settings.number("max_iter") as usize,
             dual: (l1 || settings.word("dual") != "auto").then(|| settings.flag("dual")),

@@ -1,0 +1,79 @@
+//! What a hidden unit does to its sum.
+
+use std::f64::consts::LOG2_E;
+
+use crate::compute::simd::{Level, Real, Simd, dispatch};
+
+choices! {
+    /// What a hidden unit does to its sum.
+    Activation {
+        /// max(0, x).
+        Relu = "relu",
+        /// tanh x.
+        Tanh = "tanh",
+        /// 1 / (1 + e⁻ˣ).
+        Logistic = "logistic",
+        /// x, which makes the network linear.
+        Identity = "identity",
+    }
+}
+
+impl Activation {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        let all = [Self::Relu, Self::Tanh, Self::Logistic, Self::Identity];
+        all.into_iter().find(|&each| crate::learn::Value::from(each) == name.into())
+    }
+
+    pub(super) fn apply<T: Real>(self, level: Level, values: &mut [T]) {
+        dispatch!(level, |simd| match self {
+            Self::Relu =>
+                values.iter_mut().for_each(|v| *v = if *v < T::ZERO { T::ZERO } else { *v }),
+            Self::Tanh => sigmoid(simd, values, 2.0, -1.0),
+            Self::Logistic => sigmoid(simd, values, 1.0, 0.0),
+            Self::Identity => {}
+        });
+    }
+
+    /// Multiplies each error by the unit's slope, which follows from its output over `scale`.
+    pub(super) fn pass_back<T: Real>(
+        self,
+        level: Level,
+        outputs: &[T],
+        scale: T,
+        errors: &mut [T],
+    ) {
+        let (pairs, unscale) = (errors.iter_mut().zip(outputs), T::ONE / scale);
+        dispatch!(level, |_simd| for (error, &output) in pairs {
+            let output = output * unscale;
+            *error = match self {
+                Self::Relu if output > T::ZERO => *error,
+                Self::Relu => T::ZERO,
+                Self::Tanh => *error * (T::ONE - output * output),
+                Self::Logistic => *error * output * (T::ONE - output),
+                Self::Identity => *error,
+            };
+        });
+    }
+}
+
+/// x ← height / (1 + e^(−height·x)) + floor.
+#[inline(always)]
+fn sigmoid<T: Real, S: Simd>(simd: S, values: &mut [T], height: f64, floor: f64) {
+    let mut vectors = values.chunks_exact_mut(T::lanes::<S>());
+    for values in &mut vectors {
+        sigmoid_vector(simd, values, height, floor);
+    }
+    let (rest, mut last) = (vectors.into_remainder(), [T::ZERO; 16]);
+    last[..rest.len()].copy_from_slice(rest);
+    sigmoid_vector(simd, &mut last, height, floor);
+    rest.copy_from_slice(&last[..rest.len()]);
+}
+
+#[inline(always)]
+fn sigmoid_vector<T: Real, S: Simd>(simd: S, values: &mut [T], height: f64, floor: f64) {
+    let power = T::times(simd, T::load(simd, values), T::splat(simd, T::narrow(-height * LOG2_E)));
+    let odds = T::exp2(simd, T::smaller(simd, power, T::splat(simd, T::narrow(60.0))));
+    let below = T::plus(simd, T::splat(simd, T::ONE), odds);
+    let share = T::over(simd, T::splat(simd, T::narrow(height)), below);
+    T::store(simd, values, T::plus(simd, share, T::splat(simd, T::narrow(floor))));
+}

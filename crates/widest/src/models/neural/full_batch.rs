@@ -1,0 +1,91 @@
+//! Training by L-BFGS on all rows at once, in double precision.
+
+use super::batch::{Batch, Task, cut};
+use super::model::Training;
+use super::shape::Strip;
+use crate::compute::quasi_newton::{Objective, Options, State, Stop, dot, minimize};
+use crate::error::ensure;
+use crate::learn::Settings;
+use crate::models::linear::layer::Layer;
+use crate::{Context, Result};
+
+/// Rows whose activations are held at a time.
+const CHUNK: usize = 1024;
+
+pub(super) fn train(
+    task: Task,
+    settings: &Settings,
+    cx: &Context,
+) -> Result<(Vec<Layer>, Training)> {
+    let (rows, max_steps) = (task.labels.rows.len(), settings.number("max_iter") as usize);
+    let mut problem = Problem {
+        batch: Batch::new(task, rows.min(CHUNK)),
+        positions: (0..rows).collect(),
+        strips: task.shape.strips(),
+        scale: 1.0 / task.labels.weights.iter().sum::<f64>(),
+        alpha: settings.number("alpha"),
+        tol: settings.number("tol"),
+        progress: (0.0, 1.0 / max_steps as f64),
+    };
+    let mut parameters = task.shape.initial(cx.seed());
+    let options = Options { l1: &[], memory: 10, max_steps, noise: 1e-14 };
+    let _memory = cx.reserve(8 * 26 * parameters.len());
+    let search = minimize(&mut problem, &mut parameters, &options, cx)?;
+    let iterations = search.values.len() - 1;
+    let stuck = search.stop == Stop::Overflow || (search.stop == Stop::Stalled && iterations == 0);
+    ensure!(!stuck, Numerical, "the network's loss overflowed: scale the features");
+    // Where ReLU units put a kink in the loss, a minimum has no small gradient, and the search stalls.
+    let converged = search.stop != Stop::OutOfSteps;
+    let first_loss = search.values[0];
+    let mut training =
+        Training { iterations, converged, loss_curve: search.values, ..Training::default() };
+    training.judge(task.labels, first_loss, "iterations");
+    Ok((task.shape.to_layers(&parameters), training))
+}
+
+/// (Σ weight · loss + ½ alpha ‖W‖²) / Σ weight.
+struct Problem<'a> {
+    batch: Batch<'a, f64>,
+    positions: Vec<usize>,
+    strips: Vec<Strip>,
+    scale: f64,
+    alpha: f64,
+    tol: f64,
+    /// The share of the steps that is done, and that of one step.
+    progress: (f64, f64),
+}
+
+impl Objective for Problem<'_> {
+    fn evaluate(&mut self, point: &[f64], gradient: &mut [f64], cx: &Context) -> Result<f64> {
+        let (decay, mut value) = (self.alpha * self.scale, 0.0);
+        gradient.fill(0.0);
+        let mut parts = cut(&self.strips, gradient);
+        for (strip, gradient) in self.strips.iter().zip(&mut parts) {
+            let weights = &point[strip.span.clone()][..strip.weights];
+            gradient
+                .iter_mut()
+                .zip(weights)
+                .for_each(|(gradient, weight)| *gradient = decay * weight);
+            value += 0.5 * decay * dot(weights, weights, cx);
+        }
+        for positions in self.positions.chunks(CHUNK) {
+            cx.check()?;
+            value += self.batch.backpropagate(point, positions, self.scale, cx);
+            cx.for_each_chunk(&mut parts, 1, |index, part| {
+                self.batch.add_gradient(&self.strips[index], part[0], cx.simd);
+            });
+        }
+        Ok(value)
+    }
+
+    fn is_solved(&self, state: &State) -> bool {
+        state.slope.iter().all(|slope| slope.abs() <= self.tol)
+            || state.gain <= 0.1 * self.tol * self.tol
+    }
+
+    fn prepare_step(&mut self, _: &[bool], cx: &Context) -> Result<bool> {
+        cx.report(self.progress.0);
+        self.progress.0 += self.progress.1;
+        Ok(false)
+    }
+}

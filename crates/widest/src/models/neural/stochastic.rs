@@ -1,0 +1,194 @@
+//! Training by small batches, in single precision.
+
+use super::batch::{Batch, Task, cut};
+use super::model::{Training, diverged};
+use super::shape::Strip;
+use super::update::{Moments, Rule};
+use crate::compute::random::{SliceRandom, generator};
+use crate::compute::simd::dispatch;
+use crate::compute::vector::{add_scaled, dot};
+use crate::learn::{Settings, Splitter};
+use crate::models::linear::layer::{Layer, predict};
+use crate::models::linear::plateau::Plateau;
+use crate::{Context, Error, Features, Result};
+
+pub(super) fn train(
+    task: Task,
+    groups: Option<&[u32]>,
+    settings: &Settings,
+    cx: &Context,
+) -> Result<(Vec<Layer>, Training)> {
+    let mut positions: Vec<usize> = (0..task.labels.rows.len()).collect();
+    let validation = settings
+        .flag("early_stopping")
+        .then(|| Validation::set_aside(task, &mut positions, groups, settings, cx));
+    let validation = validation.transpose()?;
+    let size = settings.optional_number("batch_size").map_or(200, |size| size as usize);
+    let mut trainer = Trainer::new(task, size.min(positions.len()), settings, cx.seed());
+    let _memory = cx.reserve(20 * task.shape.parameters());
+
+    let (first_rate, max_iter) =
+        (settings.number("learning_rate_init"), settings.number("max_iter"));
+    let schedule =
+        if settings.word("solver") == "sgd" { settings.word("learning_rate") } else { "" };
+    // Idle passes are tolerated up to the limit, and the next one ends the fit.
+    let mut plateau =
+        Plateau::new(settings.number("tol"), settings.number("n_iter_no_change") + 1.0);
+    let (mut training, mut rate, mut order) =
+        (Training::default(), first_rate, generator(cx.seed(), 2));
+    let mut best: Option<(f64, Vec<Layer>)> = None;
+    while !training.converged && (training.iterations as f64) < max_iter {
+        if settings.flag("shuffle") {
+            positions.shuffle(&mut order);
+        }
+        let loss = trainer.pass(&positions, rate, cx)?;
+        training.iterations += 1;
+        training.loss_curve.push(loss);
+        if !(loss.is_finite() && trainer.parameters.iter().fold(true, |all, p| all & p.is_finite()))
+        {
+            return Err(Error::Numerical(diverged(&format!(
+                "overflowed in pass {}",
+                training.iterations
+            ))));
+        }
+        let mut watched = loss;
+        if let Some(validation) = &validation {
+            let layers = task.shape.to_layers(&trainer.parameters);
+            let score = validation.accuracy(task, &layers, cx)?;
+            training.validation_scores.push(score);
+            if best.as_ref().is_none_or(|(highest, _)| score > *highest) {
+                best = Some((score, layers));
+            }
+            watched = -score;
+        }
+        if schedule == "invscaling" {
+            let seen = (training.iterations * positions.len()) as f64;
+            rate = first_rate / (seen + 1.0).powf(settings.number("power_t"));
+        }
+        if plateau.is_reached(watched) {
+            training.converged = schedule != "adaptive" || rate <= 1e-6;
+            rate /= 5.0;
+        }
+        cx.report(training.iterations as f64 / max_iter);
+    }
+    training.judge(task.labels, trainer.first_loss, "passes");
+    Ok((best.map_or_else(|| task.shape.to_layers(&trainer.parameters), |best| best.1), training))
+}
+
+struct Trainer<'a> {
+    task: Task<'a>,
+    batch: Batch<'a, f32>,
+    size: usize,
+    alpha: f64,
+    rule: Rule,
+    parameters: Vec<f32>,
+    strips: Vec<Strip>,
+    moments: Vec<Moments>,
+    steps: f64,
+    /// Of the first batch, before any update.
+    first_loss: f64,
+}
+
+impl<'a> Trainer<'a> {
+    fn new(task: Task<'a>, size: usize, settings: &Settings, seed: u64) -> Self {
+        let (rule, strips) = (Rule::new(settings), task.shape.strips());
+        Self {
+            task,
+            batch: Batch::new(task, size),
+            size,
+            alpha: settings.number("alpha"),
+            rule,
+            parameters: task.shape.initial(seed),
+            moments: strips.iter().map(|strip| rule.moments(strip.span.len())).collect(),
+            strips,
+            steps: 0.0,
+            first_loss: 0.0,
+        }
+    }
+
+    /// Returns the mean of the batches' losses.
+    fn pass(&mut self, positions: &[usize], rate: f64, cx: &Context) -> Result<f64> {
+        let mut total = 0.0;
+        for positions in positions.chunks(self.size) {
+            cx.check()?;
+            total += self.step(positions, rate, cx) * positions.len() as f64;
+        }
+        Ok(total / positions.len() as f64)
+    }
+
+    /// Lowers (Σ weight · loss + ½ alpha ‖W‖²) / Σ weight over one batch, and returns it.
+    fn step(&mut self, positions: &[usize], rate: f64, cx: &Context) -> f64 {
+        let scale = 1.0 / positions.iter().map(|&at| self.task.labels.weights[at]).sum::<f64>();
+        let loss = self.batch.backpropagate(&self.parameters, positions, scale, cx);
+        self.steps += 1.0;
+        let (decay, rate) = (self.alpha * scale, self.rule.corrected(rate, self.steps));
+        let alone = self.parameters.len() * (positions.len() + 32) < 1 << 19;
+        let parts = cut(&self.strips, &mut self.parameters).into_iter().zip(&mut self.moments);
+        let mut parts: Vec<_> = self.strips.iter().zip(parts).map(|part| (part, 0.0)).collect();
+        cx.for_each_chunk(&mut parts, if alone { usize::MAX } else { 1 }, |_, parts| {
+            for ((strip, (parameters, moments)), square) in parts {
+                let weights = &parameters[..strip.weights];
+                *square = dispatch!(cx.simd, |simd| {
+                    add_scaled(simd, &mut moments.gradient[..strip.weights], decay as f32, weights);
+                    dot(simd, weights, weights)
+                });
+                self.batch.add_gradient(strip, &mut moments.gradient, cx.simd);
+                self.rule.apply(cx.simd, rate, parameters, moments);
+            }
+        });
+        let loss = loss + 0.5 * decay * parts.iter().map(|part| f64::from(part.1)).sum::<f64>();
+        if self.steps == 1.0 {
+            self.first_loss = loss;
+        }
+        loss
+    }
+}
+
+/// The rows that early stopping watches.
+struct Validation {
+    positions: Vec<usize>,
+    features: Features<'static>,
+}
+
+impl Validation {
+    /// Takes a stratified share out of `positions`, in whole groups.
+    fn set_aside(
+        task: Task,
+        positions: &mut Vec<usize>,
+        groups: Option<&[u32]>,
+        settings: &Settings,
+        cx: &Context,
+    ) -> Result<Self> {
+        let labels = task.labels;
+        let groups: Option<Vec<u32>> =
+            groups.map(|all| labels.rows.iter().map(|&row| all[row]).collect());
+        let splitter = Splitter::holdout(settings.number("validation_fraction"));
+        let split =
+            splitter.split_rows(positions, Some(&labels.codes), groups.as_deref(), cx.seed());
+        let split = split
+            .ok()
+            .and_then(|mut splits| splits.pop())
+            .filter(|s| s.train.len().min(s.test.len()) > 1);
+        let split = split.ok_or_else(|| {
+            Error::Input(format!(
+                "early_stopping cannot split {} rows into training and validation: turn it off, \
+                 or change validation_fraction",
+                positions.len()
+            ))
+        })?;
+        *positions = split.train;
+        let rows: Vec<usize> = split.test.iter().map(|&at| labels.rows[at]).collect();
+        Ok(Self { positions: split.test, features: task.features.select(&rows) })
+    }
+
+    fn accuracy(&self, task: Task, layers: &[Layer], cx: &Context) -> Result<f64> {
+        let activate = |values: &mut [f64]| task.shape.activation.apply(cx.simd, values);
+        let predicted = predict(layers, &activate, false, &self.features, cx)?.classes;
+        let (mut right, mut total) = (0.0, 0.0);
+        for (&at, class) in self.positions.iter().zip(predicted) {
+            right += task.labels.weights[at] * f64::from(class == task.labels.codes[at]);
+            total += task.labels.weights[at];
+        }
+        Ok(right / total)
+    }
+}
