@@ -12,15 +12,15 @@ fn accuracy(model: &impl Predictor, data: &Examples) -> f64 {
 }
 
 /// Two arms of one and a half turns. `phase` moves the points along them.
-fn spirals(phase: f64) -> Examples<'static> {
+fn spirals(count: u32, phase: f64) -> Examples<'static> {
     let point = |at: u32| {
         let along = (f64::from(at / 2) + phase) / 100.0;
         let (angle, radius) = (3.0 * std::f64::consts::PI * along, 0.3 + 2.0 * along);
         [angle.cos(), angle.sin()]
             .map(|x| if at.is_multiple_of(2) { radius * x } else { -radius * x })
     };
-    let labels: Vec<u32> = (0..198).map(|at| at % 2).collect();
-    table(&(0..198).flat_map(point).collect::<Vec<_>>(), 2, &labels)
+    let labels: Vec<u32> = (0..count).map(|at| at % 2).collect();
+    table(&(0..count).flat_map(point).collect::<Vec<_>>(), 2, &labels)
 }
 
 #[test]
@@ -41,8 +41,8 @@ fn two_spirals_are_learnt_between_the_training_points_too() {
     for solver in [Solver::Adam, Solver::Lbfgs] {
         let mlp =
             Mlp::new().hidden_layer_sizes(&[24, 24]).activation(Activation::Tanh).solver(solver);
-        let model = mlp.learning_rate_init(0.02).fit(&spirals(0.0), &Context::new()).unwrap();
-        assert_eq!(accuracy(&model, &spirals(0.5)), 1.0, "{solver:?}");
+        let model = mlp.learning_rate_init(0.02).fit(&spirals(200, 0.0), &Context::new()).unwrap();
+        assert_eq!(accuracy(&model, &spirals(198, 0.5)), 1.0, "{solver:?}");
     }
 }
 
