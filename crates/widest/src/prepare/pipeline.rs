@@ -25,6 +25,8 @@ pub struct Pipeline {
     schema: Arc<Schema>,
     preparation: Preparation,
     scaling: Scaling,
+    /// The features that had blanks in the training table.
+    imputed: Vec<u32>,
 }
 
 impl Preparation {
@@ -83,7 +85,9 @@ impl Preparation {
         let shares = counted.map(|&row| (row, weight(row) / total)).collect();
         let sample = Sample { data, shares, weighted: weights.is_some() };
         let scaling = Scaling::fit(&sample, self.scale, other_tables);
-        Ok(Pipeline { schema: data.schema.clone(), preparation: self, scaling })
+        let imputed =
+            (0..).zip(&data.incomplete).filter(|pair| *pair.1).map(|pair| pair.0).collect();
+        Ok(Pipeline { schema: data.schema.clone(), preparation: self, scaling, imputed })
     }
 
     fn width(self, schema: &Schema) -> Result<usize> {
@@ -114,6 +118,12 @@ impl Pipeline {
             Some(lift) => lift.names(&names),
             None => names,
         }
+    }
+
+    /// The names of the features that had blanks to fill in the training table.
+    pub fn imputed(&self) -> Vec<String> {
+        let names = self.schema.feature_names();
+        self.imputed.iter().filter_map(|&feature| names.get(feature as usize).cloned()).collect()
     }
 
     /// Each feature's centre and spread before any lift: x becomes (x − centre) / spread. `None`
@@ -174,6 +184,7 @@ impl Stored for Pipeline {
         record.put_part("schema", self.schema.to_record()?);
         record.put("scale", self.preparation.scale);
         record.put("lift", self.preparation.lift);
+        record.put_array("imputed", self.imputed.clone());
         record.put_array("fills", self.scaling.fills.clone());
         record.put_array("centres", self.scaling.centres.clone());
         record.put_array("spreads", self.scaling.spreads.clone());
@@ -192,10 +203,43 @@ impl Stored for Pipeline {
         let (fills, centres, spreads) = (array("fills")?, array("centres")?, array("spreads")?);
         ensure!(spreads.iter().all(|&spread| spread > 0.0), Model, "a spread is not positive");
         ensure!(preparation.width(&schema).is_ok(), Model, "its lift is out of range");
-        Ok(Self {
-            schema: schema.into(),
-            preparation,
-            scaling: Scaling { fills, centres, spreads },
-        })
+        let (scaling, imputed) =
+            (Scaling { fills, centres, spreads }, record.take_array("imputed")?);
+        Ok(Self { schema: schema.into(), preparation, scaling, imputed })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+    use crate::data::{Column, Roles};
+
+    #[test]
+    fn a_stored_pipeline_returns_whole_or_is_refused() {
+        let table = Table::new(vec![
+            Column::numbers("x", [0.1, f64::NAN, 0.7]),
+            Column::text("colour", ["red", "blue", "green"].map(Some)),
+            Column::booleans("y", [true, false, true].map(Some)),
+        ]);
+        let table = table.unwrap();
+        let data = Schema::infer(&table, &Roles::default()).unwrap().encode(&table, true).unwrap();
+        let preparation = Preparation { lift: Some(Lift::Polynomial(2)), ..Preparation::default() };
+        let pipeline = preparation.fit(&data, &[0, 1, 2], None).unwrap();
+        assert_eq!(Pipeline::from_record(pipeline.to_record().unwrap()).unwrap(), pipeline);
+
+        let damages: [fn(&mut Record); 6] = [
+            |record| record.put_array("fills", vec![0.0; 3]),
+            |record| record.put_array("centres", vec![f64::NAN; 4]),
+            |record| record.put_array("spreads", vec![0.0; 4]),
+            |record| record.put_array("schema.kinds", vec![1u32; 5]),
+            |record| record.put_array("schema.kinds", vec![9u32; 4]),
+            |record| record.put("lift", Lift::Polynomial(0)),
+        ];
+        for damage in damages {
+            let mut record = pipeline.to_record().unwrap();
+            damage(&mut record);
+            assert!(matches!(Pipeline::from_record(record), Err(Error::Model(_))));
+        }
     }
 }

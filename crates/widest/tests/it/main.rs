@@ -12,3 +12,5 @@ mod score;
 mod splits;
 mod train;
 mod tuning;
+mod prepare;
+mod schema;
