@@ -105,7 +105,8 @@ fn separator(source: &Source) -> u8 {
     // One column of phrases is not a table, but lines of numbers are.
     let has_numbers = || {
         let sample = Records::new(source, Dialect { separator: b' ', quoting: true }).sample();
-        sample.last().is_some_and(|last| last.texts().any(|text| text.parse::<f64>().is_ok()))
+        let has_one = |record: &&Record| record.texts().any(|text| text.parse::<f64>().is_ok());
+        sample.iter().filter(has_one).count() * 2 >= sample.len()
     };
     if best.1 == 0.0 && evenness(b' ') > 1.0 && has_numbers() { b' ' } else { best.0 }
 }
@@ -136,7 +137,8 @@ fn is_title(record: &Record, data: &Record, width: usize) -> bool {
 
 /// Whether `top` names the columns of the rows below it.
 fn is_header(top: &Record, below: &[Record]) -> bool {
-    let below: Vec<_> = below.iter().filter(|row| !row.texts().eq(top.texts())).collect();
+    let (copies, below): (Vec<_>, Vec<_>) =
+        below.iter().partition(|row| row.texts().eq(top.texts()));
     let (mut words_over_numbers, mut numbers) = (0, Vec::new());
     let (mut recurring, mut outsiders) = (0, 0);
     for (at, name) in top.texts().enumerate().filter(|(_, name)| !is_missing(name)) {
@@ -154,7 +156,9 @@ fn is_header(top: &Record, below: &[Record]) -> bool {
         }
     }
     if numbers.is_empty() {
-        return words_over_numbers > 0 || recurring * 2 < top.filled();
+        // A header can be repeated, but so can a row of data.
+        let unique = copies.is_empty() || outsiders > 0;
+        return words_over_numbers > 0 || (unique && recurring * 2 < top.filled());
     }
     // Numbers can be names too: years, wavelengths, or a data frame's 0, 1, 2.
     let rising = numbers.len() >= 2 && numbers.is_sorted_by(|a, b| a < b) && recurring == 0;

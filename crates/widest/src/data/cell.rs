@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_normalization::UnicodeNormalization;
+
 fn is_one_of(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
@@ -44,9 +46,16 @@ pub(super) fn identity(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Like [`identity`], but blind to letter case and a final full stop too.
+/// Text in lower case and in one Unicode form, with single spaces.
+pub(super) fn folded(text: &str) -> String {
+    let text: String = if text.is_ascii() { text.into() } else { text.nfkc().collect() };
+    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+/// Like [`identity`], but also blind to what [`folded`] hides and to a final full stop.
 pub(super) fn likeness(text: &str) -> String {
-    match identity(text.strip_suffix('.').unwrap_or(text)).to_lowercase().as_str() {
+    let text = folded(text);
+    match identity(text.strip_suffix('.').unwrap_or(&text)).as_ref() {
         "true" => "1".into(),
         "false" => "0".into(),
         other => other.into(),

@@ -193,16 +193,16 @@ impl Column {
         if let Values::Text(levels) = &self.values {
             return Cow::Borrowed(levels);
         }
-        match self.rebuilt_as_text(0..self.rows()).column.values {
+        match self.rebuilt_as_text().column.values {
             Values::Text(levels) => Cow::Owned(levels),
             Values::Numbers(_) => Cow::default(),
         }
     }
 
-    fn rebuilt_as_text(&self, rows: impl Iterator<Item = usize>) -> ColumnBuilder {
+    fn rebuilt_as_text(&self) -> ColumnBuilder {
         let mut builder = ColumnBuilder::new(&self.name);
         builder.column.values = Values::Text(Levels::default());
-        rows.for_each(|row| builder.push(&self.cell(row)));
+        (0..self.rows()).for_each(|row| builder.push(&self.cell(row)));
         builder
     }
 
@@ -217,7 +217,8 @@ impl Column {
     pub(super) fn select(&self, rows: &[usize]) -> Self {
         let (declared, categorical) = (self.declared, self.categorical);
         let Values::Numbers(numbers) = &self.values else {
-            let column = self.rebuilt_as_text(rows.iter().copied()).finish();
+            // The chosen rows may hold only numbers.
+            let column = Self::text(&self.name, rows.iter().map(|&row| Some(self.cell(row))));
             return Self { declared, categorical, ..column };
         };
         let mut spellings = Spellings::default();
@@ -249,7 +250,7 @@ impl ColumnBuilder {
         match values {
             Values::Numbers(numbers) => {
                 let Some(number) = cell::number(text) else {
-                    *self = self.column.rebuilt_as_text(0..self.column.rows());
+                    *self = self.column.rebuilt_as_text();
                     return self.push(text);
                 };
                 if !text.is_empty() && !cell::is_plain_number(text) {

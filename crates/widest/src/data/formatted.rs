@@ -13,7 +13,7 @@ pub fn formatted_number(text: &str, decimal: char) -> Option<f64> {
     let bracketed = text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')'));
     let ornament = |c: char| c.is_whitespace() || matches!(c, '$' | '€' | '£' | '¥' | '₹');
     let text = bracketed.unwrap_or(text).trim_matches(ornament);
-    let negative = text.strip_prefix(['-', '−']);
+    let negative = text.strip_prefix(['-', '−']).or(text.strip_suffix('-'));
     let text = negative.or(text.strip_prefix('+')).unwrap_or(text).trim_matches(ornament);
     let percent = text.strip_suffix('%').map(str::trim_end);
     let text = percent.unwrap_or(text);

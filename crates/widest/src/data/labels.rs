@@ -1,14 +1,14 @@
 //! The distinct values of a column: a target's classes, or a feature's categories.
 
-use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::cell::{self, listed, quoted};
 use super::column::{Levels, MISSING};
 use super::{Column, Table, ValueType};
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// Distinct labels, spelled as they first appeared. A label's position is its class code.
 ///
@@ -115,11 +115,42 @@ impl Labels {
         })
     }
 
-    /// Two labels that differ only in letter case or a final full stop, if there are such.
-    pub(super) fn lookalikes(&self) -> Option<(&str, &str)> {
-        let mut seen = HashMap::new();
-        let mut names = self.names.iter().map(String::as_str);
-        names.find_map(|name| Some((seen.insert(cell::likeness(name), name)?, name)))
+    /// Keeps only the commonest of the spellings that are alike, such as `Male`, `male` and
+    /// `MALE.`, unless letter case seems to mean something, as in `Aa` and `AA`.
+    pub(super) fn merge_lookalikes(&mut self, column: &Column) -> Option<Warning> {
+        let levels = column.levels();
+        let rows: HashMap<_, _> = levels.names.iter().zip(levels.counts()).collect();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        self.names
+            .iter()
+            .for_each(|name| groups.entry(cell::likeness(name)).or_default().push(name));
+        let count = groups.len();
+        let mut groups: Vec<_> = groups.into_values().filter(|group| group.len() > 1).collect();
+        groups.iter_mut().for_each(|group| group.sort_by_key(|name| Reverse(rows.get(name))));
+        let (usual, other) = groups.first().map(|group| (quoted(group[0]), quoted(group[1])))?;
+
+        let in_case_only = |group: &&Vec<&String>| {
+            group.iter().any(|name| *name != group[0] && name.eq_ignore_ascii_case(group[0]))
+        };
+        let is_code = |name: &&String| {
+            let mut pairs = name.chars().zip(name.chars().skip(1));
+            name.len() < 3 || pairs.any(|(a, b)| a.is_lowercase() && b.is_uppercase())
+        };
+        let cased = groups.iter().filter(in_case_only).flatten().any(is_code);
+        let name = quoted(column.name());
+        let message = if cased || count < 2 {
+            format!(
+                "{usual} and {other} count as different in column {name}; if they mean the same, spell them alike"
+            )
+        } else {
+            let rare: HashSet<_> =
+                groups.iter().flat_map(|g| &g[1..]).map(|&n| n.clone()).collect();
+            self.names.retain(|name| !rare.contains(name));
+            format!(
+                "{other} and the like count as {usual} in column {name}; to keep them apart, name the column with --categorical"
+            )
+        };
+        Some(Warning::new(WarningKind::Data, message))
     }
 }
 

@@ -201,6 +201,5 @@ impl Table {
 
 /// Equal for names that differ only in letter case, spaces, dots, dashes and underscores.
 pub(super) fn name_key(name: &str) -> String {
-    let kept = name.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-' | '.'));
-    kept.flat_map(char::to_lowercase).collect()
+    cell::folded(name).replace([' ', '_', '-', '.'], "")
 }

@@ -14,3 +14,4 @@ mod train;
 mod tuning;
 mod prepare;
 mod schema;
+mod score;

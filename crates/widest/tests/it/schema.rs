@@ -145,3 +145,30 @@ fn weights_and_groups_are_read_and_are_no_features() {
     assert_eq!(schema.groups(&rows("2|0|1")).unwrap(), Some(vec![1, 0, 1]));
     assert!(schema.weights(&rows("2|-1|1")).unwrap_err().to_string().starts_with("row 1"));
 }
+
+#[test]
+fn spellings_of_one_word_are_merged_unless_case_carries_meaning() {
+    let y = ("y", "cat|Cat|dog|cat.|cat|dog");
+    let places = "Zürich|Zu\u{308}rich|New York|new  york|New York|ＮＥＷ York";
+    let table = table(&[("place", places), ("gene", "AA|Aa|aa|AA|Aa|aa"), y]);
+    let schema = infer(&table);
+    assert_eq!(schema.classes().names(), ["cat", "dog"]);
+    assert_eq!(schema.targets(&table).unwrap().1, [0, 0, 1, 0, 0, 1]);
+    assert_eq!(schema.inputs(), [("place".into(), 0..1), ("gene".into(), 1..4)]);
+    assert!(schema.encode(&table, true).is_ok());
+    let warnings: Vec<_> = schema.warnings().iter().map(|warning| &warning.message).collect();
+    assert!(warnings[1].contains("count as different") && warnings[2].contains("count as 'cat'"));
+
+    let mut roles = Roles::default();
+    roles.categorical = vec!["y".into()];
+    assert_eq!(Schema::infer(&table, &roles).unwrap().classes().names().len(), 4);
+}
+
+#[test]
+fn a_row_of_units_does_not_turn_numbers_into_text() {
+    let x = cells(30, |row| if row == 0 { "kg".into() } else { format!("{row}.5") });
+    let y = cells(30, |row| if row == 0 { String::new() } else { (row % 2).to_string() });
+    assert_eq!(infer(&table(&[("x", &x), ("y", &y)])).fields()[0].role, Role::Number);
+    let in_cells = cells(30, |row| format!("{row}.5 kg"));
+    assert!(error_of(&table(&[("x", &in_cells), ("y", &y)])).contains("is not a plain number"));
+}

@@ -1,5 +1,6 @@
 //! What each column of a training table is, and how a later table's columns match them.
 
+mod content;
 mod encode;
 mod infer;
 mod roles;

@@ -1,0 +1,153 @@
+//! CSV and its relatives, as people save them.
+
+use widest::data::Table;
+use widest_formats::ReadOptions;
+
+use crate::{assert_refused, read};
+
+const CLEAN: &str = "size,town,kind\n1234.5,Zürich,a\n-0.25,São Paulo,b\n,Zürich,a\n";
+const CONTENT: &str = "size=[1234.5, -0.25, NaN] town=Zürich|São Paulo|Zürich kind=a|b|a";
+
+fn content(table: &Table) -> String {
+    let columns = table.columns().iter().map(|column| {
+        let cells = Vec::from_iter((0..table.rows()).map(|row| column.cell(row))).join("|");
+        let values = column.as_numbers().map_or(cells, |numbers| format!("{numbers:?}"));
+        format!("{}={values}", column.name())
+    });
+    Vec::from_iter(columns).join(" ")
+}
+
+#[test]
+fn other_ways_to_save_a_table_give_the_same_table() {
+    let semicolons = CLEAN.replace(',', ";");
+    let texts = [
+        CLEAN.into(),
+        CLEAN.trim_end().into(),
+        CLEAN.replace(',', "\t"),
+        CLEAN.replace(',', "|"),
+        CLEAN.replace(',', ", ").replace("São Paulo", "\"São Paulo\""),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', ",,\n"),
+        CLEAN.replace('\n', "\n\n,,\n  \n"),
+        CLEAN.replace("\n,", "\nN/A,"),
+        CLEAN.replace("\n,", "\nsize,town,kind\n# a remark\n,"),
+        CLEAN.replace("1234.5", "\"$1,234.50\"").replace("-0.25", "(0.25)"),
+        CLEAN.replace("1234.5", "123450%").replace("-0.25", "−2.5E-1"),
+        semicolons.replace('.', ","),
+        semicolons.replace("1234.5", "1.234,5").replace("-0.25", "0,25-"),
+        format!("sep=;\n{semicolons}"),
+        format!("\u{feff}{CLEAN}\u{1a}"),
+        format!("Survey, spring\nExported,,\n\n{CLEAN}\nSource: the survey\n"),
+        format!("# size, town, and kind\n{CLEAN}"),
+        "size     town        kind\n1234.5   Zürich      a\n-0.25 \"São Paulo\" b\nNA Zürich a"
+            .into(),
+    ];
+    for text in texts {
+        assert_eq!(read(&text).map(|table| content(&table)).unwrap(), CONTENT, "{text:?}");
+    }
+}
+
+#[test]
+fn encodings_and_compression_give_the_same_table() {
+    let utf16 = [0xfeff].into_iter().chain(CLEAN.encode_utf16()).flat_map(u16::to_le_bytes);
+    let mut files = vec![utf16.collect(), encoding_rs::WINDOWS_1252.encode(CLEAN).0.into_owned()];
+    use niffler::Format::{Bzip, Gzip, Lzma, Zstd};
+    for format in [Gzip, Bzip, Lzma, Zstd] {
+        let mut packed = Vec::new();
+        let writer = niffler::get_writer(Box::new(&mut packed), format, niffler::Level::One);
+        writer.unwrap().write_all(CLEAN.as_bytes()).unwrap();
+        assert_refused(&packed[..packed.len() - 12], "damaged or was cut short");
+        files.push(packed);
+    }
+    files.iter().for_each(|bytes| assert_eq!(content(&read(bytes).unwrap()), CONTENT));
+}
+
+#[test]
+fn the_header_is_told_from_data() {
+    let numbered = format!("0,1,2,kind\n{}", "5,3,8,a\n2,9,1,b\n".repeat(5));
+    let years = format!("2019,2020,kind\n{}", "5,3,a\n2,9,b\n".repeat(5));
+    let cases = [
+        ("0,0\n1,0\n3,1\n4,1\n", false, 4),
+        ("1,2,a\n3,4,b\n", false, 2),
+        ("5.1,3.5,setosa\n", false, 1),
+        (",,a\n3,4,b\n", false, 2),
+        ("|a title\n25, Private, <=50K.\n38, ?, >50K.\n", false, 2),
+        ("red,yes\nblue,no\nred,yes\n", false, 3),
+        ("1,5;2,5;a\n3,5;4,5;b\n", false, 2),
+        ("colour,sold\nred,yes\nblue,no\n", true, 2),
+        ("petal length\n1.5\n", true, 1),
+        ("\"x\" \"y\"\n\"1\" 0.5 3\n\"2\" 0.7 4\n", true, 2),
+        (&numbered, true, 10),
+        (&years, true, 10),
+    ];
+    for (text, header, rows) in cases {
+        let table = read(text).unwrap();
+        assert_eq!((table.has_header(), table.rows()), (header, rows), "{text:?}");
+    }
+    let mut options = ReadOptions::default();
+    options.header = Some(true);
+    assert_eq!(content(&options.parse("data", b"7,5\n1,2\n").unwrap()), "7=[1.0] 5=[2.0]");
+    (options.header, options.separator) = (Some(false), Some(b':'));
+    assert_eq!(content(&options.parse("data", b"a:b,c\n").unwrap()), "column1=a column2=b,c");
+}
+
+#[test]
+fn names_are_made_unique() {
+    let table = read(",x,x,x_3\n0,1,2,3\n").unwrap();
+    assert_eq!(content(&table), "column1=[0.0] x=[1.0] x_3_3=[2.0] x_3=[3.0]");
+}
+
+#[test]
+fn rows_know_their_lines() {
+    for end in ["\n", "\r\n", "\r"] {
+        let table =
+            read("Title\n\nx,y\n1,\"two\nlines\"\n\n\n2,b\n3,c".replace('\n', end)).unwrap();
+        assert_eq!([0, 1, 2].map(|row| table.line(row)), [4, 8, 9]);
+        assert_eq!(table.notes(), ["skipped 1 title line"]);
+    }
+}
+
+#[test]
+fn tabs_need_no_quoting_but_may_have_it() {
+    let bare = read("n\ttext\n1\t\"Hi, he said\n2\tsix\" long\n3\tend\n").unwrap();
+    assert_eq!(content(&bare), "n=[1.0, 2.0, 3.0] text=\"Hi, he said|six\" long|end");
+    let quoted = read("n\ttext\n1\t\"a\tb\"\n2\tc\n3\td\n").unwrap();
+    assert_eq!(content(&quoted), "n=[1.0, 2.0, 3.0] text=a\tb|c|d");
+}
+
+#[test]
+fn an_ambiguous_number_is_settled_by_another_column_or_by_the_user() {
+    let first = |text: &str, decimal| {
+        let mut options = ReadOptions::default();
+        options.decimal = decimal;
+        options.parse("data", text.as_bytes()).unwrap().columns()[0].as_numbers().unwrap()[0]
+    };
+    assert_eq!(first("a;b\n1,234;0,5\n", None), 1.234);
+    assert_eq!(first("a;b\n1,234;0.5\n", None), 1234.0);
+    assert_eq!(first("a;b\n1.234;0,5\n", None), 1234.0);
+    assert_eq!(first("a;b\n1.234;5\n", None), 1.234);
+    assert_eq!(first("a;b\n1.234;5\n", Some(',')), 1234.0);
+    assert_eq!(first("a;b\n1,234;5\n", Some('.')), 1234.0);
+    assert_refused("a;b\n7;5\n1,234;5\n", "line 3, column 'a': '1,234' can be 1234 or 1.234");
+}
+
+#[test]
+fn faults_name_their_line() {
+    let cases = [
+        ("a,b,c\n1,2,x\n3,4\n5,6,y\n", "data, line 3: this row has 2 cells, but the table has 3"),
+        ("a,b,c\n1,2,x\n3,4,y,z\n5,6,y\n", "line 3: this row has 4 cells"),
+        ("a,b,c\n1,2\n3,4\n", "line 2: this row has 2 cells"),
+        ("a,b\n1,x\n2,y,z\n", "line 3: this row has 3 cells"),
+        ("a,b,c\n1,2,x\n3,4,y\n5", "line 4: this row has 1 cell"),
+        ("1,2\n3,4,x\n5,6,y\n", "line 1: this row has 2 cells"),
+        ("a,b\n1,x\n2,\"y\n3,x\n4,\"y\n5,x\n", "line 3: a quote opens here"),
+        ("a,b\n", "has no rows"),
+        ("", "has no rows"),
+        ("% votes\n@RELATION vote\n", "is an ARFF file"),
+        ("PK\u{3}\u{4}\0\0", "is a spreadsheet"),
+        ("PAR1\0\0", "is a Parquet file"),
+        ("{\"a\": 1, \"b\": 2}\n", "is JSON"),
+    ];
+    cases.into_iter().for_each(|(text, expected)| assert_refused(text, expected));
+}

@@ -1,0 +1,176 @@
+//! What one column seems to be, by its name and its values.
+
+use std::collections::HashSet;
+
+use super::{Reason, Role};
+use crate::Result;
+use crate::data::column::Levels;
+use crate::data::formatted::formatted_number;
+use crate::data::table::name_key;
+use crate::data::{Column, Labels, Table, cell};
+
+/// Up to this many distinct values make plausible categories in a table of any length.
+pub(super) const FEW: usize = 20;
+
+pub(super) fn number_role(numbers: &[f64]) -> Role {
+    let mut present = numbers.iter().filter(|number| !number.is_nan());
+    match present.next() {
+        None => Role::Dropped(Reason::Empty),
+        Some(first) if present.all(|number| number == first) => {
+            // A mark or a blank, such as a ticked box: only the blank tells rows apart.
+            let marks = numbers.iter().any(|number| number.is_nan());
+            if marks {
+                category_role(&Column::numbers("", numbers))
+            } else {
+                Role::Dropped(Reason::Constant)
+            }
+        }
+        _ if numbers.iter().all(|&n| n == 0.0 || n == 1.0 || n.is_nan()) => Role::Binary,
+        _ => Role::Number,
+    }
+}
+
+pub(super) fn category_role(column: &Column) -> Role {
+    let (levels, missing) = (Labels::of(column), column.missing() > 0);
+    match levels.names().len() {
+        0 => Role::Dropped(Reason::Empty),
+        1 if !missing => Role::Dropped(Reason::Constant),
+        _ => Role::Category { levels, missing },
+    }
+}
+
+pub(super) fn text_role(table: &Table, column: &Column, levels: &Levels) -> Result<Role> {
+    let counts = levels.counts();
+    let (distinct, present) = (counts.len(), counts.iter().sum::<usize>());
+    let named_as_id = is_named_as_identifier(column.name());
+    if named_as_id && distinct * 2 > present && distinct > 2 {
+        return Ok(Role::Dropped(Reason::Identifier));
+    }
+    if let Some(row) = stray_text(levels, &counts) {
+        let problem = "is not a plain number, in a column of numbers; correct it or leave the \
+                       cell empty, or name the column with --categorical or --ignore";
+        return Err(table.bad_cell(column, row, problem));
+    }
+    if distinct > 1 && levels.names.iter().all(|name| is_date(name)) {
+        return Ok(Role::Dropped(Reason::Date));
+    }
+    if (distinct > FEW && distinct * 2 > present) || (distinct >= 8 && distinct == table.rows()) {
+        let words: usize = levels.names.iter().map(|name| name.split_whitespace().count()).sum();
+        let phrases = words >= 3 * distinct;
+        return Ok(Role::Dropped(if phrases { Reason::FreeText } else { Reason::Identifier }));
+    }
+    Ok(category_role(column))
+}
+
+/// The first row with text in what is plainly a column of numbers, unlike `0`, `1`, `2`, `3+`.
+fn stray_text(levels: &Levels, counts: &[usize]) -> Option<usize> {
+    let read = |name: &String| {
+        // A few values such as `36 months` are categories, and many are measurements.
+        let many = counts.len() > FEW && !is_date(name);
+        let with_unit = name.rsplit_once(' ').filter(|(_, unit)| many && unit.len() <= 7);
+        let mut texts = [name.as_str()].into_iter().chain(with_unit.map(|(number, _)| number));
+        texts.find_map(|text| formatted_number(text, '.').or_else(|| formatted_number(text, ',')))
+    };
+    let numbers: Vec<_> = levels.names.iter().map(read).collect();
+    let (mut numeric, mut numeric_rows, mut stray, mut stray_rows) = (0, 0, 0, 0);
+    for (number, count) in numbers.iter().zip(counts) {
+        match number {
+            Some(number) if number.is_nan() => {}
+            Some(_) => (numeric, numeric_rows) = (numeric + 1, numeric_rows + count),
+            None => (stray, stray_rows) = (stray + 1, stray_rows + count),
+        }
+    }
+    let measured = numeric > FEW / 2 || numbers.iter().flatten().any(|n| n.fract().abs() > 0.0);
+    let slip = stray_rows == 1 && numeric_rows >= 1 && (numeric_rows >= 2 || measured);
+    let few_strays = stray_rows * 10 <= numeric_rows || (stray <= 3 && numeric > stray);
+    if !(slip || (measured && few_strays)) {
+        return None;
+    }
+    // Without a word among them, the numbers are in formats that do not agree.
+    let odd = |(name, number): (&String, &Option<f64>)| match stray {
+        0 => cell::number(name).is_none(),
+        _ => number.is_none(),
+    };
+    let odd: Vec<_> = levels.names.iter().zip(&numbers).map(odd).collect();
+    levels.spread(&odd, false).iter().position(|&odd| odd)
+}
+
+/// Whether text is a date or a time of day in one of the usual spellings.
+fn is_date(text: &str) -> bool {
+    const MONTHS: [&str; 12] = [
+        "january",
+        "february",
+        "march",
+        "april",
+        "may",
+        "june",
+        "july",
+        "august",
+        "september",
+        "october",
+        "november",
+        "december",
+    ];
+    let text = text.to_lowercase();
+    let runs = |keep: fn(char) -> bool| text.split(move |c| !keep(c)).filter(|run| !run.is_empty());
+    let is_month = |word: &str| word.len() >= 3 && MONTHS.iter().any(|m| m.starts_with(word));
+    let filler = ["t", "z", "am", "pm", "utc", "gmt", "st", "nd", "rd", "th"];
+    if !runs(char::is_alphabetic).all(|word| is_month(word) || filler.contains(&word)) {
+        return false;
+    }
+    let lengths: Vec<_> = runs(|c| c.is_ascii_digit()).map(str::len).collect();
+    match lengths[..] {
+        [1 | 2 | 4, 1 | 2 | 4, ..] if runs(char::is_alphabetic).any(is_month) => true,
+        [4, 1 | 2, 1 | 2, ..] | [1 | 2, 1 | 2, 2 | 4, ..] => text.contains(['-', '/', '.', ':']),
+        _ => false,
+    }
+}
+
+fn is_named_as_identifier(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    let mut words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let camel = name.strip_suffix("Id").or(name.strip_suffix("ID"));
+    // Without a mark before it, `id` also ends words such as `paid` and `lipid`.
+    let things = [
+        "account",
+        "case",
+        "client",
+        "customer",
+        "employee",
+        "item",
+        "loan",
+        "member",
+        "order",
+        "passenger",
+        "patient",
+        "product",
+        "record",
+        "row",
+        "sample",
+        "student",
+        "subject",
+        "transaction",
+        "user",
+    ];
+    camel.is_some_and(|start| start.ends_with(char::is_lowercase))
+        || lower.strip_suffix("id").is_some_and(|start| things.contains(&start))
+        || matches!(name_key(name).as_str(), "index" | "row" | "rownumber" | "unnamed:0")
+        || words.any(|word| matches!(word, "id" | "uuid" | "guid"))
+}
+
+/// Whether whole numbers name the rows: by the column's name, or by numbering them.
+pub(super) fn identifies(table: &Table, position: usize, numbers: &[f64]) -> bool {
+    if numbers.iter().any(|number| number.fract() != 0.0) {
+        return false;
+    }
+    let (name, rows) = (table.columns()[position].name(), numbers.len());
+    let distinct = || numbers.iter().map(|n| n.to_bits()).collect::<HashSet<_>>().len();
+    if is_named_as_identifier(name) {
+        return distinct() > 2.max(rows / 2);
+    }
+    // A data frame saves its index first, without a name. Some rows may have been removed since.
+    let unnamed = table.has_header() && name == "column1";
+    let counts = numbers[0] <= 1.0 && numbers[rows - 1] - numbers[0] < rows as f64 * 1.1;
+    let numbered = counts && numbers[0] >= 0.0 && rows >= FEW && numbers.is_sorted();
+    position == 0 && (unnamed || numbered) && distinct() == rows
+}
