@@ -3,6 +3,7 @@
 pub(crate) mod aligned;
 pub(crate) mod cholesky;
 mod context;
+pub(crate) mod exponential;
 pub(crate) mod linalg;
 mod memory;
 mod parallel;

@@ -10,6 +10,8 @@ use std::sync::OnceLock;
 use bytemuck::{Pod, cast};
 pub(crate) use pulp::Simd;
 
+use super::exponential::exp2_above;
+
 /// An instruction set that this machine has.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Level {
@@ -70,6 +72,13 @@ fn lanes_of<T: Real, S: Simd>(_: S) -> usize {
     T::lanes::<S>()
 }
 
+/// Makes a closure `FnOnce` and nothing more. Any other kind is called through a shim, which the
+/// compiler may leave out of line.
+#[inline(always)]
+pub(crate) fn once<R, F: FnOnce() -> R>(body: F) -> F {
+    body
+}
+
 /// Evaluates the body with `simd` bound to the level's instruction set, compiled for it.
 macro_rules! dispatch {
     ($level:expr, |$simd:ident| $body:expr) => {
@@ -79,20 +88,26 @@ macro_rules! dispatch {
                 $body
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::compute::simd::Level::Avx2($simd) => $simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ),
+            $crate::compute::simd::Level::Avx2($simd) => {
+                $simd.vectorize($crate::compute::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ))
+            }
             #[cfg(target_arch = "x86_64")]
-            $crate::compute::simd::Level::Avx512($simd) => $simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ),
+            $crate::compute::simd::Level::Avx512($simd) => {
+                $simd.vectorize($crate::compute::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ))
+            }
             #[cfg(target_arch = "aarch64")]
-            $crate::compute::simd::Level::Neon($simd) => $simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ),
+            $crate::compute::simd::Level::Neon($simd) => {
+                $simd.vectorize($crate::compute::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ))
+            }
         }
     };
 }
@@ -154,7 +169,12 @@ pub(crate) trait Real:
     fn largest<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
     /// 2ˣ for x up to the overflow limit. Results too small to matter beside 1 are exactly zero,
     /// since products with them would be denormal, and slow.
-    fn exp2<S: Simd>(simd: S, x: Self::Vector<S>) -> Self::Vector<S>;
+    #[inline(always)]
+    fn exp2<S: Simd>(simd: S, x: Self::Vector<S>) -> Self::Vector<S> {
+        exp2_above::<Self, S, 1>(simd, [x], if Self::IS_SINGLE { -60.0 } else { -500.0 })[0]
+    }
+    /// The integer n nearest to x, and 2ⁿ, which must be a normal number.
+    fn round_and_raise<S: Simd>(simd: S, x: Self::Vector<S>) -> (Self::Vector<S>, Self::Vector<S>);
 
     /// The value whose bits, read as an integer, are `index`.
     fn from_index(index: usize) -> Self;
@@ -197,7 +217,7 @@ macro_rules! binary {
 }
 
 macro_rules! real {
-    ($real:ident, $vector:ident, $exp2:ident, $splat:ident, $fma:ident, $greater:ident,
+    ($real:ident, $vector:ident, $raise:ident, $splat:ident, $fma:ident, $greater:ident,
      $select:ident, $sum:ident, $largest:ident; $($binary:tt)+) => {
         impl Real for $real {
             type Vector<S: Simd> = S::$vector;
@@ -246,59 +266,34 @@ macro_rules! real {
                 simd.$largest(a)
             }
             #[inline(always)]
-            fn exp2<S: Simd>(simd: S, x: S::$vector) -> S::$vector {
-                $exp2(simd, x)
+            fn round_and_raise<S: Simd>(simd: S, x: S::$vector) -> (S::$vector, S::$vector) {
+                $raise(simd, x)
             }
         }
     };
 }
 
-real!(f32, f32s, exp2_single, splat_f32s, mul_add_e_f32s, greater_than_f32s, select_f32s,
+real!(f32, f32s, raise_single, splat_f32s, mul_add_e_f32s, greater_than_f32s, select_f32s,
     reduce_sum_f32s, reduce_max_f32s; plus = add_f32s, minus = sub_f32s, times = mul_f32s,
     over = div_f32s, larger = max_f32s, smaller = min_f32s);
-real!(f64, f64s, exp2_double, splat_f64s, mul_add_e_f64s, greater_than_f64s, select_f64s,
+real!(f64, f64s, raise_double, splat_f64s, mul_add_e_f64s, greater_than_f64s, select_f64s,
     reduce_sum_f64s, reduce_max_f64s; plus = add_f64s, minus = sub_f64s, times = mul_f64s,
     over = div_f64s, larger = max_f64s, smaller = min_f64s);
 
-/// The Taylor coefficients of 2ˣ.
-const EXP2_SERIES: [f64; 14] = {
-    let (mut series, mut power) = ([1.0; 14], 1);
-    while power < series.len() {
-        series[power] = series[power - 1] * std::f64::consts::LN_2 / power as f64;
-        power += 1;
-    }
-    series
-};
-
-/// 2ˣ on [−½, ½] by its series up to `DEGREE`, which is exact at zero.
 #[inline(always)]
-fn exp2_fraction<T: Real, S: Simd, const DEGREE: usize>(simd: S, x: T::Vector<S>) -> T::Vector<S> {
-    let mut value = T::splat(simd, T::narrow(EXP2_SERIES[DEGREE]));
-    for power in (0..DEGREE).rev() {
-        value = T::fma(simd, value, x, T::splat(simd, T::narrow(EXP2_SERIES[power])));
-    }
-    value
-}
-
-#[inline(always)]
-fn exp2_single<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
-    // Adding this rounds x to an integer, which then sits in the low bits.
-    let rounder = simd.splat_f32s(12_582_912.0);
+fn raise_single<S: Simd>(simd: S, x: S::f32s) -> (S::f32s, S::f32s) {
+    // Adding this rounds x to an integer, which then sits in the low bits with the exponent's bias.
+    let rounder = simd.splat_f32s(12_582_912.0 + 127.0);
     let shifted = simd.add_f32s(x, rounder);
-    let fraction = simd.sub_f32s(x, simd.sub_f32s(shifted, rounder));
-    let exponent = simd.wrapping_dyn_shl_u32s(cast(shifted), simd.splat_u32s(23));
-    let value = cast(simd.add_u32s(cast(exp2_fraction::<f32, S, 7>(simd, fraction)), exponent));
-    f32::if_greater(simd, x, simd.splat_f32s(-60.0), value, simd.splat_f32s(0.0))
+    let power = simd.wrapping_dyn_shl_u32s(cast(shifted), simd.splat_u32s(23));
+    (simd.sub_f32s(shifted, rounder), cast(power))
 }
 
 #[inline(always)]
-fn exp2_double<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
+fn raise_double<S: Simd>(simd: S, x: S::f64s) -> (S::f64s, S::f64s) {
     let rounder = simd.splat_f64s(6_755_399_441_055_744.0);
     let whole = simd.sub_f64s(simd.add_f64s(x, rounder), rounder);
     // This puts the integer in the low bits of the upper word, where a 32-bit shift reaches it.
-    let upper = simd.add_f64s(whole, simd.splat_f64s(1_572_864.0));
-    let exponent = simd.wrapping_dyn_shl_u32s(cast(upper), simd.splat_u32s(20));
-    let mantissa = exp2_fraction::<f64, S, 13>(simd, simd.sub_f64s(x, whole));
-    let value = cast(simd.add_u32s(cast(mantissa), exponent));
-    f64::if_greater(simd, x, simd.splat_f64s(-500.0), value, simd.splat_f64s(0.0))
+    let upper = simd.add_f64s(whole, simd.splat_f64s(1_572_864.0 + 1023.0));
+    (whole, cast(simd.wrapping_dyn_shl_u32s(cast(upper), simd.splat_u32s(20))))
 }

@@ -1,8 +1,10 @@
 //! The kernel matrix of a set of rows, as the solver sees it: square blocks and products K·Δ.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
+use super::cache::{Cache, KernelRow};
 use super::panels::Panels;
 use super::points::{Points, Rows};
 use super::{Kernel, Space};
@@ -10,7 +12,7 @@ use crate::compute::Reservation;
 use crate::compute::aligned::Aligned;
 use crate::compute::random::scramble;
 use crate::compute::simd::{Real, dispatch};
-use crate::compute::vector::{add_rows, add_scaled, dot};
+use crate::compute::vector::{add_scaled, dot};
 use crate::{Context, Features, Result};
 
 /// Multiply-adds that are worth a parallel task of their own.
@@ -52,6 +54,10 @@ impl<'a> Source<'a> {
         Panels::new(points, ids, &self.space, &self.kernel, self.cx.simd)
     }
 
+    pub(super) fn is_dear(&self) -> bool {
+        self.space.cost > DEAR
+    }
+
     /// How many points one task streams past `lanes` lanes.
     fn task_rows(&self, lanes: usize) -> usize {
         let cost = lanes.max(1) as f64 * (self.space.cost + FINISH_COST);
@@ -59,23 +65,9 @@ impl<'a> Source<'a> {
     }
 }
 
-/// A square of kernel values. Rows are padded to whole cache lines with finite values.
-#[derive(Default)]
-pub(crate) struct Block<T> {
-    values: Aligned<T>,
-    stride: usize,
-}
-
-impl<T: Real> Block<T> {
-    #[inline(always)]
-    pub(crate) fn row(&self, row: usize) -> &[T] {
-        &self.values[row * self.stride..][..self.stride]
-    }
-}
-
 /// The kernel between all pairs of some rows, which it knows by their positions.
 pub(crate) struct KernelMatrix<'a, T> {
-    source: &'a Source<'a>,
+    pub(super) source: &'a Source<'a>,
     shared: Arc<Shared<'a, T>>,
     /// The point at each position.
     ids: Vec<u32>,
@@ -85,13 +77,6 @@ pub(crate) struct KernelMatrix<'a, T> {
 struct Shared<'a, T> {
     points: Points<'a, T>,
     computed: AtomicU64,
-    _memory: Reservation,
-}
-
-/// Whole rows of the matrix, kept from their first use for as long as the budget has room.
-struct Cache<T> {
-    panels: Panels<T>,
-    rows: Vec<OnceLock<(Vec<T>, Reservation)>>,
     _memory: Reservation,
 }
 
@@ -118,15 +103,12 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         let wanted = match source.kernel {
             Kernel::Precomputed => false,
             Kernel::Linear => size <= small,
-            _ => size <= small || source.space.cost > DEAR,
+            _ => size <= small || source.is_dear(),
         };
         // Only rows that move are kept, and they are seldom more than half.
         let needed = size * (size / 2 + source.space.width.min(size)) * size_of::<T>();
-        let cache = (wanted && source.cx.could_hold(needed)).then(|| {
-            let panels = source.panels(&shared.points, &ids);
-            let _memory = source.cx.reserve(size_of_val(&panels.values[..]));
-            Cache { panels, rows: (0..size).map(|_| OnceLock::new()).collect(), _memory }
-        });
+        let cache = (wanted && source.cx.could_hold(needed))
+            .then(|| Cache::new(source.panels(&shared.points, &ids), size, source.cx));
         Self { source, shared, ids, cache }
     }
 
@@ -151,14 +133,21 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         positions.iter().map(|&position| self.ids[position as usize]).collect()
     }
 
-    fn cached_row(&self, position: u32) -> Option<&[T]> {
-        self.cache.as_ref()?.rows[position as usize].get().map(|(row, _)| &row[..])
+    pub(super) fn cached_row(&self, position: u32) -> Option<&KernelRow<T>> {
+        self.cache.as_ref()?.get(position)
     }
 
-    /// Computes a row of `out` for each of `ids`, against `panels`, in parallel.
-    fn compute_rows(&self, panels: &Panels<T>, ids: &[u32], out: &mut [&mut [T]]) -> Result<()> {
+    /// Writes the kernel values between each of `from` and each of `to` to a row of `out` each.
+    pub(super) fn write_rectangle(
+        &self,
+        from: &[u32],
+        to: &[u32],
+        out: &mut [&mut [T]],
+    ) -> Result<()> {
+        let (panels, ids) =
+            (self.source.panels(&self.shared.points, &self.ids_of(to)), self.ids_of(from));
         let (cx, size) = (self.source.cx, self.source.task_rows(panels.lanes));
-        self.count(ids.len() * out.first().map_or(0, |row| row.len()));
+        self.count(from.len() * to.len());
         cx.for_each_chunk(out, size, |task, out| {
             if cx.check().is_ok() {
                 panels.write_rows(&self.shared.points, &ids[task * size..][..out.len()], out);
@@ -169,87 +158,53 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
 
     /// The kernel values between each of `from` and each of `to`, a row for each of `from`.
     pub(crate) fn rectangle(&self, from: &[u32], to: &[u32]) -> Result<Vec<T>> {
-        let panels = self.source.panels(&self.shared.points, &self.ids_of(to));
         let mut values = vec![T::ZERO; from.len() * to.len()];
-        let mut rows: Vec<_> = values.chunks_exact_mut(to.len().max(1)).collect();
-        self.compute_rows(&panels, &self.ids_of(from), &mut rows)?;
+        self.write_rectangle(
+            from,
+            to,
+            &mut values.chunks_exact_mut(to.len().max(1)).collect::<Vec<_>>(),
+        )?;
         Ok(values)
-    }
-
-    /// Fills `block` with the kernel values among `positions`.
-    pub(crate) fn block(&self, positions: &[u32], block: &mut Block<T>) -> Result<()> {
-        let size = positions.len();
-        block.stride = (size.div_ceil(16) | 1) * 16;
-        block.values.reuse(size * block.stride);
-        let mut rows: Vec<_> =
-            block.values.chunks_exact_mut(block.stride).map(|row| &mut row[..size]).collect();
-        let cached: Vec<_> = positions.iter().map(|&position| self.cached_row(position)).collect();
-        let missing: Vec<usize> = (0..size).filter(|&at| cached[at].is_none()).collect();
-        if missing.len() == size {
-            let ids = self.ids_of(positions);
-            return self.compute_rows(
-                &self.source.panels(&self.shared.points, &ids),
-                &ids,
-                &mut rows,
-            );
-        }
-        let wanted: Vec<u32> = missing.iter().map(|&at| positions[at]).collect();
-        let among_missing = self.rectangle(&wanted, &wanted)?;
-        let per_task = (1usize << 17).div_ceil(size);
-        self.source.cx.for_each_chunk(&mut rows, per_task, |task, rows| {
-            for (out, row) in rows.iter_mut().zip(&cached[task * per_task..]) {
-                let Some(row) = row else { continue };
-                out.iter_mut()
-                    .zip(positions)
-                    .for_each(|(out, &position)| *out = row[position as usize]);
-            }
-        });
-        // The rest of each missing row is a column of the rows just gathered.
-        for (strip, values) in
-            missing.chunks(16).zip(among_missing.chunks(16 * missing.len().max(1)))
-        {
-            for other in (0..size).filter(|&other| cached[other].is_some()) {
-                strip.iter().for_each(|&at| rows[at][other] = rows[other][at]);
-            }
-            for (&at, values) in strip.iter().zip(values.chunks_exact(missing.len())) {
-                missing.iter().zip(values).for_each(|(&other, &value)| rows[at][other] = value);
-            }
-        }
-        Ok(())
     }
 
     /// Σ coefficient × K(position, ·) over `terms`, at every position.
     pub(crate) fn product(&self, terms: &[(u32, f64)]) -> Result<Vec<f64>> {
         let Some(cache) = &self.cache else { return self.computed_product(terms, &self.ids) };
-        let (cx, size) = (self.source.cx, self.size());
-        let mut out = vec![0.0; size];
+        let (cx, mut out) = (self.source.cx, vec![0.0; self.size()]);
         // Rows that the budget has no room for live only as long as their batch.
-        for terms in terms.chunks(((1 << 22) / size).max(1).next_multiple_of(96)) {
+        for terms in terms.chunks(((1 << 22) / self.size()).max(1).next_multiple_of(96)) {
             let missing: Vec<u32> =
-                terms.iter().map(|term| term.0).filter(|&p| self.cached_row(p).is_none()).collect();
-            let mut fresh = cx.map(missing.len().div_ceil(48), |task| {
-                (task * 48..missing.len().min(task * 48 + 48))
-                    .map(|_| vec![T::ZERO; size])
-                    .collect::<Vec<_>>()
-            });
-            let mut rows: Vec<_> = fresh.iter_mut().flatten().map(|row| &mut row[..]).collect();
-            self.compute_rows(&cache.panels, &self.ids_of(&missing), &mut rows)?;
-            let mut unkept = std::collections::HashMap::new();
-            for (&position, row) in missing.iter().zip(fresh.into_iter().flatten()) {
-                match cx.try_reserve(size_of_val(&row[..])) {
-                    Some(memory) => drop(cache.rows[position as usize].set((row, memory))),
-                    None => drop(unkept.insert(position, row)),
-                }
-            }
-            let row_of = |position| self.cached_row(position).unwrap_or_else(|| &unkept[&position]);
+                terms.iter().map(|term| term.0).filter(|&p| cache.get(p).is_none()).collect();
+            let unkept = self.fetch(cache, &missing)?;
+            let row_of = |position| cache.get(position).unwrap_or_else(|| &unkept[&position]);
             let rows: Vec<_> =
                 terms.iter().map(|&(position, factor)| (row_of(position), factor)).collect();
             let columns = ((1 << 20) / rows.len()).next_multiple_of(4096).max(4096);
             cx.for_each_chunk(&mut out, columns, |task, out| {
-                dispatch!(cx.simd, |simd| add_rows(simd, &rows, task * columns, out));
+                KernelRow::add_all(&rows, task * columns, out, cx.simd)
             });
         }
         Ok(out)
+    }
+
+    /// Computes whole rows for the cache, and returns those that it has no room for.
+    fn fetch(&self, cache: &Cache<T>, positions: &[u32]) -> Result<BTreeMap<u32, KernelRow<T>>> {
+        let (cx, size) = (self.source.cx, self.size());
+        self.count(positions.len() * size);
+        let tasks: Vec<_> = positions.chunks(if size > 16_384 { 12 } else { 48 }).collect();
+        let unkept = cx.map(tasks.len(), |task| {
+            if cx.check().is_err() {
+                return Vec::new();
+            }
+            let mut values = vec![T::ZERO; tasks[task].len() * size];
+            let mut rows: Vec<_> = values.chunks_exact_mut(size).collect();
+            cache.panels.write_rows(&self.shared.points, &self.ids_of(tasks[task]), &mut rows);
+            let offer = |(&position, row)| {
+                Some((position, cache.keep(position, KernelRow::new(row, cx.simd), cx)?))
+            };
+            tasks[task].iter().zip(values.chunks_exact(size)).filter_map(offer).collect()
+        });
+        cx.check().map(|()| unkept.into_iter().flatten().collect())
     }
 
     /// Like [`Self::product`], at the given positions alone, and never from the cache.

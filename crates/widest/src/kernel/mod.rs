@@ -5,6 +5,8 @@
 //! `tiles`, streams points past panels. [`KernelMatrix`] serves the solver with it, and
 //! [`Expansion`] serves prediction.
 
+mod block;
+mod cache;
 mod expansion;
 mod function;
 mod matrix;
@@ -17,8 +19,9 @@ mod space;
 mod tests;
 mod tiles;
 
+pub(crate) use block::Block;
 pub(crate) use expansion::{Expansion, Terms};
 pub use function::{CustomKernel, Kernel};
-pub(crate) use matrix::{Block, KernelMatrix, Source};
+pub(crate) use matrix::{KernelMatrix, Source};
 pub(crate) use mercer::mercer_fault;
 pub(crate) use space::Space;

@@ -46,7 +46,10 @@ fn check<T: Real>(source: &Source, values: &[f64], rows: usize, columns: usize) 
             .zip(&sums)
             .for_each(|(&got, &wanted)| close(got, wanted));
         let mut block = Block::default();
-        matrix.block(&positions, &mut block).unwrap();
+        let mut earlier = positions.clone();
+        earlier.iter_mut().step_by(3).for_each(|position| *position /= 2);
+        block.update(&matrix, &earlier).unwrap();
+        block.update(&matrix, &positions).unwrap();
         (0..positions.len()).map(|i| block.row(i)[..positions.len()].to_vec()).collect::<Vec<_>>()
     });
     assert_eq!(blocks[0], blocks[1], "a cache changes no bit");

@@ -7,6 +7,7 @@ use super::Kernel;
 use super::panels::Panels;
 use super::points::Points;
 use crate::compute::aligned::Aligned;
+use crate::compute::exponential::exp2_above;
 use crate::compute::simd::{Real, Simd, dispatch};
 
 /// Rows in a register tile of weighted sums.
@@ -46,27 +47,18 @@ impl<T: Real> Panels<T> {
     #[inline(always)]
     fn finish<S: Simd>(&self, simd: S, row: &mut [T], norm: T, norms: &[T]) {
         let (lanes, norm) = (T::lanes::<S>(), T::splat(simd, norm));
-        let (zero, one) = (constant::<T, S>(simd, 0.0), constant::<T, S>(simd, 1.0));
+        let one = constant::<T, S>(simd, 1.0);
         match self.kernel {
-            Kernel::Rbf { gamma } if self.differences => {
-                let scale = constant::<T, S>(simd, -gamma * LOG2_E);
-                let outside = T::times(simd, scale, norm);
-                for part in row.chunks_exact_mut(lanes) {
-                    T::store(
-                        simd,
-                        part,
-                        T::exp2(simd, T::fma(simd, scale, T::load(simd, part), outside)),
-                    );
-                }
-            }
             Kernel::Rbf { gamma } => {
-                let (scale, minus_two) =
-                    (constant::<T, S>(simd, -gamma * LOG2_E), constant::<T, S>(simd, -2.0));
-                for (part, norms) in row.chunks_exact_mut(lanes).zip(norms.chunks_exact(lanes)) {
-                    let norms = T::plus(simd, norm, T::load(simd, norms));
-                    let distance =
-                        T::larger(simd, zero, T::fma(simd, minus_two, T::load(simd, part), norms));
-                    T::store(simd, part, T::exp2(simd, T::times(simd, scale, distance)));
+                let scale = constant::<T, S>(simd, -gamma * LOG2_E);
+                let (row, last) = row.split_at_mut(row.len() / (4 * lanes) * 4 * lanes);
+                let last_norms = &norms[row.len()..];
+                if self.differences {
+                    gaussians::<T, S, 4, true>(simd, row, norm, norms, scale);
+                    gaussians::<T, S, 2, true>(simd, last, norm, last_norms, scale);
+                } else {
+                    gaussians::<T, S, 4, false>(simd, row, norm, norms, scale);
+                    gaussians::<T, S, 2, false>(simd, last, norm, last_norms, scale);
                 }
             }
             Kernel::Polynomial { gamma, coef0, degree } => {
@@ -138,6 +130,41 @@ impl<T: Real> Panels<T> {
                 }
             });
         });
+    }
+}
+
+/// RBF values from squared differences or from dot products, `N` vectors at a time.
+#[inline(always)]
+fn gaussians<T: Real, S: Simd, const N: usize, const DIFFERENCES: bool>(
+    simd: S,
+    row: &mut [T],
+    norm: T::Vector<S>,
+    norms: &[T],
+    scale: T::Vector<S>,
+) {
+    let (lanes, zero, minus_two) =
+        (T::lanes::<S>(), constant::<T, S>(simd, 0.0), constant::<T, S>(simd, -2.0));
+    let outside = T::times(simd, scale, norm);
+    // Values far below the rounding of those near 1 become zero, which lets rows be sparse.
+    let floor = if T::IS_SINGLE { -30.0 } else { -64.0 };
+    for (row, norms) in row.chunks_exact_mut(N * lanes).zip(norms.chunks_exact(N * lanes)) {
+        let mut exponents = [zero; N];
+        for (part, exponent) in exponents.iter_mut().enumerate() {
+            let product = T::load(simd, &row[part * lanes..]);
+            *exponent = if DIFFERENCES {
+                T::fma(simd, scale, product, outside)
+            } else {
+                let norms = T::plus(simd, norm, T::load(simd, &norms[part * lanes..]));
+                T::times(
+                    simd,
+                    scale,
+                    T::larger(simd, zero, T::fma(simd, minus_two, product, norms)),
+                )
+            };
+        }
+        for (part, value) in exp2_above::<T, S, N>(simd, exponents, floor).into_iter().enumerate() {
+            T::store(simd, &mut row[part * lanes..], value);
+        }
     }
 }
 

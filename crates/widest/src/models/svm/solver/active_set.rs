@@ -95,8 +95,11 @@ impl ActiveSet {
 
     /// Carries the factor over to a new block, without the variables that are no longer free.
     fn keep_free_members(&mut self, local: &Variables, chosen: &[u32]) {
+        let mut places: Vec<(u32, usize)> =
+            chosen.iter().copied().zip(0..).filter(|&(_, v)| local.is_free(v)).collect();
+        places.sort_unstable();
         let place = |old: usize| {
-            chosen.binary_search(&self.block_variables[old]).ok().filter(|&v| local.is_free(v))
+            Some(places[places.binary_search_by_key(&self.block_variables[old], |p| p.0).ok()?].1)
         };
         let kept: Vec<_> = self.members.iter().map(|member| member.and_then(place)).collect();
         let leaving: Vec<_> = (0..kept.len())

@@ -1,7 +1,7 @@
 //! The outer loop: choose a working set, solve its block, apply what moved, and shrink.
 
 use super::active_set::{ActiveSet, Limits, refresh};
-use super::selection::{Keep, movable, select};
+use super::selection::{keep_slots, movable, select};
 use super::variables::{Survey, Variables};
 use super::{smo, timer, tune};
 use crate::compute::simd::Real;
@@ -52,6 +52,10 @@ impl Run<'_> {
 pub(super) struct Descent<T> {
     block: Block<T>,
     active_set: ActiveSet,
+    /// The variable in each slot of the block.
+    slots: Vec<u32>,
+    /// A flag for each variable, for passing use; false in between.
+    marks: Vec<bool>,
     /// The variables that last entered the working set.
     newest: Vec<u32>,
     /// Whether the last block needed Newton steps.
@@ -63,6 +67,8 @@ impl<T: Real> Descent<T> {
         Self {
             block: Block::default(),
             active_set: ActiveSet::new(cx),
+            slots: Vec::new(),
+            marks: Vec::new(),
             newest: Vec::new(),
             stiff: false,
         }
@@ -105,7 +111,7 @@ impl<T: Real> Descent<T> {
                 }
             }
 
-            let (chosen, movable) = self.choose(variables, &survey, run.cx);
+            let (chosen, movable) = self.choose(variables, &survey, matrix.is_cached(), run.cx);
             drop(t);
             let sparse = 2 * movable < variables.len() && variables.len() > 4 * WHOLE;
             if may_shrink && sparse && !matrix.is_cached() {
@@ -127,11 +133,12 @@ impl<T: Real> Descent<T> {
         }
     }
 
-    /// The next working set, in rising order, and how many variables could have been in it.
+    /// The next working set, and how many variables could have been in it.
     fn choose(
         &mut self,
         variables: &Variables,
         survey: &Survey,
+        cached: bool,
         cx: &Context,
     ) -> (Vec<u32>, usize) {
         if variables.len() <= WHOLE {
@@ -139,19 +146,27 @@ impl<T: Real> Descent<T> {
         }
         let most =
             if self.stiff { MOST_FOR_NEWTON } else { tune("MF", MOST_FOR_SMO as f64) as usize };
-        let (keep, count) = if survey.free <= most {
-            (
-                Keep::AllFree,
-                (variables.len() / tune("ND", 12.0) as usize)
-                    .clamp(tune("NL", 128.0) as usize, tune("NH", 512.0) as usize),
-            )
-        } else {
-            (Keep::Only(&self.newest), tune("NB", 512.0) as usize)
+        let all_free = survey.free <= most;
+        let count = match (all_free, cached) {
+            (true, _) => (variables.len() / tune("ND", 12.0) as usize)
+                .clamp(tune("NL", 128.0) as usize, tune("NH", 512.0) as usize),
+            (false, true) => tune("NC", 256.0) as usize,
+            (false, false) => tune("NB", 512.0) as usize,
         };
-        let selection = select(variables, survey, &keep, count, cx);
-        let mut chosen = [selection.kept, selection.violators.clone()].concat();
-        chosen.sort();
+        let selection = select(variables, survey, all_free, count, cx);
+        let mut chosen = [selection.free, selection.violators.clone()].concat();
+        if !all_free && tune("KEEP", 1.0) > 0.0 {
+            chosen.extend(
+                self.newest.iter().filter(|&&variable| variables.is_free(variable as usize)),
+            );
+        }
+        chosen.sort_unstable();
+        chosen.dedup();
         self.newest = selection.violators;
+        if variables.second.is_none() {
+            self.marks.resize(variables.len(), false);
+            chosen = keep_slots(&self.slots, &chosen, &mut self.marks);
+        }
         (chosen, selection.movable)
     }
 
@@ -166,7 +181,8 @@ impl<T: Real> Descent<T> {
     ) -> Result<bool> {
         let mut local = variables.subset(chosen);
         let t = timer(1);
-        matrix.block(&local.at, &mut self.block)?;
+        self.block.update(matrix, &local.at)?;
+        self.slots = chosen.into();
         drop(t);
         self.solve_block(&mut local, chosen, target, run)?;
         let _t = timer(4);
@@ -246,6 +262,7 @@ impl<T: Real> Descent<T> {
             part.at.iter().map(|at| positions.partition_point(|p| p < at) as u32).collect();
         let at = std::mem::replace(&mut part.at, renumbered);
 
+        self.block.clear();
         let mut inner =
             Self { block: std::mem::take(&mut self.block), stiff: self.stiff, ..Self::new(run.cx) };
         let stop = inner.run(
@@ -255,6 +272,7 @@ impl<T: Real> Descent<T> {
             run,
         )?;
         (self.block, self.stiff) = (inner.block, inner.stiff);
+        self.block.clear();
 
         let _t = timer(5);
         part.at = at;

@@ -2,42 +2,36 @@
 
 use super::variables::{Survey, Variables};
 use crate::Context;
-use crate::compute::random::scramble;
 
-/// The variables that may still move, in rising order.
+/// Multiplying by this scatters the order of variables, and multiplying by its inverse undoes it.
+const SCATTER: u32 = 0x9E37_79B1;
+const GATHER: u32 = 0x0E8B_2F51;
+
+/// The variables that are free or in a violating pair, or would be if gradients moved by `slack`.
 pub(super) fn movable(
     variables: &Variables,
     survey: &Survey,
     slack: f64,
     cx: &Context,
 ) -> Vec<u32> {
-    let pieces = variables.map_pieces(cx, |group, span| {
-        let movable =
-            span.filter(|&variable| variables.may_move(variable, survey.groups[group], slack));
-        movable.map(|variable| variable as u32).collect::<Vec<_>>()
-    });
-    pieces.concat()
-}
-
-/// Who stays in the working set without competing for a place.
-pub(super) enum Keep<'a> {
-    AllFree,
-    /// These variables, in rising order.
-    Only(&'a [u32]),
+    variables
+        .map_pieces(cx, |group, span| variables.movable(span, survey.groups[group], slack))
+        .concat()
 }
 
 pub(super) struct Selection {
-    pub(super) kept: Vec<u32>,
+    pub(super) free: Vec<u32>,
     /// The worst violators among the others, from both ends of each group.
     pub(super) violators: Vec<u32>,
     /// How many variables were free or violating.
     pub(super) movable: usize,
 }
 
+/// Up to `count` violators, and with `all_free`, the free variables besides.
 pub(super) fn select(
     variables: &Variables,
     survey: &Survey,
-    keep: &Keep,
+    all_free: bool,
     count: usize,
     cx: &Context,
 ) -> Selection {
@@ -45,49 +39,58 @@ pub(super) fn select(
     let each = count / (2 * groups);
     let pieces = variables.map_pieces(cx, |group, span| {
         let (extremes, middle) = (survey.groups[group], survey.groups[group].middle());
-        let (mut kept, mut ends, mut movable) = (Vec::new(), [Vec::new(), Vec::new()], 0);
-        for variable in span.filter(|&variable| variables.may_move(variable, extremes, 0.0)) {
-            movable += 1;
-            let free = variables.is_free(variable);
-            let stays = free
-                && match keep {
-                    Keep::AllFree => true,
-                    Keep::Only(these) => these.binary_search(&(variable as u32)).is_ok(),
-                };
-            if stays {
-                kept.push(variable as u32);
-                continue;
-            }
-            let gradient = variables.gradient[variable];
-            let rises = if free { gradient > middle } else { variables.can_rise(variable) };
+        let movable = variables.movable(span, extremes, 0.0);
+        // Those that would fall, those that would rise, and the free. Branches would be mispredicted.
+        let (mut bins, mut filled) = ([(); 3].map(|()| vec![0u64; movable.len()]), [0; 3]);
+        for &variable in &movable {
+            let at = variable as usize;
+            let (free, gradient) = (variables.is_free(at), variables.gradient[at]);
+            let rises = variables.can_rise(at) & (!free | (gradient > middle));
             let violation =
-                if rises { gradient - extremes.falling } else { extremes.rising - gradient };
+                [extremes.rising - gradient, gradient - extremes.falling][usize::from(rises)];
+            let bin = usize::from(rises).max(2 * usize::from(free & all_free));
             // Ties, as at the start, are broken in a scattered order: rows often come sorted.
-            let rank = u64::from(!(violation.max(0.0) as f32).to_bits()) << 32
-                | scramble(variable as u64) >> 32;
-            ends[usize::from(rises)].push((rank, variable as u32));
+            let rank = u64::from(!(violation.abs() as f32).to_bits());
+            bins[bin][filled[bin]] = (rank << 32) | u64::from(variable.wrapping_mul(SCATTER));
+            filled[bin] += 1;
         }
-        ends.iter_mut().for_each(|end| keep_first(end, each));
-        (group, kept, ends, movable)
+        bins.iter_mut().zip(filled).for_each(|(bin, filled)| bin.truncate(filled));
+        bins[..2].iter_mut().for_each(|end| keep_first(end, each));
+        (group, bins, movable.len())
     });
-    let mut selection = Selection { kept: Vec::new(), violators: Vec::new(), movable: 0 };
-    let mut all_ends = vec![Vec::new(); 2 * groups];
-    for (group, kept, ends, movable) in pieces {
-        selection.kept.extend(kept);
+    let variable = |&key: &u64| (key as u32).wrapping_mul(GATHER);
+    let mut selection = Selection { free: Vec::new(), violators: Vec::new(), movable: 0 };
+    let mut ends = vec![Vec::new(); 2 * groups];
+    for (group, [falling, rising, free], movable) in pieces {
+        selection.free.extend(free.iter().map(variable));
         selection.movable += movable;
-        all_ends[2 * group..].iter_mut().zip(ends).for_each(|(all, end)| all.extend(end));
+        ends[2 * group].extend(falling);
+        ends[2 * group + 1].extend(rising);
     }
-    for mut end in all_ends {
+    for mut end in ends {
         keep_first(&mut end, each);
-        selection.violators.extend(end.iter().map(|&(_, variable)| variable));
+        selection.violators.extend(end.iter().map(variable));
     }
-    selection.violators.sort_unstable();
     selection
 }
 
-fn keep_first(ranked: &mut Vec<(u64, u32)>, count: usize) {
+fn keep_first(ranked: &mut Vec<u64>, count: usize) {
     if ranked.len() > count {
         ranked.select_nth_unstable(count);
         ranked.truncate(count);
     }
 }
+
+/// `chosen`, ordered so that those who were in `slots` stay where they were if they can.
+pub(super) fn keep_slots(slots: &[u32], chosen: &[u32], marks: &mut [bool]) -> Vec<u32> {
+    chosen.iter().for_each(|&variable| marks[variable as usize] = true);
+    let stays = |slot: usize| {
+        slots.get(slot).copied().filter(|&variable| std::mem::take(&mut marks[variable as usize]))
+    };
+    let staying: Vec<Option<u32>> = (0..chosen.len()).map(stays).collect();
+    let mut others =
+        chosen.iter().copied().filter(|&variable| std::mem::take(&mut marks[variable as usize]));
+    staying.into_iter().filter_map(|variable| variable.or_else(|| others.next())).collect()
+}
+
+const _: () = assert!(SCATTER.wrapping_mul(GATHER) == 1);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Context;
+use crate::compute::simd::{Real, Simd, dispatch};
 
 /// β with its bounds and gradient. Σβ is fixed within each of one or two groups.
 #[derive(Clone, Default)]
@@ -89,12 +90,25 @@ impl Variables {
         self.can_rise(variable) & self.can_fall(variable)
     }
 
-    /// Whether the variable is in a violating pair, or would be if gradients moved by `slack`.
-    pub(super) fn may_move(&self, variable: usize, extremes: Extremes, slack: f64) -> bool {
-        let gradient = self.gradient[variable];
-        self.is_free(variable)
-            | (self.can_rise(variable) & (gradient + slack >= extremes.falling))
-            | (self.can_fall(variable) & (gradient - slack <= extremes.rising))
+    /// β, its two bounds and its gradient, for each variable of `span`.
+    fn each(&self, span: Range<usize>) -> impl Iterator<Item = [f64; 4]> {
+        let bounds = self.low[span.clone()].iter().zip(&self.high[span.clone()]);
+        let values = self.beta[span.clone()].iter().zip(&self.gradient[span]);
+        values.zip(bounds).map(|((&beta, &gradient), (&low, &high))| [beta, low, high, gradient])
+    }
+
+    /// Those of `span` that are free or in a violating pair, or would be if gradients moved by `slack`.
+    pub(super) fn movable(&self, span: Range<usize>, extremes: Extremes, slack: f64) -> Vec<u32> {
+        let (mut found, mut count) = (vec![0; span.len()], 0);
+        let (least, most) = (extremes.falling - slack, extremes.rising + slack);
+        for (variable, [beta, low, high, gradient]) in span.clone().zip(self.each(span)) {
+            found[count] = variable as u32;
+            count += usize::from(
+                ((beta < high) & (gradient >= least)) | ((beta > low) & (gradient <= most)),
+            );
+        }
+        found.truncate(count);
+        found
     }
 
     /// Adds `step`, and lands exactly on a bound that it reaches or all but reaches.
@@ -111,7 +125,7 @@ impl Variables {
         };
     }
 
-    /// A copy of the chosen variables, which must be in rising order.
+    /// A copy of the chosen variables, among which the first group's must come first.
     pub(super) fn subset(&self, chosen: &[u32]) -> Self {
         fn pick<T: Copy>(values: &[T], chosen: &[u32]) -> Vec<T> {
             chosen.iter().map(|&variable| values[variable as usize]).collect()
@@ -150,23 +164,36 @@ impl Variables {
         }
     }
 
+    /// The extremes, the number of free variables, and Σβ², which a NaN in the gradient spoils.
+    #[inline(always)]
+    fn scan<S: Simd>(&self, simd: S, span: Range<usize>) -> (Extremes, usize, f64) {
+        let [zero, one, none] =
+            [f64::splat(simd, 0.0), f64::splat(simd, 1.0), f64::splat(simd, f64::NEG_INFINITY)];
+        let (mut rising, mut falling, mut free, mut squares) = (none, none, zero, zero);
+        for start in span.clone().step_by(S::F64_LANES) {
+            // Lanes past the end load zeros: a variable that cannot move.
+            let part = start..span.end.min(start + S::F64_LANES);
+            let (beta, gradient) =
+                (load(simd, &self.beta[part.clone()]), load(simd, &self.gradient[part.clone()]));
+            let (low, high) = (load(simd, &self.low[part.clone()]), load(simd, &self.high[part]));
+            rising = f64::larger(simd, rising, f64::if_greater(simd, high, beta, gradient, none));
+            falling = f64::larger(
+                simd,
+                falling,
+                f64::if_greater(simd, beta, low, f64::minus(simd, zero, gradient), none),
+            );
+            let can_fall = f64::if_greater(simd, beta, low, one, zero);
+            free = f64::plus(simd, free, f64::if_greater(simd, high, beta, can_fall, zero));
+            squares = f64::fma(simd, beta, f64::fma(simd, zero, gradient, beta), squares);
+        }
+        let extremes =
+            Extremes { rising: f64::largest(simd, rising), falling: -f64::largest(simd, falling) };
+        (extremes, <f64 as Real>::sum(simd, free) as usize, <f64 as Real>::sum(simd, squares))
+    }
+
     pub(super) fn survey(&self, cx: &Context) -> Survey {
         let pieces = self.map_pieces(cx, |group, span| {
-            let (mut extremes, mut free, mut squares) = (Extremes::NONE, 0, 0.0);
-            let bounds = self.low[span.clone()].iter().zip(&self.high[span.clone()]);
-            for ((&beta, &gradient), (&low, &high)) in
-                self.beta[span.clone()].iter().zip(&self.gradient[span]).zip(bounds)
-            {
-                if (beta < high) & (gradient > extremes.rising) {
-                    extremes.rising = gradient;
-                }
-                if (beta > low) & (gradient < extremes.falling) {
-                    extremes.falling = gradient;
-                }
-                free += usize::from((beta < high) & (beta > low));
-                // The gradient's zero carries a NaN into the sum, where it is noticed.
-                squares += beta * beta + 0.0 * gradient;
-            }
+            let (extremes, free, squares) = dispatch!(cx.simd, |simd| self.scan(simd, span));
             (group, extremes, free, squares)
         });
         let mut survey = Survey { groups: [Extremes::NONE; 2], free: 0, squares: 0.0 };
@@ -216,5 +243,14 @@ impl Variables {
         });
         changes.retain(|change| change.1 != 0.0);
         changes
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, values: &[f64]) -> S::f64s {
+    if values.len() == S::F64_LANES {
+        f64::load(simd, values)
+    } else {
+        simd.partial_load_f64s(values)
     }
 }

@@ -1,0 +1,49 @@
+//! The vector exponential.
+
+use super::simd::{Real, Simd};
+
+/// The Taylor coefficients of 2ˣ.
+const SERIES: [f64; 14] = {
+    let (mut series, mut power) = ([1.0; 14], 1);
+    while power < series.len() {
+        series[power] = series[power - 1] * std::f64::consts::LN_2 / power as f64;
+        power += 1;
+    }
+    series
+};
+
+/// The series to x⁷, with x⁷ replaced by its nearest lower terms on [−½, ½] (by Chebyshev's T₇).
+const SHORT_SERIES: [f64; 7] = {
+    let [c0, c1, c2, c3, c4, c5, c6, c7, ..] = SERIES;
+    [c0, c1 + c7 * 7.0 / 4096.0, c2, c3 - c7 * 7.0 / 128.0, c4, c5 + c7 * 7.0 / 16.0, c6]
+};
+
+/// 2ˣ for x up to the overflow limit, and exactly zero for x up to `floor`, which must be a normal
+/// exponent. One vector is a long chain of dependent operations, so several run interleaved.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "fixed indices keep the vectors in registers")]
+pub(crate) fn exp2_above<T: Real, S: Simd, const N: usize>(
+    simd: S,
+    mut x: [T::Vector<S>; N],
+    floor: f64,
+) -> [T::Vector<S>; N] {
+    let series: &[f64] = if T::IS_SINGLE { &SHORT_SERIES } else { &SERIES };
+    let (zero, floor) = (T::splat(simd, T::ZERO), T::splat(simd, T::narrow(floor)));
+    let mut scales = [zero; N];
+    for at in 0..N {
+        let clamped = T::larger(simd, floor, x[at]);
+        let (whole, scale) = T::round_and_raise(simd, clamped);
+        scales[at] = T::if_greater(simd, x[at], floor, scale, zero);
+        x[at] = T::minus(simd, clamped, whole);
+    }
+    let mut values = [T::splat(simd, T::narrow(series[series.len() - 1])); N];
+    for power in (0..series.len() - 1).rev() {
+        for at in 0..N {
+            values[at] = T::fma(simd, values[at], x[at], T::splat(simd, T::narrow(series[power])));
+        }
+    }
+    for at in 0..N {
+        values[at] = T::times(simd, values[at], scales[at]);
+    }
+    values
+}

@@ -1,0 +1,111 @@
+//! The square of kernel values that a working set is solved in.
+
+use super::KernelMatrix;
+use crate::Result;
+use crate::compute::aligned::Aligned;
+use crate::compute::simd::Real;
+
+/// Values that one parallel task copies.
+const TASK_VALUES: usize = 1 << 16;
+
+/// Rows are padded to whole cache lines with finite values.
+#[derive(Default)]
+pub(crate) struct Block<T> {
+    values: Aligned<T>,
+    stride: usize,
+    /// The matrix position in each slot.
+    positions: Vec<u32>,
+}
+
+impl<T: Real> Block<T> {
+    #[inline(always)]
+    pub(crate) fn row(&self, slot: usize) -> &[T] {
+        &self.values[slot * self.stride..][..self.stride]
+    }
+
+    /// Forgets the values, so that the storage can serve another matrix.
+    pub(crate) fn clear(&mut self) {
+        self.positions.clear();
+    }
+
+    /// Makes this the block of `positions`. A slot that keeps its position keeps its values.
+    pub(crate) fn update(&mut self, matrix: &KernelMatrix<T>, positions: &[u32]) -> Result<()> {
+        let (size, cx) = (positions.len(), matrix.source.cx);
+        if size > self.stride {
+            // An odd number of cache lines spreads a column over all cache sets.
+            self.stride = ((size + size / 4).min(matrix.size().max(size)).div_ceil(16) | 1) * 16;
+            self.values = Aligned::zeros(self.stride * self.stride);
+            self.clear();
+        }
+        let old = std::mem::take(&mut self.positions);
+        let (mut kept, mut cached, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+        for (slot, row) in self.values.chunks_exact_mut(self.stride).take(size).enumerate() {
+            let class = match matrix.cached_row(positions[slot]) {
+                _ if old.get(slot) == Some(&positions[slot]) => &mut kept,
+                Some(_) => &mut cached,
+                None => &mut missing,
+            };
+            class.push((slot, &mut row[..size]));
+        }
+        let per_task = TASK_VALUES.div_ceil(size);
+        cx.for_each_chunk(&mut cached, per_task, |_, rows| {
+            let mut zeros = vec![T::ZERO; matrix.size()];
+            for (slot, out) in rows {
+                matrix
+                    .cached_row(positions[*slot])
+                    .inspect(|row| row.gather(positions, &mut zeros, out));
+            }
+        });
+        if !missing.is_empty() {
+            compute_missing(matrix, positions, &mut missing)?;
+        }
+        // The fresh rows are the kept rows' fresh columns.
+        cached.append(&mut missing);
+        cx.for_each_chunk(
+            &mut kept,
+            TASK_VALUES.div_ceil(cached.len().max(1)).next_multiple_of(16),
+            |_, kept| {
+                for strip in cached.chunks(16) {
+                    for (slot, out) in kept.iter_mut() {
+                        strip.iter().for_each(|(other, row)| out[*other] = row[*slot]);
+                    }
+                }
+            },
+        );
+        self.positions = positions.into();
+        Ok(())
+    }
+}
+
+/// Fills rows that the cache lacks. They are not fetched whole, since many never move.
+fn compute_missing<T: Real>(
+    matrix: &KernelMatrix<T>,
+    positions: &[u32],
+    missing: &mut [(usize, &mut [T])],
+) -> Result<()> {
+    let wanted: Vec<u32> = missing.iter().map(|(slot, _)| positions[*slot]).collect();
+    if !matrix.is_cached() || !matrix.source.is_dear() {
+        return matrix.write_rectangle(
+            &wanted,
+            positions,
+            &mut missing.iter_mut().map(|(_, row)| &mut **row).collect::<Vec<_>>(),
+        );
+    }
+    let (mut zeros, mut column, mut unknown) =
+        (vec![T::ZERO; matrix.size()], vec![T::ZERO; wanted.len()], Vec::new());
+    for (slot, &position) in positions.iter().enumerate() {
+        match matrix.cached_row(position) {
+            Some(row) => {
+                row.gather(&wanted, &mut zeros, &mut column);
+                missing.iter_mut().zip(&column).for_each(|((_, out), &value)| out[slot] = value);
+            }
+            None => unknown.push(slot),
+        }
+    }
+    let values = matrix
+        .rectangle(&wanted, &unknown.iter().map(|&slot| positions[slot]).collect::<Vec<_>>())?;
+    for ((_, out), values) in missing.iter_mut().zip(values.chunks_exact(unknown.len().max(1))) {
+        unknown.iter().zip(values).for_each(|(&slot, &value)| out[slot] = value);
+    }
+    Ok(())
+}
