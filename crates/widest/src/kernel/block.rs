@@ -1,6 +1,7 @@
 //! The square of kernel values that a working set is solved in.
 
 use super::KernelMatrix;
+use super::cache::KernelRow;
 use crate::Result;
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::Real;
@@ -37,13 +38,14 @@ impl<T: Real> Block<T> {
             self.values = Aligned::zeros(self.stride * self.stride);
             self.clear();
         }
+        let dear = is_dearer_than_gathering(matrix);
         let old = std::mem::take(&mut self.positions);
         let (mut kept, mut cached, mut missing) = (Vec::new(), Vec::new(), Vec::new());
         for (slot, row) in self.values.chunks_exact_mut(self.stride).take(size).enumerate() {
             let class = match matrix.cached_row(positions[slot]) {
                 _ if old.get(slot) == Some(&positions[slot]) => &mut kept,
-                Some(_) => &mut cached,
-                None => &mut missing,
+                Some(row) if dear || matches!(row, KernelRow::Sparse(_)) => &mut cached,
+                _ => &mut missing,
             };
             class.push((slot, &mut row[..size]));
         }
@@ -77,6 +79,11 @@ impl<T: Real> Block<T> {
     }
 }
 
+/// Picking scattered values from a cached row misses the processor's cache on each of them.
+fn is_dearer_than_gathering<T: Real>(matrix: &KernelMatrix<T>) -> bool {
+    matrix.is_cached() && matrix.source.space.cost * size_of::<T>() as f64 > 500.0
+}
+
 /// Fills rows that the cache lacks. They are not fetched whole, since many never move.
 fn compute_missing<T: Real>(
     matrix: &KernelMatrix<T>,
@@ -84,7 +91,7 @@ fn compute_missing<T: Real>(
     missing: &mut [(usize, &mut [T])],
 ) -> Result<()> {
     let wanted: Vec<u32> = missing.iter().map(|(slot, _)| positions[*slot]).collect();
-    if !matrix.is_cached() || !matrix.source.is_dear() {
+    if !is_dearer_than_gathering(matrix) {
         return matrix.write_rectangle(
             &wanted,
             positions,

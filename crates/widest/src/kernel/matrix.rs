@@ -54,10 +54,6 @@ impl<'a> Source<'a> {
         Panels::new(points, ids, &self.space, &self.kernel, self.cx.simd)
     }
 
-    pub(super) fn is_dear(&self) -> bool {
-        self.space.cost > DEAR
-    }
-
     /// How many points one task streams past `lanes` lanes.
     fn task_rows(&self, lanes: usize) -> usize {
         let cost = lanes.max(1) as f64 * (self.space.cost + FINISH_COST);
@@ -103,7 +99,7 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         let wanted = match source.kernel {
             Kernel::Precomputed => false,
             Kernel::Linear => size <= small,
-            _ => size <= small || source.is_dear(),
+            _ => size <= small || source.space.cost > DEAR,
         };
         // Only rows that move are kept, and they are seldom more than half.
         let needed = size * (size / 2 + source.space.width.min(size)) * size_of::<T>();

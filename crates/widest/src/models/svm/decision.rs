@@ -7,19 +7,19 @@ use crate::learn::first_largest;
 use crate::{Matrix, Prediction};
 
 /// Everything of a model that comes after the kernel sums.
-pub(super) struct Rule<'a> {
+pub(super) struct Rule {
     pub(super) formulation: Formulation,
     pub(super) class_count: usize,
-    pub(super) present: &'a [u32],
-    pub(super) intercepts: &'a [f64],
-    pub(super) sigmoids: &'a [[f64; 2]],
-    pub(super) density_marks: &'a [f64],
+    pub(super) present: Vec<u32>,
+    pub(super) intercepts: Vec<f64>,
+    pub(super) sigmoids: Vec<[f64; 2]>,
+    pub(super) density_marks: Vec<f64>,
     pub(super) break_ties: bool,
     /// Whether a score of exactly zero between two classes goes to the second, as in LIBSVM.
     pub(super) zero_is_second: bool,
 }
 
-impl Rule<'_> {
+impl Rule {
     /// Decides each row of `sums`, whose columns from `first` on are this model's pairs.
     pub(super) fn decide(&self, sums: &Matrix, first: usize) -> Prediction {
         let rows = sums.rows();
@@ -35,8 +35,9 @@ impl Rule<'_> {
             (vec![0.0; self.present.len()], vec![0.0; self.present.len()]);
         for row in 0..rows {
             scores.clear();
-            scores
-                .extend(sums.row(row)[first..].iter().zip(self.intercepts).map(|(sum, b)| sum + b));
+            scores.extend(
+                sums.row(row)[first..].iter().zip(&self.intercepts).map(|(sum, b)| sum + b),
+            );
             if !self.formulation.classifies() {
                 self.decide_alone(scores[0], row, &mut out);
                 continue;
@@ -64,7 +65,7 @@ impl Rule<'_> {
             if let Some(probabilities) = &mut out.probabilities {
                 scores
                     .iter_mut()
-                    .zip(self.sigmoids)
+                    .zip(&self.sigmoids)
                     .for_each(|(score, &curve)| *score = sigmoid(*score, curve));
                 let coupled = couple(&pairs, &scores, self.present.len());
                 self.spread(&coupled, 0.0, probabilities.row_mut(row));
@@ -97,7 +98,7 @@ impl Rule<'_> {
             out.classes.push(u32::from(score > 0.0));
         }
         if let Some(probabilities) = &mut out.probabilities {
-            let inlier = density(score, self.density_marks);
+            let inlier = density(score, &self.density_marks);
             probabilities.row_mut(row).copy_from_slice(&[1.0 - inlier, inlier]);
         }
     }

@@ -21,6 +21,7 @@ mod parts;
 mod path;
 mod probability;
 mod record;
+mod scoring;
 pub mod solver;
 mod sweep;
 

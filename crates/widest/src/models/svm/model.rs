@@ -120,10 +120,10 @@ impl Predictor for SvmModel {
         let rule = Rule {
             formulation: parts.formulation,
             class_count: parts.class_count,
-            present: &parts.classes,
-            intercepts: &parts.intercepts,
-            sigmoids: &parts.sigmoids,
-            density_marks: &parts.density_marks,
+            present: parts.classes.clone(),
+            intercepts: parts.intercepts.clone(),
+            sigmoids: parts.sigmoids.clone(),
+            density_marks: parts.density_marks.clone(),
             break_ties: parts.break_ties,
             zero_is_second: parts.tolerance == 0.0,
         };

@@ -4,14 +4,12 @@
 
 use std::time::Instant;
 
-use super::decision::Rule;
 use super::fit::Training;
 use super::formulation::{PairFit, Prices, pairs};
+use super::scoring::{Fitted, outcomes};
 use super::{Formulation, Machine};
-use crate::compute::random::scramble;
-use crate::kernel::{Expansion, Kernel, Terms};
 use crate::learn::{Folds, Outcome, Report, Split, Sweep, Trial, refit_each};
-use crate::{Context, Error, Examples, Features, Matrix, Prediction, Result};
+use crate::{Context, Error, Examples, Features, Result};
 
 /// The coefficients in hand at once, over splits, candidates and rows, stay under about this many.
 const MOST_COEFFICIENTS: usize = 1 << 22;
@@ -144,7 +142,9 @@ fn run(
                     fits: own.collect::<Result<_>>()?,
                 })
             });
-            outcomes(&training, &jobs[at], fitted.collect(), request.wants_training, cx)
+            let Job { train, test_features, test, .. } = jobs[at];
+            let train = request.wants_training.then_some(train);
+            outcomes(&training, fitted.collect(), (test_features, test), train, cx)
         })
     });
     cx.check()?;
@@ -215,119 +215,4 @@ fn fit_pair(
             Ok(into_slots(job, &mut fits.into_iter()))
         })
     })
-}
-
-/// One candidate on one split.
-struct Fitted<'a> {
-    prices: &'a Prices<'a>,
-    fits: Vec<((usize, usize), &'a PairFit)>,
-}
-
-/// Predicts for all of a job's candidates together, so that each kernel value is computed once.
-fn outcomes(
-    training: &Training,
-    job: &Job,
-    fitted: Vec<Result<Fitted>>,
-    with_training: bool,
-    cx: &Context,
-) -> Result<Vec<Result<Outcome>>> {
-    let _t = super::solver::timer(8);
-    let good: Vec<&Fitted> = fitted.iter().flatten().collect();
-    let columns: Vec<_> = good.iter().flat_map(|fitted| &fitted.fits).collect();
-    let single = matches!(training.source.kernel, Kernel::Rbf { .. })
-        && columns.iter().all(|(_, fit)| fit.single);
-    let expansion =
-        Expansion::new(&training.source, &terms(training, &columns), columns.len(), single);
-    let numbers: Vec<(Vec<f64>, Vec<[f64; 2]>)> = good
-        .iter()
-        .map(|Fitted { prices, fits }| {
-            let sigmoids = fits
-                .iter()
-                .filter_map(|(_, fit)| fit.calibration)
-                .filter(|_| prices.machine.formulation.classifies());
-            (fits.iter().map(|(_, fit)| fit.intercept).collect(), sigmoids.collect())
-        })
-        .collect();
-    let rules: Vec<Rule> = good
-        .iter()
-        .zip(&numbers)
-        .map(|(Fitted { prices, .. }, (intercepts, sigmoids))| Rule {
-            formulation: prices.machine.formulation,
-            class_count: training.classes.len(),
-            present: &prices.present,
-            intercepts,
-            sigmoids,
-            density_marks: &[],
-            break_ties: prices.machine.settings.flag("break_ties"),
-            zero_is_second: false,
-        })
-        .collect();
-    let predict = |features: &Features, rows: &[usize]| -> Result<Vec<Prediction>> {
-        let decide = |sums: Matrix| {
-            let mut first = 0;
-            let each = rules.iter().map(|rule| {
-                first += rule.intercepts.len();
-                rule.decide(&sums, first - rule.intercepts.len())
-            });
-            each.collect::<Vec<_>>().into_iter()
-        };
-        let mut blocks = expansion.map_blocks(features, rows, cx, decide)?;
-        Ok(rules
-            .iter()
-            .map(|rule| rule.join(blocks.iter_mut().filter_map(Iterator::next).collect()))
-            .collect())
-    };
-    let mut tests = predict(job.test_features, job.test)?.into_iter();
-    let mut trains =
-        if with_training { predict(training.data.features(), job.train)? } else { Vec::new() }
-            .into_iter();
-    let outcome = |fitted: &Result<Fitted>| {
-        let Fitted { prices, fits } = fitted.as_ref().map_err(Clone::clone)?;
-        let warnings = training
-            .warnings(prices.machine, &fits.iter().map(|(_, fit)| *fit).collect::<Vec<_>>());
-        Ok(Outcome { test: tests.next().unwrap_or_default(), train: trains.next(), warnings })
-    };
-    Ok(fitted.iter().map(outcome).collect())
-}
-
-/// The kernel sums of many fits, one for each of `columns`, grouped by the class of their rows.
-fn terms(training: &Training, columns: &[&((usize, usize), &PairFit)]) -> Vec<Terms> {
-    // Two classes are summed together and in mixed order, which keeps partial sums small.
-    let together = training.classes.len() <= 2;
-    let mut places = vec![usize::MAX; training.data.rows()];
-    let of_class = |class: usize| {
-        let involves = |&column: &usize| {
-            together || columns[column].0.0 == class || columns[column].0.1 == class
-        };
-        let targets: Vec<usize> = (0..columns.len()).filter(involves).collect();
-        let own = |column: usize| {
-            let &(pair, fit) = columns[column];
-            let cut = fit
-                .terms
-                .partition_point(|term| (term.0 as usize) < training.classes[pair.0].len());
-            let terms = if together {
-                &fit.terms[..]
-            } else if pair.0 == class {
-                &fit.terms[..cut]
-            } else {
-                &fit.terms[cut..]
-            };
-            terms
-                .iter()
-                .map(move |&(position, coefficient)| (training.row_at(pair, position), coefficient))
-        };
-        let all = targets.iter().flat_map(|&column| own(column)).map(|term| term.0);
-        let mut rows: Vec<usize> =
-            all.filter(|&row| std::mem::replace(&mut places[row], 0) == usize::MAX).collect();
-        rows.sort_unstable_by_key(|&row| scramble(row as u64));
-        rows.iter().enumerate().for_each(|(place, &row)| places[row] = place);
-        let mut coefficients = Matrix::zeros(targets.len(), rows.len());
-        for (output, &column) in targets.iter().enumerate() {
-            own(column).for_each(|(row, coefficient)| {
-                coefficients.row_mut(output)[places[row]] = coefficient
-            });
-        }
-        Terms { rows, coefficients, targets }
-    };
-    (0..if together { 1 } else { training.classes.len() }).map(of_class).collect()
 }

@@ -148,8 +148,8 @@ impl<T: Real> Descent<T> {
             if self.stiff { MOST_FOR_NEWTON } else { tune("MF", MOST_FOR_SMO as f64) as usize };
         let all_free = survey.free <= most;
         let count = match (all_free, cached) {
-            (true, _) => (variables.len() / tune("ND", 12.0) as usize)
-                .clamp(tune("NL", 128.0) as usize, tune("NH", 512.0) as usize),
+            (true, _) => (variables.len() / tune("ND", 24.0) as usize)
+                .clamp(tune("NL", 64.0) as usize, tune("NH", 512.0) as usize),
             (false, true) => tune("NC", 256.0) as usize,
             (false, false) => tune("NB", 512.0) as usize,
         };

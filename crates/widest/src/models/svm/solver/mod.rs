@@ -248,7 +248,7 @@ impl<'a> Solver<'a> {
         let bounded = (0..variables.len())
             .filter(|&v| variables.beta[v] != 0.0 && !variables.is_free(v))
             .count();
-        if must_scale || scaled > last.dual || (stiff && bounded as f64 > tune("WB", 1e9)) {
+        if must_scale || scaled > last.dual || (stiff && bounded as f64 > tune("WB", 0.0)) {
             for variable in 0..variables.len() {
                 variables.beta[variable] =
                     match (variables.can_rise(variable), variables.can_fall(variable)) {

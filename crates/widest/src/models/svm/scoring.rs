@@ -1,0 +1,136 @@
+//! Predicts for many fitted candidates together, so that each kernel value is computed once.
+
+use super::decision::Rule;
+use super::fit::Training;
+use super::formulation::{PairFit, Prices};
+use crate::compute::random::scramble;
+use crate::kernel::{Expansion, Kernel, Terms};
+use crate::learn::Outcome;
+use crate::{Context, Features, Matrix, Prediction, Result};
+
+/// One candidate on one split.
+pub(super) struct Fitted<'a> {
+    pub(super) prices: &'a Prices<'a>,
+    pub(super) fits: Vec<((usize, usize), &'a PairFit)>,
+}
+
+/// Each candidate's predictions of the `test` rows, and of the data's `train` rows if given.
+pub(super) fn outcomes(
+    training: &Training,
+    fitted: Vec<Result<Fitted>>,
+    test: (&Features, &[usize]),
+    train: Option<&[usize]>,
+    cx: &Context,
+) -> Result<Vec<Result<Outcome>>> {
+    let _t = super::solver::timer(8);
+    let bounded = matches!(training.source.kernel, Kernel::Rbf { .. });
+    let is_single = |fitted: &Fitted| bounded && fitted.fits.iter().all(|(_, fit)| fit.single);
+    // A small C has many support vectors and a large one needs f64, so the two kinds go apart.
+    let mut predictions = Vec::new();
+    for single in [false, true] {
+        let members: Vec<&Fitted> =
+            fitted.iter().flatten().filter(|fitted| is_single(fitted) == single).collect();
+        let columns: Vec<_> = members.iter().flat_map(|fitted| &fitted.fits).collect();
+        let expansion =
+            Expansion::new(&training.source, &terms(training, &columns), columns.len(), single);
+        let predict = |features, rows| predict(training, &expansion, &members, features, rows, cx);
+        let trains = train.map(|rows| predict(training.data.features(), rows)).transpose()?;
+        predictions
+            .push((predict(test.0, test.1)?.into_iter(), trains.unwrap_or_default().into_iter()));
+    }
+    let outcome = |fitted: Result<Fitted>| {
+        let fitted = fitted?;
+        let (tests, trains) = &mut predictions[usize::from(is_single(&fitted))];
+        let fits: Vec<_> = fitted.fits.iter().map(|(_, fit)| *fit).collect();
+        let warnings = training.warnings(fitted.prices.machine, &fits);
+        Ok(Outcome { test: tests.next().unwrap_or_default(), train: trains.next(), warnings })
+    };
+    Ok(fitted.into_iter().map(outcome).collect())
+}
+
+/// A prediction for each member, whose pairs are the expansion's columns in turn.
+fn predict(
+    training: &Training,
+    expansion: &Expansion,
+    members: &[&Fitted],
+    features: &Features,
+    rows: &[usize],
+    cx: &Context,
+) -> Result<Vec<Prediction>> {
+    if members.is_empty() {
+        return Ok(Vec::new());
+    }
+    let rule = |Fitted { prices, fits }: &&Fitted| {
+        let formulation = prices.machine.formulation;
+        Rule {
+            formulation,
+            class_count: training.classes.len(),
+            present: prices.present.clone(),
+            intercepts: fits.iter().map(|(_, fit)| fit.intercept).collect(),
+            sigmoids: fits
+                .iter()
+                .filter_map(|(_, fit)| fit.calibration)
+                .filter(|_| formulation.classifies())
+                .collect(),
+            density_marks: Vec::new(),
+            break_ties: prices.machine.settings.flag("break_ties"),
+            zero_is_second: false,
+        }
+    };
+    let rules: Vec<Rule> = members.iter().map(rule).collect();
+    let decide = |sums: Matrix| {
+        let mut end = 0;
+        let each = rules.iter().map(|rule| {
+            end += rule.intercepts.len();
+            rule.decide(&sums, end - rule.intercepts.len())
+        });
+        each.collect::<Vec<_>>().into_iter()
+    };
+    let mut blocks = expansion.map_blocks(features, rows, cx, decide)?;
+    Ok(rules
+        .iter()
+        .map(|rule| rule.join(blocks.iter_mut().filter_map(Iterator::next).collect()))
+        .collect())
+}
+
+/// The kernel sums of many fits, one for each of `columns`, grouped by the class of their rows.
+fn terms(training: &Training, columns: &[&((usize, usize), &PairFit)]) -> Vec<Terms> {
+    // Two classes are summed together and in mixed order, which keeps partial sums small.
+    let together = training.classes.len() <= 2;
+    let mut places = vec![usize::MAX; training.data.rows()];
+    let of_class = |class: usize| {
+        let involves = |&column: &usize| {
+            together || columns[column].0.0 == class || columns[column].0.1 == class
+        };
+        let targets: Vec<usize> = (0..columns.len()).filter(involves).collect();
+        let own = |column: usize| {
+            let &(pair, fit) = columns[column];
+            let cut = fit
+                .terms
+                .partition_point(|term| (term.0 as usize) < training.classes[pair.0].len());
+            let terms = if together {
+                &fit.terms[..]
+            } else if pair.0 == class {
+                &fit.terms[..cut]
+            } else {
+                &fit.terms[cut..]
+            };
+            terms
+                .iter()
+                .map(move |&(position, coefficient)| (training.row_at(pair, position), coefficient))
+        };
+        let all = targets.iter().flat_map(|&column| own(column)).map(|term| term.0);
+        let mut rows: Vec<usize> =
+            all.filter(|&row| std::mem::replace(&mut places[row], 0) == usize::MAX).collect();
+        rows.sort_unstable_by_key(|&row| scramble(row as u64));
+        rows.iter().enumerate().for_each(|(place, &row)| places[row] = place);
+        let mut coefficients = Matrix::zeros(targets.len(), rows.len());
+        for (output, &column) in targets.iter().enumerate() {
+            own(column).for_each(|(row, coefficient)| {
+                coefficients.row_mut(output)[places[row]] = coefficient
+            });
+        }
+        Terms { rows, coefficients, targets }
+    };
+    (0..if together { 1 } else { training.classes.len() }).map(of_class).collect()
+}
