@@ -12,5 +12,6 @@ mod prepare;
 mod schema;
 mod score;
 mod splits;
+mod svm;
 mod train;
 mod tuning;

@@ -1,0 +1,186 @@
+//! The optimality conditions, checked in f64 without the engine.
+
+use widest::data::Target;
+use widest::models::svm::{Kernel, NuSvm, NuSvr, OneClassSvm, Svm, SvmModel, Svr};
+use widest::{Context, Learner, Predictor};
+
+use super::{Sample, array, assert_close, fact, plain, with};
+
+/// Each row's coefficient, and the kernel sum at each row.
+fn expand(sample: &Sample, model: &SvmModel) -> (Vec<f64>, Vec<f64>) {
+    let (parts, mut beta) = (model.parts(), vec![0.0; sample.codes.len()]);
+    let terms = || parts.support_rows.iter().zip(parts.coefficients.values());
+    terms().for_each(|(&row, &coefficient)| beta[row] = coefficient);
+    let sum = |row| {
+        terms()
+            .map(|(&other, c)| c * plain(&parts.kernel, sample.row(row), sample.row(other)))
+            .sum()
+    };
+    (beta, (0..sample.codes.len()).map(sum).collect())
+}
+
+/// The gap of variables given as (β, low, high, gradient).
+fn gap(variables: impl Iterator<Item = [f64; 4]>) -> f64 {
+    let (mut rising, mut falling) = (f64::NEG_INFINITY, f64::INFINITY);
+    for [beta, low, high, gradient] in variables {
+        let rounding = 1e-12 * (high - low);
+        assert!(low - rounding <= beta && beta <= high + rounding);
+        rising = if beta < high - rounding { rising.max(gradient) } else { rising };
+        falling = if beta > low + rounding { falling.min(gradient) } else { falling };
+    }
+    (rising - falling).max(0.0)
+}
+
+/// Checks that a two-class model solves the soft-margin problem at this C, and returns its gap.
+fn check_soft_margin(sample: &Sample, model: &SvmModel, c: f64, tol: f64) -> f64 {
+    let (beta, sums) = expand(sample, model);
+    let sign = |row: usize| if sample.codes[row] == 0 { 1.0 } else { -1.0 };
+    let rows = || 0..beta.len();
+    let bound = |row: usize| sign(row) * c * sample.weights[row];
+    let gap = gap(rows()
+        .map(|row| [beta[row], bound(row).min(0.0), bound(row).max(0.0), sign(row) - sums[row]]));
+    assert!(gap < tol, "gap {gap} at C = {c} with {:?}", model.parts().kernel);
+    assert!(beta.iter().sum::<f64>().abs() < 1e-9 * c);
+    let norm: f64 = rows().map(|row| beta[row] * sums[row]).sum();
+    let hinge = |row: usize| (1.0 - sign(row) * (sums[row] + model.parts().intercepts[0])).max(0.0);
+    let primal = norm / 2.0 + rows().map(|row| bound(row).abs() * hinge(row)).sum::<f64>();
+    assert_close(&[fact(model, "primal_objective") / primal], &[1.0], 1e-4);
+    let slacks: Vec<f64> = model.parts().support_rows.iter().map(|&row| hinge(row)).collect();
+    assert_close(&array(model, "slacks"), &slacks, 2.0 * tol);
+    gap
+}
+
+#[test]
+fn the_reported_gap_and_objective_are_true_of_the_model() {
+    let cx = Context::new();
+    // Whole, decomposed, shrunk, cached, and sparse with an inverted index.
+    for (rows, columns, density) in
+        [(60, 3, 1.0), (700, 5, 1.0), (2600, 2, 1.0), (600, 60, 1.0), (600, 500, 0.01)]
+    {
+        let sample = Sample::new(rows, columns, 2, density, rows as u64);
+        let gamma = 1.0 / (2.0 + density * columns as f64);
+        let settings = [
+            (Kernel::rbf(gamma), 1.0, 1e-3),
+            (Kernel::rbf(gamma / 30.0), 30_000.0, 1e-3),
+            (Kernel::rbf(gamma * 200.0), 10.0, 1e-3),
+            (Kernel::rbf(gamma), 20.0, 1e-9),
+            (Kernel::Linear, 5.0, 1e-3),
+            (Kernel::polynomial(gamma, 1.0, 3), 2.0, 1e-3),
+            (Kernel::sigmoid(gamma / 2.0, -0.5), 1.0, 1e-3),
+        ];
+        for (kernel, c, tol) in settings {
+            let model =
+                Svm::new().kernel(kernel).c(c).tol(tol).fit(&sample.classified(), &cx).unwrap();
+            let gap = check_soft_margin(&sample, &model, c, tol);
+            assert_close(&[fact(&model, "gap")], &[gap], 1e-3 * tol + 1e-12 * c);
+            let (beta, sums) = expand(&sample, &model);
+            let dual: f64 =
+                beta.iter().zip(&sums).map(|(beta, sum)| beta * sum / 2.0 - beta.abs()).sum();
+            assert_close(&[fact(&model, "dual_objective") / dual], &[1.0], 1e-6);
+            let scores: Vec<f64> =
+                sums.iter().map(|sum| -sum - model.parts().intercepts[0]).collect();
+            assert_close(
+                model.predict(&sample.features(), &cx).unwrap().scores.values(),
+                &scores,
+                tol,
+            );
+        }
+    }
+}
+
+#[test]
+fn neither_threads_nor_a_spent_cache_change_a_bit() {
+    let sample = Sample::new(1500, 150, 3, 1.0, 1);
+    let fit = |cx: Context| Svm::new().probability(true).fit(&sample.classified(), &cx).unwrap();
+    let alone = fit(Context::new().with_threads(1));
+    for cx in [Context::new().with_threads(3), Context::new().with_threads(2).with_memory(2 << 20)]
+    {
+        let other = fit(cx);
+        assert_eq!(alone.parts().coefficients, other.parts().coefficients);
+        assert_eq!(alone.parts().sigmoids, other.parts().sigmoids);
+    }
+}
+
+#[test]
+fn both_dual_solvers_reach_the_same_objective() {
+    let cx = Context::new();
+    for seed in 0..12 {
+        let sample = Sample::new(20 + 7 * seed as usize, 4, 2 + seed as u32 % 2, 1.0, seed);
+        let kernel = [Kernel::rbf(0.5), Kernel::Linear, Kernel::polynomial(0.3, 1.0, 2)]
+            [seed as usize % 3]
+            .clone();
+        let smo = Svm::new().kernel(kernel).c(0.5 + seed as f64).tol(1e-6);
+        let projected = with(smo.clone(), "solver", "projected-gradient");
+        let [smo, projected] =
+            [smo, projected].map(|svm| svm.fit(&sample.classified(), &cx).unwrap());
+        assert!(projected.warnings().is_empty());
+        assert_close(&array(&projected, "dual_objectives"), &array(&smo, "dual_objectives"), 1e-7);
+    }
+}
+
+#[test]
+fn a_nu_classifier_is_the_soft_margin_at_its_own_c_and_keeps_its_bounds() {
+    for (rows, nu) in [(80, 0.5), (900, 0.35), (2400, 0.6)] {
+        let sample = Sample::new(rows, 3, 2, 1.0, 5);
+        let model = NuSvm::new()
+            .kernel(Kernel::rbf(0.7))
+            .nu(nu)
+            .tol(1e-7)
+            .fit(&sample.classified(), &Context::new())
+            .unwrap();
+        let c = array(&model, "pair_c")[0];
+        let (beta, sums) = expand(&sample, &model);
+        let total: f64 = sample.weights.iter().sum();
+        assert_close(&[beta.iter().map(|beta| beta.abs()).sum::<f64>() / (c * total)], &[nu], 1e-9);
+        let variable = |row: usize| {
+            let sign = if sample.codes[row] == 0 { 1.0 } else { -1.0 };
+            let bound: f64 = sign * c * sample.weights[row];
+            [beta[row], bound.min(0.0), bound.max(0.0), sign - sums[row]]
+        };
+        assert!(gap((0..rows).map(variable)) < 3e-7 * c.max(1.0));
+    }
+}
+
+#[test]
+fn a_one_class_model_is_optimal() {
+    for rows in [50, 2400] {
+        let sample = Sample::new(rows, 3, 2, 1.0, 6);
+        let model = OneClassSvm::new()
+            .kernel(Kernel::rbf(0.3))
+            .nu(0.2)
+            .fit(&sample.with_target(Target::None), &Context::new())
+            .unwrap();
+        let (beta, sums) = expand(&sample, &model);
+        assert!(gap((0..rows).map(|row| [beta[row], 0.0, sample.weights[row], -sums[row]])) < 1e-3);
+        assert_close(&[beta.iter().sum()], &[0.2 * sample.weights.iter().sum::<f64>()], 1e-9);
+    }
+}
+
+#[test]
+fn both_regressions_are_optimal_for_their_tubes() {
+    let cx = Context::new();
+    for rows in [50, 1400] {
+        let sample = Sample::new(rows, 3, 2, 1.0, 7);
+        let (targets, kernel) = (sample.targets(), Kernel::rbf(0.4));
+        let data = sample.with_target(Target::Values(targets.clone()));
+        let by_share = NuSvr::new().kernel(kernel.clone()).c(8.0).nu(0.4).fit(&data, &cx).unwrap();
+        let by_width = Svr::new().kernel(kernel).c(8.0).epsilon(0.05).fit(&data, &cx).unwrap();
+        for (model, epsilon, tol) in
+            [(&by_width, 0.05, 1e-3), (&by_share, fact(&by_share, "epsilon"), 2e-3)]
+        {
+            let (beta, sums) = expand(&sample, model);
+            let twins = |row: usize| {
+                let (bound, error) = (8.0 * sample.weights[row], targets[row] - sums[row]);
+                [
+                    [beta[row].max(0.0), 0.0, bound, error - epsilon],
+                    [beta[row].min(0.0), -bound, 0.0, error + epsilon],
+                ]
+            };
+            assert!(gap((0..rows).flat_map(twins)) < tol);
+            assert!(beta.iter().sum::<f64>().abs() < 1e-9);
+        }
+        // The coefficients use all of their allowance, unless the tube has shrunk to nothing.
+        let (unused, epsilon) = (0.4 - array(&by_share, "pair_nu")[0], fact(&by_share, "epsilon"));
+        assert!(unused.abs() < 1e-9 || (rows == 50 && unused > 0.0 && epsilon.abs() < 1e-3));
+    }
+}
