@@ -1,0 +1,14 @@
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_manuals_examples_run(penguins, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+    shutil.copytree(penguins.parent, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
+    assert {path.name for path in tmp_path.iterdir()} >= {"report.html", "penguins.widest"}
