@@ -116,6 +116,16 @@ def test_every_resampling_method(options, splits, frame):
     assert trained.evaluation["splits"] == splits
 
 
+def test_held_out_predictions_can_be_scored(frame, tmp_path):
+    path = tmp_path / "held-out.csv"
+    trained = widest.train(frame, "species", held_out=path, evaluate="holdout", **QUICK)
+    for data in (path, trained.held_out):
+        card = widest.score(data, truth="truth", predicted="predicted", score="p")
+        for metric in ("accuracy", "log_loss"):
+            found, expected = (r.evaluation["metrics"][metric]["value"] for r in (card, trained))
+            assert found == pytest.approx(expected)
+
+
 def test_costs_and_thresholds_are_kept_and_obeyed(frame):
     trained = widest.train(frame, "sex", cost={"female": 5}, positive="female", **QUICK)
     female = trained.predict_proba(frame)[:, 0]
@@ -187,7 +197,7 @@ def test_a_comparison_ranks_tests_and_refits(frame, tmp_path):
     assert [m["name"] for m in result.models] == ["svm:C=1:gamma=0.1", "DummyClassifier", "Broken"]
     assert "out of order" in result.models[2]["error"]
     assert result.significant
-    assert result.verdict in repr(result)
+    assert result.verdict in " ".join(repr(result).split())
     alone = widest.train(frame, "species", model=models[2], evaluate="none")
     assert_array_equal(result.best.predict(frame), alone.predict(frame))
     assert "DummyClassifier" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -26,6 +26,7 @@ _HOMES = {
     "TableModel": "workflow",
     "compare": "workflow",
     "load": "workflow",
+    "score": "workflow",
     "train": "workflow",
 }
 __all__ = list(_HOMES)
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from .workflow import TableModel as TableModel
     from .workflow import compare as compare
     from .workflow import load as load
+    from .workflow import score as score
     from .workflow import train as train
 else:
 

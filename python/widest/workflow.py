@@ -16,11 +16,11 @@ from ._inputs import Array, encoded_classes
 from ._workflow import options as keywords
 from ._workflow.comparison import Comparison, compare
 from ._workflow.model import TableModel
-from ._workflow.options import FilePath, TrainOptions
-from ._workflow.results import Assessment
+from ._workflow.options import FilePath, ScoreOptions, TrainOptions
+from ._workflow.results import Assessment, Scorecard
 from ._workflow.tables import to_column, to_columns, to_table
 
-__all__ = ["Assessment", "Comparison", "TableClassifier", "TableModel", "compare", "load", "train"]
+__all__ = ["Assessment", "Comparison", "Scorecard", "TableClassifier", "TableModel", "compare", "load", "score", "train"]
 
 
 def train(
@@ -34,8 +34,8 @@ def train(
 
         train(frame, "Churn", cost={"Yes": 5}, set={"C": [1, 10]}, evaluate="cv", folds=10)
 
-    `test` and `validation` are given like `data`, or as a pair of features and labels. `memory` is
-    in MB, `verbose` shows progress, and `quiet` leaves the warnings in the result alone.
+    `test` and `validation` are given like `data`, or as a pair of features and labels. `verbose`
+    shows progress. With `quiet`, warnings are not issued, and are only in the result.
     """
     chosen = keywords.engine_options(options, TrainOptions) | {"insights": True}
     keywords.check_outputs(data, options)
@@ -55,6 +55,29 @@ def train(
 def load(path: FilePath) -> TableModel:
     """Reads a model file. It runs no code from the file."""
     return TableModel(_native.TableModel.load(path))
+
+
+def score(
+    data: Any,
+    truth: str,
+    *,
+    predicted: str | Sequence[str] = (),
+    score: str | Sequence[str] = (),
+    **options: Unpack[ScoreOptions],
+) -> Scorecard:
+    """Measures any system's predictions, and tests the differences between several.
+
+    `truth`, `predicted` and `score` name columns of `data`: the last two one for each system. A
+    system with a score for each class, such as `p_cat` and `p_dog`, is named by the prefix, `p`.
+    """
+    chosen = keywords.engine_options(options, ScoreOptions)
+    keywords.check_outputs(data, options)
+    columns = str(truth), keywords.column_names(predicted), keywords.column_names(score)
+    with keywords.control("score", options) as control:
+        findings = _native.score(to_table(data, options), columns, chosen, control)
+    named = {"truth": truth, "predicted": columns[1] or None, "score": columns[2] or None}
+    call = keywords.spelled_call("widest.score", data, {**named, **options})
+    return Scorecard(findings, call, "text")._deliver(options)
 
 
 # Names for the columns that `fit` adds, which no frame is likely to have.
@@ -88,7 +111,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         strict: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
-        memory: float | None = None,
+        memory: float | str | None = None,
         verbose: bool = False,
     ) -> None:
         self.model = model

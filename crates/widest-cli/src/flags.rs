@@ -228,7 +228,7 @@ impl Resources {
 }
 
 /// A bare number is megabytes, as LIBSVM's `-m` is.
-fn bytes(text: &str) -> Result<usize, &'static str> {
+pub fn bytes(text: &str) -> Result<usize, &'static str> {
     let text = text.trim().to_lowercase();
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit: f64 = match &text[number.len()..] {

@@ -17,6 +17,10 @@ use clap::{Parser, Subcommand};
 use widest::Context;
 
 use failure::Outcome;
+// The Python package's keywords mean what the flags do.
+pub use commands::compare::held_out as compared_predictions;
+pub use flags::bytes as parse_size;
+pub use spreadsheet::Spreadsheet;
 
 /// The subcommands that the program also answers to as its own name, through a link.
 const LIBSVM_TOOLS: [&str; 3] = ["svm-train", "svm-predict", "svm-scale"];

@@ -8,7 +8,7 @@ use widest::data::Column;
 use widest::tune::HeldOut;
 
 /// Named columns, each of which writes its own cells.
-pub(crate) struct Spreadsheet<'a> {
+pub struct Spreadsheet<'a> {
     rows: usize,
     names: Vec<String>,
     cells: Vec<Box<dyn Fn(usize) -> Cow<'a, str> + 'a>>,
@@ -29,7 +29,7 @@ impl<'a> Spreadsheet<'a> {
     }
 
     /// The held-out predictions of one model, with all that it says about them.
-    pub(crate) fn of_one_model(held_out: &'a HeldOut, classes: &'a [String]) -> Self {
+    pub fn of_one_model(held_out: &'a HeldOut, classes: &'a [String]) -> Self {
         let mut sheet = Self::of_held_out(held_out, classes);
         sheet.add_labels("predicted", &held_out.prediction.classes, classes);
         sheet.add_probabilities("p", &held_out.prediction, classes);
@@ -76,7 +76,8 @@ impl<'a> Spreadsheet<'a> {
         self.names.iter().find(|name| !seen.insert(*name))
     }
 
-    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// Writes it as CSV.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         // csv's own conversion loses the error's kind, by which a closed pipe is known.
         let unwrapped = |error: csv::Error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,

@@ -33,7 +33,7 @@ mod _native {
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]
-    use crate::workflow::{Encoder, Findings, Recipe, TableModel, compare, outline, train};
+    use crate::workflow::{Encoder, Findings, Recipe, TableModel, compare, outline, parse_size, score, train};
 
     #[pyfunction]
     fn version() -> &'static str {

@@ -12,7 +12,7 @@ from . import options as keywords
 from .model import TableModel
 from .options import TrainOptions
 from .outside import Material, OutsideModel, Outsider
-from .results import Result, estimate_in_words
+from .results import Result
 
 
 class Comparison(Result):
@@ -35,14 +35,6 @@ class Comparison(Result):
     def verdict(self) -> str:
         """Whether the best is really better, in a sentence."""
         return str(self._facts["verdict"])
-
-    def __repr__(self) -> str:
-        width, lines = max(len(model["name"]) for model in self.models), []
-        for model in self.models:
-            words = model["error"] or estimate_in_words(model["evaluation"], self._facts["metric"])
-            p = "" if model["p_value"] is None else f"  p = {model['p_value']:.2g}"
-            lines.append(f"{model['name']:{width}}  {words}  {model['seconds']:.2f} s{p}")
-        return "\n".join([*lines, self.verdict])
 
 
 def compare(

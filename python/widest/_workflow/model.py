@@ -11,7 +11,7 @@ from .._inputs import Array
 from .._model import warn
 from . import options as keywords
 from .options import EvaluateOptions, FilePath, PredictOptions
-from .results import Assessment, Result, estimate_in_words
+from .results import Assessment, Result
 from .tables import to_table, typed_labels
 
 if TYPE_CHECKING:
@@ -102,14 +102,6 @@ class TableModel(Result):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (self._native.to_bytes(),)
-
-    def __repr__(self) -> str:
-        settings = "".join(
-            f" {name}={value:.4g}" if isinstance(value, float) else f" {name}={value}"
-            for name, value in self.best.items()
-        )
-        words = estimate_in_words(self.evaluation, self._facts["metric"])
-        return f"<TableModel {self.name}{settings} for {self._facts['target']!r}: {words}>"
 
 
 def restore(stored: bytes) -> TableModel:

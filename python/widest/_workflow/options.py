@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
@@ -30,24 +29,31 @@ class RunOptions(TypedDict, total=False):
     decimal: str | None
     seed: int | None
     threads: int | None
-    memory: float | None
+    memory: float | str | None
     verbose: bool
     quiet: bool
 
 
-class PredictOptions(RunOptions, total=False):
+class RuleOptions(RunOptions, total=False):
     threshold: float | str | None
     positive: object
+
+
+class PredictOptions(RuleOptions, total=False):
     strict: bool
 
 
-class EvaluateOptions(PredictOptions, total=False):
+class ScoreOptions(RuleOptions, total=False):
     weight: str | None
     group: str | None
     metric: str | None
     cost: Mapping[Any, float] | None
     report: FilePath | None
     plots: FilePath | None
+
+
+class EvaluateOptions(ScoreOptions, PredictOptions, total=False):
+    held_out: FilePath | None
 
 
 class TrainOptions(EvaluateOptions, total=False):
@@ -67,7 +73,7 @@ class TrainOptions(EvaluateOptions, total=False):
     out: FilePath | None
 
 
-_OUTPUTS = ("out", "report", "plots")
+_OUTPUTS = ("out", "held_out", "report", "plots")
 _READ_HERE = {*RunOptions.__optional_keys__, *_OUTPUTS, "set", "test", "validation"}
 
 
@@ -82,8 +88,7 @@ def engine_options(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
         )
     chosen = {k: v for k, v in options.items() if v is not None and k not in _READ_HERE}
     for name in chosen.keys() & {"ignore", "categorical", "numeric"}:
-        patterns = [chosen[name]] if isinstance(chosen[name], str | int) else chosen[name]
-        chosen[name] = [str(pattern) for pattern in patterns]
+        chosen[name] = column_names(chosen[name])
     for name in chosen.keys() & {"weight", "group"}:
         if np.ndim(chosen[name]):
             raise TypeError(f"{name} names a column: add the values to the data, and name them")
@@ -96,8 +101,14 @@ def engine_options(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
     return chosen
 
 
+def column_names(given: Any) -> list[str]:
+    return [str(name) for name in ([given] if isinstance(given, str | int) else given)]
+
+
 def check_outputs(data: Any, options: Mapping[str, Any]) -> None:
     """Refuses, before the work, a path that cannot be written or that is in use."""
+    if options.get("held_out") is not None and options.get("evaluate") == "none":
+        raise ValueError('evaluate="none" holds no rows out, so leave out held_out')
     inputs = (data, options.get("test"), options.get("validation"))
     taken = {Path(path).resolve() for path in inputs if isinstance(path, str | os.PathLike)}
     for name in _OUTPUTS:
@@ -149,10 +160,8 @@ def recipes(models: Sequence[str], settings: Mapping[str, Any] | None) -> list[_
 
 @contextmanager
 def control(title: str, options: Mapping[str, Any]) -> Iterator[Control]:
-    megabytes = options.get("memory")
-    if megabytes is not None and not (isinstance(megabytes, Real) and 0 < float(megabytes) < 2**40):
-        raise ValueError(f"memory cannot be {megabytes!r}; it takes megabytes, above 0")
-    memory = default_memory() if megabytes is None else int(float(megabytes) * 2**20)
+    size = options.get("memory")
+    memory = default_memory() if size is None else _native.parse_size(str(size))
     threads, seed = thread_count(options.get("threads") or None), seed_from(options.get("seed", 0))
     with progress(title, options.get("verbose") and not options.get("quiet")) as show:
         yield threads, memory, seed, show

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -18,14 +19,14 @@ from .tables import typed_labels
 
 
 class Result:
-    """A result. In a notebook it shows its report."""
+    """A result. It prints as the command's output, and in a notebook it shows its report."""
 
     def __init__(self, findings: _native.Findings, call: str | None, label_kind: str) -> None:
         self._findings, self._call, self._label_kind = findings, call, label_kind
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as the command's `--json` prints it."""
-        return dict(json.loads(self._findings.json))
+        return dict(json.loads(self._findings.json()))
 
     @cached_property
     def _facts(self) -> dict[str, Any]:
@@ -61,26 +62,21 @@ class Result:
             self._findings.write_figures(plots)
         return self
 
+    def __repr__(self) -> str:
+        return self._findings.text(shutil.get_terminal_size().columns).rstrip()
+
     def _repr_html_(self) -> str:
         return self._findings.fragment(self._call)
 
     def _deliver(self, options: Mapping[str, Any]) -> Self:
         """Writes what the options ask for, and then issues the warnings."""
         self.report(options.get("report"), plots=options.get("plots"))
+        if (path := options.get("held_out")) is not None:
+            self._findings.write_held_out(path)
         if not options.get("quiet"):
             notes = [(w["message"], w["kind"] == "convergence") for w in self._facts["warnings"]]
             warn(notes, stacklevel=3)
         return self
-
-
-def estimate_in_words(evaluation: Mapping[str, Any] | None, metric: str) -> str:
-    estimate = evaluation["metrics"][metric] if evaluation else {}
-    if estimate.get("value") is None:
-        return "not measured"
-    words = f"{metric} {float(estimate['value']):.3f}"
-    if estimate.get("low") is None or estimate.get("high") is None:
-        return words
-    return f"{words} ({float(estimate['low']):.3f} to {float(estimate['high']):.3f})"
 
 
 class Assessment(Result):
@@ -91,6 +87,22 @@ class Assessment(Result):
         """The metrics with their intervals and baselines."""
         return dict(self._facts["evaluation"])
 
-    def __repr__(self) -> str:
-        words = estimate_in_words(self.evaluation, "accuracy")
-        return f"<Assessment of {self._facts['model']} on {self._facts['rows']} rows: {words}>"
+
+class Scorecard(Assessment):
+    """How the predictions of one or several systems do. `evaluation` is the first one's."""
+
+    @property
+    def models(self) -> list[dict[str, Any]]:
+        """Each system's `name` and `evaluation`, in the order given."""
+        return list(self._facts["models"])
+
+    @property
+    def tests(self) -> list[dict[str, Any]]:
+        """The paired tests of each two systems."""
+        return list(self._facts["tests"])
+
+    @property
+    def verdict(self) -> str | None:
+        """Whether the best of several is really better, in a sentence."""
+        verdict: str | None = self._facts["verdict"]
+        return verdict

@@ -57,8 +57,10 @@ def to_columns(X: Any) -> tuple[list[Column], bool]:
     if array.ndim != 2:
         raise ValueError(
             "the data must be a path, a frame, a dict of columns or a 2D array, "
-            f"not {type(X).__name__} of shape {array.shape}"
+            f"not {type(X).__name__} of shape {array.shape}. Reshape your data if it is one row"
         )
+    if not array.shape[1]:
+        raise ValueError(f"0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     return [to_column(f"column{at}", values) for at, values in enumerate(array.T, 1)], False
 
 

@@ -102,7 +102,7 @@ fn split(list: &str) -> Vec<String> {
 }
 
 /// The models side by side, since they were tested on the same rows.
-fn held_out(comparison: &Comparison) -> Option<Spreadsheet<'_>> {
+pub fn held_out(comparison: &Comparison) -> Option<Spreadsheet<'_>> {
     let classes = &comparison.data.classes;
     let mut sheet =
         Spreadsheet::of_held_out(comparison.models.first()?.held_out.as_ref()?, classes);

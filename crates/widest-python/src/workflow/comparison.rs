@@ -10,8 +10,8 @@ use widest::data::{Role, Roles, Schema, Target};
 use widest::learn::{Fold, Split};
 use widest::workflow::{self, Contender};
 use widest::{Error, Examples, Matrix, Prediction};
-use widest_report::Report;
 
+use super::findings::Found;
 use super::model::{spelled, trained};
 use super::options::{GivenTables, options};
 use super::{Findings, Recipe, TableModel};
@@ -53,11 +53,9 @@ pub(crate) fn compare(
         workflow::compare(tables, &contenders.collect::<Vec<_>>(), &options, cx)
     };
     let found = control.run_attended(keywords.py(), work, || Ok(()))?;
-    let (winner, encoder) = (found.winner.clone().map(trained).transpose()?, found.encoder.clone());
-    let (position, held_out) = (found.models[0].contender, found.models[0].held_out.clone());
-    let json = serde_json::to_string(&found);
-    let findings = Findings::new(json, held_out, move || Report::of_comparison(&found))?;
-    Ok((findings, position, winner, Encoder(encoder)))
+    let (winner, encoder) = (found.winner.clone().map(trained), Encoder(found.encoder.clone()));
+    let position = found.models[0].contender;
+    Ok((Findings(Found::Comparison(found.into())), position, winner, encoder))
 }
 
 /// An estimator's failure ranks it last, while Ctrl-C ends the comparison.

@@ -1,4 +1,4 @@
-//! What any workflow returns: its JSON, its held-out predictions and its report.
+//! What any workflow returns: its JSON, its text, its held-out predictions and its report.
 
 use std::path::PathBuf;
 
@@ -7,34 +7,50 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use widest::internal::write_atomically;
 use widest::tune::HeldOut;
-use widest_report::Report;
+use widest::workflow::{Assessment, Comparison, ModelInspection, Scorecard, Training};
+use widest_cli::{Spreadsheet, compared_predictions};
+use widest_report::{Report, text};
 
 use crate::arrays::{Answers, answers};
 use crate::error::exception;
 
-#[pyclass(frozen, module = "widest._native")]
-pub(crate) struct Findings {
-    #[pyo3(get)]
-    json: String,
-    held_out: Option<HeldOut>,
-    /// Drawing takes time, and many results are never shown.
-    draw: Box<dyn Fn() -> Report + Send + Sync>,
+pub(super) enum Found {
+    Training(Box<Training>),
+    Model(Box<ModelInspection>),
+    Assessment(Box<Assessment>),
+    Comparison(Box<Comparison>),
+    Scorecard(Box<Scorecard>),
 }
 
-impl Findings {
-    pub(crate) fn new(
-        json: serde_json::Result<String>,
-        held_out: Option<HeldOut>,
-        draw: impl Fn() -> Report + Send + Sync + 'static,
-    ) -> PyResult<Self> {
-        let json = json.map_err(|error| PyValueError::new_err(error.to_string()))?;
-        Ok(Self { json, held_out, draw: Box::new(draw) })
-    }
-
+impl Found {
     fn report(&self, call: Option<String>) -> Report {
-        call.into_iter().fold((self.draw)(), Report::with_command)
+        let report = match self {
+            Self::Training(found) => Report::of_training(found, &found.model.inspect()),
+            Self::Model(found) => Report::of_model(found),
+            Self::Assessment(found) => Report::of_assessment(found),
+            Self::Comparison(found) => Report::of_comparison(found),
+            Self::Scorecard(found) => Report::of_scorecard(found),
+        };
+        call.into_iter().fold(report, Report::with_command)
+    }
+
+    /// The predictions behind the estimate, which in a comparison are the winner's, and the classes.
+    fn held_out(&self) -> Option<(&HeldOut, &[String])> {
+        match self {
+            Self::Training(found) => {
+                Some((found.held_out.as_ref()?, &found.model.summary().data.classes))
+            }
+            Self::Assessment(found) => Some((&found.held_out, &found.classes)),
+            Self::Comparison(found) => {
+                Some((found.models.first()?.held_out.as_ref()?, &found.data.classes))
+            }
+            Self::Model(_) | Self::Scorecard(_) => None,
+        }
     }
 }
+
+#[pyclass(frozen, module = "widest._native")]
+pub(crate) struct Findings(pub(super) Found);
 
 type Numbers<'py, T> = Bound<'py, PyArray1<T>>;
 /// The row, split and true class of each prediction, and the predictions.
@@ -42,25 +58,54 @@ type Predicted<'py> = (Numbers<'py, usize>, Numbers<'py, usize>, Numbers<'py, u3
 
 #[pymethods]
 impl Findings {
-    fn held_out<'py>(&self, py: Python<'py>) -> PyResult<Option<Predicted<'py>>> {
-        let Some(HeldOut { rows, splits, truth, prediction, .. }) = self.held_out.clone() else {
-            return Ok(None);
+    fn json(&self) -> PyResult<String> {
+        let json = match &self.0 {
+            Found::Training(found) => serde_json::to_string(found),
+            Found::Model(found) => serde_json::to_string(found),
+            Found::Assessment(found) => serde_json::to_string(found),
+            Found::Comparison(found) => serde_json::to_string(found),
+            Found::Scorecard(found) => serde_json::to_string(found),
         };
+        json.map_err(|error| PyValueError::new_err(error.to_string()))
+    }
+
+    fn text(&self, width: usize) -> String {
+        match &self.0 {
+            Found::Training(found) => text::training(found, width),
+            Found::Model(found) => text::model(found, width),
+            Found::Assessment(found) => text::assessment(found, width),
+            Found::Comparison(found) => text::comparison(found, width),
+            Found::Scorecard(found) => text::scorecard(found, width),
+        }
+    }
+
+    fn held_out<'py>(&self, py: Python<'py>) -> PyResult<Option<Predicted<'py>>> {
+        let Some((held_out, _)) = self.0.held_out() else { return Ok(None) };
+        let HeldOut { rows, splits, truth, prediction, .. } = held_out.clone();
         let (rows, splits) = (rows.into_pyarray(py), splits.into_pyarray(py));
         Ok(Some((rows, splits, truth.into_pyarray(py), answers(py, prediction)?)))
     }
 
+    fn write_held_out(&self, path: PathBuf) -> PyResult<()> {
+        let sheet = match &self.0 {
+            Found::Comparison(found) => compared_predictions(found),
+            found => found.held_out().map(|(own, classes)| Spreadsheet::of_one_model(own, classes)),
+        };
+        let sheet = sheet.ok_or_else(|| PyValueError::new_err("no rows were held out"))?;
+        write_atomically(&path, |file| sheet.write(file)).map_err(exception)
+    }
+
     fn fragment(&self, py: Python<'_>, call: Option<String>) -> String {
-        py.detach(|| self.report(call).fragment())
+        py.detach(|| self.0.report(call).fragment())
     }
 
     fn write_page(&self, py: Python<'_>, path: PathBuf, call: Option<String>) -> PyResult<()> {
-        let page = py.detach(|| self.report(call).page());
+        let page = py.detach(|| self.0.report(call).page());
         write_atomically(&path, |file| file.write_all(page.as_bytes())).map_err(exception)
     }
 
     fn write_figures(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
-        let report = py.detach(|| self.report(None));
+        let report = py.detach(|| self.0.report(None));
         let write = |(name, svg): (String, &str)| {
             write_atomically(&folder.join(name + ".svg"), |file| file.write_all(svg.as_bytes()))
         };

@@ -4,8 +4,10 @@ mod comparison;
 mod findings;
 mod model;
 mod options;
+mod scorecard;
 
 pub(crate) use comparison::{Encoder, compare, outline};
 pub(crate) use findings::Findings;
 pub(crate) use model::{TableModel, train};
-pub(crate) use options::Recipe;
+pub(crate) use options::{Recipe, parse_size};
+pub(crate) use scorecard::score;

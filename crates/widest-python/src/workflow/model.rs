@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use widest::data::{Labels, ValueType};
 use widest::workflow::{self, Training};
-use widest_report::Report;
 
+use super::findings::Found;
 use super::options::{GivenTables, options};
 use super::{Findings, Recipe};
 use crate::arrays::{Answers, answers};
@@ -23,14 +23,11 @@ pub(crate) fn train(
     control: Control,
 ) -> PyResult<(TableModel, Findings)> {
     let (tables, options) = (tables.tables(), options(keywords)?);
-    trained(control.run(keywords.py(), |cx| workflow::train(tables, &recipe.0, &options, cx))?)
+    control.run(keywords.py(), |cx| workflow::train(tables, &recipe.0, &options, cx)).map(trained)
 }
 
-pub(super) fn trained(mut training: Training) -> PyResult<(TableModel, Findings)> {
-    let (model, json) = (TableModel(training.model.clone()), serde_json::to_string(&training));
-    let held_out = training.held_out.take();
-    let draw = move || Report::of_training(&training, &training.model.inspect());
-    Ok((model, Findings::new(json, held_out, draw)?))
+pub(super) fn trained(training: Training) -> (TableModel, Findings) {
+    (TableModel(training.model.clone()), Findings(Found::Training(training.into())))
 }
 
 /// The labels as text, and the kind of value that they were.
@@ -71,10 +68,8 @@ impl TableModel {
         spelled(self.0.encoder().schema().classes())
     }
 
-    fn inspect(&self) -> PyResult<Findings> {
-        let inspection = self.0.inspect();
-        let json = serde_json::to_string(&inspection);
-        Findings::new(json, None, move || Report::of_model(&inspection))
+    fn inspect(&self) -> Findings {
+        Findings(Found::Model(self.0.inspect().into()))
     }
 
     fn predict<'py>(
@@ -95,8 +90,7 @@ impl TableModel {
         control: Control,
     ) -> PyResult<Findings> {
         let options = options(keywords)?;
-        let mut found = control.run(keywords.py(), |cx| self.0.evaluate(&table.0, &options, cx))?;
-        let (json, held_out) = (serde_json::to_string(&found), std::mem::take(&mut found.held_out));
-        Findings::new(json, Some(held_out), move || Report::of_assessment(&found))
+        let found = control.run(keywords.py(), |cx| self.0.evaluate(&table.0, &options, cx))?;
+        Ok(Findings(Found::Assessment(found.into())))
     }
 }

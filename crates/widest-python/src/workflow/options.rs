@@ -63,6 +63,13 @@ fn parsed<T: FromStr<Err = widest::Error>>(given: &Bound<'_, PyAny>) -> PyResult
     text(given)?.parse().map_err(exception)
 }
 
+/// The bytes in a size such as `2G`.
+#[pyfunction]
+pub(crate) fn parse_size(text: &str) -> PyResult<usize> {
+    let refuse = |remedy| PyValueError::new_err(format!("memory cannot be {text}: {remedy}"));
+    widest_cli::parse_size(text).map_err(refuse)
+}
+
 /// The data, validation and test tables.
 #[derive(FromPyObject)]
 pub(crate) struct GivenTables<'py>(
