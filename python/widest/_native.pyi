@@ -136,7 +136,10 @@ def train(
 ) -> tuple[TableModel, Findings]: ...
 def parse_size(text: str) -> int: ...
 def score(
-    table: Table, columns: tuple[str, list[str], list[str]], keywords: dict[str, Any], control: Control
+    table: Table,
+    columns: tuple[str, list[str], list[str]],
+    keywords: dict[str, Any],
+    control: Control,
 ) -> Findings: ...
 def outline(
     tables: Tables, keywords: dict[str, Any]

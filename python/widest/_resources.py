@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from . import _native
 
+_MOST_THREADS = 1024
 _search_jobs: ContextVar[int | None] = ContextVar("search_jobs", default=None)
 
 
@@ -23,8 +24,9 @@ def thread_count(n_jobs: int | None) -> int:
         n_jobs = _search_jobs.get()
         if n_jobs is None:
             return allowed
-    if not isinstance(n_jobs, int | Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs cannot be {n_jobs!r}; it takes None or a whole number but 0")
+    if not isinstance(n_jobs, int | Integral) or n_jobs == 0 or n_jobs > _MOST_THREADS:
+        allowed_values = f"None, or a whole number up to {_MOST_THREADS} but 0"
+        raise ValueError(f"n_jobs cannot be {n_jobs!r}; it takes {allowed_values}")
     if n_jobs < 0:
         return max(allowed + 1 + int(n_jobs), 1)
     return int(n_jobs) if parent_process() is None else min(int(n_jobs), allowed)

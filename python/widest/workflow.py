@@ -20,7 +20,17 @@ from ._workflow.options import FilePath, ScoreOptions, TrainOptions
 from ._workflow.results import Assessment, Scorecard
 from ._workflow.tables import to_column, to_columns, to_table
 
-__all__ = ["Assessment", "Comparison", "Scorecard", "TableClassifier", "TableModel", "compare", "load", "score", "train"]
+__all__ = [
+    "Assessment",
+    "Comparison",
+    "Scorecard",
+    "TableClassifier",
+    "TableModel",
+    "compare",
+    "load",
+    "score",
+    "train",
+]
 
 
 def train(

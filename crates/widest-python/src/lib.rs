@@ -9,6 +9,7 @@ mod error;
 mod lift;
 mod metrics;
 mod model;
+mod svm;
 mod sweep;
 mod table;
 mod values;
@@ -29,11 +30,15 @@ mod _native {
     #[pymodule_export]
     use crate::model::{Learner, Model, parameter_names};
     #[pymodule_export]
+    use crate::svm::{pair_scores, present_classes, sigmoids, support_vectors};
+    #[pymodule_export]
     use crate::sweep::{sweep_folds, sweep_splits};
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]
-    use crate::workflow::{Encoder, Findings, Recipe, TableModel, compare, outline, parse_size, score, train};
+    use crate::workflow::{
+        Encoder, Findings, Recipe, TableModel, compare, outline, parse_size, score, train,
+    };
 
     #[pyfunction]
     fn version() -> &'static str {

@@ -1,7 +1,7 @@
 //! The subcommands that work on tables. Each reads its files, calls one workflow, writes its
 //! outputs and only then prints, so that a closed pipe loses no file.
 
-mod compare;
+pub(crate) mod compare;
 mod evaluate;
 mod inspect;
 mod models;
