@@ -8,6 +8,8 @@ use super::vector::{add_scaled, dot};
 const BATCH: usize = 3;
 /// Rows in a register tile.
 const TILE: usize = 4;
+/// Columns that are eliminated together.
+const STRIP: usize = 16;
 
 /// L is stored by columns. A slot that has left keeps its place with an inverse pivot of zero,
 /// which makes every solve skip it, so that leaving moves no memory.
@@ -96,24 +98,30 @@ impl Cholesky {
     ) -> bool {
         let (old, stride, width) = (self.slots, self.stride, BATCH * S::F64_LANES);
         let columns = &mut *self.columns;
-        for top in (0..old).step_by(TILE) {
-            let (solved, rest) = batch.split_at_mut(top * width);
-            let mut sums = [[f64::splat(simd, 0.0); BATCH]; TILE];
-            for (line, column) in solved.chunks_exact(width).zip(columns.chunks_exact(stride)) {
-                let factors = &column[top..top + TILE];
-                for row in 0..TILE {
-                    accumulate(simd, &mut sums[row], factors[row], line);
+        // A strip of columns at a time: few enough streams for the processor to fetch ahead.
+        for first in (0..old).step_by(STRIP) {
+            let end = old.min(first + STRIP);
+            let strip = &columns[first * stride..end * stride];
+            let (lines, later) = batch[first * width..].split_at_mut((end - first) * width);
+            for row in first..end {
+                let (solved, rest) = lines.split_at_mut((row - first) * width);
+                let mut sum = [f64::splat(simd, 0.0); BATCH];
+                for (line, column) in solved.chunks_exact(width).zip(strip.chunks_exact(stride)) {
+                    accumulate(simd, &mut sum, column[row], line);
                 }
+                subtract(simd, &mut rest[..width], sum);
+                rest[..width].iter_mut().for_each(|value| *value *= self.inverse_pivots[row]);
             }
-            for row in 0..TILE.min(old - top) {
-                let mut sum = sums[row];
-                for earlier in 0..row {
-                    let factor = columns[(top + earlier) * stride + top + row];
-                    accumulate(simd, &mut sum, factor, &rest[earlier * width..][..width]);
+            for (top, tile) in (end..old).step_by(TILE).zip(later.chunks_exact_mut(TILE * width)) {
+                let mut sums = [[f64::splat(simd, 0.0); BATCH]; TILE];
+                for (line, column) in lines.chunks_exact(width).zip(strip.chunks_exact(stride)) {
+                    for (sum, &factor) in sums.iter_mut().zip(&column[top..top + TILE]) {
+                        accumulate(simd, sum, factor, line);
+                    }
                 }
-                let line = &mut rest[row * width..][..width];
-                subtract(simd, line, sum);
-                line.iter_mut().for_each(|value| *value *= self.inverse_pivots[top + row]);
+                for (line, sum) in tile.chunks_exact_mut(width).zip(sums).take(old - top) {
+                    subtract(simd, line, sum);
+                }
             }
         }
         for entering in 0..new {

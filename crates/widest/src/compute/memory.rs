@@ -31,10 +31,12 @@ impl Context {
         (bytes <= SMALL && self.budget.get().is_none()) || bytes <= self.memory()
     }
 
-    /// Takes `bytes` from the budget if they are free. The answer depends on timing, so it may
+    /// Takes `bytes` from the budget if that leaves an eighth for storage that must grow later.
+    /// The answer depends on timing, so it may
     /// decide whether a value is kept, but never how the value is computed.
     pub(crate) fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
-        let take = |used: usize| used.checked_add(bytes).filter(|&total| self.could_hold(total));
+        let take =
+            |used: usize| Some(used + bytes).filter(|&total| self.could_hold(total + total / 7));
         self.reserved.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
         Some(Reservation { bytes, reserved: self.reserved.clone() })
     }

@@ -6,7 +6,7 @@ use super::describe::Diagnostics;
 use super::formulation::{PairFit, Prices, Task, pairs, rows_by_class};
 use super::path::Path;
 use super::probability::{calibrate, density_marks};
-use super::solver::{Gram, Stop};
+use super::solver::{BYTES_PER_PAIR, Gram, Stop};
 use super::{Formulation, Machine, SvmModel, SvmParts};
 use crate::kernel::{Kernel, Source, mercer_fault};
 use crate::{Context, Examples, Features, Matrix, Result, Warning, WarningKind};
@@ -73,7 +73,8 @@ impl<'a> Training<'a> {
     /// and a working set's block and factor.
     pub(super) fn problems_at_once(&self) -> usize {
         let rows = 2 * self.classes.iter().map(Vec::len).max().unwrap_or(0);
-        let bytes = rows * (self.source.space.bytes_per_row() + 200) + 20 * rows.min(1280).pow(2);
+        let bytes = rows * (self.source.space.bytes_per_row() + 200)
+            + BYTES_PER_PAIR * rows.min(1280).pow(2);
         let cx = self.source.cx;
         (1..=cx.threads()).rfind(|&count| cx.could_hold(count * bytes)).unwrap_or(1)
     }

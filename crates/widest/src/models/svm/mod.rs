@@ -22,7 +22,7 @@ mod path;
 mod probability;
 mod record;
 mod scoring;
-pub mod solver;
+mod solver;
 mod sweep;
 
 pub use formulation::Formulation;

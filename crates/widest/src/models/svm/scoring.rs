@@ -22,7 +22,6 @@ pub(super) fn outcomes(
     train: Option<&[usize]>,
     cx: &Context,
 ) -> Result<Vec<Result<Outcome>>> {
-    let _t = super::solver::timer(8);
     let bounded = matches!(training.source.kernel, Kernel::Rbf { .. });
     let is_single = |fitted: &Fitted| bounded && fitted.fits.iter().all(|(_, fit)| fit.single);
     // A small C has many support vectors and a large one needs f64, so the two kinds go apart.

@@ -73,7 +73,7 @@ impl ActiveSet {
         let mut settled = false;
         while steps < limits.steps && stalls < 3 {
             let survey = local.survey(cx);
-            if survey.gap() < limits.target || !(survey.squares < limits.squares) {
+            if survey.gap() < limits.target || survey.is_past(limits.squares) {
                 break;
             }
             let entering = self.entering(local, &survey, limits.target, settled);
@@ -132,7 +132,7 @@ impl ActiveSet {
         if !settled {
             return entering;
         }
-        let most = (survey.free / tune("BD", 8.0) as usize).max(tune("BM", 12.0) as usize);
+        let most = (survey.free / 8).max(12);
         for (span, level) in local.groups().zip(local.multipliers(survey)) {
             let violation = |v: usize| {
                 if local.can_rise(v) {
@@ -285,4 +285,3 @@ pub(super) struct Limits {
     /// The rounding error of a kernel value.
     pub(super) noise: f64,
 }
-use super::tune;

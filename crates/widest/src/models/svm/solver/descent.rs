@@ -2,17 +2,21 @@
 
 use super::active_set::{ActiveSet, Limits, refresh};
 use super::selection::{keep_slots, movable, select};
+use super::smo;
 use super::variables::{Survey, Variables};
-use super::{smo, timer, tune};
-use crate::compute::simd::Real;
+use crate::compute::Reservation;
+use crate::compute::simd::{Real, TAGS};
 use crate::kernel::{Block, KernelMatrix};
 use crate::{Context, Result};
 
 /// A problem this small is one working set.
 pub(super) const WHOLE: usize = 256;
-/// The most free variables that a working set takes for SMO, and for Newton steps.
+/// The most free variables that all go into the working set, for SMO.
 const MOST_FOR_SMO: usize = 768;
-const MOST_FOR_NEWTON: usize = 2048;
+/// The most violators that enter a working set.
+const MOST_ENTERING: usize = 512;
+/// Bytes for each pair of a working set's variables: the block and the factor, with room to grow.
+pub(crate) const BYTES_PER_PAIR: usize = 20;
 /// A shrunk problem this small keeps its kernel rows.
 const SMALL_SUBPROBLEM: usize = 3072;
 
@@ -60,6 +64,7 @@ pub(super) struct Descent<T> {
     newest: Vec<u32>,
     /// Whether the last block needed Newton steps.
     pub(super) stiff: bool,
+    memory: Reservation,
 }
 
 impl<T: Real> Descent<T> {
@@ -71,6 +76,7 @@ impl<T: Real> Descent<T> {
             marks: Vec::new(),
             newest: Vec::new(),
             stiff: false,
+            memory: cx.reserve(0),
         }
     }
 
@@ -86,10 +92,9 @@ impl<T: Real> Descent<T> {
         let mut may_shrink = false;
         loop {
             run.cx.check()?;
-            let t = timer(0);
             let survey = variables.survey(run.cx);
             let (gap, error) = (survey.gap(), Run::gradient_error(run.noise, survey.squares));
-            if !(survey.squares < run.most_squares) {
+            if survey.is_past(run.most_squares) {
                 return Ok(Stop::Unbounded);
             } else if T::IS_SINGLE && error > run.tolerance / 2.0 && gap < 8.0 * error {
                 return Ok(Stop::Rounding);
@@ -112,21 +117,22 @@ impl<T: Real> Descent<T> {
             }
 
             let (chosen, movable) = self.choose(variables, &survey, matrix.is_cached(), run.cx);
-            drop(t);
             let sparse = 2 * movable < variables.len() && variables.len() > 4 * WHOLE;
             if may_shrink && sparse && !matrix.is_cached() {
                 may_shrink = false;
-                let target = target.max(gap * tune("SHR", 0.01));
+                let target = target.max(gap / 100.0);
                 match self.run_shrunk(matrix, variables, &survey, target, run)? {
                     Stop::Converged | Stop::Rounding => continue,
                     stop => return Ok(stop),
                 }
             }
             may_shrink = run.shrinking;
-            // A block that holds every violator is probably the whole remaining problem.
-            let share =
-                if chosen.len() >= movable { tune("ALL", 0.02) } else { tune("SHARE", 0.15) };
-            let share = if chosen.len() == variables.len() && !T::IS_SINGLE { 1e-6 } else { share };
+            // Precision is wasted on a block whose gradient the next blocks will change.
+            let share = match chosen.len() {
+                size if size == variables.len() && !T::IS_SINGLE => 1e-6,
+                size if size >= movable => 0.02,
+                _ => 0.2,
+            };
             if !self.round(matrix, variables, &chosen, (share * gap).max(0.7 * target), run)? {
                 return Ok(if run.steps_left == 0 { Stop::Limit } else { Stop::Rounding });
             }
@@ -144,18 +150,18 @@ impl<T: Real> Descent<T> {
         if variables.len() <= WHOLE {
             return ((0..variables.len() as u32).collect(), variables.len());
         }
-        let most =
-            if self.stiff { MOST_FOR_NEWTON } else { tune("MF", MOST_FOR_SMO as f64) as usize };
-        let all_free = survey.free <= most;
+        // Newton steps gain most with every free variable in the block, if memory allows.
+        let size = survey.free + MOST_ENTERING;
+        let affordable = || size <= TAGS && cx.could_hold(8 * BYTES_PER_PAIR * size * size);
+        let all_free = survey.free <= MOST_FOR_SMO || (self.stiff && affordable());
         let count = match (all_free, cached) {
-            (true, _) => (variables.len() / tune("ND", 24.0) as usize)
-                .clamp(tune("NL", 64.0) as usize, tune("NH", 512.0) as usize),
-            (false, true) => tune("NC", 256.0) as usize,
-            (false, false) => tune("NB", 512.0) as usize,
+            (true, _) => (variables.len() / 24).clamp(64, MOST_ENTERING),
+            (false, true) => MOST_ENTERING / 2,
+            (false, false) => MOST_ENTERING,
         };
         let selection = select(variables, survey, all_free, count, cx);
         let mut chosen = [selection.free, selection.violators.clone()].concat();
-        if !all_free && tune("KEEP", 1.0) > 0.0 {
+        if !all_free {
             chosen.extend(
                 self.newest.iter().filter(|&&variable| variables.is_free(variable as usize)),
             );
@@ -180,20 +186,15 @@ impl<T: Real> Descent<T> {
         run: &mut Run,
     ) -> Result<bool> {
         let mut local = variables.subset(chosen);
-        let t = timer(1);
+        self.memory = run.cx.reserve(BYTES_PER_PAIR * chosen.len() * chosen.len());
         self.block.update(matrix, &local.at)?;
         self.slots = chosen.into();
-        drop(t);
         self.solve_block(&mut local, chosen, target, run)?;
-        let _t = timer(4);
         let changes = local.changes(|place| variables.beta[chosen[place] as usize]);
         let mut moved = false;
         for (&variable, &beta) in chosen.iter().zip(&local.beta) {
             moved |= std::mem::replace(&mut variables.beta[variable as usize], beta) != beta;
         }
-        super::count(0, 1);
-        super::count(1, changes.len());
-        super::count(2, chosen.len());
         variables.subtract(&matrix.product(&changes)?, run.cx);
         Ok(moved)
     }
@@ -206,24 +207,19 @@ impl<T: Real> Descent<T> {
         run: &mut Run,
     ) -> Result<()> {
         let (cx, size, mut old) = (run.cx, local.len() as u64, local.beta.clone());
-        let start = old.clone();
         // SMO gets about as long as the Newton steps would take, and less once it has lost to them.
         let patience = match (run.definite, self.stiff) {
             (false, _) => 100 * size,
-            (true, false) => 4 * size + (tune("P", 0.02) * (size * size) as f64) as u64,
-            (true, true) => (tune("PS", 1.0) * size as f64) as u64 + 1,
+            (true, false) => 4 * size + size * size / 50,
+            (true, true) => 2 * size,
         };
         let survey = local.survey(cx);
-        let t = timer(2);
         let (steps, reached) =
             smo::run(cx.simd, &self.block, local, &survey, target, patience.min(run.steps_left));
-        drop(t);
-        super::count(3, steps as usize);
         run.steps_left -= steps;
         if reached || !run.definite || run.steps_left == 0 {
             return Ok(());
         }
-        let _t = timer(3);
         self.stiff = true;
         refresh(&self.block, local, &mut old, cx);
         let limits = Limits {
@@ -232,12 +228,8 @@ impl<T: Real> Descent<T> {
             squares: run.most_squares,
             noise: run.noise,
         };
-        let _ = start;
         match self.active_set.run(&self.block, local, chosen, limits, cx)? {
-            Some(steps) => {
-                super::count(4, steps as usize);
-                run.steps_left = run.steps_left.saturating_sub(steps)
-            }
+            Some(steps) => run.steps_left = run.steps_left.saturating_sub(steps),
             None => (run.definite, self.stiff) = (false, false),
         }
         Ok(())
@@ -265,16 +257,10 @@ impl<T: Real> Descent<T> {
         self.block.clear();
         let mut inner =
             Self { block: std::mem::take(&mut self.block), stiff: self.stiff, ..Self::new(run.cx) };
-        let stop = inner.run(
-            &matrix.restrict(&positions, tune("SUB", SMALL_SUBPROBLEM as f64) as usize),
-            &mut part,
-            target,
-            run,
-        )?;
+        let stop =
+            inner.run(&matrix.restrict(&positions, SMALL_SUBPROBLEM), &mut part, target, run)?;
         (self.block, self.stiff) = (inner.block, inner.stiff);
         self.block.clear();
-
-        let _t = timer(5);
         part.at = at;
         let changes = part.changes(|place| variables.beta[active[place] as usize]);
         let mut is_active = vec![false; variables.len()];

@@ -42,7 +42,7 @@ impl<'a> Gram<'a> {
         let scale = exact
             .iter()
             .fold(source.space.largest_value(&source.kernel), |most, v| v.abs().max(most));
-        let small = if shared { SHARED_ROWS } else { super::tune("SM", 0.0) as usize };
+        let small = if shared { SHARED_ROWS } else { 0 };
         let (single, double) = (OnceLock::new(), OnceLock::new());
         Ok(Self {
             source,

@@ -13,14 +13,12 @@ mod selection;
 mod smo;
 mod variables;
 
-pub(super) use descent::Stop;
+pub(super) use descent::{BYTES_PER_PAIR, Stop};
 use descent::{Descent, Run};
 pub(super) use gram::Gram;
 pub(super) use variables::Variables;
 
 use crate::{Context, Result};
-
-include!("tuning.rs");
 
 /// How to solve.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +82,6 @@ impl<'a> Solver<'a> {
 
     fn apply(&mut self, changes: &[(u32, f64)], cx: &Context) -> Result<()> {
         if !changes.is_empty() {
-            let _t = timer(6);
             let product = self.product(changes)?;
             self.variables.subtract(&product, cx);
         }
@@ -176,11 +173,9 @@ impl<'a> Solver<'a> {
     /// Recomputes in `f64` the gradients that rounding could put into a violating pair. Returns
     /// whether the errors found are small enough to trust the others, and the gap has held.
     fn confirm_near_margin(&mut self, noise: f64, tolerance: f64, cx: &Context) -> Result<bool> {
-        let _t = timer(7);
         let survey = self.variables.survey(cx);
         let slack = (50.0 * Run::gradient_error(noise, survey.squares)).max(2.0 * tolerance);
-        let near =
-            selection::movable(&self.variables, &survey, slack + (-survey.gap()).max(0.0), cx);
+        let near = selection::movable(&self.variables, &survey, slack, cx);
         let positions: Vec<u32> =
             near.iter().map(|&variable| self.variables.at[variable as usize]).collect();
         let product = self.gram.exact_product(&self.variables.changes(|_| 0.0), &positions)?;
@@ -193,13 +188,6 @@ impl<'a> Solver<'a> {
             );
         }
         let held = self.variables.survey(cx).gap() < tolerance || survey.gap() >= tolerance;
-        if std::env::var("TRACE").is_ok() {
-            eprintln!(
-                "near {} error {error:e} est {:e} held {held}",
-                near.len(),
-                Run::gradient_error(noise, survey.squares)
-            );
-        }
         Ok(held && 8.0 * error < slack)
     }
 
@@ -245,10 +233,9 @@ impl<'a> Solver<'a> {
             Stage::Single { descent, .. } => descent.stiff,
             Stage::Double(d) => d.stiff,
         };
-        let bounded = (0..variables.len())
-            .filter(|&v| variables.beta[v] != 0.0 && !variables.is_free(v))
-            .count();
-        if must_scale || scaled > last.dual || (stiff && bounded as f64 > tune("WB", 0.0)) {
+        // Scaling keeps the bounded variables at their bounds, and so keeps the factor's members.
+        let is_bounded = |v: usize| variables.beta[v] != 0.0 && !variables.is_free(v);
+        if must_scale || scaled > last.dual || (stiff && (0..variables.len()).any(is_bounded)) {
             for variable in 0..variables.len() {
                 variables.beta[variable] =
                     match (variables.can_rise(variable), variables.can_fall(variable)) {

@@ -42,7 +42,7 @@ pub(super) fn run(
         let survey = variables.survey(run.cx);
         if survey.gap() < target {
             return Ok(Stop::Converged);
-        } else if !(survey.squares < run.most_squares) {
+        } else if survey.is_past(run.most_squares) {
             return Ok(Stop::Unbounded);
         } else if run.steps_left == 0 {
             break;

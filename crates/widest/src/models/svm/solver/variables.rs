@@ -59,6 +59,11 @@ pub(super) struct Survey {
 }
 
 impl Survey {
+    /// Whether Σβ² has reached `limit`, or the arithmetic has overflowed.
+    pub(super) fn is_past(&self, limit: f64) -> bool {
+        self.squares >= limit || self.squares.is_nan()
+    }
+
     pub(super) fn gap(&self) -> f64 {
         self.groups[0].gap().max(self.groups[1].gap())
     }
