@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array
 
 from . import _native
 from ._base import Classifier, Estimator
@@ -51,6 +51,7 @@ class KernelMachine(Estimator):
             self.shape_fit_ = shape_of(rows)
         count, columns = shape_of(rows)
         if len(rows) == 2 and rows[1] and count != columns:
+            assert_all_finite(rows[0], input_name="X")
             raise ValueError(f"a kernel matrix to train on must be square, not {count}x{columns}")
         return rows
 

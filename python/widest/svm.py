@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"]
 
+_ON_THE_EDGE = 1e-10
+
 
 class SVC(KernelClassifier):
     """The support vector classifier: minimises ½‖w‖² + C Σ hinge loss, for each pair of classes.
@@ -283,7 +285,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         return super().fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
-        """1 for a row inside the region, and -1 for a row outside."""
+        """1 for a row inside the region or on its edge, and -1 for a row outside."""
         return self._response("predict", self._answers(X))
 
     def decision_function(self, X: Any) -> Array:
@@ -295,7 +297,10 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         return np.asarray(self.decision_function(X) + self.offset_)
 
     def _response(self, method: str, answers: Answers) -> Array:
-        return np.where(answers[0] == 1, 1, -1) if method == "predict" else answers[1].ravel()
+        # Support vectors lie on the edge, where rounding would otherwise pick their side.
+        scores = answers[1].ravel()
+        scores = np.where(np.abs(scores) < _ON_THE_EDGE, 0.0, scores)
+        return np.where(scores >= 0, 1, -1) if method == "predict" else scores
 
     @fitted
     def offset_(self) -> Array:
