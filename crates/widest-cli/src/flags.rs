@@ -146,7 +146,8 @@ impl Goal {
 
 fn metric_help() -> String {
     let keys: Vec<_> = Metric::ALL.iter().map(|metric| metric.key()).collect();
-    format!("The metric to go by: {}", keys.join(", "))
+    let (first, rest) = keys.split_at(3);
+    format!("The metric to go by: {},\n{}", first.join(", "), rest.join(", "))
 }
 
 /// The label may itself hold an equals sign, as `<=50K` does.

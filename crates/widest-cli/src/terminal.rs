@@ -8,6 +8,7 @@ use clap::Args;
 use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 use serde::Serialize;
 use widest::{Context, Warning};
+use widest_report::text;
 
 use crate::failure::Outcome;
 use crate::output;
@@ -72,7 +73,11 @@ impl Terminal {
 
     pub(crate) fn warn(&self, warnings: &[Warning]) {
         for warning in warnings.iter().filter(|_| !self.quiet) {
-            output::note(format_args!("warning: {warning}"));
+            let line = format!("warning: {warning}");
+            output::note(match console::Term::stderr().size_checked() {
+                Some((_, width)) => text::paragraph(&line, width.into()),
+                None => line,
+            });
         }
     }
 }

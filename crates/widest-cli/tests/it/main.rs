@@ -1,5 +1,12 @@
 //! Tests that drive the real program.
 
+mod bad_input;
+mod comparing;
+mod folder;
+mod predicting;
+#[cfg(unix)]
+mod process;
+mod training;
 mod usage;
 
 use assert_cmd::Command;

@@ -10,3 +10,17 @@ fn the_version_is_printed() {
 fn an_unknown_subcommand_is_bad_usage() {
     widest().arg("trian").assert().code(2).stdout("");
 }
+
+#[test]
+fn the_help_lists_every_parameter_of_every_classifier() {
+    use widest::Learner;
+    let help =
+        String::from_utf8(widest().args(["train", "--help"]).output().unwrap().stdout).unwrap();
+    for entry in widest::catalog::entries().iter().filter(|entry| entry.classifies()) {
+        let (_, own) = help.split_once(&format!("\n  {}: ", entry.name())).expect(entry.name());
+        let own = own.split("\n\n").next().unwrap();
+        for (parameter, default) in entry.learner().settings().iter() {
+            assert!(own.contains(&format!(" {}={default} ", parameter.name())), "{own}");
+        }
+    }
+}

@@ -91,9 +91,14 @@ pub fn comparison(comparison: &Comparison, width: usize) -> String {
 /// How the predictions of one or several systems do.
 pub fn scorecard(scorecard: &Scorecard, width: usize) -> String {
     let (mut sheet, Scorecard { classes, models, .. }) = (Sheet::new(width), scorecard);
-    let names = models.iter().map(|system| label(&system.name));
-    let subject = vec![("Truth", label(&scorecard.target)), ("Scored", listed(names))];
-    sheet.labelled([subject, assumed(&scorecard.assumptions)].concat());
+    // Names of columns can be too long for a table, so there the systems go by number.
+    let tag = |name: &str| format!("#{}", models.iter().take_while(|m| m.name != name).count() + 1);
+    let scored = models.iter().map(|system| match models.len() {
+        1 => ("Scored", system.name.clone()),
+        _ => ("Scored", format!("{} is {}", tag(&system.name), system.name)),
+    });
+    let truth = vec![("Truth", label(&scorecard.target))];
+    sheet.labelled([truth, scored.collect(), assumed(&scorecard.assumptions)].concat());
     if let [only] = &models[..] {
         one_system(&mut sheet, &only.evaluation, classes, scorecard.metric);
         return sheet.finish();
@@ -105,7 +110,7 @@ pub fn scorecard(scorecard: &Scorecard, width: usize) -> String {
             let (one, estimate) = (&system.evaluation, system.evaluation.estimate(metric));
             vec![
                 if at == 0 { capitalised(metric.title()) } else { String::new() },
-                label(&system.name),
+                tag(&system.name),
                 figure(metric, estimate.value),
                 interval(metric, estimate),
                 figure(metric, one.baseline.get(&metric).copied().flatten()),
@@ -118,8 +123,20 @@ pub fn scorecard(scorecard: &Scorecard, width: usize) -> String {
     let positive =
         scorecard.positive.as_ref().map(|c| format!("The positive class is {}.", label(c)));
     sheet.table(&Table::new(&title, headings, rows).captioned(&positive.unwrap_or_default()));
-    measures::paired_tests(scorecard).iter().for_each(|table| sheet.table(table));
+    if let Some(mut tests) = measures::paired_tests(scorecard) {
+        for (row, pair) in tests.rows.iter_mut().zip(&scorecard.tests) {
+            row[0] = format!("{} less {}", tag(&pair.first), tag(&pair.second));
+        }
+        sheet.table(&tests);
+    }
     sheet.paragraph(scorecard.verdict.as_deref().unwrap_or_default());
+    sheet.finish()
+}
+
+/// A sentence, broken between words.
+pub fn paragraph(text: &str, width: usize) -> String {
+    let mut sheet = Sheet::new(width);
+    sheet.paragraph(text);
     sheet.finish()
 }
 
@@ -176,7 +193,11 @@ fn columns(data: &DataSummary) -> Lines {
         ("Weight", "weight"),
         ("Group", "group"),
     ];
-    let names = |kind| listed(of_kind(kind).map(|column| label(&column.name)));
+    // A lone entry may be all of a sparse file's features, which its detail tells.
+    let names = |kind| match of_kind(kind).collect::<Vec<_>>()[..] {
+        [only] if kind == "number" => format!("{} ({})", label(&only.name), only.detail),
+        _ => listed(of_kind(kind).map(|column| label(&column.name))),
+    };
     let mut lines: Lines = kinds.map(|(title, kind)| (title, names(kind))).into();
     let mut reasons: Vec<_> = of_kind("dropped").map(|column| &column.detail).collect();
     reasons.sort();
