@@ -12,6 +12,9 @@ use crate::{Context, Result};
 /// The normal distribution's 97.5% point.
 pub(super) const Z: f64 = 1.959_963_984_540_054;
 
+/// The bootstrap can only redraw the mistakes that it has seen, so with fewer it is too sure.
+const FEWEST_MISTAKES: f64 = 5.0;
+
 /// A metric's value and its 95% interval. What is undefined is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -71,16 +74,16 @@ pub(super) fn of_test_set(gauge: &Gauge, cx: &Context) -> Result<Vec<Estimate>> 
     let resamples = bootstrap(answers, count, cx, |weights| gauge.read_weighted(weights))?;
     let (independent, units) = (answers.groups.is_none(), units(answers).1 as f64);
     let estimate = |at: usize, metric: Metric, value: f64| {
-        let by_wilson = || {
-            let ends = wilson(metric, value, effective_rows(metric, answers)?.min(units));
-            Some((ends, IntervalMethod::Wilson))
-        };
+        let rows = effective_rows(metric, answers).map(|rows| rows.min(units));
+        let by_wilson = || Some((wilson(metric, value, rows?), IntervalMethod::Wilson));
+        let share = to_share(metric, value);
+        let nearly_flawless = rows.is_some_and(|rows| rows * (1.0 - share) < FEWEST_MISTAKES);
         let interval = match metric {
-            _ if independent && is_share(metric, answers) => by_wilson(),
             Metric::RocAuc if independent => gauge.delong_errors().map(|errors| {
                 let reach = Z * errors.iter().map(|error| error * error).sum::<f64>().sqrt();
                 ([(value - reach).max(0.0), (value + reach).min(1.0)], IntervalMethod::Delong)
             }),
+            _ if nearly_flawless || (independent && is_share(metric, answers)) => by_wilson(),
             _ => central_95(resamples.iter().filter_map(|values| values[at]).collect())
                 .map(|ends| (ends, IntervalMethod::Bootstrap)),
         };

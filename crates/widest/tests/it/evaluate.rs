@@ -116,6 +116,15 @@ fn flawless_answers_still_have_an_interval() {
 }
 
 #[test]
+fn a_rare_class_without_mistakes_still_widens_balanced_accuracy() {
+    let truth = [vec![0; 90], vec![1; 10]].concat();
+    let predicted = [vec![0; 89], vec![1; 11]].concat();
+    let estimate = evaluated(&decided(&truth, &predicted)).estimate(Metric::BalancedAccuracy);
+    // A recall of 80% gets all ten right one time in nine, and means a balanced accuracy of 90%.
+    assert!(estimate.low.is_some_and(|low| low < 0.9), "{estimate:?}");
+}
+
+#[test]
 fn leave_one_out_pools_what_single_rows_cannot_define() {
     let score = |row: u32| f64::from(row % 2) - 0.5 + f64::from(row * 7 % 13) / 6.0 - 1.0;
     let one = |row: u32| {
