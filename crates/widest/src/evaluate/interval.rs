@@ -126,17 +126,16 @@ pub(super) fn of_splits(
             }
         };
         let reach = naive.map_or(0.0, |naive| t_point(count - 1.0) * (naive * inflation).sqrt());
+        let (low, high) = (value - reach, value + reach);
         let ends = match effective_rows(metric, pooled.answers) {
-            // Wilson's interval on the number of rows that would give this reach. A handful of
-            // splits can agree by luck, so it is never more than there are, after the correction.
+            // A handful of splits can agree by luck, so a rate's interval also covers Wilson's on
+            // the rows that the correction leaves.
             Some(rows) => {
-                let share = to_share(metric, value);
-                let reach = to_share(metric, value + reach) - share;
-                let implied = ratio(Z * Z * share * (1.0 - share), reach * reach);
-                let most = rows / inflation;
-                wilson(metric, value, implied.filter(|&n| n > 0.0).map_or(most, |n| n.min(most)))
+                let [least, most] = wilson(metric, value, rows / inflation);
+                let floor = if metric == Metric::Mcc { -1.0 } else { 0.0 };
+                [low.min(least).max(floor), high.max(most).min(1.0)]
             }
-            None => [(value - reach).max(0.0), value + reach],
+            None => [low.max(0.0), high],
         };
         Some(Estimate::new(value, Some((ends, IntervalMethod::NadeauBengio))))
     };

@@ -116,6 +116,17 @@ fn flawless_answers_still_have_an_interval() {
 }
 
 #[test]
+fn folds_get_the_corrected_t_interval() {
+    let fold = |right: usize| decided(&[1; 100], &[vec![1; right], vec![0; 100 - right]].concat());
+    let folds = [60, 65, 70, 75, 80].map(fold);
+    let found = Evaluation::of_splits("cv", &folds, 400.0, &Context::new()).unwrap();
+    // The folds' variance is 0.00625, and t with four degrees of freedom is 2.776445.
+    let reach = 2.776445 * (0.00625_f64 * (1.0 / 5.0 + 1.0 / 4.0)).sqrt();
+    assert_near(found.estimate(Metric::Accuracy).low, 0.7 - reach);
+    assert_near(found.estimate(Metric::Accuracy).high, 0.7 + reach);
+}
+
+#[test]
 fn a_rare_class_without_mistakes_still_widens_balanced_accuracy() {
     let truth = [vec![0; 90], vec![1; 10]].concat();
     let predicted = [vec![0; 89], vec![1; 11]].concat();
