@@ -25,9 +25,12 @@ pub(crate) fn map(map: &Map, classes: &[String], wide: bool) -> Figure {
     let crowded = classes.len() > DISTINCT_COUNT;
     let size = if crowded || wide { [FULL, 460.0] } else { [HALF, 340.0] };
     let (name, title, caption) = match map.grid {
-        Some(_) => {
-            ("boundary", "Decision boundary", "The shading is the class that the model predicts.")
-        }
+        Some(_) => (
+            "boundary",
+            "Decision boundary",
+            "The shading is the predicted class. Probabilities or a threshold can move its edge \
+             off the line where the score is 0.",
+        ),
         None => (
             "projection",
             "Projection of the rows",

@@ -51,8 +51,10 @@ impl Type {
 pub(super) fn text_width(text: &str) -> f64 {
     let width = |letter: char| match letter {
         '\u{2e80}'.. => 12.0,
+        'm' | 'w' | 'M' | 'W' | '%' | '…' => 10.5,
+        'f' | 'i' | 'j' | 'l' | 'r' | 't' | ' ' | '.' | ',' | ':' | '(' | ')' | '-' | '/' => 4.0,
         _ if letter.is_uppercase() => 8.6,
-        _ => 6.5,
+        _ => 6.8,
     };
     text.chars().map(width).sum()
 }

@@ -105,7 +105,8 @@ pub(crate) fn per_class(evaluation: &Evaluation, classes: &[String]) -> Table {
         let values = metrics.into_iter().zip(values).map(|(metric, value)| figure(metric, value));
         [shorten(name, 40), amount(class.support)].into_iter().chain(values).collect()
     });
-    Table::new("Each class against the rest", columns, rows)
+    let pooled = if evaluation.splits > 1 { "Of all the splits' rows together." } else { "" };
+    Table::new("Each class against the rest", columns, rows).captioned(pooled)
 }
 
 pub(crate) fn cost(evaluation: &Evaluation, classes: &[String]) -> Option<Table> {

@@ -63,6 +63,7 @@ impl Report {
         report.add_insights(search, found, &data.classes);
         report.add(subjects::model(model));
         report.add(subjects::data(data));
+        report.add(subjects::assumptions(&data.assumptions));
         report
     }
 
@@ -113,6 +114,7 @@ impl Report {
             report.add_insights(winner.search.as_ref(), winner.insights.as_ref(), classes);
         }
         report.add(subjects::data(data));
+        report.add(subjects::assumptions(&data.assumptions));
         report
     }
 
@@ -152,9 +154,7 @@ impl Report {
             mistakes.title += &format!(" of {first}");
         }
         report.add(mistakes);
-        report.add(
-            Section::new("What was assumed", "").with(subjects::notes(&scorecard.assumptions)),
-        );
+        report.add(subjects::assumptions(&scorecard.assumptions));
         report
     }
 

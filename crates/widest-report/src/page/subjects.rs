@@ -73,9 +73,9 @@ pub(super) fn data(data: &DataSummary) -> Section {
     Section::new("The data", lead)
         .with(Table::new("Columns", headings, columns).if_any())
         .with([Table::new("Classes", [words("class"), numbers("rows"), numbers("share")], classes)])
-        .with(notes(&data.assumptions))
 }
 
-pub(super) fn notes(assumptions: &[String]) -> Option<Block> {
-    (!assumptions.is_empty()).then(|| Block::Notes(sentences(assumptions)))
+pub(super) fn assumptions(assumptions: &[String]) -> Section {
+    let notes = (!assumptions.is_empty()).then(|| Block::Notes(sentences(assumptions)));
+    Section::new("What was assumed", "").with(notes)
 }

@@ -109,3 +109,13 @@ fn a_fragment_styles_nothing_but_itself() {
         selectors.flat_map(|list| list.split(',')).all(|s| s.trim().starts_with(".widest-report"))
     );
 }
+
+#[test]
+fn an_svm_shows_its_search_its_margins_and_its_support_vectors() {
+    let report = trained(&table(60, 2, 2), "svm:C=1,8:gamma=0.25,0.5,2");
+    let figure = |wanted| report.figures().find(|(name, _)| name == wanted).unwrap().1;
+    let scores = figure("search").matches(r#"font-size="10.5""#).count();
+    assert_eq!(scores, 6);
+    assert!(["support vector", "margins"].iter().all(|key| figure("boundary").contains(key)));
+    checked(report);
+}
