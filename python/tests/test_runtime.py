@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, StackingClassifier
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC
 
 import widest
 from widest import _native
@@ -145,8 +146,6 @@ def test_a_subclass_may_fix_parameters(blobs):
     ],
 )
 def test_ensembles_predict_as_with_scikit_learns_svc(wrap, blobs):
-    from sklearn.svm import SVC
-
     X, y = blobs(90, 3)
     ours, reference = (wrap(kind(gamma=0.2, tol=1e-9)).fit(X, y) for kind in (widest.SVC, SVC))
     assert_array_equal(ours.predict(X), reference.predict(X))

@@ -28,22 +28,14 @@ def packed(values: Any, dtype: Any = None) -> Array:
 
 def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Rows:
     """`X` for the engine. Fitting records its width and names on `estimator`; later calls check
-    them. The engine itself refuses values that are not finite."""
+    them. A plain array is left for the engine to scan for values that are not finite."""
     state = vars(estimator)
     if _is_plain(X) and "feature_names_in_" not in state:
         if fitting:
             state["n_features_in_"] = X.shape[1]
         if X.shape[1] == state["n_features_in_"]:
             return X, False
-    X = validate_data(
-        estimator,
-        X,
-        reset=fitting,
-        accept_sparse="csr",
-        dtype=_FLOATS,
-        order="C",
-        ensure_all_finite=False,
-    )
+    X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=_FLOATS, order="C")
     return sparse_rows(X) if scipy.sparse.issparse(X) else (packed(X), False)
 
 
