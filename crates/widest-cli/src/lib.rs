@@ -6,6 +6,7 @@ mod documents;
 mod failure;
 mod flags;
 mod interrupt;
+mod libsvm;
 mod output;
 mod spreadsheet;
 mod terminal;
@@ -45,6 +46,13 @@ enum Command {
     Compare(commands::Compare),
     Score(commands::Score),
     Inspect(commands::Inspect),
+    Export(libsvm::Export),
+    /// LIBSVM's svm-train, with its arguments and files
+    SvmTrain(libsvm::Arguments),
+    /// LIBSVM's svm-predict
+    SvmPredict(libsvm::Arguments),
+    /// LIBSVM's svm-scale
+    SvmScale(libsvm::Arguments),
 }
 
 impl Command {
@@ -57,6 +65,10 @@ impl Command {
             Self::Compare(compare) => compare.run(args, cx),
             Self::Score(score) => score.run(args, cx),
             Self::Inspect(inspect) => inspect.run(cx),
+            Self::Export(export) => export.run(),
+            Self::SvmTrain(arguments) => libsvm::train(arguments, cx),
+            Self::SvmPredict(arguments) => libsvm::predict(arguments, cx),
+            Self::SvmScale(arguments) => libsvm::scale(arguments),
         }
     }
 }

@@ -11,6 +11,8 @@
 //! ```
 
 mod delimited;
+#[doc(hidden)]
+pub mod libsvm;
 mod source;
 mod sparse;
 

@@ -1,0 +1,73 @@
+//! LIBSVM's model and range files, for the drop-in tools.
+
+mod model;
+mod ranges;
+
+use std::path::Path;
+
+use widest::Result;
+use widest::data::Table;
+
+pub use model::Model;
+pub use ranges::{Interval, Ranges};
+
+use crate::source::Source;
+use crate::sparse;
+
+/// Reads a file that must be in the sparse format, with a number as each row's label.
+pub fn read_data(path: &Path) -> Result<(Table, Vec<f64>)> {
+    let source = Source::open(path)?;
+    let table = sparse::read(&source)?;
+    let label = |row: usize| {
+        let text = table.columns().first().map(|labels| labels.cell(row)).unwrap_or_default();
+        let problem = "the line must start with a number, its label; if it is unknown, put 0";
+        finite(&text).ok_or_else(|| source.error(table.line(row), problem))
+    };
+    let labels = (0..table.rows()).map(label).collect::<Result<_>>()?;
+    Ok((table, labels))
+}
+
+fn finite(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|value: &f64| value.is_finite())
+}
+
+/// A number as C's `%.{digits}g` prints it, which is what scripts around LIBSVM expect.
+pub fn significant(value: f64, digits: usize) -> String {
+    let scientific = format!("{value:.*e}", digits - 1);
+    let Some((mantissa, exponent)) = scientific.split_once('e') else {
+        return scientific.to_lowercase();
+    };
+    let trimmed = |text: &str| match text.contains('.') {
+        true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => text.to_owned(),
+    };
+    let exponent: i32 = exponent.parse().unwrap_or_default();
+    if (-4..digits as i32).contains(&exponent) {
+        trimmed(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize))
+    } else {
+        format!("{}e{exponent:+03}", trimmed(mantissa))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::significant;
+
+    #[test]
+    fn numbers_print_as_in_c() {
+        let cases = [
+            (0.0, "0"),
+            (100.0, "100"),
+            (66.925, "66.925"),
+            (100.0 / 41.0, "2.43902"),
+            (-0.0001, "-0.0001"),
+            (0.00001234, "1.234e-05"),
+            (999999.5, "1e+06"),
+            (1e100, "1e+100"),
+            (f64::NAN, "nan"),
+            (f64::NEG_INFINITY, "-inf"),
+        ];
+        cases.into_iter().for_each(|(value, text)| assert_eq!(significant(value, 6), text));
+        assert_eq!(significant(1.0 / 13.0, 17), "0.076923076923076927");
+    }
+}
