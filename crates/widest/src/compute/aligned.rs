@@ -23,14 +23,6 @@ impl<T: Real> Aligned<T> {
     pub(crate) fn zeros(length: usize) -> Self {
         Self::filled(length, T::ZERO)
     }
-
-    /// Sets the length, for a caller that will overwrite what it reads: old values may remain.
-    pub(crate) fn reuse(&mut self, length: usize) {
-        if self.start + length > self.storage.len() {
-            *self = Self::zeros(length + length / 4);
-        }
-        self.length = length;
-    }
 }
 
 impl<T> Deref for Aligned<T> {

@@ -21,7 +21,6 @@ const SHORT_SERIES: [f64; 7] = {
 /// 2ˣ for x up to the overflow limit, and exactly zero for x up to `floor`, which must be a normal
 /// exponent. One vector is a long chain of dependent operations, so several run interleaved.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "fixed indices keep the vectors in registers")]
 pub(crate) fn exp2_above<T: Real, S: Simd, const N: usize>(
     simd: S,
     mut x: [T::Vector<S>; N],

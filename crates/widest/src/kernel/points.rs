@@ -51,6 +51,9 @@ impl<'a, T: Real> Points<'a, T> {
         kernel: &Kernel,
         level: Level,
     ) -> Self {
+        // Such a row's RBF values are all zero, but its products could overflow and make them NaN.
+        let rbf = matches!(kernel, Kernel::Rbf { .. });
+        let is_out_of_reach = |norm: T| rbf && (norm + norm).widen().is_infinite();
         let mut norms = Vec::with_capacity(rows.len());
         let rows = match space.layout {
             Layout::Dense { .. } => {
@@ -59,11 +62,12 @@ impl<'a, T: Real> Points<'a, T> {
                 dispatch!(level, |simd| {
                     for (&row, out) in rows.iter().zip(values.chunks_exact_mut(width)) {
                         let outside = T::narrow(space.write_dense(features.row(row), out));
-                        norms.push(if differences {
-                            outside
-                        } else {
-                            outside + dot(simd, out, out)
-                        });
+                        let norm =
+                            if differences { outside } else { outside + dot(simd, out, out) };
+                        if is_out_of_reach(norm) {
+                            out.fill(T::ZERO);
+                        }
+                        norms.push(norm);
                     }
                 });
                 Rows::Dense { width, values }
@@ -80,6 +84,10 @@ impl<'a, T: Real> Points<'a, T> {
                                 .push((slot as u32, value));
                         }
                     });
+                    if is_out_of_reach(T::narrow(norm)) {
+                        entries.truncate(starts[starts.len() - 1]);
+                        rare.clear();
+                    }
                     starts.push(entries.len());
                     entries.append(&mut rare);
                     starts.push(entries.len());

@@ -107,7 +107,6 @@ fn dense<T: Real, S: Simd, const ROWS: usize, const DIFFERENCES: bool>(
 
 /// A register tile of `ROWS` points by one panel, for each panel.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "fixed indices keep the tile in registers")]
 fn dense_rows<T: Real, S: Simd, const ROWS: usize, const DIFFERENCES: bool>(
     simd: S,
     mut rows: [&[T]; ROWS],

@@ -22,6 +22,8 @@ pub(crate) struct Space {
     pub(super) width: usize,
     /// The largest squared norm of a row, after centring.
     pub(super) radius2: f64,
+    /// Whether the rows are sparse and hold whole numbers alone, whose sums `f32` gets exactly.
+    whole: bool,
     /// Multiply-adds for one kernel value, roughly.
     pub(super) cost: f64,
 }
@@ -50,6 +52,7 @@ impl Space {
                 slots: vec![],
                 width,
                 radius2: 0.0,
+                whole: false,
                 cost: 1e3,
             });
         }
@@ -91,7 +94,7 @@ impl Space {
     fn with_slots(layout: Layout, order: &[u32], cost: f64) -> Self {
         let mut slots = vec![0; order.iter().max().map_or(0, |&last| last as usize + 1)];
         order.iter().zip(1..).for_each(|(&column, slot)| slots[column as usize] = slot);
-        Self { layout, slots, width: order.len().max(1), radius2: 0.0, cost }
+        Self { layout, slots, width: order.len().max(1), radius2: 0.0, whole: false, cost }
     }
 
     fn sparse(features: &Features, rows: &[usize], used: &[u32], counts: &[u32]) -> Self {
@@ -107,9 +110,13 @@ impl Space {
             + rare.iter().map(|(_, count)| (1.0 + 50.0 * share(count)) * share(count)).sum::<f64>();
         let order: Vec<u32> = frequent.iter().chain(&rare).map(|(column, _)| **column).collect();
         let mut space = Self::with_slots(Layout::Sparse { frequent: frequent.len() }, &order, cost);
+        space.whole = true;
         for &row in rows {
             let mut norm = 0.0;
-            features.row(row).for_each_nonzero(|_, value| norm += value * value);
+            features.row(row).for_each_nonzero(|_, value| {
+                norm += value * value;
+                space.whole &= f64::from(value as i32) == value;
+            });
             space.radius2 = space.radius2.max(norm);
         }
         space
@@ -209,13 +216,20 @@ impl Space {
         }
     }
 
-    /// Whether `f32` has the range for this kernel. Whether it has the precision is measured.
+    /// Whether `f32` has the range for this kernel, and the precision for its farthest rows, which
+    /// the samples that measure its precision on the others would miss.
     pub(crate) fn fits_single(&self, kernel: &Kernel) -> bool {
         let moderate = |value: f64| (1e-15..1e15).contains(&value);
-        let gamma = kernel.numbers().0;
-        gamma.is_some_and(moderate)
-            && moderate(self.radius2)
-            && moderate(self.largest_value(kernel))
+        let Some(gamma) = kernel.numbers().0 else { return false };
+        let resolved = match (kernel, &self.layout) {
+            (Kernel::Rbf { .. }, Layout::Dense { .. }) => gamma * self.radius2 < 1e5,
+            (Kernel::Rbf { .. }, _) if self.whole && self.radius2 < 4e6 => {
+                gamma * self.radius2 < 1e3
+            }
+            (Kernel::Rbf { .. }, _) => gamma * self.radius2 < 30.0,
+            _ => true,
+        };
+        resolved && [gamma, self.radius2, self.largest_value(kernel)].into_iter().all(moderate)
     }
 
     /// Whether RBF distances are sums of squared differences. The other way, from norms and a dot

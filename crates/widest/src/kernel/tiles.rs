@@ -13,15 +13,12 @@ use crate::compute::simd::{Real, Simd, dispatch};
 /// Rows in a register tile of weighted sums.
 const SUM_ROWS: usize = 4;
 
+type TakeTile<'a, T> = dyn FnMut(Range<usize>, Range<usize>, &[T]) + 'a;
+
 impl<T: Real> Panels<T> {
     /// Calls `take(points, lanes, tile)` until every one of `ids` has met every lane. `points` are
     /// positions in `ids`, and the tile has a row of `lanes.len()` kernel values for each.
-    fn for_each_tile(
-        &self,
-        points: &Points<T>,
-        ids: &[u32],
-        take: &mut dyn FnMut(Range<usize>, Range<usize>, &[T]),
-    ) {
+    fn for_each_tile(&self, points: &Points<T>, ids: &[u32], take: &mut TakeTile<T>) {
         let tile_rows = self.tile_rows.min(ids.len().next_multiple_of(SUM_ROWS)).max(SUM_ROWS);
         let mut tile = Aligned::zeros(tile_rows * self.chunk);
         for start in (0..self.lanes).step_by(self.chunk) {
@@ -175,7 +172,6 @@ fn constant<T: Real, S: Simd>(simd: S, value: f64) -> T::Vector<S> {
 
 /// `tile` has `SUM_ROWS` rows; those past the end of `out` are stale, and their sums are dropped.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "fixed indices keep the tile in registers")]
 fn add_tile_sums<T: Real, S: Simd, const OUTPUTS: usize>(
     simd: S,
     tile: &[T],

@@ -7,6 +7,9 @@ use crate::error::ensure;
 use crate::kernel::{Kernel, Terms};
 use crate::{Features, Matrix, Result};
 
+/// A prediction has a column for each class, so a file must not claim any number of absent ones.
+const MOST_ABSENT: usize = 4096;
+
 /// All that an [`SvmModel`](super::SvmModel) predicts from.
 ///
 /// Pairs run (0, 1), (0, 2) … (1, 2) … over the classes present, and a pair's score is positive
@@ -77,8 +80,8 @@ impl SvmParts {
         let (vectors, present) = (self.support_vectors.rows(), self.classes.len());
         let rising = self.classes.is_sorted_by(|a, b| a < b)
             && self.classes.iter().all(|&c| (c as usize) < self.class_count);
-        let enough =
-            present > usize::from(self.formulation.classifies()) && self.class_count <= 1 << 20;
+        let enough = present > usize::from(self.formulation.classifies())
+            && self.class_count <= present + MOST_ABSENT;
         ensure!(rising && enough, Model, "its classes are out of order or out of range");
         let counted =
             self.support_counts.iter().try_fold(0usize, |sum, &count| sum.checked_add(count));

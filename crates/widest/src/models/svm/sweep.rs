@@ -77,12 +77,12 @@ fn sweep_shared(
     cx: &Context,
     report: Report,
 ) -> Result<()> {
-    let job = |(index, split): (usize, &'_ Split)| {
+    let job = |index: usize| {
         let mut candidates = request.candidates_on(index);
         candidates.retain(|candidate| group.contains(candidate));
         (!candidates.is_empty()).then_some((index, candidates))
     };
-    let wanted: Vec<_> = splits.iter().enumerate().filter_map(job).collect();
+    let wanted: Vec<_> = (0..splits.len()).filter_map(job).collect();
     for batch in wanted.chunks((MOST_COEFFICIENTS / (group.len() * data.rows())).max(5)) {
         let clock = Instant::now();
         let job = |(split, candidates): &(usize, Vec<usize>)| {

@@ -1,7 +1,8 @@
 //! Small problems with known answers, and ones that other tools get wrong.
 
+use widest::data::Target;
 use widest::learn::Value;
-use widest::models::svm::{Kernel, NuSvm, Svm, SvmModel};
+use widest::models::svm::{Kernel, NuSvm, Svm, SvmModel, Svr};
 use widest::{Context, Error, Examples, Features, Learner, Predictor, Result, WarningKind};
 
 use super::{Sample, array, assert_close, fact, plain, with};
@@ -237,4 +238,49 @@ fn a_kernel_that_breaks_mercers_condition_is_warned_of() {
         let model = fit(Svm::new().kernel(kernel), &sample.classified()).unwrap();
         assert!(model.warnings()[0].message.contains(fault));
     }
+}
+
+#[test]
+fn rare_far_rows_are_scored_as_exactly_as_the_rest() {
+    for (columns, density, offset) in [(60, 0.05, 2000.0), (12, 1.0, 1e6)] {
+        let mut sample = Sample::new(900, columns, 2, density, 5);
+        (0..900).step_by(61).for_each(|row| sample.values[row * columns] += offset);
+        let model = fit(Svm::new().kernel(Kernel::rbf(0.2)), &sample.classified()).unwrap();
+        let (parts, got) = (model.parts(), scores(&model, &sample.features()));
+        for row in (0..900).step_by(61) {
+            let terms = parts.support_rows.iter().zip(parts.coefficients.values());
+            let sum: f64 = terms
+                .map(|(&other, c)| c * plain(&parts.kernel, sample.row(row), sample.row(other)))
+                .sum();
+            assert_close(&[got[row]], &[-sum - parts.intercepts[0]], 2.5e-4);
+        }
+    }
+}
+
+#[test]
+fn a_query_too_large_for_f32_is_far_from_everything() {
+    for (columns, density) in [(12, 1.0), (60, 0.05)] {
+        let model = fit(
+            Svm::new().kernel(Kernel::rbf(0.05)),
+            &Sample::new(1500, columns, 2, density, 6).classified(),
+        )
+        .unwrap();
+        for huge in [3.4e38, -1e39, 1e200] {
+            let query = Features::dense(vec![huge; columns], columns).unwrap();
+            assert_eq!(scores(&model, &query), array(&model, "intercepts"));
+        }
+    }
+}
+
+#[test]
+fn a_large_mean_in_the_targets_only_moves_the_intercept() {
+    let sample = Sample::new(300, 3, 2, 1.0, 7);
+    let [near, far] = [0.0, 1e6].map(|mean| {
+        let targets = Target::Values(sample.targets().iter().map(|target| target + mean).collect());
+        Svr::new().tol(1e-12).fit(&sample.with_target(targets), &Context::new()).unwrap()
+    });
+    assert!(far.warnings().is_empty());
+    let moved: Vec<f64> =
+        scores(&near, &sample.features()).iter().map(|score| score + 1e6).collect();
+    assert_close(&scores(&far, &sample.features()), &moved, 1e-6);
 }

@@ -151,3 +151,11 @@ fn leaving_one_out_from_the_whole_solution_matches_refits() {
     let candidates = [0.01, 1.0, 100.0].map(|c| Svm::new().tol(1e-9).kernel(Kernel::rbf(0.5)).c(c));
     check(&candidates, &sample, classes(&sample, 3), &splits, 1e-6);
 }
+
+#[test]
+fn a_long_way_along_c_does_not_magnify_rounding() {
+    let sample = Sample::new(120, 3, 2, 1.0, 4);
+    let candidates =
+        [1e-20, 1e-9, 1.0, 100.0].map(|c| Svm::new().tol(1e-8).kernel(Kernel::rbf(0.1)).c(c));
+    check(&candidates, &sample, classes(&sample, 2), &folds(120, 2), 1e-5);
+}

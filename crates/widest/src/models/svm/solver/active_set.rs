@@ -62,7 +62,7 @@ impl ActiveSet {
         limits: Limits,
         cx: &Context,
     ) -> Result<Option<u64>> {
-        self.keep_free_members(local, chosen);
+        self.keep_free_members(local, chosen, cx)?;
         if self.members.is_empty() {
             let largest = (0..local.len()).map(|v| block.row(v)[v].widen()).fold(1e-150, f64::max);
             let rounding =
@@ -80,7 +80,7 @@ impl ActiveSet {
             // With nobody entering, a further step only refines the last one, down to rounding.
             stalls = if entering.is_empty() && survey.gap() > 0.9 * best { stalls + 1 } else { 0 };
             best = if entering.is_empty() { best.min(survey.gap()) } else { f64::INFINITY };
-            if !self.admit(block, local, entering) {
+            if !self.admit(block, local, entering, cx)? {
                 return Ok(None);
             }
             steps += self.descend(local, &survey, cx)?;
@@ -94,7 +94,7 @@ impl ActiveSet {
     }
 
     /// Carries the factor over to a new block, without the variables that are no longer free.
-    fn keep_free_members(&mut self, local: &Variables, chosen: &[u32]) {
+    fn keep_free_members(&mut self, local: &Variables, chosen: &[u32], cx: &Context) -> Result<()> {
         let mut places: Vec<(u32, usize)> =
             chosen.iter().copied().zip(0..).filter(|&(_, v)| local.is_free(v)).collect();
         places.sort_unstable();
@@ -108,10 +108,15 @@ impl ActiveSet {
         self.block_variables = chosen.into();
         // Removing a slot costs about as much as adding eight.
         if 8 * leaving.len() > kept.iter().flatten().count() {
-            return self.clear();
+            self.clear();
+            return Ok(());
         }
-        leaving.iter().rev().for_each(|&slot| self.factor.remove(slot, &mut []));
+        for &slot in leaving.iter().rev() {
+            cx.check()?;
+            self.factor.remove(slot, &mut []);
+        }
         self.members = kept;
+        Ok(())
     }
 
     /// The free variables that are not members, then, once those have settled, the worst violators.
@@ -161,7 +166,8 @@ impl ActiveSet {
         block: &Block<T>,
         local: &Variables,
         mut entering: Vec<usize>,
-    ) -> bool {
+        cx: &Context,
+    ) -> Result<bool> {
         if 8 * self.members.iter().filter(|member| member.is_none()).count() > self.members.len() {
             self.factor.compact();
             self.members.retain(Option::is_some);
@@ -178,14 +184,19 @@ impl ActiveSet {
                 }
                 out[slot] += self.ridge;
             };
-            if self.factor.append(entering.len(), self.ridge / 4.0, &fill) {
-                return true;
+            let mut definite = true;
+            for batch in entering.chunks(192) {
+                cx.check()?;
+                definite = definite && self.factor.append(batch.len(), self.ridge / 4.0, &fill);
+            }
+            if definite {
+                return Ok(true);
             }
             entering = self.members.iter().flatten().copied().collect();
             self.clear();
             self.ridge *= 8.0;
         }
-        false
+        Ok(false)
     }
 
     /// Steps until one is not cut short. Whoever reaches a bound leaves. Returns the steps taken.

@@ -42,10 +42,20 @@ pub(super) struct Run<'a> {
     pub(super) definite: bool,
     pub(super) shrinking: bool,
     pub(super) most_squares: f64,
+    /// The rounding error of a gradient before any kernel value is in it.
+    pub(super) floor: f64,
+    pub(super) steps: u64,
     pub(super) steps_left: u64,
+    /// What a Newton step takes from the steps left.
+    pub(super) newton_price: u64,
 }
 
 impl Run<'_> {
+    pub(super) fn spend(&mut self, steps: u64, price: u64) {
+        self.steps += steps;
+        self.steps_left = self.steps_left.saturating_sub(steps * price);
+    }
+
     /// The largest error to expect in the gradient when Σβ² is `squares`.
     pub(super) fn gradient_error(noise: f64, squares: f64) -> f64 {
         4.0 * noise * squares.sqrt()
@@ -109,7 +119,7 @@ impl<T: Real> Descent<T> {
                 if target <= run.tolerance {
                     run.cx.report((first / gap).ln() / (first / target).ln());
                 }
-            } else if gap < 100.0 * error {
+            } else if gap < 100.0 * (error + run.floor) {
                 idle_rounds += 1;
                 if idle_rounds > 10 {
                     return Ok(Stop::Rounding);
@@ -216,7 +226,7 @@ impl<T: Real> Descent<T> {
         let survey = local.survey(cx);
         let (steps, reached) =
             smo::run(cx.simd, &self.block, local, &survey, target, patience.min(run.steps_left));
-        run.steps_left -= steps;
+        run.spend(steps, 1);
         if reached || !run.definite || run.steps_left == 0 {
             return Ok(());
         }
@@ -229,7 +239,7 @@ impl<T: Real> Descent<T> {
             noise: run.noise,
         };
         match self.active_set.run(&self.block, local, chosen, limits, cx)? {
-            Some(steps) => run.steps_left = run.steps_left.saturating_sub(steps),
+            Some(steps) => run.spend(steps, run.newton_price),
             None => (run.definite, self.stiff) = (false, false),
         }
         Ok(())

@@ -35,8 +35,12 @@ pub(super) struct Controls {
 pub(super) struct Solver<'a> {
     gram: &'a Gram<'a>,
     pub(super) variables: Variables,
-    /// p.
+    /// p, less `offset`. That changes no step, and spares the digits that a large mean would take.
     linear: Vec<f64>,
+    offset: f64,
+    /// The rounding error of the largest p, and what scaling the gradient has made of it.
+    rounding: f64,
+    drift: f64,
     stage: Stage,
 }
 
@@ -53,6 +57,8 @@ pub(super) struct Solution {
     pub(super) gap: f64,
     /// Each group's Lagrange multiplier.
     pub(super) levels: [f64; 2],
+    /// What was taken from p, and is missing from the multipliers.
+    pub(super) offset: f64,
     /// The value that was maximised, and the primal problem's value at the same point.
     pub(super) dual: f64,
     pub(super) primal: f64,
@@ -62,12 +68,17 @@ pub(super) struct Solution {
 
 impl<'a> Solver<'a> {
     /// Starts from the feasible β in `variables`, whose gradient field holds p.
-    pub(super) fn new(gram: &'a Gram<'a>, variables: Variables, cx: &Context) -> Result<Self> {
+    pub(super) fn new(gram: &'a Gram<'a>, mut variables: Variables, cx: &Context) -> Result<Self> {
         let stage = match gram.single_noise {
             Some(noise) => Stage::Single { descent: Descent::new(cx), noise },
             None => Stage::Double(Descent::new(cx)),
         };
-        let mut solver = Self { gram, linear: variables.gradient.clone(), variables, stage };
+        let least = variables.gradient.iter().copied().fold(f64::INFINITY, f64::min);
+        let most = variables.gradient.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let (offset, rounding) = (least.midpoint(most), f64::EPSILON * (most - least));
+        variables.gradient.iter_mut().for_each(|linear| *linear -= offset);
+        let linear = variables.gradient.clone();
+        let mut solver = Self { gram, variables, linear, offset, rounding, drift: 0.0, stage };
         solver.apply(&solver.variables.changes(|_| 0.0), cx)?;
         Ok(solver)
     }
@@ -99,6 +110,11 @@ impl<'a> Solver<'a> {
             double.stiff = descent.stiff;
             self.stage = Stage::Double(double);
         }
+        self.refresh(cx)
+    }
+
+    fn refresh(&mut self, cx: &Context) -> Result<()> {
+        self.drift = 0.0;
         self.variables.gradient.clone_from(&self.linear);
         self.apply(&self.variables.changes(|_| 0.0), cx)
     }
@@ -125,7 +141,11 @@ impl<'a> Solver<'a> {
             definite: controls.definite,
             shrinking: controls.shrinking,
             most_squares,
+            floor: self.rounding,
+            steps: 0,
             steps_left: most_steps,
+            // Our own limit is meant to bound the time, and a Newton step takes much longer.
+            newton_price: if controls.most_steps.is_some() { 1 } else { 20 },
         };
         // Aiming a little low lets the first certificate pass in spite of rounding.
         let target = if certify { 0.9 * tolerance } else { tolerance };
@@ -167,7 +187,7 @@ impl<'a> Solver<'a> {
                 };
             }
         }
-        Ok(self.solution(stop, most_steps - run.steps_left, cx))
+        Ok(self.solution(stop, run.steps, cx))
     }
 
     /// Recomputes in `f64` the gradients that rounding could put into a violating pair. Returns
@@ -209,6 +229,7 @@ impl<'a> Solver<'a> {
             steps,
             gap: survey.gap(),
             levels,
+            offset: self.offset,
             dual,
             primal: dual + duality_gap,
             squared_norm,
@@ -248,12 +269,15 @@ impl<'a> Solver<'a> {
                 variables.gradient[variable] =
                     linear - ratio * (linear - variables.gradient[variable]);
             }
+            self.drift = ratio * (self.drift + self.rounding);
         }
         (variables.low, variables.high) = (wider.low, wider.high);
         if let Stage::Single { noise, .. } = self.stage
             && Run::gradient_error(noise, variables.survey(cx).squares) > tolerance / 2.0
         {
             self.refresh_in_double(cx)?;
+        } else if self.drift > tolerance / 1000.0 {
+            self.refresh(cx)?;
         }
         Ok(())
     }
@@ -276,7 +300,7 @@ impl<'a> Solver<'a> {
                 excess -= step;
             }
         }
-        let mut solver = Self { gram: self.gram, variables, linear: self.linear.clone(), stage };
+        let mut solver = Self { variables, linear: self.linear.clone(), stage, ..*self };
         solver.apply(&solver.variables.changes(|other| self.variables.beta[other]), cx)?;
         Ok(solver)
     }

@@ -47,7 +47,7 @@ pub(super) fn run(
         } else if run.steps_left == 0 {
             break;
         }
-        run.steps_left -= 1;
+        run.spend(1, 1);
         let momentum = age / (age + 3.0);
         let ahead = |now: &[f64], last: &[f64], v: usize| now[v] + momentum * (now[v] - last[v]);
         let from: Vec<f64> = (0..size).map(|v| ahead(&variables.beta, &last_beta, v)).collect();
