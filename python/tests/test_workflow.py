@@ -62,8 +62,9 @@ def test_python_and_the_command_share_results_and_files(model, frame, penguins, 
         lambda path: pd.read_csv(path).astype(object),
         lambda path: pd.read_csv(path, dtype={"island": "category", "sex": "category"}),
         lambda path: pd.read_csv(path).to_dict("list"),
+        lambda path: pd.read_csv(path).to_dict("records"),
     ],
-    ids=["path", "polars", "lazy", "nullable", "objects", "categories", "dict"],
+    ids=["path", "polars", "lazy", "nullable", "objects", "categories", "dict", "records"],
 )
 def test_every_kind_of_table_gives_the_same_model(read, model, frame, penguins):
     other = widest.train(read(penguins), "species", **QUICK)
@@ -80,6 +81,18 @@ def test_labels_may_come_apart_and_return_as_they_went_in(layout, labels, blobs)
     assert [(v, type(v)) for v in trained.classes_.tolist()] == [(v, type(v)) for v in labels]
     assert_array_equal(trained.predict(layout(X)), y)
     assert trained.evaluate(layout(X), y).evaluation["metrics"]["accuracy"]["value"] == 1
+
+
+@pytest.mark.parametrize("target", [1, -3])
+@pytest.mark.parametrize("names", [None, list("abcd")])
+def test_column_numbers_count_from_zero(target, names, blobs):
+    X, y = blobs(40, columns=3)
+    data = np.insert(X, 1, y + 7, axis=1)
+    data = data if names is None else pd.DataFrame(data, columns=names)
+    trained = widest.train(data, target, ignore=0, evaluate="none", **QUICK)
+    assert trained.classes_.tolist() == [7, 8]
+    kinds = [column["kind"] for column in trained.to_dict()["columns"]]
+    assert kinds == ["dropped", "target", "number", "number"]
 
 
 def test_columns_are_matched_by_name(model, frame):

@@ -18,7 +18,7 @@ from ._workflow.comparison import Comparison, compare
 from ._workflow.model import TableModel
 from ._workflow.options import FilePath, ScoreOptions, TrainOptions
 from ._workflow.results import Assessment, Scorecard
-from ._workflow.tables import to_column, to_columns, to_table
+from ._workflow.tables import column_name, to_column, to_columns, to_table
 
 __all__ = [
     "Assessment",
@@ -47,7 +47,7 @@ def train(
     `test` and `validation` are given like `data`, or as a pair of features and labels. `verbose`
     shows progress. With `quiet`, warnings are not issued, and are only in the result.
     """
-    chosen = keywords.engine_options(options, TrainOptions) | {"insights": True}
+    chosen = keywords.engine_options(options, TrainOptions, data) | {"insights": True}
     keywords.check_outputs(data, options)
     (recipe,) = keywords.recipes([model], options.get("set"))
     tables = keywords.tables(data, target, options, chosen)
@@ -80,9 +80,10 @@ def score(
     `truth`, `predicted` and `score` name columns of `data`: the last two one for each system. A
     system with a score for each class, such as `p_cat` and `p_dog`, is named by the prefix, `p`.
     """
-    chosen = keywords.engine_options(options, ScoreOptions)
+    chosen = keywords.engine_options(options, ScoreOptions, data)
     keywords.check_outputs(data, options)
-    columns = str(truth), keywords.column_names(predicted), keywords.column_names(score)
+    systems = keywords.column_names(data, predicted), keywords.column_names(data, score)
+    columns = column_name(data, truth), *systems
     with keywords.control("score", options) as control:
         findings = _native.score(to_table(data, options), columns, chosen, control)
     named = {"truth": truth, "predicted": columns[1] or None, "score": columns[2] or None}
@@ -149,7 +150,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         options = self.get_params(deep=False)
         (recipe,) = keywords.recipes([options.pop("model")], self.set)
         options |= {"seed": options.pop("random_state"), "threads": options.pop("n_jobs")}
-        chosen = keywords.engine_options(options, TrainOptions)
+        chosen = keywords.engine_options(options, TrainOptions, X)
         labels = classes[codes]
         if scipy.sparse.issparse(X):
             if sample_weight is not None or groups is not None:

@@ -51,7 +51,10 @@ def compare(
     the same prepared features as the rest, unless it picks or encodes columns itself. The other
     arguments are `train`'s.
     """
-    chosen = keywords.engine_options(options, TrainOptions) | {"insights": True, "refit": True}
+    chosen = keywords.engine_options(options, TrainOptions, data) | {
+        "insights": True,
+        "refit": True,
+    }
     keywords.check_outputs(data, options)
     names, given = _named(models)
     listed = [model for model in given if isinstance(model, str)]

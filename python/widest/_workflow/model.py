@@ -70,7 +70,7 @@ class TableModel(Result):
         return scores.ravel() if scores.shape[1] == 1 else scores
 
     def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
-        chosen = keywords.engine_options(options, PredictOptions)
+        chosen = keywords.engine_options(options, PredictOptions, data)
         table = to_table(data, options)
         with keywords.control("predict", options) as control:
             answers, notes = self._native.predict(table, chosen, control)
@@ -83,7 +83,7 @@ class TableModel(Result):
     ) -> Assessment:
         """Measures the model on labelled rows. `target` is the labels, or their column if its name
         is not the one from training."""
-        chosen = keywords.engine_options(options, EvaluateOptions) | {"insights": True}
+        chosen = keywords.engine_options(options, EvaluateOptions, data) | {"insights": True}
         keywords.check_outputs(data, options)
         labelled = keywords.with_labels(data, target, chosen)
         table = to_table(labelled, options, self._facts["target"])

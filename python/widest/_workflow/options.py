@@ -13,7 +13,7 @@ import numpy as np
 from .. import _native
 from .._progress import progress
 from .._resources import default_memory, seed_from, thread_count
-from .tables import to_table
+from .tables import column_name, to_table
 
 if TYPE_CHECKING:
     from .._native import Control, Tables
@@ -77,7 +77,7 @@ _OUTPUTS = ("out", "held_out", "report", "plots")
 _READ_HERE = {*RunOptions.__optional_keys__, *_OUTPUTS, "set", "test", "validation"}
 
 
-def engine_options(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
+def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[str, Any]:
     """Checks the keywords against the TypedDict `allowed`, and returns those for the engine."""
     if unknown := options.keys() - allowed.__optional_keys__:
         hint = f"; a model's parameter goes in set={{{min(unknown)!r}: ...}}"
@@ -88,10 +88,11 @@ def engine_options(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
         )
     chosen = {k: v for k, v in options.items() if v is not None and k not in _READ_HERE}
     for name in chosen.keys() & {"ignore", "categorical", "numeric"}:
-        chosen[name] = column_names(chosen[name])
+        chosen[name] = column_names(data, chosen[name])
     for name in chosen.keys() & {"weight", "group"}:
         if np.ndim(chosen[name]):
             raise TypeError(f"{name} names a column: add the values to the data, and name them")
+        chosen[name] = column_name(data, chosen[name])
     if "cost" in chosen:
         if not isinstance(chosen["cost"], Mapping):
             raise TypeError(
@@ -101,8 +102,9 @@ def engine_options(options: Mapping[str, Any], allowed: Any) -> dict[str, Any]:
     return chosen
 
 
-def column_names(given: Any) -> list[str]:
-    return [str(name) for name in ([given] if isinstance(given, str | int) else given)]
+def column_names(data: Any, given: Any) -> list[str]:
+    names = [given] if isinstance(given, str | int | np.integer) else given
+    return [column_name(data, name) for name in names]
 
 
 def check_outputs(data: Any, options: Mapping[str, Any]) -> None:
@@ -125,7 +127,7 @@ def check_outputs(data: Any, options: Mapping[str, Any]) -> None:
 def with_labels(data: Any, target: Any, keywords: dict[str, Any]) -> Any:
     """`target` names a column, which goes to `keywords`, or is the labels, which join the data."""
     if isinstance(target, str | int | np.integer):
-        keywords["target"] = str(target)
+        keywords["target"] = column_name(data, target)
     elif target is not None:
         return data, target
     return data

@@ -36,7 +36,28 @@ def to_table(data: Any, options: Mapping[str, Any], target: str | None = None) -
         if target is None and any(column[0] == own for column in columns):
             raise ValueError(f"the labels' column, {own!r}, is among the features too: drop it")
         columns.append(to_column(target or str(own), y))
+        rows, labelled = len(columns[0][2]), len(columns[-1][2])
+        if rows != labelled:
+            raise ValueError(f"there are {rows} rows but {labelled} labels")
     return _native.Table.of_columns(columns, named)
+
+
+def column_name(data: Any, column: Any) -> str:
+    """A whole number that labels no column counts from 0, where the engine's count from 1."""
+    if not isinstance(column, int | np.integer):
+        return str(column)
+    X = data[0] if isinstance(data, tuple) else data
+    names: Any = getattr(X, "columns", X if isinstance(X, Mapping) else None)
+    if names is None:
+        if not hasattr(X, "shape"):
+            raise TypeError(f"give column {column} as text: its name, or its number from 1")
+        names = [f"column{at + 1}" for at in range(X.shape[-1])]
+    names = list(names)
+    if column in names:
+        return str(column)
+    if not -len(names) <= column < len(names):
+        raise ValueError(f"there is no column {column}: the data has {len(names)}, counted from 0")
+    return str(names[column])
 
 
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
@@ -49,6 +70,9 @@ def to_columns(X: Any) -> tuple[list[Column], bool]:
     """The columns, and whether their names are their own."""
     if (frame := as_frame(X)) is not None:
         return [to_column(str(series.name), series) for series in frame.iter_columns()], True
+    if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
+        names = dict.fromkeys(name for row in X for name in row)
+        X = {name: [row.get(name) for row in X] for name in names}
     if isinstance(X, Mapping):
         return [to_column(str(name), values) for name, values in X.items()], True
     array = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
@@ -77,6 +101,7 @@ def to_column(name: str, values: Any) -> Column:
             return _of_objects(name, series.to_list(), missing, categorical)
     else:
         values = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.ndim != 1:
             raise ValueError(f"{name} needs one value for each row, not shape {values.shape}")
         missing = np.zeros(len(values), bool)
