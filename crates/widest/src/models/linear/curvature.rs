@@ -5,7 +5,8 @@
 
 use super::design::Design;
 use super::loss::Loss;
-use crate::compute::linalg::{Cholesky, transpose};
+use crate::compute::cholesky::Cholesky;
+use crate::compute::linalg::transpose;
 use crate::{Context, Result};
 
 /// The most columns for one whole matrix that all outputs share.
@@ -107,7 +108,7 @@ impl Curvature {
                 *factors = cx.map(grams.len(), |output| {
                     let is_held =
                         |column: usize| held.get(column * outputs + output) == Some(&true);
-                    factor(&grams[output], design, ridge, &is_held)
+                    factor(&grams[output], design, ridge, &is_held, cx)
                 });
             }
             self.factored = Some((ridge, held.to_vec()));
@@ -120,16 +121,16 @@ impl Curvature {
         let Some((ridge, _)) = self.factored else { return };
         match &self.shape {
             Shape::Whole { factors, .. } => {
-                let mut sides = transpose(vector, outputs);
-                for (factor, sides) in
-                    factors.iter().zip(sides.chunks_mut(vector.len() / factors.len()))
+                let side =
+                    |output: usize| vector[output..].iter().step_by(outputs).copied().collect();
+                let mut sides: Vec<Vec<f64>> = (0..outputs).map(side).collect();
+                for (factor, sides) in factors.iter().zip(sides.chunks_mut(outputs / factors.len()))
                 {
-                    match factor {
-                        Some(factor) => factor.solve(sides),
-                        None => sides.fill(f64::NAN),
-                    }
+                    let Some(factor) = factor else { return vector.fill(f64::NAN) };
+                    factor.solve_forward(sides);
+                    sides.iter_mut().for_each(|side| factor.solve_backward(side));
                 }
-                vector.copy_from_slice(&transpose(&sides, vector.len() / outputs));
+                vector.copy_from_slice(&transpose(&sides.concat(), vector.len() / outputs));
             }
             Shape::Diagonal { total, means, spreads } => {
                 // The intercept is eliminated first, which centres the columns as far as its
@@ -170,6 +171,7 @@ fn factor(
     design: &Design,
     ridge: Ridge,
     is_held: &dyn Fn(usize) -> bool,
+    cx: &Context,
 ) -> Option<Cholesky> {
     let (width, last) = (design.columns + 1, design.columns);
     let mut matrix = gram.to_vec();
@@ -186,6 +188,11 @@ fn factor(
         std::iter::successors(Some((16.0 * design.epsilon).max(1e-12)), |lift| Some(30.0 * lift));
     lifts.take_while(|&lift| lift < 10.0).find_map(|lift| {
         (0..width).for_each(|at| matrix[at * width + at] *= 1.0 + lift);
-        Cholesky::new(&matrix, width)
+        let (mut factor, cell) =
+            (Cholesky::new(cx.simd), |a: usize, b: usize| matrix[a.max(b) * width + a.min(b)]);
+        let fill = |slot: usize, row: &mut [f64]| {
+            row.iter_mut().enumerate().for_each(|(at, value)| *value = cell(slot, at))
+        };
+        factor.append(width, f64::MIN_POSITIVE, &fill).then_some(factor)
     })
 }

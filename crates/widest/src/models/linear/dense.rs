@@ -1,6 +1,7 @@
 //! Dense training rows in blocks that stay in cache between a pass's two products.
 
 use super::design::{Differentiate, Layout, add_up, map_chunks, piece_length};
+use crate::compute::aligned::Aligned;
 use crate::compute::linalg::{View, add_product, copy_row, transpose};
 use crate::compute::simd::{Real, dispatch};
 use crate::compute::vector::dot;
@@ -17,7 +18,7 @@ pub(super) struct Dense<T> {
     rows: usize,
     /// The columns of [X 1].
     width: usize,
-    values: Vec<T>,
+    values: Aligned<T>,
 }
 
 impl<T: Real> Dense<T> {
@@ -25,7 +26,7 @@ impl<T: Real> Dense<T> {
         const BAND: usize = 16;
         let (columns, width) = (features.columns(), features.columns() + 1);
         let blocks = rows.len().div_ceil(BLOCK);
-        let mut values = vec![T::ZERO; blocks * BLOCK * width];
+        let mut values = Aligned::zeros(blocks * BLOCK * width);
         let run = piece_length(blocks, BLOCK * width, 32);
         cx.for_each_chunk(&mut values, run * BLOCK * width, |piece, values| {
             let mut band = vec![0.0; BAND * columns];
@@ -71,7 +72,7 @@ impl<T: Real + Into<f64>> Layout for Dense<T> {
         let run = piece_length(self.blocks(), BLOCK * (self.width + 32) * outputs, 32);
         let parts = map_chunks(derivatives, run * BLOCK * outputs, cx, |piece, derivatives| {
             let (mut loss, mut part) = (0.0, vec![T::ZERO; point.len()]);
-            let mut scores = vec![T::ZERO; outputs * BLOCK];
+            let mut scores = Aligned::<T>::zeros(outputs * BLOCK);
             for (index, derivatives) in (piece * run..).zip(derivatives.chunks_mut(BLOCK * outputs))
             {
                 let block = View::new(self.block(index), BLOCK);
