@@ -15,6 +15,10 @@ _HOMES = {
     "NuSVR": "svm",
     "OneClassSVM": "svm",
     "SVR": "svm",
+    "LinearSVC": "svm",
+    "LogisticRegression": "linear_model",
+    "Perceptron": "linear_model",
+    "MLPClassifier": "neural_network",
     "GridSearchCV": "model_selection",
     "RandomizedSearchCV": "model_selection",
     "cross_val_predict": "model_selection",
@@ -32,6 +36,10 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from .linear_model import LogisticRegression as LogisticRegression
+    from .linear_model import Perceptron as Perceptron
+    from .neural_network import MLPClassifier as MLPClassifier
+    from .svm import LinearSVC as LinearSVC
     from .model_selection import GridSearchCV as GridSearchCV
     from .model_selection import RandomizedSearchCV as RandomizedSearchCV
     from .model_selection import cross_val_predict as cross_val_predict

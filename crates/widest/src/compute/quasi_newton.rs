@@ -16,7 +16,7 @@ pub(crate) trait Objective {
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64], cx: &Context) -> Result<f64>;
 
     /// Whether to stop at the point last evaluated.
-    fn is_solved(&self, state: &State) -> bool;
+    fn is_solved(&mut self, state: &State, cx: &Context) -> bool;
 
     /// Called before each step, with the coordinates that it holds at zero, if any. Returns whether
     /// the preconditioner is now the Hessian itself, which earlier steps can only spoil.
@@ -106,7 +106,7 @@ pub(crate) fn minimize(
         }
         if !(value.is_finite() && gain.is_finite()) {
             break Stop::Overflow;
-        } else if gain >= 0.0 && objective.is_solved(&State { value, slope, gain }) {
+        } else if gain >= 0.0 && objective.is_solved(&State { value, slope, gain }, cx) {
             break Stop::Solved;
         } else if values.len() > options.max_steps {
             break Stop::OutOfSteps;
@@ -229,7 +229,9 @@ impl Line<'_> {
             } else {
                 rise <= 1e-4 * length * start_slope
             };
-            if low && (slope >= 0.9 * start_slope || (!hidden && attempt > TRIES / 2)) {
+            // A kink of the L1 term can lie where the slope is still steep.
+            let kinked = long.is_finite() && !self.options.l1.is_empty();
+            if low && (slope >= 0.9 * start_slope || kinked || (!hidden && attempt > TRIES / 2)) {
                 return Ok(Some(value));
             }
             *(if low { &mut short } else { &mut long }) = length;
@@ -240,10 +242,20 @@ impl Line<'_> {
             } else {
                 // The lowest point of the parabola through what is known.
                 let share = 0.5 * start_slope / (start_slope - rise / length);
-                length * if share.is_nan() { 0.1 } else { share.clamp(0.1, 0.5) }
+                let shorter = length * if share.is_nan() { 0.1 } else { share.clamp(0.1, 0.5) };
+                // Stopping just short of zero would leave the coordinate in the next step's way.
+                let kink = self.first_kink();
+                if (shorter..length).contains(&kink) { kink } else { shorter }
             };
         }
         Ok(None)
+    }
+
+    /// The least length that takes a penalised coordinate to zero.
+    fn first_kink(&self) -> f64 {
+        let penalised = self.options.l1.iter().enumerate().filter(|(_, lambda)| **lambda > 0.0);
+        let lengths = penalised.map(|(at, _)| -self.point[at] / self.direction[at]);
+        lengths.filter(|&length| length > 0.0).fold(f64::INFINITY, f64::min) * (1.0 + 1e-12)
     }
 
     /// A penalised coordinate that would cross zero stops there.

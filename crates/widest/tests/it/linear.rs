@@ -128,12 +128,13 @@ fn logistic_regression_is_stationary_under_every_penalty() {
     }
 }
 
+fn squared_hinge_derivative(scores: &[f64], output: usize, code: usize) -> f64 {
+    let y = sign(scores, output, code);
+    -2.0 * y * (1.0 - y * scores[output]).max(0.0)
+}
+
 #[test]
 fn the_squared_hinge_is_stationary_by_every_solver() {
-    let derivative = |scores: &[f64], output: usize, code: usize| {
-        let y = sign(scores, output, code);
-        -2.0 * y * (1.0 - y * scores[output]).max(0.0)
-    };
     let svm = LinearSvm::new().c(0.5).tol(1e-10).max_iter(5000);
     for data in [2, 3].into_iter().flat_map(shapes) {
         for (learner, l2, l1) in [
@@ -141,9 +142,21 @@ fn the_squared_hinge_is_stationary_by_every_solver() {
             (svm.clone().dual(false), 2.0, 0.0),
             (svm.clone().penalty(Penalty::L1), 0.0, 2.0),
         ] {
-            let distance = stationarity(&fit(&learner, &data), &data, l2, l1, derivative);
+            let distance =
+                stationarity(&fit(&learner, &data), &data, l2, l1, squared_hinge_derivative);
             assert!(distance < 1e-6, "{distance} at {l1}, {} columns", data.features().columns());
         }
+    }
+}
+
+#[test]
+fn an_l1_penalty_converges_with_fewer_rows_than_columns() {
+    for seed in 0..12 {
+        let mut random = rand_pcg::Pcg64::seed_from_u64(seed);
+        let values: Vec<f64> = (0..15 * 30).map(|_| random.random()).collect();
+        let data = table(&values, 30, &Vec::from_iter((0..15).map(|row| row % 2)));
+        let model = fit(&LinearSvm::new().penalty(Penalty::L1).c(4.0).tol(1e-12), &data);
+        assert!(stationarity(&model, &data, 0.0, 0.25, squared_hinge_derivative) < 1e-9);
     }
 }
 

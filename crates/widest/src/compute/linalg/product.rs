@@ -34,6 +34,19 @@ impl<'a, T: Real> View<'a, T> {
         Self { values, rows: columns, columns: rows, row_step: column_step, column_step: row_step }
     }
 
+    /// Asks for a cell ahead of its use. Tiles walk down columns, which processors foresee badly.
+    #[inline(always)]
+    #[allow(unsafe_code, unused_variables)]
+    fn prefetch(self, row: usize, column: usize) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch reads nothing, so any address will do, and every x86-64 has SSE.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            let cell = self.values.as_ptr().wrapping_add(row * self.row_step + column);
+            _mm_prefetch::<_MM_HINT_T1>(cell.cast());
+        }
+    }
+
     /// Reads a `U`, a value or a vector, from this cell on. A bounds check for each read would
     /// take as long as the arithmetic.
     ///
@@ -151,6 +164,9 @@ impl<T: Real> Band<'_, T> {
         let zero = T::splat(simd, T::ZERO);
         let (mut sums, mut vectors) = ([[zero; VECTORS]; ROWS], [zero; VECTORS]);
         for inner in start..end {
+            if top == 0 {
+                b.prefetch(inner + (end - start), left);
+            }
             for (part, vector) in vectors.iter_mut().enumerate() {
                 // SAFETY: asserted above.
                 *vector = unsafe { b.read(inner, left + part * lanes) };

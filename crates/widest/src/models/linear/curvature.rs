@@ -19,6 +19,8 @@ const SEPARATE_UP_TO: usize = 160;
 pub(super) struct Ridge {
     pub(super) weights: f64,
     pub(super) intercept: Option<f64>,
+    /// The share by which a whole matrix's diagonal is raised. It is no part of the objective.
+    pub(super) damping: f64,
 }
 
 pub(super) struct Curvature {
@@ -184,8 +186,10 @@ fn factor(
         }
         matrix[at * width + at] = diagonal;
     }
-    let lifts =
-        std::iter::successors(Some((16.0 * design.epsilon).max(1e-12)), |lift| Some(30.0 * lift));
+    let lifts = std::iter::successors(
+        Some((16.0 * design.epsilon).max(1e-12).max(ridge.damping)),
+        |lift| Some(30.0 * lift),
+    );
     lifts.take_while(|&lift| lift < 10.0).find_map(|lift| {
         (0..width).for_each(|at| matrix[at * width + at] *= 1.0 + lift);
         let (mut factor, cell) =

@@ -200,8 +200,9 @@ impl<'a> Dual<'a> {
     }
 }
 
-/// Solves for each variable in turn, and sets aside those that press on a bound by more than the
-/// last pass's violation. Returns how many are left, at the front, and the largest violation.
+/// Solves for each variable in turn, and sets aside those that press on a bound by a tenth of the
+/// last pass's violation; the check brings back any that were wanted. Returns how many are left, at
+/// the front, and the largest violation.
 #[inline(always)]
 fn descend<S: Simd>(
     simd: S,
@@ -223,7 +224,7 @@ fn descend<S: Simd>(
             plane.balance += change;
             variable.alpha = alpha;
             worst = worst.max(violation);
-        } else if gradient.abs() > last_violation {
+        } else if gradient.abs() > 0.1 * last_violation {
             continue;
         }
         variables.swap(kept, at);

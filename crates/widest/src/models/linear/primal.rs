@@ -7,6 +7,8 @@ use super::plan::{Intercept, Plan, Solution};
 use crate::compute::quasi_newton::{Objective, Options, Search, State, Stop, minimize};
 use crate::{Context, Result};
 
+const DAMPING: f64 = 0.01;
+
 /// One problem's solver, which starts each solve where the last one ended.
 pub(super) struct Primal<'a> {
     design: &'a Design,
@@ -106,8 +108,13 @@ impl<'a> Primal<'a> {
         let mut problem = Problem {
             design,
             loss,
-            ridge: Ridge { weights: l2, intercept },
-            balanced: self.outputs > 1 && l1.is_empty(),
+            ridge: Ridge {
+                weights: l2,
+                intercept,
+                damping: if l1.is_empty() { 0.0 } else { DAMPING },
+            },
+            has_l1: !l1.is_empty(),
+
             curvature: &mut self.curvature,
             derivatives: vec![0.0; design.rows * self.outputs],
             least_gain,
@@ -116,8 +123,7 @@ impl<'a> Primal<'a> {
             } else {
                 0.0
             },
-            first_gain: 0.0.into(),
-            cx,
+            first_gain: 0.0,
         };
         let search = minimize(&mut problem, &mut self.point, &options, cx)?;
         Ok((search, problem.derivatives))
@@ -181,16 +187,13 @@ struct Problem<'a> {
     design: &'a Design,
     loss: Loss<'a>,
     ridge: Ridge,
-    /// Whether each feature's weights sum to zero over the classes at the optimum. Steps then keep
-    /// to that, since the loss is flat across it.
-    balanced: bool,
+    has_l1: bool,
     curvature: &'a mut Curvature,
     derivatives: Vec<f64>,
     least_gain: f64,
     /// Without a penalty, a loss this low shows that there is no optimum to reach.
     floor: f64,
-    first_gain: std::cell::Cell<f64>,
-    cx: &'a Context,
+    first_gain: f64,
 }
 
 impl Objective for Problem<'_> {
@@ -215,12 +218,17 @@ impl Objective for Problem<'_> {
         Ok(value)
     }
 
-    fn is_solved(&self, state: &State) -> bool {
+    fn is_solved(&mut self, state: &State, cx: &Context) -> bool {
         let goal = self.least_gain * state.value;
-        self.first_gain.set(self.first_gain.get().max(state.gain));
-        let done = (self.first_gain.get() / state.gain).ln() / (self.first_gain.get() / goal).ln();
+        self.first_gain = self.first_gain.max(state.gain);
+        let done = (self.first_gain / state.gain).ln() / (self.first_gain / goal).ln();
         if done.is_finite() && !matches!(self.loss, Loss::SmoothHinge { .. }) {
-            self.cx.report(done);
+            cx.report(done);
+        }
+        if self.has_l1 {
+            // An L1 penalty adds no curvature, so with more free weights than rows Newton's step is
+            // unbounded. The damping fades as the optimum nears.
+            self.ridge.damping = DAMPING * (state.gain / state.value).min(1.0).sqrt();
         }
         state.gain <= goal || state.value <= self.floor
     }
@@ -231,8 +239,10 @@ impl Objective for Problem<'_> {
 
     fn precondition(&self, vector: &mut [f64], _: &Context) {
         let outputs = self.loss.outputs();
+        // Without L1 each feature's weights sum to zero over the classes at the optimum. Steps keep
+        // to that, since the loss is flat across it.
         let balance = |vector: &mut [f64]| {
-            if self.balanced {
+            if outputs > 1 && !self.has_l1 {
                 vector.chunks_exact_mut(outputs).for_each(remove_mean);
             }
         };

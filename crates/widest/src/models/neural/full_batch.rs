@@ -78,14 +78,10 @@ impl Objective for Problem<'_> {
         Ok(value)
     }
 
-    fn is_solved(&self, state: &State) -> bool {
-        state.slope.iter().all(|slope| slope.abs() <= self.tol)
-            || state.gain <= 0.1 * self.tol * self.tol
-    }
-
-    fn prepare_step(&mut self, _: &[bool], cx: &Context) -> Result<bool> {
+    fn is_solved(&mut self, state: &State, cx: &Context) -> bool {
         cx.report(self.progress.0);
         self.progress.0 += self.progress.1;
-        Ok(false)
+        state.slope.iter().all(|slope| slope.abs() <= self.tol)
+            || state.gain <= 0.1 * self.tol * self.tol
     }
 }
