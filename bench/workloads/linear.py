@@ -243,7 +243,9 @@ GROUPS = [
             partial(datasets.libsvm, name="sector"),
             {
                 "widest": our_svm,
-                "liblinear-multicore": partial(liblinear_svm, solver=f"-s 1 -e {LINEAR_SVM['tol']}"),
+                "liblinear-multicore": partial(
+                    liblinear_svm, solver=f"-s 1 -e {LINEAR_SVM['tol']}"
+                ),
                 "scikit-learn": scikit_svm,
             },
             partial(check_objective, svm_objective),

@@ -38,17 +38,17 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from .linear_model import LogisticRegression as LogisticRegression
     from .linear_model import Perceptron as Perceptron
-    from .neural_network import MLPClassifier as MLPClassifier
-    from .svm import LinearSVC as LinearSVC
     from .model_selection import GridSearchCV as GridSearchCV
     from .model_selection import RandomizedSearchCV as RandomizedSearchCV
     from .model_selection import cross_val_predict as cross_val_predict
     from .model_selection import cross_val_score as cross_val_score
     from .model_selection import cross_validate as cross_validate
+    from .neural_network import MLPClassifier as MLPClassifier
     from .preprocessing import PolynomialLift as PolynomialLift
     from .preprocessing import SquaredNormLift as SquaredNormLift
     from .svm import SVC as SVC
     from .svm import SVR as SVR
+    from .svm import LinearSVC as LinearSVC
     from .svm import NuSVC as NuSVC
     from .svm import NuSVR as NuSVR
     from .svm import OneClassSVM as OneClassSVM

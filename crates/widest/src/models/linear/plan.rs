@@ -52,7 +52,7 @@ pub(super) struct Plan {
 impl Plan {
     /// The primal solvers stop when a step promises less than this share of the objective.
     pub(super) fn least_gain(&self) -> f64 {
-        (10.0 * self.tol).powi(2).clamp(1e-26, 1e-2)
+        (10.0 * self.tol * self.tol).clamp(1e-26, 1e-2)
     }
 }
 
