@@ -33,7 +33,14 @@ def run(check, estimator):
     check(estimator)
 
 
-@parametrize_with_checks(ESTIMATORS)
+def excused(estimator):
+    if not isinstance(estimator, widest.Perceptron):
+        return {}
+    names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    return dict.fromkeys(names, "one large update is not two updates, each after a mistake")
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=excused)
 def test_conformance(estimator, check):
     run(check, estimator)
 

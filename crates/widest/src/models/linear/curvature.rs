@@ -50,7 +50,7 @@ impl Curvature {
             0 => (Shape::Diagonal { total: 0.0, means: vec![], spreads: vec![] }, 4.0),
             _ => (
                 Shape::Whole { count, grams: vec![], factors: vec![] },
-                // A matrix that classes share is rough even when fresh, so it is renewed less often.
+                // A matrix that classes share is rough even when fresh, so it is kept longer.
                 count as f64 * whole / pass * if count < outputs { 2.0 } else { 1.0 },
             ),
         };
