@@ -22,5 +22,5 @@ pub(super) fn parameters() -> String {
             help += &format!("    {:26}  ({})\n", "", parameter.allowed());
         }
     }
-    help
+    help + "\nUnless set, a parameter with a default grid is searched, and probability is on."
 }

@@ -17,7 +17,8 @@ fn the_help_lists_every_parameter_of_every_classifier() {
     let help =
         String::from_utf8(widest().args(["train", "--help"]).output().unwrap().stdout).unwrap();
     for entry in widest::catalog::entries().iter().filter(|entry| entry.classifies()) {
-        let (_, own) = help.split_once(&format!("\n  {}: ", entry.name())).expect(entry.name());
+        let heading = format!("\n  {}: ", entry.name());
+        let (_, own) = help.split_once(&heading).expect(&heading);
         let own = own.split("\n\n").next().unwrap();
         for (parameter, default) in entry.learner().settings().iter() {
             assert!(own.contains(&format!(" {}={default} ", parameter.name())), "{own}");
