@@ -1,12 +1,13 @@
 //! Properties of a table that make a good result misleading.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::job::Job;
 use super::rows::Rows;
 use crate::compute::random::{SliceRandom, generator};
 use crate::data::cell::{counted, listed, quoted};
+use crate::data::{Labels, Role};
 use crate::evaluate::Metric;
 use crate::learn::Split;
 use crate::{Warning, WarningKind};
@@ -30,6 +31,8 @@ pub(super) fn of_job(job: &Job, splits: &[Split]) -> Vec<Warning> {
     let read = tables.into_iter().flatten().flat_map(|rows| &rows.warnings);
     let mut warnings: Vec<_> = read.chain(job.encoder.schema().warnings()).cloned().collect();
     let mut found = Vec::from_iter(rare_classes(job));
+    found
+        .extend(job.validation.iter().chain(&job.test).filter_map(|rows| shared_groups(job, rows)));
     if job.encoder.gram.is_none() {
         found.extend(leaks(job).into_iter().chain(duplicates(job, splits)));
     }
@@ -135,12 +138,16 @@ fn fingerprints(rows: &Rows) -> Vec<u64> {
 
 fn duplicates(job: &Job, splits: &[Split]) -> Option<String> {
     splits.first()?;
-    let own = fingerprints(&job.data);
-    let tested = job.test.as_ref().map_or_else(|| own.clone(), fingerprints);
+    let (own, test) = (fingerprints(&job.data), job.test.as_ref().map(fingerprints));
+    // Each row is known by the first row like it, so that many splits cost no more hashing.
+    let firsts: HashMap<u64, usize> = own.iter().copied().zip(0..own.len()).rev().collect();
+    let first_like = |prints: &[u64]| Vec::from_iter(prints.iter().map(|p| firsts.get(p).copied()));
+    let (own, tested) = (first_like(&own), first_like(test.as_ref().unwrap_or(&own)));
     let (mut seen, mut all, start) = (0, 0, job.tested_start());
     for Split { train, test } in splits {
-        let training: HashSet<u64> = train.iter().map(|&row| own[row]).collect();
-        seen += test.iter().filter(|&&row| training.contains(&tested[row - start])).count();
+        let mut trained = vec![false; own.len()];
+        train.iter().filter_map(|&row| own[row]).for_each(|first| trained[first] = true);
+        seen += test.iter().filter(|&&row| tested[row - start].is_some_and(|f| trained[f])).count();
         all += test.len();
     }
     let share = seen as f64 / all as f64;
@@ -149,6 +156,22 @@ fn duplicates(job: &Job, splits: &[Split]) -> Option<String> {
             "{:.0}% of the held-out rows have a duplicate among the training rows; if they are \
              copies and not coincidences, the estimate is too high: remove or group them",
             100.0 * share
+        )
+    })
+}
+
+fn shared_groups(job: &Job, other: &Rows) -> Option<String> {
+    let groups = |rows: &Rows| {
+        let column = job.encoder.schema().column_with(&Role::Group, &rows.table).ok()??;
+        Some(Labels::of(column))
+    };
+    let (own, others) = (groups(&job.data)?, groups(other)?);
+    let [own, others, both] = [&own, &others, &own.union(&others)].map(|all| all.names().len());
+    (both < own + others).then(|| {
+        format!(
+            "{} shares {} with the training data, so it flatters how the model does on new groups",
+            other.table.title(),
+            counted(own + others - both, "group")
         )
     })
 }

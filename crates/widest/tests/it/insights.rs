@@ -56,6 +56,8 @@ fn duplicates_across_a_split_are_counted_unless_grouped() {
     assert_eq!(warnings(&twice, &options(|o| o.group = Some("source".into()))), "");
     let [data, test] = [0..80, 75..95].map(|rows| once.select(&Vec::from_iter(rows)).unwrap());
     assert!(warnings(tables(&data, None, Some(&test)), &Options::default()).starts_with("25% of"));
+    let grouped = options(|o| o.group = Some("source".into()));
+    assert!(warnings(tables(&data, Some(&test), None), &grouped).contains("shares 5 groups"));
     let inspection = inspect(&twice, &Options::default(), &Context::new()).unwrap();
     assert!(inspection.warnings[0].message.starts_with("100 of 200 rows duplicate"));
 }

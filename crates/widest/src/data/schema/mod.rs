@@ -170,7 +170,11 @@ impl Schema {
         Ok(self.fields.iter().map(|f| if has(&f.role) { columns.next() } else { None }).collect())
     }
 
-    fn column_with<'t>(&self, role: &Role, table: &'t Table) -> Result<Option<&'t Column>> {
+    pub(crate) fn column_with<'t>(
+        &self,
+        role: &Role,
+        table: &'t Table,
+    ) -> Result<Option<&'t Column>> {
         self.field_with(role).map_or(Ok(None), |at| Ok(self.locate(table)?[at]))
     }
 
