@@ -3,11 +3,13 @@
 import re
 import subprocess
 import sys
+from ctypes import c_double
 from itertools import product
 
 import numpy as np
 import pytest
 from libsvm import svmutil
+from libsvm.svm import gen_svm_nodearray, libsvm
 
 CLASSIFIERS = ("0", "1")
 ONE_CLASS = "2"
@@ -55,10 +57,21 @@ def their_training(options):
     svmutil.svm_save_model("theirs", svmutil.svm_train(problem, options))
 
 
-def their_prediction(model, options="", data="test"):
-    y, X = svmutil.svm_read_problem(data)
-    labels, _, values = svmutil.svm_predict(y, X, svmutil.svm_load_model(model), f"-q {options}")
-    return np.array(labels), np.array(values)
+def their_prediction(path, probabilities=False, data="test"):
+    """The labels, and the scores or probabilities.
+
+    This calls the C library, because `svm_predict` overruns a buffer on a nu-SVC of three classes.
+    """
+    model = svmutil.svm_load_model(path)
+    predict = libsvm.svm_predict_probability if probabilities else libsvm.svm_predict_values
+    classes = model.get_nr_class()
+    count = classes if probabilities else classes * (classes - 1) // 2
+    rows = []
+    for row in svmutil.svm_read_problem(data)[1]:
+        nodes, _ = gen_svm_nodearray(row, isKernel=model.param.kernel_type == 4)
+        values = (c_double * count)()
+        rows.append([predict(model, nodes, values), *values])
+    return np.array(rows)[:, 0], np.array(rows)[:, 1:]
 
 
 def header(model):
@@ -71,20 +84,21 @@ def header(model):
 def test_each_predicts_from_the_others_model(blobs, kind, kernel):
     write_problem(blobs, kind, kernel)
     shape = "-g 0.02 -r -0.3" if kernel == "3" else "-d 2 -r 0.5"
-    options = f"-q -s {kind} -t {kernel} {shape} -c 2 -n 0.4 -p 0.2 -e 1e-6 -b 1"
+    # With a smaller nu the classes' reduced hulls overlap, and a linear w is rounding noise.
+    options = f"-q -s {kind} -t {kernel} {shape} -c 2 -n 0.7 -p 0.2 -e 1e-6 -b 1"
     widest(f"svm-train {options} train ours")
     their_training(options)
 
     for model in ("ours", "theirs"):
         widest(f"svm-predict test {model} plain")
-        np.testing.assert_allclose(np.loadtxt("plain"), their_prediction(model)[0], atol=1e-11)
+        np.testing.assert_allclose(np.loadtxt("plain"), their_prediction(model)[0], 0, 1e-11)
         widest(f"svm-predict -b 1 test {model} probable")
-        labels, probabilities = their_prediction(model, "-b 1")
+        labels, probabilities = their_prediction(model, probabilities=True)
         if kind in (*CLASSIFIERS, ONE_CLASS):
             expected = np.column_stack([labels, probabilities])
             np.testing.assert_allclose(np.loadtxt("probable", skiprows=1), expected, atol=1e-6)
         else:
-            np.testing.assert_allclose(np.loadtxt("probable"), labels, atol=1e-11)
+            np.testing.assert_allclose(np.loadtxt("probable"), labels, 0, 1e-11)
 
     ours, theirs = header("ours"), header("theirs")
     assert list(ours) == list(theirs)
@@ -137,7 +151,7 @@ def test_libsvm_predicts_as_widest_does_from_an_export(blobs, scale):
     if scale != "none":
         with open(data := "scaled", "w") as file:
             file.write(widest("svm-scale -r exported.range train"))
-    labels, probabilities = their_prediction("exported", "-b 1", data)
+    labels, probabilities = their_prediction("exported", probabilities=True, data=data)
     native = np.loadtxt("native.csv", delimiter=",", skiprows=1)
     np.testing.assert_array_equal(labels, native[:, 0])
     # LIBSVM stops coupling the pairs' probabilities early.

@@ -14,6 +14,8 @@ pub(super) struct Layout {
     pub(super) titles: usize,
     /// The columns' names, if there is a header.
     pub(super) names: Option<Vec<String>>,
+    /// Whether a row of units follows the header.
+    pub(super) units: bool,
     pub(super) width: usize,
 }
 
@@ -25,7 +27,7 @@ impl Layout {
             let bare = separator == b'\t'
                 && source.text.contains('\t')
                 && source.text.contains('"')
-                && !Records::new(source, quoted).is_well_quoted();
+                && !Records::new(source, quoted).all_well_quoted();
             Dialect { separator, quoting: !bare }
         };
         let separator = options.separator.unwrap_or_else(|| separator(source));
@@ -48,7 +50,7 @@ impl Layout {
         let first =
             (0..sample.len()).find(|&at| is_full(&sample[at]) && !is_remark(at)).unwrap_or(0);
         let Some((top, below)) = sample[first..].split_first() else {
-            return Self { dialect, titles: 0, names: None, width };
+            return Self { dialect, titles: 0, names: None, units: false, width };
         };
         let names = |record: &Record, count| (0..count).map(|at| record.cell(at).into()).collect();
         let above = first.checked_sub(1).map(|at| &sample[at]);
@@ -62,15 +64,21 @@ impl Layout {
         match (options.header, is_header(top, below), row_names) {
             (None | Some(true), false, Some(header)) => {
                 let names = Some([vec![String::new()], names(header, width - 1)].concat());
-                Self { dialect, titles: first - 1, names, width }
+                Self { dialect, titles: first - 1, names, units: false, width }
             }
             (Some(true), ..) | (None, true, _) => {
                 width = width.max(top.reach());
-                Self { dialect, titles: first, names: Some(names(top, width)), width }
+                Self {
+                    dialect,
+                    titles: first,
+                    names: Some(names(top, width)),
+                    units: starts_with_units(below),
+                    width,
+                }
             }
             _ => {
                 let titles = sample[..first].iter().take_while(|r| is_title(r, top, width)).count();
-                Self { dialect, titles, names: None, width }
+                Self { dialect, titles, names: None, units: false, width }
             }
         }
     }
@@ -133,6 +141,25 @@ fn is_title(record: &Record, data: &Record, width: usize) -> bool {
     let word_over_number = (0..width).any(|at| is_word(record.cell(at)) && !is_word(data.cell(at)));
     let lone_word = record.filled() == 1 && record.texts().any(is_word);
     record.is_comment() || (lone_word && (record.len() < width || word_over_number))
+}
+
+/// Whether the first row has only short words such as `kg`, and only above numbers.
+fn starts_with_units(rows: &[Record]) -> bool {
+    let [first, below @ ..] = rows else { return false };
+    let is_unit = |(at, text): (usize, &str)| {
+        let mut cells = below.iter().map(|row| row.cell(at)).filter(|cell| !is_missing(cell));
+        let word = !is_missing(text) && number(text).is_none() && text.chars().count() <= 12;
+        word && cells.next().and_then(number).is_some() && cells.all(|cell| number(cell).is_some())
+    };
+    below.len() > 1 && first.texts().enumerate().filter(|(_, text)| !text.is_empty()).all(is_unit)
+}
+
+/// Whether a row is the word `Total` with nothing but numbers and at least one gap beside it.
+pub(super) fn is_total(record: &Record) -> bool {
+    let is_heading = |word: &&str| record.cell(0).trim_end_matches(':').eq_ignore_ascii_case(word);
+    ["total", "totals", "grand total", "sum"].iter().any(is_heading)
+        && record.filled() < record.len()
+        && record.texts().skip(1).all(|text| text.is_empty() || number(text).is_some())
 }
 
 /// Whether `top` names the columns of the rows below it.

@@ -11,14 +11,14 @@ use widest::{Error, Result};
 
 use crate::ReadOptions;
 use crate::source::Source;
-use layout::Layout;
+use layout::{Layout, is_total};
 use records::{Record, Records};
 
 const MAX_COLUMNS: usize = 1 << 20;
 
 pub(crate) fn read(source: &Source, options: &ReadOptions) -> Result<Table> {
     let layout = Layout::detect(source, options);
-    let Layout { dialect, titles, ref names, width } = layout;
+    let Layout { dialect, titles, ref names, units, width } = layout;
     if width > MAX_COLUMNS {
         let problem = format!("has {width} columns, and the limit is {MAX_COLUMNS}");
         return Err(Error::Input(format!("{} {problem}; use the sparse format", source.name)));
@@ -29,12 +29,15 @@ pub(crate) fn read(source: &Source, options: &ReadOptions) -> Result<Table> {
         records.read(&mut record)?;
     }
     let header = names.is_some().then(|| record.clone());
+    if units {
+        records.read(&mut record)?;
+    }
     let unique = unique_names(names.as_deref(), width, &mut notes);
     let mut builders: Vec<_> = unique.iter().map(ColumnBuilder::new).collect();
 
     let (mut lines, mut repeats) = (Vec::new(), 0);
-    // Lone phrases are a footnote if no row follows them.
-    let mut phrases: Vec<Record> = Vec::new();
+    // Totals and lone phrases are a footer if no row follows them.
+    let mut footer: Vec<Record> = Vec::new();
     let mut add = |record: &Record| {
         if record.len() < width || record.reach() > width {
             return Err(ragged(source, &layout, record));
@@ -45,16 +48,16 @@ pub(crate) fn read(source: &Source, options: &ReadOptions) -> Result<Table> {
     };
     let mut last_line = record.line;
     while records.read(&mut record)? {
-        let set_apart = record.line > last_line + 1 || !phrases.is_empty();
+        let set_apart = record.line > last_line + 1 || !footer.is_empty();
         last_line = record.line;
         if header.as_ref().is_some_and(|header| header.texts().eq(record.texts())) {
             repeats += 1;
         } else if record.is_comment() && record.len() != width {
             continue;
-        } else if set_apart && width > 1 && record.reach() == 1 && is_phrase(record.cell(0)) {
-            phrases.push(record.clone());
+        } else if is_total(&record) || (set_apart && width > 1 && is_phrase(&record)) {
+            footer.push(record.clone());
         } else {
-            phrases.drain(..).try_for_each(|phrase| add(&phrase))?;
+            footer.drain(..).try_for_each(|held| add(&held))?;
             add(&record)?;
         }
     }
@@ -64,8 +67,8 @@ pub(crate) fn read(source: &Source, options: &ReadOptions) -> Result<Table> {
     if repeats > 0 {
         notes.push(format!("skipped {} of the header", counted(repeats, "repeat")));
     }
-    if let Some(first) = phrases.first() {
-        notes.push(format!("skipped a footnote from line {}", first.line));
+    if let Some(first) = footer.first() {
+        notes.push(format!("skipped a footer from line {}", first.line));
     }
 
     let mut columns: Vec<Column> = builders.into_iter().map(ColumnBuilder::finish).collect();
@@ -80,8 +83,9 @@ pub(crate) fn read(source: &Source, options: &ReadOptions) -> Result<Table> {
     Table::new(columns)?.read_from(origin, lines).with_formatted_numbers(options.decimal)
 }
 
-fn is_phrase(text: &str) -> bool {
-    text.contains(' ') && text.contains(char::is_alphabetic)
+fn is_phrase(record: &Record) -> bool {
+    let text = record.cell(0);
+    record.reach() == 1 && text.contains(' ') && text.contains(char::is_alphabetic)
 }
 
 fn separator_name(separator: u8) -> String {
@@ -101,6 +105,7 @@ fn layout_notes(source: &Source, layout: &Layout) -> Vec<String> {
         (separator != b',')
             .then(|| format!("cells are separated by {}", separator_name(separator))),
         (layout.titles > 0).then(|| format!("skipped {}", counted(layout.titles, "title line"))),
+        layout.units.then(|| "skipped a row of units".into()),
         layout.names.is_none().then(|| "there is no header, so the columns are numbered".into()),
     ];
     notes.into_iter().flatten().collect()

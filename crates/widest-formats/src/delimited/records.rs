@@ -113,7 +113,7 @@ impl<'a> Records<'a> {
     }
 
     /// Whether every quote that opens a cell is closed.
-    pub(super) fn is_well_quoted(mut self) -> bool {
+    pub(super) fn all_well_quoted(mut self) -> bool {
         let mut record = Record::default();
         let mut results = std::iter::repeat_with(|| self.read(&mut record));
         matches!(results.find(|result| !matches!(result, Ok(true))), Some(Ok(_)))

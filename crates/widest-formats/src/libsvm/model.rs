@@ -152,7 +152,9 @@ impl Model {
         for (line, text) in lines.by_ref().take_while(|(_, text)| text.trim() != "SV") {
             let (key, values) = text.trim().split_once([' ', '\t']).unwrap_or((text.trim(), ""));
             if !KEYS.contains(&key) {
-                let unknown = source.error(line, format!("a model has no line {}", quoted(key)));
+                let problem =
+                    format!("{} is unknown; the model is damaged or was cut short", quoted(key));
+                let unknown = source.error(line, problem);
                 return Err(if header.entries.is_empty() { foreign() } else { unknown });
             }
             header.entries.insert(key, (line, values));
@@ -163,6 +165,12 @@ impl Model {
         let classes = header.one::<u16>("nr_class")?.into();
         header.require("nr_class", classes == 2 || (classifies && classes > 0))?;
         let (total, pairs) = (header.one::<usize>("total_sv")?, classes * (classes - 1) / 2);
+        let incomplete =
+            || header.damaged(&format!("should end with {total} whole lines of support vectors"));
+        // A last line that was cut short could still read as a support vector.
+        if !source.text.ends_with('\n') {
+            return Err(incomplete());
+        }
         let (mut coefficients, mut rows) = (Vec::new(), Rows::new());
         for (line, text) in lines {
             let mut words = text.split_ascii_whitespace();
@@ -174,10 +182,8 @@ impl Model {
             coefficients.push(of_vector);
             rows.push(words).map_err(|problem| source.error(line, problem))?;
         }
-        // A last line that was cut short would still read as a support vector.
-        if coefficients.len() != total || !source.text.ends_with('\n') {
-            let problem = format!("should end with {total} whole lines of support vectors");
-            return Err(header.damaged(&problem));
+        if coefficients.len() != total {
+            return Err(incomplete());
         }
 
         let (kernel, mut vectors, mut serials) = (header.kernel()?, rows.finish()?, Vec::new());

@@ -62,8 +62,9 @@ impl Ranges {
             }
         };
         let interval = |found: Option<(usize, &str)>| {
-            let numbers = found.and_then(|(_, text)| text.split_whitespace().map(finite).collect());
-            match numbers.as_ref().map(Vec::as_slice) {
+            let numbers: Option<Vec<f64>> =
+                found.and_then(|(_, text)| text.split_whitespace().map(finite).collect());
+            match numbers.as_deref() {
                 Some(&[low, high]) if low <= high => Ok(Interval { low, high }),
                 _ => Err(wrong(found, "a lower and an upper limit")),
             }

@@ -39,6 +39,8 @@ fn other_ways_to_save_a_table_give_the_same_table() {
         format!("sep=;\n{semicolons}"),
         format!("\u{feff}{CLEAN}\u{1a}"),
         format!("Survey, spring\nExported,,\n\n{CLEAN}\nSource: the survey\n"),
+        format!("{CLEAN}Total,7,\n"),
+        CLEAN.replace("kind\n", "kind\nkg,,\n"),
         format!("# size, town, and kind\n{CLEAN}"),
         "size     town        kind\n1234.5   Zürich      a\n-0.25 \"São Paulo\" b\nNA Zürich a"
             .into(),
