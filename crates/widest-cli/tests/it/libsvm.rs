@@ -37,7 +37,8 @@ fn native_scores(folder: &Folder, settings: &str) -> Vec<f64> {
 fn the_tools_print_and_write_what_libsvm_does() {
     let folder = folder(FOUR, "1 1:2.5\n-1 1:2.1\n-1 1:1.5\n");
     let said = folder.text("svm-train -t 0 -c 10 -e 1e-8 train");
-    let lines = "nu = 0.025000\nobj = -0.500000, rho = 2.000000\nnSV = 2, nBSV = 0\nTotal nSV = 2\n";
+    let lines =
+        "nu = 0.025000\nobj = -0.500000, rho = 2.000000\nnSV = 2, nBSV = 0\nTotal nSV = 2\n";
     assert!(said.ends_with(lines), "{said}");
     let model = folder.read("train.model");
     assert!(model.starts_with("svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 2\nrho "));
@@ -45,8 +46,14 @@ fn the_tools_print_and_write_what_libsvm_does() {
     let said = folder.text("svm-predict test train.model out");
     assert_eq!(said, "Accuracy = 66.6667% (2/3) (classification)\n");
     assert_eq!(folder.read("out"), "1\n1\n-1\n");
-    assert_eq!(folder.text("svm-train -q train") + &folder.text("svm-predict -q test train.model out"), "");
-    assert_eq!(folder.text("svm-train -t 0 -c 10 -v 9 train"), "Cross Validation Accuracy = 100%\n");
+    assert_eq!(
+        folder.text("svm-train -q train") + &folder.text("svm-predict -q test train.model out"),
+        ""
+    );
+    assert_eq!(
+        folder.text("svm-train -t 0 -c 10 -v 9 train"),
+        "Cross Validation Accuracy = 100%\n"
+    );
 }
 
 #[test]
@@ -120,7 +127,12 @@ fn bad_input_is_refused_and_leaves_the_output_whole() {
         ("comma", "1 1:1\n1 1:0,25\n", "svm-train comma out", "line 2"),
         ("halves", "0.2\n0.2 1:1\n0.7 1:3\n", "svm-train halves out", "-s 3"),
         ("table", "x,y\n1,a\n", "svm-train table out", "line 1"),
-        ("gram", "1 0:1 1:1 2:0\n-1 0:2 2:1\n", "svm-train -t 4 gram out", "every value from 1: to 2:"),
+        (
+            "gram",
+            "1 0:1 1:1 2:0\n-1 0:2 2:1\n",
+            "svm-train -t 4 gram out",
+            "every value from 1: to 2:",
+        ),
         ("cut", &model[..model.len() - 3], "svm-predict test cut out", "cut short"),
         ("head", &model[..40], "svm-predict test head out", "cut short"),
         ("sum", &model.replace("nr_sv 2 2", "nr_sv 2 9"), "svm-predict test sum out", "damaged"),

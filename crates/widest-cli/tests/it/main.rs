@@ -3,6 +3,7 @@
 mod bad_input;
 mod comparing;
 mod folder;
+mod libsvm;
 mod predicting;
 #[cfg(unix)]
 mod process;
