@@ -98,6 +98,16 @@ struct Hyperplane {
 }
 
 impl Hyperplane {
+    /// Becomes the solution that these variables imply at these values.
+    fn sum_up(&mut self, rows: &Rows, free: &[&mut Variable], values: &[f64], cx: &Context) {
+        self.weights.fill(0.0);
+        self.balance = 0.0;
+        dispatch!(cx.simd, |simd| for (variable, value) in free.iter().zip(values) {
+            add_row(simd, &mut self.weights, variable.sign * value, rows.row(variable.row));
+            self.balance += variable.sign * value;
+        });
+    }
+
     #[inline(always)]
     fn intercept(&self) -> f64 {
         self.anchor + self.lever * self.balance
@@ -157,7 +167,7 @@ impl<'a> Dual<'a> {
         let (tol, budget) = (plan.tol.max(1e-14), plan.max_iter.saturating_mul(count));
         let (mut active, mut visits, mut curve, mut goal) = (count, 0, Vec::new(), 0.1f64.max(tol));
         let stop = loop {
-            let mut violation = f64::INFINITY;
+            let (mut violation, mut earlier, mut passes) = (f64::INFINITY, f64::INFINITY, 0);
             // A variable set aside too early can keep the others from settling, so rounds are cut.
             let round_end = budget.min(2 * visits + 10 * count);
             while violation > goal && visits < round_end {
@@ -169,6 +179,14 @@ impl<'a> Dual<'a> {
                 if plan.intercept == Intercept::Free {
                     violation = violation.max((lever * plane.balance).abs());
                     plane.anchor = plane.intercept();
+                }
+                passes += 1;
+                if passes % 4 == 0 {
+                    let slow = violation > (0.4 * earlier).max(2.0 * goal);
+                    if slow && plan.loss == LossKind::SquaredHinge {
+                        visits += active * leap(rows, &mut variables[..active], &mut plane, cx)?;
+                    }
+                    earlier = violation;
                 }
             }
             let value;
@@ -231,6 +249,68 @@ fn descend<S: Simd>(
         kept += 1;
     }
     (kept, worst)
+}
+
+/// Moves the squared hinge's positive variables together, by conjugate gradients. At large C, rows
+/// that are nearly alike take hundreds of passes to settle one at a time. Returns the passes made.
+fn leap(
+    rows: &Rows,
+    variables: &mut [Variable],
+    plane: &mut Hyperplane,
+    cx: &Context,
+) -> Result<usize> {
+    let mut free: Vec<_> = variables.iter_mut().filter(|variable| variable.alpha > 0.0).collect();
+    free.sort_unstable_by_key(|variable| variable.row);
+    let product = |a: &[f64], b: &[f64]| dispatch!(cx.simd, |simd| dot(simd, a, b));
+    let mut shift = Hyperplane { weights: vec![0.0; plane.weights.len()], anchor: 0.0, ..*plane };
+    let alphas: Vec<f64> = free.iter().map(|variable| variable.alpha).collect();
+    let downhill: Vec<f64> =
+        pull(rows, &free, plane, &alphas, cx).iter().map(|p| 1.0 - p).collect();
+    let (mut residual, mut direction) = (downhill.clone(), downhill.clone());
+    let (mut step, mut size) = (vec![0.0; free.len()], product(&residual, &residual));
+    let (enough, mut passes) = (1e-3 * size, 1);
+    while size > enough && passes < 48 {
+        cx.check()?;
+        shift.sum_up(rows, &free, &direction, cx);
+        let bent = pull(rows, &free, &shift, &direction, cx);
+        let length = size / product(&direction, &bent);
+        step.iter_mut().zip(&direction).for_each(|(step, d)| *step += length * d);
+        residual.iter_mut().zip(&bent).for_each(|(residual, b)| *residual -= length * b);
+        let before = std::mem::replace(&mut size, product(&residual, &residual));
+        direction.iter_mut().zip(&residual).for_each(|(d, r)| *d = r + size / before * *d);
+        passes += 1;
+    }
+    // The step is cut off at zero, and taken only if the objective still falls.
+    for share in [1.0, 0.5, 0.25, 0.1] {
+        let change: Vec<f64> = step.iter().zip(&alphas).map(|(s, a)| (share * s).max(-a)).collect();
+        shift.sum_up(rows, &free, &change, cx);
+        let own: f64 = free.iter().zip(&change).map(|(variable, c)| variable.ridge * c * c).sum();
+        let bend =
+            product(&shift.weights, &shift.weights) + shift.balance * shift.intercept() + own;
+        if 0.5 * bend < product(&downhill, &change) {
+            free.iter_mut().zip(change).for_each(|(variable, change)| variable.alpha += change);
+            plane.weights.iter_mut().zip(&shift.weights).for_each(|(weight, s)| *weight += s);
+            plane.balance += shift.balance;
+            break;
+        }
+    }
+    Ok(passes)
+}
+
+/// Each variable's margin on `plane`, plus its ridge times its value in `values`.
+fn pull(
+    rows: &Rows,
+    free: &[&mut Variable],
+    plane: &Hyperplane,
+    values: &[f64],
+    cx: &Context,
+) -> Vec<f64> {
+    let mut pulls = Vec::with_capacity(free.len());
+    dispatch!(cx.simd, |simd| for (variable, value) in free.iter().zip(values) {
+        let score = row_dot(simd, rows.row(variable.row), &plane.weights) + plane.intercept();
+        pulls.push(variable.sign * score + variable.ridge * value);
+    });
+    pulls
 }
 
 /// Scores every row and moves to the front the variables that may move. Returns their number, the
