@@ -213,7 +213,7 @@ pub(super) fn mistakes(mistakes: &[Mistake], shown: &[String], classes: &[String
         row.extend(mistake.cells.iter().cloned());
         row
     });
-    let lead = "The surest wrong answers come first, and wrong labels often hide among them. \
+    let lead = "The answers furthest from the truth come first, and wrong labels often hide among them. \
                 Rows count from 1, without the header, in the table that was predicted.";
     Section::new("Worst mistakes", lead).with(Table::new("", columns, rows).wide().if_any())
 }
