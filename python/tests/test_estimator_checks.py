@@ -34,10 +34,10 @@ def run(check, estimator):
 
 
 def excused(estimator):
-    if not isinstance(estimator, widest.Perceptron):
+    if not isinstance(estimator, widest.Perceptron) and getattr(estimator, "solver", "") != "adam":
         return {}
     names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
-    return dict.fromkeys(names, "one large update is not two updates, each after a mistake")
+    return dict.fromkeys(names, "a stochastic solver takes other steps on repeated rows")
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=excused)

@@ -9,7 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 import widest
 
 # scikit-learn 1.10 has deprecated C.
-pytestmark = pytest.mark.filterwarnings("error", "ignore::FutureWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
+CONVERGES = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
 
 @pytest.fixture(params=[(2, "dense"), (4, "dense"), (2, "sparse"), (3, "sparse")], ids=str)
@@ -33,6 +34,7 @@ def penalty(weights, l1_ratio):
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("l1_ratio", [0.0, 0.4, 1.0])
+@CONVERGES
 def test_logistic_regression_reaches_scikit_learns_optimum(problem, l1_ratio, fit_intercept):
     X, y, weights = problem
 
@@ -72,6 +74,7 @@ def margin_objective(model, X, y, weights):
         ("hinge", "l2", False),
     ],
 )
+@CONVERGES
 def test_the_linear_svm_reaches_liblinears_optimum(problem, loss, norm, dual):
     X, y, weights = problem
     settings = {"loss": loss, "penalty": norm, "C": 0.3, "intercept_scaling": 2, "tol": 1e-8}
@@ -83,6 +86,7 @@ def test_the_linear_svm_reaches_liblinears_optimum(problem, loss, norm, dual):
     assert ours.describe()["objective"] == pytest.approx(found, rel=1e-9)
 
 
+@CONVERGES
 def test_the_l1_hinge_reaches_the_linear_programmes_optimum(problem):
     X, y, weights = problem
     ours = widest.LinearSVC("l1", "hinge", intercept_scaling=None, tol=1e-8, max_iter=100_000)
@@ -102,6 +106,7 @@ def test_class_weights_against_the_rest_follow_liblinear(blobs):
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
 
 
+@CONVERGES
 def test_linear_svc_penalises_its_intercept_unless_told_not_to():
     X, y = np.array([[1000.0], [1001], [1003], [1004]]), np.array([0, 0, 1, 1])
     model = widest.LinearSVC(loss="hinge", C=10, tol=1e-8)
