@@ -7,6 +7,7 @@ mod libsvm;
 mod predicting;
 #[cfg(unix)]
 mod process;
+mod stored;
 mod training;
 mod usage;
 
