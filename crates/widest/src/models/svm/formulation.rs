@@ -98,7 +98,7 @@ impl<'a> Prices<'a> {
                 nu <= limit * (1.0 + 1e-12),
                 Parameter,
                 "the specified nu is infeasible: with these class sizes nu can be at most {}, not {nu}",
-                (limit * 1e6 + 1e-6).floor() / 1e6
+                (limit * 1e12 + 1e-3).floor() / 1e12
             );
         }
         Ok(Self { machine, cost: machine.cost(totals.iter().sum()), class_weights, present })
@@ -131,7 +131,7 @@ impl Task<'_> {
     /// The problem at its starting point, given the weight at each position.
     pub(super) fn variables(&self, prices: &Prices, weights: &[f64]) -> Variables {
         let (settings, formulation) = (&prices.machine.settings, prices.machine.formulation);
-        let mut variables = Variables::default();
+        let mut variables = Variables::with_capacity(self.rows.len());
         let mut first_side = 0;
         let sides: &[f64] =
             if formulation == Formulation::OneClass { &[1.0] } else { &[1.0, -1.0] };

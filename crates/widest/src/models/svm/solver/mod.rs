@@ -150,16 +150,22 @@ impl<'a> Solver<'a> {
         // Aiming a little low lets the first certificate pass in spite of rounding.
         let target = if certify { 0.9 * tolerance } else { tolerance };
         let mut stop = Stop::Rounding;
-        if let (Stage::Single { descent, noise }, false) =
-            (&mut self.stage, controls.projected_gradient)
-        {
+        // A certificate that fails leaves exact gradients near the margin, to go on from.
+        for share in [1.0, 0.8, 0.6].into_iter().filter(|_| !controls.projected_gradient) {
+            let Stage::Single { descent, noise } = &mut self.stage else { break };
             run.noise = *noise;
-            stop = descent.run(self.gram.single(), &mut self.variables, target, &mut run)?;
-            if stop != Stop::Rounding
-                && certify
-                && !self.confirm_near_margin(run.noise, tolerance, cx)?
-            {
-                stop = Stop::Rounding;
+            stop =
+                descent.run(self.gram.single(), &mut self.variables, share * target, &mut run)?;
+            if stop == Stop::Rounding || !certify {
+                break;
+            }
+            let trusted = self.confirm_near_margin(run.noise, tolerance, cx)?;
+            if trusted && (stop != Stop::Converged || self.variables.survey(cx).gap() < tolerance) {
+                break;
+            }
+            stop = Stop::Rounding;
+            if !trusted {
+                break;
             }
         }
         run.noise = self.gram.scale * f64::EPSILON / 4.0;
@@ -191,7 +197,7 @@ impl<'a> Solver<'a> {
     }
 
     /// Recomputes in `f64` the gradients that rounding could put into a violating pair. Returns
-    /// whether the errors found are small enough to trust the others, and the gap has held.
+    /// whether the errors found are small enough to trust the others.
     fn confirm_near_margin(&mut self, noise: f64, tolerance: f64, cx: &Context) -> Result<bool> {
         let survey = self.variables.survey(cx);
         let slack = (50.0 * Run::gradient_error(noise, survey.squares)).max(2.0 * tolerance);
@@ -207,8 +213,7 @@ impl<'a> Solver<'a> {
                     .abs(),
             );
         }
-        let held = self.variables.survey(cx).gap() < tolerance || survey.gap() >= tolerance;
-        Ok(held && 8.0 * error < slack)
+        Ok(8.0 * error < slack)
     }
 
     fn solution(&self, stop: Stop, steps: u64, cx: &Context) -> Solution {
@@ -254,9 +259,11 @@ impl<'a> Solver<'a> {
             Stage::Single { descent, .. } => descent.stiff,
             Stage::Double(d) => d.stiff,
         };
+        let free = variables.survey(cx).free;
+        let bounded = variables.beta.iter().filter(|&&beta| beta != 0.0).count() - free;
         // Scaling keeps the bounded variables at their bounds, and so keeps the factor's members.
-        let is_bounded = |v: usize| variables.beta[v] != 0.0 && !variables.is_free(v);
-        if must_scale || scaled > last.dual || (stiff && (0..variables.len()).any(is_bounded)) {
+        // But it unsettles every free one, which a handful at their bounds is not worth.
+        if must_scale || (8 * bounded > free && (stiff || scaled > last.dual)) {
             for variable in 0..variables.len() {
                 variables.beta[variable] =
                     match (variables.can_rise(variable), variables.can_fall(variable)) {

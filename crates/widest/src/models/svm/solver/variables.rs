@@ -70,6 +70,11 @@ impl Survey {
 }
 
 impl Variables {
+    pub(crate) fn with_capacity(count: usize) -> Self {
+        let [low, high, beta, gradient] = [(); 4].map(|()| Vec::with_capacity(count));
+        Self { at: Vec::with_capacity(count), low, high, beta, gradient, second: None }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.beta.len()
     }
