@@ -40,14 +40,19 @@ impl<T: Real> Block<T> {
         }
         let dear = is_dearer_than_gathering(matrix);
         let old = std::mem::take(&mut self.positions);
-        let (mut kept, mut cached, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut kept, mut sparse, mut cached, mut missing] = [(); 4].map(|()| Vec::new());
         for (slot, row) in self.values.chunks_exact_mut(self.stride).take(size).enumerate() {
+            let stays = old.get(slot) == Some(&positions[slot]);
             let class = match matrix.cached_row(positions[slot]) {
-                _ if old.get(slot) == Some(&positions[slot]) => &mut kept,
-                Some(row) if dear || matches!(row, KernelRow::Sparse(_)) => &mut cached,
+                Some(KernelRow::Sparse(entries)) if !stays || entries.len() < size => &mut sparse,
+                _ if stays => &mut kept,
+                Some(_) if dear => &mut cached,
                 _ => &mut missing,
             };
             class.push((slot, &mut row[..size]));
+        }
+        if !sparse.is_empty() {
+            scatter_sparse(matrix, positions, &mut sparse);
         }
         let per_task = TASK_VALUES.div_ceil(size);
         cx.for_each_chunk(&mut cached, per_task, |_, rows| {
@@ -63,6 +68,9 @@ impl<T: Real> Block<T> {
         }
         // The fresh rows are the kept rows' fresh columns.
         cached.append(&mut missing);
+        cached.extend(
+            sparse.into_iter().filter(|(slot, _)| old.get(*slot) != Some(&positions[*slot])),
+        );
         cx.for_each_chunk(
             &mut kept,
             TASK_VALUES.div_ceil(cached.len().max(1)).next_multiple_of(16),
@@ -77,6 +85,34 @@ impl<T: Real> Block<T> {
         self.positions = positions.into();
         Ok(())
     }
+}
+
+/// Fills rows that are cached sparsely, in time proportional to their entries.
+fn scatter_sparse<T: Real>(
+    matrix: &KernelMatrix<T>,
+    positions: &[u32],
+    rows: &mut [(usize, &mut [T])],
+) {
+    // Entries outside the block land in a spare last slot, which saves a branch.
+    let size = positions.len();
+    let mut slots = vec![size as u32; matrix.size()];
+    positions.iter().zip(0..).for_each(|(&position, slot)| slots[position as usize] = slot);
+    let twins: Vec<_> = (0..size)
+        .map(|slot| (slot, slots[positions[slot] as usize] as usize))
+        .filter(|(a, b)| a != b)
+        .collect();
+    matrix.source.cx.for_each_chunk(rows, 4 * TASK_VALUES / size, |_, rows| {
+        let mut values = vec![T::ZERO; size + 1];
+        for (slot, out) in rows {
+            let Some(KernelRow::Sparse(entries)) = matrix.cached_row(positions[*slot]) else {
+                continue;
+            };
+            values.fill(T::ZERO);
+            entries.iter().for_each(|&(at, value)| values[slots[at as usize] as usize] = value);
+            out.copy_from_slice(&values[..size]);
+            twins.iter().for_each(|&(slot, twin)| out[slot] = values[twin]);
+        }
+    });
 }
 
 /// Picking scattered values from a cached row misses the processor's cache on each of them.

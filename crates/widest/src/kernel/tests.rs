@@ -96,6 +96,7 @@ fn every_layout_and_level_matches_a_plain_loop() {
             Kernel::Linear,
             Kernel::rbf(gamma),
             Kernel::rbf(20.0 * gamma),
+            Kernel::rbf(70.0 * gamma),
             Kernel::polynomial(gamma, 1.0, 5),
             Kernel::sigmoid(gamma, -0.5),
             custom,

@@ -138,12 +138,13 @@ impl<T: Real> Descent<T> {
             }
             may_shrink = run.shrinking;
             // Precision is wasted on a block whose gradient the next blocks will change.
-            let share = match chosen.len() {
-                size if size == variables.len() && !T::IS_SINGLE => 1e-6,
-                size if size >= movable => 0.02,
-                _ => 0.2,
+            let local_target = match chosen.len() {
+                size if size == variables.len() && !T::IS_SINGLE => (gap * 1e-6).max(0.7 * target),
+                size if size >= movable => (gap / 500.0).max(0.3 * target),
+                _ if survey.free <= MOST_FOR_SMO => (gap / 12.0).max(0.5 * target),
+                _ => (gap / 5.0).max(0.7 * target),
             };
-            if !self.round(matrix, variables, &chosen, (share * gap).max(0.7 * target), run)? {
+            if !self.round(matrix, variables, &chosen, local_target, run)? {
                 return Ok(if run.steps_left == 0 { Stop::Limit } else { Stop::Rounding });
             }
         }
