@@ -4,7 +4,7 @@
 //! results in order, which is what makes every result independent of the thread count.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
@@ -67,23 +67,36 @@ impl Context {
         at_once: usize,
         work: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let (next, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let finished = self.map(count.min(self.threads()).min(at_once.max(1)), |_| {
-            let mut finished = Vec::new();
-            while !failed.load(Ordering::Relaxed) {
+        let slots: Vec<Mutex<Option<R>>> = (0..count).map(|_| Mutex::new(None)).collect();
+        self.try_for_each(count, at_once, &|index| {
+            let result = work(index)?;
+            *lock(&slots[index]) = Some(result);
+            Ok(())
+        })?;
+        Ok(slots.iter().filter_map(|slot| lock(slot).take()).collect())
+    }
+
+    /// Fails with the error of the earliest job that failed.
+    fn try_for_each(
+        &self,
+        count: usize,
+        at_once: usize,
+        work: &(dyn Fn(usize) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let (next, failures) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        self.for_each(count.min(self.threads()).min(at_once.max(1)), &|_| {
+            while lock(&failures).is_empty() {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 if index >= count {
                     break;
                 }
-                let result = self.check().and_then(|()| work(index));
-                failed.fetch_or(result.is_err(), Ordering::Relaxed);
-                finished.push((index, result));
+                if let Err(error) = self.check().and_then(|()| work(index)) {
+                    lock(&failures).push((index, error));
+                }
             }
-            finished
         });
-        let mut finished: Vec<_> = finished.into_iter().flatten().collect();
-        finished.sort_by_key(|(index, _)| *index);
-        finished.into_iter().map(|(_, result)| result).collect()
+        let earliest = lock(&failures).drain(..).min_by_key(|(index, _)| *index);
+        earliest.map_or(Ok(()), |(_, error)| Err(error))
     }
 }
 
