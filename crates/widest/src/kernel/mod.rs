@@ -7,6 +7,7 @@
 
 mod block;
 mod cache;
+mod distances;
 mod expansion;
 mod function;
 mod matrix;
@@ -20,6 +21,7 @@ mod tests;
 mod tiles;
 
 pub(crate) use block::Block;
+pub(crate) use distances::{Distances, Placed, Targets};
 pub(crate) use expansion::{Expansion, Terms};
 pub use function::{CustomKernel, Kernel};
 pub(crate) use matrix::{KernelMatrix, Source};

@@ -1,9 +1,9 @@
 //! A table as a workflow reads it.
 
 use super::job::Job;
-use super::{ColumnSummary, DataInspection, DataSummary, Options, warnings};
+use super::{ColumnSummary, DataInspection, DataSummary, Encoder, Options, warnings};
 use crate::data::cell::{counted, listed, quoted};
-use crate::data::{Column, Role, Table};
+use crate::data::{Column, Labels, Role, Table};
 use crate::tune::four_digits;
 use crate::{Context, Result};
 
@@ -22,11 +22,34 @@ pub(super) fn of_job(job: &Job) -> DataSummary {
     let mut class_counts = job.data.class_counts();
     class_counts.resize(classes.len(), 0);
 
+    let mut assumptions = table.notes().to_vec();
+    if job.options.target.is_none() && schema.first_index().is_none() {
+        assumptions.push(format!("the target is column {}", quoted(schema.target())));
+    }
+    if let (None, Some(positive)) = (&job.options.positive, job.positive()) {
+        let why = if class_counts[0] == class_counts[1] { "second" } else { "rarer" };
+        assumptions
+            .push(format!("the positive class is {}, the {why} of the two", quoted(&positive)));
+    }
+    DataSummary {
+        rows: table.rows(),
+        target: schema.target().into(),
+        classes,
+        class_counts,
+        columns: columns(&job.encoder, table, job.data.classes.len()),
+        features: job.encoder.width(),
+        assumptions,
+    }
+}
+
+pub(super) fn columns(encoder: &Encoder, table: &Table, classes: usize) -> Vec<ColumnSummary> {
+    let schema = encoder.schema();
     let fields = schema.fields().iter().zip(table.columns());
-    let is_gram = job.encoder.gram.is_some();
+    let is_gram = encoder.gram.is_some();
     let shown = fields
         .filter(|(f, _)| !is_gram || matches!(f.role, Role::Target | Role::Weight | Role::Group));
-    let mut columns: Vec<_> = shown.map(|(field, own)| column(job, &field.role, own)).collect();
+    let mut columns: Vec<_> =
+        shown.map(|(field, own)| column(table, &field.role, own, classes)).collect();
     let block = match schema.first_index() {
         _ if is_gram => {
             Some(("kernel values", format!("against {}", counted(table.rows(), "row"))))
@@ -42,42 +65,21 @@ pub(super) fn of_job(job: &Job) -> DataSummary {
         missing: 0,
         detail,
     }));
-
-    let mut assumptions = table.notes().to_vec();
-    if job.options.target.is_none() && schema.first_index().is_none() {
-        assumptions.push(format!("the target is column {}", quoted(schema.target())));
-    }
-    if let (None, Some(positive)) = (&job.options.positive, job.positive()) {
-        let why = if class_counts[0] == class_counts[1] { "second" } else { "rarer" };
-        assumptions
-            .push(format!("the positive class is {}, the {why} of the two", quoted(&positive)));
-    }
-    DataSummary {
-        rows: table.rows(),
-        target: schema.target().into(),
-        classes,
-        class_counts,
-        columns,
-        features: job.encoder.width(),
-        assumptions,
-    }
+    columns
 }
 
-fn column(job: &Job, role: &Role, column: &Column) -> ColumnSummary {
+fn column(table: &Table, role: &Role, column: &Column, classes: usize) -> ColumnSummary {
     let range = || {
-        let numbers = job.data.table.finite_numbers(column).unwrap_or_default().into_iter();
+        let numbers = table.finite_numbers(column).unwrap_or_default().into_iter();
         let ends = numbers.clone().reduce(f64::min).zip(numbers.reduce(f64::max));
         ends.map_or(String::new(), |(low, high)| {
             format!("{} to {}", four_digits(low), four_digits(high))
         })
     };
     let (kind, detail) = match role {
-        Role::Target => ("target", format!("{} classes", job.data.classes.len())),
+        Role::Target => ("target", format!("{classes} classes")),
         Role::Weight => ("weight", range()),
-        Role::Group => {
-            let last = job.data.labels.groups.iter().flatten().max();
-            ("group", counted(last.map_or(0, |&last| last as usize + 1), "group"))
-        }
+        Role::Group => ("group", counted(Labels::of(column).names().len(), "group")),
         Role::Number => ("number", range()),
         Role::Binary => ("binary", "0 or 1".into()),
         Role::Category { levels, .. } => {

@@ -28,8 +28,27 @@ impl Schema {
         };
         given[target] = Some(Role::Target);
         let table = &*without_unlabelled(table, &table.columns()[target])?;
-        let mut classes = classes(table, &table.columns()[target])?;
+        let classes = classes(table, &table.columns()[target])?;
+        Self::of_columns(table, roles, given, classes)
+    }
 
+    /// For work without classes. Every row counts, and a target, if one is named, is only left out.
+    pub(crate) fn infer_unlabelled(table: &Table, roles: &Roles) -> Result<Self> {
+        ensure!(table.rows() > 0, Input, "{} has no rows", table.title());
+        let mut given = given_roles(table, roles)?;
+        if table.sparse_features().is_some() {
+            given.fill(Some(Role::Target));
+        }
+        let classes = Labels::of(&Column::numbers("", Vec::new()));
+        Self::of_columns(table, roles, given, classes)
+    }
+
+    fn of_columns(
+        table: &Table,
+        roles: &Roles,
+        given: Vec<Option<Role>>,
+        mut classes: Labels,
+    ) -> Result<Self> {
         let categorical = matched(table, &roles.categorical)?;
         let numeric = matched(table, &roles.numeric)?;
         let alone = given.iter().filter(|role| role.is_none()).count() == 1;
@@ -47,7 +66,7 @@ impl Schema {
             };
             let labels = match &mut role {
                 _ if categorical[at] || column.categorical => None,
-                Role::Target => Some(&mut classes),
+                Role::Target if !classes.names().is_empty() => Some(&mut classes),
                 Role::Category { levels, .. } => Some(levels),
                 _ => None,
             };

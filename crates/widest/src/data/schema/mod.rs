@@ -278,10 +278,11 @@ impl Stored for Schema {
         };
         let widths = schema.fields.iter().map(|field| field.role.width());
         let fits = match schema.first_index {
-            Some(first) => first <= 1 && schema.fields.len() == 1,
+            Some(first) => first <= 1 && schema.fields.len() <= 1,
             None => widths.sum::<usize>() == schema.width(),
         };
-        let usable = schema.width() > 0 && schema.field_with(&Role::Target).is_some();
+        let targeted = schema.field_with(&Role::Target).is_some();
+        let usable = schema.width() > 0 && (targeted || schema.classes.names().is_empty());
         ensure!(fits && usable, Model, "its columns and features do not agree");
         Ok(schema)
     }

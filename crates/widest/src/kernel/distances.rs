@@ -1,0 +1,186 @@
+//! Squared Euclidean distances at the speed of an `f32` product, as bounds that always hold.
+//!
+//! A distance from norms and a dot product cancels where the norms are large. So rows are centred,
+//! and what comes out is a *floor*: never above the true squared distance, and below it by at most
+//! the two rows' `doubts`. Callers rule out most pairs by their floors, and settle the rest from
+//! differences in `f64`.
+
+use std::ops::Range;
+
+use super::panels::Panels;
+use super::points::{Points, Rows};
+use super::space::Layout;
+use super::{Kernel, Space};
+use crate::compute::simd::{Level, Real, Simd, dispatch};
+use crate::compute::vector::dot;
+use crate::{Error, Features, Result};
+
+/// The rows that suffice to find a centre.
+const SAMPLE: usize = 512;
+/// Squared norms from here up could overflow in `f32`.
+const OUT_OF_RANGE: f32 = 1e37;
+/// Covers the products that underflow.
+const LEAST_DOUBT: f32 = 1e-30;
+
+/// A layout in which to measure distances to some rows.
+pub(crate) struct Distances {
+    space: Space,
+    level: Level,
+}
+
+/// Rows in that layout, which are known by their positions here.
+pub(crate) struct Placed {
+    points: Points<'static, f32>,
+    /// Each row's part of the most by which a floor falls short. Infinite beyond `f32`'s range.
+    pub(crate) doubts: Vec<f32>,
+}
+
+/// Rows packed one to a SIMD lane.
+pub(crate) struct Targets {
+    panels: Panels<f32>,
+}
+
+impl Distances {
+    /// One row of every pair that is measured must be among `rows`.
+    pub(crate) fn new(features: &Features, rows: &[usize], level: Level) -> Result<Self> {
+        // An RBF kernel has its rows centred, and so wide a one leaves sparse rows sparse.
+        let space = |rows: &[usize]| {
+            let wide = Kernel::Rbf { gamma: f64::MIN_POSITIVE };
+            Space::new(features, rows, &wide, level).map_err(|error| match error {
+                Error::Numerical(_) => {
+                    Error::Numerical("distances overflow on this data: scale the features".into())
+                }
+                other => other,
+            })
+        };
+        if !features.is_sparse() && rows.len() > SAMPLE {
+            let sample = Vec::from_iter(rows.iter().copied().step_by(rows.len() / SAMPLE));
+            let space = space(&sample)?;
+            if matches!(space.layout, Layout::Dense { .. }) {
+                return Ok(Self { space, level });
+            }
+        }
+        Ok(Self { space: space(rows)?, level })
+    }
+
+    /// Multiply-adds for one distance, roughly.
+    pub(crate) fn cost(&self) -> f64 {
+        self.space.cost
+    }
+
+    pub(crate) fn is_dense(&self) -> bool {
+        matches!(self.space.layout, Layout::Dense { .. })
+    }
+
+    pub(crate) fn place(&self, features: &Features, rows: &[usize]) -> Placed {
+        let borrowing = Points::new(features, rows, &self.space, &Kernel::Linear, self.level);
+        let owned = match borrowing.rows {
+            Rows::Dense { width, values } => Rows::Dense { width, values },
+            Rows::Sparse(rows) => Rows::Sparse(rows),
+            Rows::Untouched { .. } => unreachable!("the space of an RBF kernel"),
+        };
+        let mut points = Points { rows: owned, norms: borrowing.norms };
+        let mut doubts = Vec::with_capacity(rows.len());
+        for (point, norm) in (0..).zip(&mut points.norms) {
+            let terms = match &points.rows {
+                Rows::Sparse(rows) => rows.all(point).len(),
+                _ => self.space.width,
+            };
+            // Each term rounds once in the product and once in the norm.
+            let error = (terms + 8) as f32 * f32::EPSILON * *norm + LEAST_DOUBT;
+            let in_range = *norm < OUT_OF_RANGE;
+            doubts.push(if in_range { 2.0 * error } else { f32::INFINITY });
+            *norm = if in_range { *norm - error } else { f32::NAN };
+        }
+        Placed { points, doubts }
+    }
+
+    /// Puts the rows `ids` of `placed` in lanes 0, 1, 2 …
+    pub(crate) fn pack(&self, placed: &Placed, ids: &[u32]) -> Targets {
+        let mut panels = Panels::new(&placed.points, ids, &self.space, &Kernel::Linear, self.level);
+        panels.norms[ids.len()..].fill(f32::INFINITY);
+        Targets { panels }
+    }
+}
+
+impl Placed {
+    /// The floor of one pair, for use inside a SIMD dispatch. Sparse rows get only zero.
+    #[inline(always)]
+    pub(crate) fn floor<S: Simd>(&self, simd: S, id: usize, others: &Self, other: usize) -> f32 {
+        let (Rows::Dense { width, values }, Rows::Dense { values: other_values, .. }) =
+            (&self.points.rows, &others.points.rows)
+        else {
+            return 0.0;
+        };
+        let product = dot(simd, &values[id * width..][..*width], &other_values[other * width..]);
+        (self.points.norms[id] + others.points.norms[other] - 2.0 * product).max(0.0)
+    }
+}
+
+impl Targets {
+    /// The number of rows, rounded up to whole panels. The spare lanes' floors mean nothing.
+    pub(crate) fn lanes(&self) -> usize {
+        self.panels.lanes
+    }
+
+    /// Ranges of lanes, each of which stays in the second-level cache while rows stream past it.
+    pub(crate) fn chunks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let Panels { lanes, chunk, .. } = self.panels;
+        (0..lanes).step_by(chunk).map(move |start| start..lanes.min(start + chunk))
+    }
+
+    /// Writes a row of `lanes.len()` floors to `out` for each of `ids`, best a multiple of six.
+    /// `lanes` is one of [`Self::chunks`], or all lanes. No floor is negative or NaN.
+    pub(crate) fn floors(&self, from: &Placed, ids: &[u32], lanes: Range<usize>, out: &mut [f32]) {
+        self.panels.products(&from.points, ids, lanes.clone(), out);
+        let others = &self.panels.norms[lanes];
+        dispatch!(self.panels.level, |simd| {
+            let (zero, minus_two) = (f32::splat(simd, 0.0), f32::splat(simd, -2.0));
+            let width = size_of_val(&zero) / size_of::<f32>();
+            for (&id, row) in ids.iter().zip(out.chunks_exact_mut(others.len())) {
+                let norm = f32::splat(simd, from.points.norms[id as usize]);
+                for (part, others) in row.chunks_exact_mut(width).zip(others.chunks_exact(width)) {
+                    let norms = f32::plus(simd, norm, f32::load(simd, others));
+                    let floor = f32::fma(simd, minus_two, f32::load(simd, part), norms);
+                    f32::store(simd, part, f32::if_greater(simd, floor, zero, floor, zero));
+                }
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::random::{RngExt, generator};
+
+    #[test]
+    fn floors_enclose_the_true_distances_at_any_scale_and_offset() {
+        let (count, mut random) = (21, generator(0, 0));
+        for (width, filled) in [(1, 1.0), (7, 1.0), (130, 1.0), (900, 0.05)] {
+            for (scale, offset) in [(1.0, 0.0), (1.0, 1e8), (1e-25, 0.0), (1e25, 0.0)] {
+                let value = |at: usize| {
+                    let own = random.random_range(-scale..scale) + offset * (at % 2) as f64;
+                    if random.random_bool(filled) { own } else { 0.0 }
+                };
+                let values = Vec::from_iter((0..count * width).map(value));
+                let features = Features::dense(&values[..], width).unwrap();
+                let (rows, ids) = (Vec::from_iter(0..count), Vec::from_iter(0..count as u32));
+                for level in Level::available() {
+                    let distances = Distances::new(&features, &rows, level).unwrap();
+                    let placed = distances.place(&features, &rows);
+                    let targets = distances.pack(&placed, &ids);
+                    let mut floors = vec![0.0; count * targets.lanes()];
+                    targets.floors(&placed, &ids, 0..targets.lanes(), &mut floors);
+                    for (a, b) in (0..count * count).map(|at| (at / count, at % count)) {
+                        let gap = |at| values[a * width + at] - values[b * width + at];
+                        let exact: f64 = (0..width).map(|at| gap(at).powi(2)).sum();
+                        let floor = f64::from(floors[a * targets.lanes() + b]);
+                        let doubt = f64::from(placed.doubts[a] + placed.doubts[b]);
+                        assert!(floor <= exact && exact <= floor + doubt, "{width} {scale}");
+                    }
+                }
+            }
+        }
+    }
+}
