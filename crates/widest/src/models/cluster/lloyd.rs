@@ -1,0 +1,226 @@
+//! Lloyd's algorithm: rows go to their nearest centres, and centres to their rows' means.
+
+use super::assignment::{Assignment, Motion};
+use super::centres::{Block, Centres, Cloud};
+use crate::compute::linalg::add_row;
+use crate::compute::simd::dispatch;
+use crate::{Context, Features, Matrix, Result};
+
+/// From this width up, a bound for each centre saves more than it costs.
+const WIDE: f64 = 32.0;
+/// Sums are made afresh once this many times their size has been taken out of them.
+const MOST_CHURN: f64 = 1e3;
+
+/// Weighted rows, ready for any number of runs.
+pub(super) struct Sample<'a> {
+    pub(super) cloud: Cloud<'a>,
+    pub(super) blocks: Vec<Block>,
+    pub(super) weights: &'a [f64],
+}
+
+/// Where one run ended.
+pub(super) struct Run {
+    pub(super) centres: Matrix,
+    pub(super) clusters: Vec<u32>,
+    pub(super) inertia: f64,
+    pub(super) rounds: usize,
+    pub(super) converged: bool,
+}
+
+impl<'a> Sample<'a> {
+    pub(super) fn new(features: &'a Features, weights: &'a [f64], cx: &Context) -> Result<Self> {
+        let cloud = Cloud::new(features, cx)?;
+        Ok(Self { blocks: cloud.blocks(cx)?, cloud, weights })
+    }
+
+    /// Runs until the centres' squared moves add up to at most `tol` times the features' mean
+    /// variance, or for `most_rounds`.
+    pub(super) fn run(
+        &self,
+        start: Matrix,
+        most_rounds: usize,
+        tol: f64,
+        cx: &Context,
+    ) -> Result<Run> {
+        let Self { cloud, blocks, weights } = self;
+        let mut centres = cloud.centres(start, cx)?;
+        let lanes = centres.targets.lanes();
+        let wide = cloud.distances.is_dense() && cloud.distances.cost() >= WIDE;
+        let room = (wide && most_rounds > 0).then(|| cx.try_reserve(4 * lanes * weights.len()));
+        let stride = if matches!(room, Some(Some(_))) { lanes } else { 1 };
+        let assign = |at: usize| {
+            cx.check().map(|()| Assignment::new(cloud, &blocks[at], &centres, stride, cx))
+        };
+        let mut assigned: Vec<_> =
+            cx.map(blocks.len(), assign).into_iter().collect::<Result<_>>()?;
+        let mut sums = Sums::of(self, &assigned, centres.count(), cx);
+        let least_move = if tol > 0.0 { tol * self.mean_variance(&sums, cx)? } else { 0.0 };
+
+        let (mut rounds, mut converged) = (0, false);
+        while rounds < most_rounds && !converged {
+            rounds += 1;
+            if sums.0.iter().any(|sum| sum.rows == 0) {
+                self.fill_empty(&mut assigned, &mut sums, &centres, cx);
+            }
+            let moved = cloud.centres(sums.means(&centres.matrix), cx)?;
+            let motion = Motion::new(&centres, &moved, stride, cx);
+            (centres, converged) = (moved, motion.total <= least_move);
+            cx.for_each_chunk(&mut assigned, 1, |at, own| {
+                if cx.check().is_ok() {
+                    own[0].follow(cloud, &blocks[at], &centres, &motion, cx);
+                }
+            });
+            cx.check()?;
+            sums.follow(self, &assigned, cx);
+            cx.report(rounds as f64 / most_rounds as f64);
+        }
+        converged |= assigned.iter().all(|own| own.moves.is_empty());
+        let clusters = Vec::from_iter(assigned.into_iter().flat_map(|own| own.clusters));
+        let inertia = self.weighted_sum(&self.distances(&centres, &|row| clusters[row], cx));
+        Ok(Run { centres: centres.matrix, clusters, inertia, rounds, converged })
+    }
+
+    /// Each row's squared distance to the centre that `of` names.
+    fn distances(
+        &self,
+        to: &Centres,
+        of: &(dyn Fn(usize) -> u32 + Sync),
+        cx: &Context,
+    ) -> Vec<f64> {
+        let (mut distances, size) = (vec![0.0; self.weights.len()], self.cloud.block_rows);
+        cx.for_each_chunk(&mut distances, size, |block, out| {
+            dispatch!(cx.simd, |simd| for (row, out) in (block * size..).zip(out) {
+                *out = to.exact(simd, self.cloud.features.row(row), of(row) as usize);
+            })
+        });
+        distances
+    }
+
+    fn weighted_sum(&self, values: &[f64]) -> f64 {
+        values.iter().zip(self.weights).map(|(value, weight)| value * weight).sum()
+    }
+
+    fn mean_variance(&self, sums: &Sums, cx: &Context) -> Result<f64> {
+        let (width, total) = (self.cloud.features.columns(), self.weights.iter().sum::<f64>());
+        let mut mean = Matrix::zeros(1, width);
+        for sum in &sums.0 {
+            mean.row_mut(0).iter_mut().zip(&sum.values).for_each(|(mean, v)| *mean += v / total);
+        }
+        let distances = self.distances(&self.cloud.centres(mean, cx)?, &|_| 0, cx);
+        Ok(self.weighted_sum(&distances) / total / width as f64)
+    }
+
+    /// Gives each empty cluster one of the rows that are farthest from their centres.
+    fn fill_empty(&self, assigned: &mut [Assignment], sums: &mut Sums, to: &Centres, cx: &Context) {
+        let size = self.cloud.block_rows;
+        let distances = self.distances(to, &|row| assigned[row / size].clusters[row % size], cx);
+        // The mean of equal rows may differ from them by rounding, which is nothing to split.
+        let is_apart = |&row: &usize| {
+            let length = self.blocks[row / size].lengths[row % size];
+            self.weights[row] > 0.0 && distances[row].sqrt() > 1e-13 * length
+        };
+        let mut rows = Vec::from_iter((0..distances.len()).filter(is_apart));
+        rows.sort_by(|&a, &b| distances[b].total_cmp(&distances[a]));
+        let mut counts = Vec::from_iter(sums.0.iter().map(|sum| sum.rows));
+        let mut empty = (0..).zip(&sums.0).filter(|(_, sum)| sum.rows == 0);
+        for row in rows {
+            let own = &mut assigned[row / size];
+            let left = &mut counts[own.clusters[row % size] as usize];
+            if *left > 1 {
+                let Some((cluster, _)) = empty.next() else { break };
+                own.force(row % size, cluster);
+                *left -= 1;
+            }
+        }
+        *sums = Sums::of(self, assigned, to.count(), cx);
+    }
+}
+
+/// The weighted sum of each cluster's rows. Only the rows that move change it.
+struct Sums(Vec<Sum>);
+
+#[derive(Clone, Default)]
+struct Sum {
+    values: Vec<f64>,
+    /// The number of rows that have weight.
+    rows: usize,
+    /// The rows' weight and their weighted length; and the same of the rows that have left.
+    held: [f64; 2],
+    left: [f64; 2],
+    /// Rows that `values` has yet to take in, each with a weight that is negative if it leaves.
+    pending: Vec<(usize, f64)>,
+}
+
+impl Sum {
+    fn note(&mut self, row: usize, weight: f64, length: f64) {
+        if weight == 0.0 {
+            return;
+        }
+        self.pending.push((row, weight));
+        self.held = [self.held[0] + weight, self.held[1] + weight * length];
+        if weight > 0.0 {
+            self.rows += 1;
+        } else {
+            self.rows -= 1;
+            self.left = [self.left[0] - weight, self.left[1] - weight * length];
+        }
+    }
+}
+
+impl Sums {
+    fn of(sample: &Sample, assigned: &[Assignment], count: usize, cx: &Context) -> Self {
+        let values = vec![0.0; sample.cloud.features.columns()];
+        let mut sums = Self(vec![Sum { values, ..Sum::default() }; count]);
+        for (block, own) in sample.blocks.iter().zip(assigned) {
+            for ((row, &cluster), &length) in (block.first..).zip(&own.clusters).zip(&block.lengths)
+            {
+                sums.0[cluster as usize].note(row, sample.weights[row], length);
+            }
+        }
+        sums.add_pending(sample, cx);
+        sums
+    }
+
+    fn follow(&mut self, sample: &Sample, assigned: &[Assignment], cx: &Context) {
+        let mut moves = Vec::new();
+        for (block, own) in sample.blocks.iter().zip(assigned) {
+            // The order of the moves depends on the kind of bounds, and the sums must not.
+            moves.clone_from(&own.moves);
+            moves.sort();
+            for &(id, former) in &moves {
+                let (row, length) = (block.first + id as usize, block.lengths[id as usize]);
+                self.0[former as usize].note(row, -sample.weights[row], length);
+                self.0[own.clusters[id as usize] as usize].note(row, sample.weights[row], length);
+            }
+        }
+        let is_worn = |sum: &Sum| (0..2).any(|at| sum.left[at] > MOST_CHURN * sum.held[at]);
+        if self.0.iter().any(is_worn) {
+            *self = Self::of(sample, assigned, self.0.len(), cx);
+        } else {
+            self.add_pending(sample, cx);
+        }
+    }
+
+    fn add_pending(&mut self, sample: &Sample, cx: &Context) {
+        let rows: usize = self.0.iter().map(|sum| sum.pending.len()).sum();
+        let tasks = (rows as f64 * (sample.cloud.distances.cost() + 16.0) / 1e5) as usize + 1;
+        let size = self.0.len().div_ceil(tasks);
+        cx.for_each_chunk(&mut self.0, size, |_, sums| {
+            dispatch!(cx.simd, |simd| for sum in sums {
+                for (row, weight) in sum.pending.drain(..) {
+                    add_row(simd, &mut sum.values, weight, sample.cloud.features.row(row));
+                }
+            })
+        });
+    }
+
+    /// An empty cluster keeps its centre.
+    fn means(&self, old: &Matrix) -> Matrix {
+        let mut means = old.clone();
+        for (centre, sum) in self.0.iter().enumerate().filter(|(_, sum)| sum.rows > 0) {
+            let pairs = means.row_mut(centre).iter_mut().zip(&sum.values);
+            pairs.for_each(|(mean, value)| *mean = value / sum.held[0]);
+        }
+        means
+    }
+}

@@ -1,0 +1,93 @@
+//! The silhouette (Rousseeuw, 1987): how much nearer rows are to their own cluster than to the next.
+
+use super::centres::{Cloud, squared_distance};
+use crate::compute::linalg::{View, add_product, copy_row};
+use crate::compute::simd::dispatch;
+use crate::compute::vector::dot;
+use crate::{Context, Features, Result};
+
+/// Rows whose distances to all others are held at once.
+const TILE_ROWS: usize = 48;
+
+/// The weighted mean silhouette of each clustering, which gives a cluster for every row; `None`
+/// where one cluster has all the weight. The distances are computed once for all of them.
+pub(crate) fn silhouettes(
+    features: &Features,
+    weights: &[f64],
+    clusterings: &[Vec<u32>],
+    cx: &Context,
+) -> Result<Vec<Option<f64>>> {
+    let (rows, cloud) = (features.rows(), Cloud::new(features, cx)?);
+    let ids = Vec::from_iter(0..rows as u32);
+    let placed = cloud.distances.place(features, &Vec::from_iter(0..rows));
+    let targets = cloud.distances.pack(&placed, &ids);
+
+    // A column for each cluster of each clustering, which holds the weights of its rows.
+    let mut spans = Vec::new();
+    let mut width = 0;
+    for clusters in clusterings {
+        let count = clusters.iter().max().map_or(0, |&last| last as usize + 1);
+        spans.push(width..width + count);
+        width += count;
+    }
+    let (mut members, mut sizes) = (vec![0.0; rows * width], vec![0.0; width]);
+    for (clusters, span) in clusterings.iter().zip(&spans) {
+        for (row, &own) in clusters.iter().enumerate() {
+            members[row * width + span.start + own as usize] = weights[row];
+            sizes[span.start + own as usize] += weights[row];
+        }
+    }
+
+    let tiles = Vec::from_iter(ids.chunks(TILE_ROWS));
+    let tile_sums = |tile: usize| -> Result<Vec<f64>> {
+        cx.check()?;
+        let (ids, lanes) = (tiles[tile], targets.lanes());
+        let (mut floors, mut distances) =
+            (vec![0.0; ids.len() * lanes], vec![0.0; ids.len() * rows]);
+        targets.floors(&placed, ids, 0..lanes, &mut floors);
+        let mut point = vec![0.0; features.columns()];
+        dispatch!(cx.simd, |simd| for (at, &id) in ids.iter().enumerate() {
+            let (floors, out) = (&floors[at * lanes..], &mut distances[at * rows..][..rows]);
+            let doubt = placed.doubts[id as usize];
+            for ((out, floor), other) in out.iter_mut().zip(floors).zip(&placed.doubts) {
+                *out = f64::from((floor + 0.5 * (doubt + other)).sqrt());
+            }
+            copy_row(features.row(id as usize), &mut point);
+            let norm = dot(simd, &point, &point);
+            for (row, (floor, other)) in floors.iter().zip(&placed.doubts).enumerate() {
+                if *floor < 100.0 * (doubt + other) {
+                    out[row] = squared_distance(simd, features.row(row), &point, norm).sqrt();
+                }
+            }
+        });
+        let mut totals = vec![0.0; ids.len() * width];
+        let (distances, members) = (View::new(&distances, rows), View::new(&members, width));
+        add_product(cx.simd, &mut totals, width, distances, members);
+        let sum = |(clusters, span): (&Vec<u32>, &std::ops::Range<usize>)| {
+            let each = ids.iter().zip(totals.chunks(width)).map(|(&id, totals)| {
+                let (weight, own) = (weights[id as usize], clusters[id as usize] as usize);
+                weight * of_row(&totals[span.clone()], &sizes[span.clone()], own, weight)
+            });
+            each.sum()
+        };
+        Ok(clusterings.iter().zip(&spans).map(sum).collect())
+    };
+    let sums: Vec<_> = cx.map(tiles.len(), tile_sums).into_iter().collect::<Result<_>>()?;
+    let total: f64 = weights.iter().sum();
+    let mean = |(at, span): (usize, std::ops::Range<usize>)| {
+        let filled = sizes[span].iter().filter(|&&size| size > 0.0).count();
+        (filled > 1).then(|| sums.iter().map(|tile| tile[at]).sum::<f64>() / total)
+    };
+    Ok(spans.into_iter().enumerate().map(mean).collect())
+}
+
+/// `totals` holds the row's weighted distances to each cluster. A row that is alone gets 0.
+fn of_row(totals: &[f64], sizes: &[f64], own: usize, weight: f64) -> f64 {
+    // A weight above 1 stands for copies, which are the row's neighbours.
+    let companions = sizes[own] - weight.min(1.0);
+    let others = (0..sizes.len()).filter(|&other| other != own && sizes[other] > 0.0);
+    let next = others.map(|other| totals[other] / sizes[other]).fold(f64::INFINITY, f64::min);
+    let within = totals[own] / companions;
+    let value = (next - within) / next.max(within);
+    if companions > 0.0 && value.is_finite() { value } else { 0.0 }
+}
