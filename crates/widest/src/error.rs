@@ -43,6 +43,11 @@ impl Error {
     pub fn io(path: impl Into<PathBuf>, source: &std::io::Error) -> Self {
         Self::Io { path: path.into(), kind: source.kind(), message: source.to_string() }
     }
+
+    /// Bad input that came out of a model file is damage to that file.
+    pub(crate) fn in_model(self) -> Self {
+        if let Self::Input(cause) = self { Self::Model(cause) } else { self }
+    }
 }
 
 /// Returns early with the named [`Error`] variant unless the condition holds.

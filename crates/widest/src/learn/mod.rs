@@ -11,6 +11,7 @@ mod split;
 mod splitter;
 mod sweep;
 mod value;
+mod vectors;
 
 pub(crate) use class_weight::{CLASS_WEIGHT, class_weights};
 pub use description::{Array, Description, Fact};
@@ -27,3 +28,4 @@ pub use splitter::Splitter;
 pub use sweep::{Fold, Outcome, Report, Sweep, Trial};
 pub(crate) use sweep::{Folds, refit_each};
 pub use value::Value;
+pub(crate) use vectors::VectorLayout;

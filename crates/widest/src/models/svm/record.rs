@@ -5,11 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::describe::{Diagnostics, FIGURES};
 use super::formulation::Figures;
 use super::{Formulation, SvmModel, SvmParts};
-use crate::data::Row;
 use crate::error::ensure;
 use crate::kernel::Kernel;
-use crate::learn::{Record, Stored};
-use crate::{Error, Features, Matrix, Result, Warning};
+use crate::learn::{Record, Stored, VectorLayout};
+use crate::{Error, Matrix, Result, Warning};
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -19,7 +18,7 @@ struct Header {
     coef0: Option<f64>,
     degree: Option<u32>,
     columns: usize,
-    layout: Layout,
+    layout: VectorLayout,
     class_count: usize,
     classes: Vec<u32>,
     support_counts: Vec<usize>,
@@ -29,14 +28,6 @@ struct Header {
     /// Absent for a model that was built from parts.
     training: Option<Training>,
     warnings: Vec<Warning>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Layout {
-    F32,
-    F64,
-    Sparse,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,7 +53,7 @@ impl Stored for SvmModel {
             coef0,
             degree,
             columns: parts.support_vectors.columns(),
-            layout: put_vectors(&parts.support_vectors, &mut record),
+            layout: record.put_vectors(&parts.support_vectors),
             class_count: parts.class_count,
             classes: parts.classes.clone(),
             support_counts: parts.support_counts.clone(),
@@ -96,23 +87,20 @@ impl Stored for SvmModel {
 
     fn from_record(mut record: Record) -> Result<Self> {
         let header: Header = record.take("svm")?;
-        let damaged = |error: Error| {
-            if let Error::Input(cause) = error { Error::Model(cause) } else { error }
-        };
         let (gamma, coef0) = (header.gamma.unwrap_or(0.0), header.coef0.unwrap_or(0.0));
         let kernel = Kernel::named(&header.kernel, gamma, coef0, header.degree.unwrap_or(0));
         let kernel = kernel
             .ok_or_else(|| Error::Model(format!("its kernel, '{}', is unknown", header.kernel)))?;
-        let support_vectors = take_vectors(&header, &mut record).map_err(damaged)?;
+        let support_vectors = record.take_vectors(header.layout, header.columns)?;
         let others = header.classes.len().max(2) - 1;
         let coefficients =
             Matrix::new(others, support_vectors.rows(), record.take_array("coefficients")?)
-                .map_err(damaged)?;
+                .map_err(Error::in_model)?;
         let mut model = Self::from_parts(SvmParts {
             formulation: header.formulation,
             kernel,
             support_vectors,
-            support_rows: take_indices(&mut record, "support_rows")?,
+            support_rows: record.take_indices("support_rows")?,
             class_count: header.class_count,
             classes: header.classes,
             support_counts: header.support_counts,
@@ -148,53 +136,4 @@ impl Stored for SvmModel {
         }
         Ok(model)
     }
-}
-
-fn put_vectors(vectors: &Features, record: &mut Record) -> Layout {
-    let (mut singles, mut doubles) = (Vec::<f32>::new(), Vec::<f64>::new());
-    let (mut starts, mut indices) = (vec![0u64], Vec::<u32>::new());
-    for row in 0..vectors.rows() {
-        match vectors.row(row) {
-            Row::Single(values) => singles.extend(values),
-            Row::Double(values) => doubles.extend(values),
-            Row::Sparse(columns, values) => {
-                indices.extend(columns);
-                doubles.extend(values);
-                starts.push(doubles.len() as u64);
-            }
-        }
-    }
-    if !singles.is_empty() {
-        record.put_array("vectors", singles);
-        return Layout::F32;
-    }
-    record.put_array("vectors", doubles);
-    if !vectors.is_sparse() {
-        return Layout::F64;
-    }
-    record.put_array("vector_starts", starts);
-    record.put_array("vector_columns", indices);
-    Layout::Sparse
-}
-
-fn take_vectors(header: &Header, record: &mut Record) -> Result<Features<'static>> {
-    match header.layout {
-        Layout::F32 => Features::dense_f32(record.take_array::<f32>("vectors")?, header.columns),
-        Layout::F64 => Features::dense(record.take_array::<f64>("vectors")?, header.columns),
-        Layout::Sparse => {
-            let (starts, indices) = (
-                take_indices(record, "vector_starts")?,
-                record.take_array::<u32>("vector_columns")?,
-            );
-            Features::sparse(starts, indices, record.take_array::<f64>("vectors")?, header.columns)
-        }
-    }
-}
-
-fn take_indices(record: &mut Record, name: &str) -> Result<Vec<usize>> {
-    Ok(record
-        .take_array::<u64>(name)?
-        .into_iter()
-        .map(|index| index.try_into().unwrap_or(usize::MAX))
-        .collect())
 }
