@@ -10,6 +10,7 @@ from sklearn.base import OutlierMixin
 
 from ._base import Regressor
 from ._inputs import Array
+from ._approximate_svc import ApproximateSVC
 from ._linear_svc import LinearSVC
 from ._model import fitted
 from ._svm_base import AUTOMATIC_CACHE, Kernel, KernelClassifier, KernelMachine
@@ -17,7 +18,7 @@ from ._svm_base import AUTOMATIC_CACHE, Kernel, KernelClassifier, KernelMachine
 if TYPE_CHECKING:
     from ._native import Answers
 
-__all__ = ["SVC", "SVR", "LinearSVC", "NuSVC", "NuSVR", "OneClassSVM"]
+__all__ = ["SVC", "SVR", "ApproximateSVC", "LinearSVC", "NuSVC", "NuSVR", "OneClassSVM"]
 
 _ON_THE_EDGE = 1e-10
 

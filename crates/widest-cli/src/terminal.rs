@@ -46,6 +46,8 @@ impl Terminal {
                 }
             }),
         };
+        let (bar, quiet) = (shown.clone().unwrap_or_else(ProgressBar::hidden), self.quiet);
+        let cx = if quiet { cx } else { cx.with_early_warning(move |w| bar.suspend(|| warn(&w))) };
         let result = work(&cx);
         shown.iter().for_each(ProgressBar::finish_and_clear);
         cx.check()?;
@@ -72,14 +74,16 @@ impl Terminal {
     }
 
     pub(crate) fn warn(&self, warnings: &[Warning]) {
-        for warning in warnings.iter().filter(|_| !self.quiet) {
-            let line = format!("warning: {warning}");
-            output::note(match console::Term::stderr().size_checked() {
-                Some((_, width)) => text::paragraph(&line, width.into()),
-                None => line,
-            });
-        }
+        warnings.iter().filter(|_| !self.quiet).for_each(warn);
     }
+}
+
+fn warn(warning: &Warning) {
+    let line = format!("warning: {warning}");
+    output::note(match console::Term::stderr().size_checked() {
+        Some((_, width)) => text::paragraph(&line, width.into()),
+        None => line,
+    });
 }
 
 fn progress_bar() -> ProgressBar {

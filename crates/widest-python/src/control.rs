@@ -59,8 +59,13 @@ impl Control<'_> {
             let latest = latest.clone();
             cx = cx.with_progress(move |now| *lock(&latest) = (now.stage.into(), now.done));
         }
+        let (warn, warnings) = channel();
+        cx = cx.with_early_warning(move |warning| _ = warn.send(warning.message));
         let mut attend = || {
             py.check_signals()?;
+            if let Ok(message) = warnings.try_recv() {
+                py.import("warnings")?.call_method1("warn", (message,))?;
+            }
             if let Some(progress) = &self.3 {
                 let latest = lock(&latest).clone();
                 progress.call1(latest)?;

@@ -30,7 +30,7 @@ mod _native {
     #[pymodule_export]
     use crate::model::{Learner, Model, parameter_names};
     #[pymodule_export]
-    use crate::svm::{pair_scores, present_classes, sigmoids, support_vectors};
+    use crate::svm::{landmarks, pair_scores, present_classes, sigmoids, support_vectors};
     #[pymodule_export]
     use crate::sweep::{sweep_folds, sweep_splits};
     #[pymodule_export]

@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use widest::models::approximate::ApproximateModel;
 use widest::models::svm::{Kernel, SvmModel};
 
 use crate::arrays::{PyMatrix, Rows, exported, matrix};
@@ -29,6 +30,12 @@ pub(crate) fn support_vectors(py: Python<'_>, model: &Model) -> PyResult<Option<
     let parts = svm(model)?.parts();
     let stored = !matches!(parts.kernel, Kernel::Precomputed);
     stored.then(|| exported(py, &parts.support_vectors)).transpose()
+}
+
+#[pyfunction]
+pub(crate) fn landmarks(py: Python<'_>, model: &Model) -> PyResult<Py<PyAny>> {
+    let model = model.model.downcast::<ApproximateModel>();
+    exported(py, model.ok_or_else(|| PyTypeError::new_err("not an approximate SVM"))?.landmarks())
 }
 
 /// The codes of the classes that had any weight in training.

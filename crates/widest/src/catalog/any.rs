@@ -25,6 +25,7 @@ trait ErasedLearner: Any + Send + Sync {
     fn fit(&self, data: &Examples, cx: &Context) -> Result<AnyModel>;
     fn default_grid(&self, data: &Examples) -> Vec<Axis>;
     fn has_probabilities(&self) -> bool;
+    fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context);
     fn shares_work_with(&self, other: &AnyLearner) -> bool;
     fn sweep(&self, request: &Sweep<AnyLearner>, cx: &Context, report: Report) -> Result<()>;
 }
@@ -56,6 +57,10 @@ impl<L: Listed> ErasedLearner for L {
 
     fn has_probabilities(&self) -> bool {
         Learner::has_probabilities(self)
+    }
+
+    fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context) {
+        Learner::warn_if_slow(self, sample, rows, cx);
     }
 
     fn shares_work_with(&self, other: &AnyLearner) -> bool {
@@ -111,6 +116,10 @@ impl Learner for AnyLearner {
 
     fn has_probabilities(&self) -> bool {
         self.0.has_probabilities()
+    }
+
+    fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context) {
+        self.0.warn_if_slow(sample, rows, cx);
     }
 
     fn shares_work_with(&self, other: &Self) -> bool {

@@ -50,6 +50,7 @@ catalog! {
     "one-class-svm": svm::OneClassSvm, classifies: false, "an SVM that finds novel rows";
     "svr": svm::Svr, classifies: false, "support vector regression";
     "nu-svr": svm::NuSvr, classifies: false, "support vector regression that finds its own tube";
+    "approximate-svm": crate::models::approximate::ApproximateSvm, classifies: true, "an approximate kernel SVM, for very many rows";
     "linear-svm": crate::models::linear::LinearSvm, classifies: true, "a linear support vector machine, for many rows or sparse text";
     "logistic": crate::models::linear::Logistic, classifies: true, "logistic regression: a linear model with probabilities";
     "perceptron": crate::models::linear::Perceptron, classifies: true, "the perceptron: a linear model that learns from its mistakes";

@@ -1,10 +1,11 @@
 //! The resources and controls of one piece of work.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::lock;
 use super::simd::Level;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 /// Threads, memory budget, seed, cancellation and progress. Clones share threads and budget.
 #[derive(Clone)]
@@ -13,6 +14,8 @@ pub struct Context {
     seed: u64,
     cancel: Cancel,
     observer: Option<Observer>,
+    /// Taken by the first early warning.
+    listener: Option<Arc<Mutex<Option<Listener>>>>,
     pub(super) budget: Arc<OnceLock<usize>>,
     pub(super) reserved: Arc<AtomicUsize>,
     /// Started on first use, so that small jobs pay for no threads. `None` if none could start.
@@ -41,6 +44,8 @@ pub struct Progress<'a> {
     pub done: f64,
 }
 
+type Listener = Box<dyn FnOnce(Warning) + Send>;
+
 #[derive(Clone)]
 struct Observer {
     callback: Arc<dyn Fn(Progress<'_>) + Send + Sync>,
@@ -63,6 +68,7 @@ impl Context {
             seed: 0,
             cancel: Cancel::default(),
             observer: None,
+            listener: None,
             budget: Arc::default(),
             reserved: Arc::default(),
             pool: Arc::default(),
@@ -97,6 +103,12 @@ impl Context {
         Self { observer: Some(observer), ..self }
     }
 
+    /// Calls `callback`, from any thread, if the work turns out to need a warning that cannot wait
+    /// for its end: that it is projected to take very long.
+    pub fn with_early_warning(self, callback: impl FnOnce(Warning) + Send + 'static) -> Self {
+        Self { listener: Some(Arc::new(Mutex::new(Some(Box::new(callback))))), ..self }
+    }
+
     /// The number of threads that work may use.
     pub fn threads(&self) -> usize {
         // Asking the system reads cgroup files, which takes longer than predicting a row.
@@ -126,6 +138,17 @@ impl Context {
     pub(crate) fn report(&self, done: f64) {
         if let Some(Observer { callback, stage, start, width }) = &self.observer {
             callback(Progress { stage, done: start + width * done.clamp(0.0, 1.0) });
+        }
+    }
+
+    /// Gives the early warning that `find` returns, unless nobody is listening any more.
+    pub(crate) fn warn_early(&self, find: &dyn Fn(&Self) -> Option<Warning>) {
+        let Some(listener) = self.listener.as_ref().filter(|own| lock(own).is_some()) else {
+            return;
+        };
+        if let Some(warning) = find(&Self { listener: None, ..self.silent() }) {
+            let callback = lock(listener).take();
+            callback.into_iter().for_each(|callback| callback(warning.clone()));
         }
     }
 

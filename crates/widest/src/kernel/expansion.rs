@@ -9,6 +9,7 @@ use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real, dispatch};
 use crate::compute::vector::dot;
 use crate::data::Row;
+use crate::error::ensure;
 use crate::{Context, Features, Matrix, Result};
 
 /// Rows that share their outputs, with a coefficient for each output and row.
@@ -25,6 +26,8 @@ pub(crate) struct Expansion {
     space: Arc<Space>,
     kernel: Kernel,
     level: Level,
+    /// Of the rows.
+    columns: usize,
     width: usize,
     /// Multiply-adds for one query, roughly.
     cost: f64,
@@ -59,7 +62,8 @@ impl Expansion {
             Form::Double(terms.iter().map(|terms| pack(source, terms)).collect())
         };
         let (space, kernel) = (source.space.clone(), source.kernel.clone());
-        Self { space, kernel, level: source.cx.simd, width, cost, form }
+        let columns = source.features.columns();
+        Self { space, kernel, level: source.cx.simd, columns, width, cost, form }
     }
 
     /// The functions' values on a few of the source's own rows, in `f64`. It packs those rows and
@@ -128,6 +132,32 @@ impl Expansion {
         let blocks: Vec<_> = rows.chunks(size).collect();
         let work = |block: usize| cx.check().map(|()| take(self.evaluate(features, blocks[block])));
         cx.map(blocks.len(), work).into_iter().collect()
+    }
+
+    /// [`Self::map_blocks`] on all of a user's rows, which may be of the wrong width or overflow.
+    pub(crate) fn map_rows<R: Send>(
+        &self,
+        features: &Features,
+        cx: &Context,
+        take: impl Fn(Matrix) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let (given, known) = (features.columns(), self.columns);
+        let any_width = features.is_sparse() && self.kernel != Kernel::Precomputed;
+        ensure!(
+            given == known || any_width,
+            Input,
+            "the rows have {given} columns, but the model was trained on {known}"
+        );
+        let rows: Vec<usize> = (0..features.rows()).collect();
+        let blocks = self.map_blocks(features, &rows, cx, |sums| {
+            ensure!(
+                sums.values().iter().all(|sum| sum.is_finite()),
+                Numerical,
+                "the kernel overflows on these rows: scale them as the training rows were"
+            );
+            Ok(take(sums))
+        })?;
+        blocks.into_iter().collect()
     }
 
     /// The functions' values on `rows`, on the calling thread.

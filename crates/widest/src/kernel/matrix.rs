@@ -23,6 +23,7 @@ const FINISH_COST: f64 = 12.0;
 const DEAR: f64 = 40.0;
 
 /// A kernel on a data set.
+#[derive(Clone)]
 pub(crate) struct Source<'a> {
     pub(crate) features: &'a Features<'a>,
     pub(crate) kernel: Kernel,

@@ -207,6 +207,11 @@ impl Space {
         }
     }
 
+    /// Multiply-adds for one kernel value, roughly.
+    pub(crate) fn cost(&self) -> f64 {
+        self.cost
+    }
+
     /// The most memory that a row takes, in both precisions.
     pub(crate) fn bytes_per_row(&self) -> usize {
         match self.layout {

@@ -28,6 +28,10 @@ pub trait Learner: Clone + Send + Sync {
         self.settings().get("probability").is_none() || self.settings().flag("probability")
     }
 
+    /// Gives the context's early warning if a fit of `rows` rows like `sample` will take very long.
+    #[doc(hidden)]
+    fn warn_if_slow(&self, _sample: &Examples, _rows: usize, _cx: &Context) {}
+
     /// Whether a sweep does these two candidates faster together than apart.
     fn shares_work_with(&self, _other: &Self) -> bool {
         false

@@ -3,6 +3,7 @@
 #[macro_use]
 mod builders;
 
+pub mod approximate;
 pub mod cluster;
 pub mod linear;
 pub mod neural;

@@ -1,5 +1,6 @@
 //! Tests of the library through its public interface.
 
+mod approximate;
 mod compare;
 mod contract;
 mod damage;

@@ -7,6 +7,7 @@ use super::design::Design;
 use super::loss::Loss;
 use crate::compute::cholesky::Cholesky;
 use crate::compute::linalg::transpose;
+use crate::compute::random::scramble;
 use crate::{Context, Result};
 
 /// The most columns for one whole matrix that all outputs share.
@@ -40,11 +41,14 @@ enum Shape {
 impl Curvature {
     pub(super) fn new(design: &Design, outputs: usize, has_l1: bool) -> Self {
         let (pass, gram) = design.layout.costs(outputs);
+        let gram =
+            gram * design.hessian_rows.map_or(1.0, |m| (m as f64 / design.rows as f64).min(1.0));
         let (width, whole) = (design.columns + 1, gram + (design.columns as f64).powi(3));
         let count = if width <= SEPARATE_UP_TO && outputs * width * width <= 1 << 22 {
             outputs
         } else {
-            usize::from(!has_l1 && width <= SHARED_UP_TO && whole <= 50.0 * pass)
+            let affordable = width <= SHARED_UP_TO && whole <= 50.0 * pass;
+            usize::from(!has_l1 && (affordable || design.hessian_rows.is_some()))
         };
         let (shape, price) = match count {
             0 => (Shape::Diagonal { total: 0.0, means: vec![], spreads: vec![] }, 4.0),
@@ -92,7 +96,9 @@ impl Curvature {
                 Shape::Whole { count, grams, .. } => {
                     let run = outputs / *count;
                     *grams = cx.run_jobs(*count, usize::MAX, |at| {
-                        design.layout.gram(&weights(at * run..(at + 1) * run), cx)
+                        let mut weights = weights(at * run..(at + 1) * run);
+                        design.hessian_rows.inspect(|&most| thin(&mut weights, most));
+                        design.layout.gram(&weights, cx)
                     })?;
                 }
                 Shape::Diagonal { total, means, spreads } => {
@@ -116,7 +122,8 @@ impl Curvature {
             }
             self.factored = Some((ridge, held.to_vec()));
         }
-        Ok(due && outputs == 1 && matches!(self.shape, Shape::Whole { .. }))
+        let sampled = design.hessian_rows.is_some_and(|most| most < design.rows);
+        Ok(due && !sampled && outputs == 1 && matches!(self.shape, Shape::Whole { .. }))
     }
 
     /// Multiplies a gradient by the inverse.
@@ -159,6 +166,14 @@ impl Curvature {
                     .for_each(|(b, shift)| *b = *b / stiffness - shift);
             }
         }
+    }
+}
+
+/// Leaves about `most` of the positive weights, at random, and scales them up to stand for all.
+fn thin(weights: &mut [f64], most: usize) {
+    let step = weights.iter().filter(|&&weight| weight > 0.0).count().div_ceil(most).max(1) as u64;
+    for (row, weight) in (1..).zip(weights) {
+        *weight *= if scramble(row).is_multiple_of(step) { step as f64 } else { 0.0 };
     }
 }
 

@@ -1,5 +1,7 @@
 //! Dense training rows in blocks that stay in cache between a pass's two products.
 
+use std::ops::Range;
+
 use super::design::{Differentiate, Layout, add_up, map_chunks, piece_length};
 use crate::compute::aligned::Aligned;
 use crate::compute::linalg::{View, add_product, copy_row, transpose};
@@ -8,49 +10,81 @@ use crate::compute::vector::dot;
 use crate::{Context, Features, Result};
 
 /// Rows in a block.
-const BLOCK: usize = 128;
+pub(crate) const BLOCK: usize = 128;
 /// Rows of a Gram matrix that one product fills, up to the diagonal.
 const PANEL: usize = 48;
 
+/// Writes the columns of X for the rows in a range, `BLOCK` apart, over zeros.
+pub(crate) type Fill<'a, T> = Box<dyn Fn(Range<usize>, &mut [T]) + Send + Sync + 'a>;
+
 /// Each block of [X 1] is stored by columns, so vectors run along rows however few the columns.
 /// The last is filled up with zeros.
-pub(super) struct Dense<T> {
+pub(super) struct Dense<'a, T> {
     rows: usize,
     /// The columns of [X 1].
     width: usize,
-    values: Aligned<T>,
+    /// The first blocks. Any others are made again whenever they are read.
+    kept: Aligned<T>,
+    fill: Fill<'a, T>,
 }
 
-impl<T: Real> Dense<T> {
-    pub(super) fn new(features: &Features, rows: &[usize], centre: &[f64], cx: &Context) -> Self {
-        const BAND: usize = 16;
-        let (columns, width) = (features.columns(), features.columns() + 1);
-        let blocks = rows.len().div_ceil(BLOCK);
-        let mut values = Aligned::zeros(blocks * BLOCK * width);
-        let run = piece_length(blocks, BLOCK * width, 32);
-        cx.for_each_chunk(&mut values, run * BLOCK * width, |piece, values| {
-            let mut band = vec![0.0; BAND * columns];
-            let rows = rows[piece * run * BLOCK..].chunks(BLOCK);
-            for (block, rows) in values.chunks_exact_mut(BLOCK * width).zip(rows) {
-                for (index, rows) in rows.chunks(BAND).enumerate() {
-                    for (&row, out) in rows.iter().zip(band.chunks_exact_mut(columns)) {
-                        copy_row(features.row(row), out);
-                    }
-                    for (column, centre) in centre.iter().enumerate() {
-                        let out = &mut block[column * BLOCK + index * BAND..][..rows.len()];
-                        for (row, out) in out.iter_mut().enumerate() {
-                            *out = T::narrow(band[row * columns + column] - centre);
-                        }
-                    }
-                }
-                block[columns * BLOCK..][..rows.len()].fill(T::ONE);
+/// The given rows of `features`, less `centre`.
+pub(super) fn centred<'a, T: Real>(
+    features: &'a Features,
+    rows: Vec<usize>,
+    centre: Vec<f64>,
+) -> Fill<'a, T> {
+    const BAND: usize = 16;
+    let columns = features.columns();
+    Box::new(move |span, block| {
+        let mut band = vec![0.0; BAND * columns];
+        for (index, rows) in rows[span].chunks(BAND).enumerate() {
+            for (&row, out) in rows.iter().zip(band.chunks_exact_mut(columns)) {
+                copy_row(features.row(row), out);
             }
+            for (column, centre) in centre.iter().enumerate() {
+                let out = &mut block[column * BLOCK + index * BAND..][..rows.len()];
+                for (row, out) in out.iter_mut().enumerate() {
+                    *out = T::narrow(band[row * columns + column] - centre);
+                }
+            }
+        }
+    })
+}
+
+impl<'a, T: Real> Dense<'a, T> {
+    /// Keeps the blocks that hold the first `kept` rows.
+    pub(super) fn new(
+        (rows, columns): (usize, usize),
+        fill: Fill<'a, T>,
+        kept: usize,
+        cx: &Context,
+    ) -> Self {
+        let mut dense = Self { rows, width: columns + 1, kept: Aligned::default(), fill };
+        let (blocks, size) = (kept.div_ceil(BLOCK), BLOCK * dense.width);
+        let (mut values, run) = (Aligned::zeros(blocks * size), piece_length(blocks, size, 32));
+        cx.for_each_chunk(&mut values, run * size, |piece, values| {
+            let blocks = (piece * run..).zip(values.chunks_exact_mut(size));
+            blocks.take_while(|_| cx.check().is_ok()).for_each(|(at, out)| dense.make(at, out));
         });
-        Self { rows: rows.len(), width, values }
+        dense.kept = values;
+        dense
     }
 
-    fn block(&self, index: usize) -> &[T] {
-        &self.values[index * BLOCK * self.width..][..BLOCK * self.width]
+    fn make(&self, index: usize, out: &mut [T]) {
+        let rows = index * BLOCK..self.rows.min((index + 1) * BLOCK);
+        let (columns, ones) = out.split_at_mut((self.width - 1) * BLOCK);
+        ones[..rows.len()].fill(T::ONE);
+        (self.fill)(rows, columns);
+    }
+
+    fn block<'b>(&'b self, index: usize, spare: &'b mut Aligned<T>) -> &'b [T] {
+        let size = BLOCK * self.width;
+        self.kept.get(index * size..(index + 1) * size).unwrap_or_else(|| {
+            *spare = Aligned::zeros(size);
+            self.make(index, spare);
+            spare
+        })
     }
 
     fn blocks(&self) -> usize {
@@ -58,7 +92,7 @@ impl<T: Real> Dense<T> {
     }
 }
 
-impl<T: Real + Into<f64>> Layout for Dense<T> {
+impl<T: Real + Into<f64>> Layout for Dense<'_, T> {
     fn pass(
         &self,
         point: &[f64],
@@ -72,10 +106,11 @@ impl<T: Real + Into<f64>> Layout for Dense<T> {
         let run = piece_length(self.blocks(), BLOCK * (self.width + 32) * outputs, 32);
         let parts = map_chunks(derivatives, run * BLOCK * outputs, cx, |piece, derivatives| {
             let (mut loss, mut part) = (0.0, vec![T::ZERO; point.len()]);
-            let mut scores = Aligned::<T>::zeros(outputs * BLOCK);
-            for (index, derivatives) in (piece * run..).zip(derivatives.chunks_mut(BLOCK * outputs))
-            {
-                let block = View::new(self.block(index), BLOCK);
+            let (mut scores, mut spare) =
+                (Aligned::<T>::zeros(outputs * BLOCK), Aligned::default());
+            let blocks = (piece * run..).zip(derivatives.chunks_mut(BLOCK * outputs));
+            for (index, derivatives) in blocks.take_while(|_| cx.check().is_ok()) {
+                let block = View::new(self.block(index, &mut spare), BLOCK);
                 scores.fill(T::ZERO);
                 add_product(cx.simd, &mut scores, BLOCK, View::new(&weights, self.width), block);
                 exchange(&mut scores, derivatives, |score, other| *other = score.widen());
@@ -97,12 +132,12 @@ impl<T: Real + Into<f64>> Layout for Dense<T> {
         // Relative to the largest, weights cannot overflow `T`, and negligible ones are left out.
         let largest = weights.iter().fold(0.0, |largest: f64, &weight| largest.max(weight));
         let parts = cx.run_jobs(self.blocks().div_ceil(run), usize::MAX, |piece| {
-            let mut part = vec![T::ZERO; width * width];
+            let (mut part, mut spare) = (vec![T::ZERO; width * width], Aligned::default());
             let (mut packed, mut filled) = (vec![T::ZERO; 2 * BLOCK * width], 0);
             let end = self.blocks().min((piece + 1) * run);
             for index in piece * run..end {
                 cx.check()?;
-                let block = self.block(index);
+                let block = self.block(index, &mut spare);
                 for (row, weight) in weights[index * BLOCK..].iter().take(BLOCK).enumerate() {
                     if *weight > largest * T::EPSILON * T::EPSILON {
                         let scale = T::narrow((weight / largest).sqrt());
@@ -142,8 +177,9 @@ impl<T: Real + Into<f64>> Layout for Dense<T> {
         let run = piece_length(moments.len(), self.rows, 32);
         cx.for_each_chunk(&mut moments, run, |piece, moments| {
             let (mut values, mut weighted) = ([0.0; BLOCK], [0.0; BLOCK]);
+            let mut spare = Aligned::default();
             for (index, weights) in weights.chunks(BLOCK).enumerate() {
-                let columns = self.block(index).chunks_exact(BLOCK).skip(piece * run);
+                let columns = self.block(index, &mut spare).chunks_exact(BLOCK).skip(piece * run);
                 dispatch!(cx.simd, |simd| for (sums, column) in moments.iter_mut().zip(columns) {
                     for (row, weight) in weights.iter().enumerate() {
                         values[row] = column[row].widen();

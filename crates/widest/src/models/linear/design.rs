@@ -2,8 +2,9 @@
 
 use std::sync::Mutex;
 
-use super::dense::Dense;
+use super::dense::{Dense, Fill, centred};
 use super::sparse::Sparse;
+use crate::compute::simd::Real;
 use crate::compute::{Reservation, lock};
 use crate::data::Row;
 use crate::{Context, Features, Result};
@@ -35,27 +36,32 @@ pub(super) trait Layout: Sync + Send {
     fn costs(&self, outputs: usize) -> (f64, f64);
 }
 
-pub(super) struct Design {
+pub(crate) struct Design<'a> {
     pub(super) rows: usize,
     pub(super) columns: usize,
     /// What was subtracted from each column; empty if nothing was.
     pub(super) centre: Vec<f64>,
     /// The relative rounding error of a product.
     pub(super) epsilon: f64,
-    pub(super) layout: Box<dyn Layout>,
+    /// Set where the columns are so correlated that only a whole Hessian will do. It is measured
+    /// on about this many rows.
+    pub(super) hessian_rows: Option<usize>,
+    pub(super) layout: Box<dyn Layout + 'a>,
     _memory: Reservation,
 }
 
 /// Sparse storage pays below this share of non-zeros, whichever way the rows arrived.
 const SPARSE_BELOW: f64 = 0.08;
 /// Single precision is worth having from this many values.
-const SINGLE_FROM: usize = 1 << 18;
+pub(crate) const SINGLE_FROM: usize = 1 << 18;
+/// A Hessian from this many is right to about a quarter in every direction.
+const HESSIAN_ROWS_PER_COLUMN: usize = 64;
 
-impl Design {
+impl<'a> Design<'a> {
     /// `may_centre` says that a free intercept absorbs any shift. `may_round` says that the
     /// tolerance is far above the rounding error of `f32`.
     pub(super) fn new(
-        features: &Features,
+        features: &'a Features,
         rows: &[usize],
         may_centre: bool,
         may_round: bool,
@@ -68,6 +74,7 @@ impl Design {
             columns,
             centre,
             epsilon,
+            hessian_rows: None,
             layout,
             _memory: cx.reserve(bytes),
         };
@@ -83,12 +90,37 @@ impl Design {
             let spread = if column.high > column.low { column.high - column.low } else { size };
             size == 0.0 || ((1e-9..1e9).contains(&size) && size <= 16.0 * spread)
         };
+        let shape = (rows.len(), columns);
         if may_round && cells >= SINGLE_FROM && summary.iter().zip(&centre).all(survives_rounding) {
-            let layout = Box::new(Dense::<f32>::new(features, rows, &centre, cx));
+            let fill = centred::<f32>(features, rows.into(), centre.clone());
+            let layout = Box::new(Dense::new(shape, fill, rows.len(), cx));
             design(centre, f32::EPSILON.into(), 4 * cells, layout)
         } else {
-            let layout = Box::new(Dense::<f64>::new(features, rows, &centre, cx));
+            let fill = centred::<f64>(features, rows.into(), centre.clone());
+            let layout = Box::new(Dense::new(shape, fill, rows.len(), cx));
             design(centre, f64::EPSILON, 8 * cells, layout)
+        }
+    }
+
+    /// Columns that `fill` computes. Rows that the memory budget cannot hold are computed again in
+    /// each pass, to the same bits.
+    pub(crate) fn computed<T: Real + Into<f64>>(
+        (rows, columns): (usize, usize),
+        fill: Fill<'a, T>,
+        cx: &Context,
+    ) -> Self {
+        let hold =
+            |kept: usize| Some((kept, cx.try_reserve(kept * (columns + 1) * size_of::<T>())?));
+        let held = (1..=16).rev().find_map(|sixteenths| hold(rows * sixteenths / 16));
+        let (kept, _memory) = held.unwrap_or_else(|| (0, cx.reserve(0)));
+        Self {
+            rows,
+            columns,
+            centre: Vec::new(),
+            epsilon: T::EPSILON,
+            hessian_rows: Some(HESSIAN_ROWS_PER_COLUMN * columns),
+            layout: Box::new(Dense::new((rows, columns), fill, kept, cx)),
+            _memory,
         }
     }
 

@@ -15,7 +15,7 @@ use crate::data::Row;
 use crate::{Context, Features, Result};
 
 /// The rows that every class's problem reads.
-pub(super) struct Rows<'a> {
+pub(crate) struct Rows<'a> {
     features: Features<'a>,
     chosen: Vec<usize>,
     centre: Vec<f64>,

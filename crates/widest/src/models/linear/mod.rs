@@ -1,17 +1,17 @@
 //! Models whose scores are linear in the features.
 
 mod curvature;
-mod dense;
-mod design;
+pub(super) mod dense;
+pub(super) mod design;
 mod dual;
 pub(super) mod labels;
 pub(super) mod layer;
 mod logistic;
 pub(super) mod loss;
 mod model;
-mod path;
+pub(super) mod path;
 mod perceptron;
-mod plan;
+pub(super) mod plan;
 pub(super) mod plateau;
 mod primal;
 mod sparse;

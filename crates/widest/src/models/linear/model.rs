@@ -13,7 +13,7 @@ use crate::{Context, Features, Prediction, Predictor, Result, Warning};
 /// and for a perceptron `mistakes`.
 #[derive(Clone, Debug)]
 pub struct LinearModel {
-    layer: Layer,
+    pub(in crate::models) layer: Layer,
     /// Whether the scores are log odds.
     has_probabilities: bool,
     training: Training,

@@ -18,19 +18,64 @@ use crate::learn::{Report, Settings, Sweep};
 use crate::{Context, Examples, Learner, Result, Warning, WarningKind};
 
 /// A learner whose candidates that differ in strength alone lie on one path.
-pub(super) trait Penalised: Learner<Model = LinearModel> {
+pub(crate) trait Penalised: Learner<Model: Linear> {
     /// Checks the settings and reads them.
     fn plan(&self) -> Result<Plan>;
 }
 
-pub(super) fn fit(learner: &impl Penalised, data: &Examples, cx: &Context) -> Result<LinearModel> {
+/// A model that is linear in columns which it makes from the features.
+pub(crate) trait Linear: Sized {
+    /// What it needs to make them.
+    type Basis;
+
+    /// Those columns for the given rows.
+    fn columns<'a>(
+        data: &'a Examples,
+        rows: &[usize],
+        settings: &Settings,
+        plan: &Plan,
+        cx: &'a Context,
+    ) -> Result<(Form<'a>, Self::Basis)>;
+
+    fn on(basis: &Self::Basis, linear: LinearModel) -> Self;
+}
+
+impl Linear for LinearModel {
+    type Basis = ();
+
+    fn columns<'a>(
+        data: &'a Examples,
+        rows: &[usize],
+        _: &Settings,
+        plan: &Plan,
+        cx: &'a Context,
+    ) -> Result<(Form<'a>, ())> {
+        let (features, columns) = (data.features(), data.features().columns());
+        super::model::check_size(columns, data.classes()?.1, cx)?;
+        let may_centre = plan.intercept == Intercept::Free;
+        // Coordinate descent crawls where many rows share few columns.
+        let wide = columns > 160 && (plan.loss == LossKind::Hinge || 4 * columns > rows.len());
+        let form = if plan.dual.unwrap_or(wide) {
+            Form::Dual(Rows::new(features, rows, may_centre, cx)?)
+        } else {
+            Form::Primal(Design::new(features, rows, may_centre, plan.may_round(), cx))
+        };
+        Ok((form, ()))
+    }
+
+    fn on((): &(), linear: Self) -> Self {
+        linear
+    }
+}
+
+pub(crate) fn fit<L: Penalised>(learner: &L, data: &Examples, cx: &Context) -> Result<L::Model> {
     let plan = learner.plan()?;
-    let prepared = Prepared::new(data, learner.settings(), &plan, cx)?;
-    Path::new(&prepared).fit(&plan, false, cx)
+    let (prepared, basis) = Prepared::new(learner, data, &plan, cx)?;
+    Ok(Linear::on(&basis, Path::new(&prepared).fit(&plan, false, cx)?))
 }
 
 /// Walks each group's path from the strongest penalty down.
-pub(super) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Report) -> Result<()> {
+pub(crate) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Report) -> Result<()> {
     request.for_each_group(cx, report, |fold, group, cx, finish| {
         let mut plans = Vec::new();
         for &candidate in group {
@@ -41,8 +86,8 @@ pub(super) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Repo
         }
         plans.sort_by(|a, b| b.1.strength.total_cmp(&a.1.strength));
         let Some((first, plan)) = plans.first() else { return Ok(()) };
-        let prepared =
-            match Prepared::new(&fold.train, request.candidates[*first].settings(), plan, cx) {
+        let (prepared, basis) =
+            match Prepared::new(&request.candidates[*first], &fold.train, plan, cx) {
                 Ok(prepared) => prepared,
                 Err(error) => {
                     return plans.iter().try_for_each(|(c, _)| finish(*c, Err(error.clone())));
@@ -54,7 +99,7 @@ pub(super) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Repo
             if plan.strength == 0.0 {
                 path = Path::new(&prepared);
             }
-            let model = path.fit(plan, true, cx);
+            let model = path.fit(plan, true, cx).map(|linear| L::Model::on(&basis, linear));
             finish(*candidate, model.and_then(|model| request.outcome(&model, fold, cx)))?;
         }
         Ok(())
@@ -64,30 +109,24 @@ pub(super) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Repo
 /// What all the fits of a path read.
 struct Prepared<'a> {
     labels: Labels,
-    columns: usize,
     form: Form<'a>,
 }
 
-enum Form<'a> {
-    Primal(Design),
+pub(crate) enum Form<'a> {
+    Primal(Design<'a>),
     Dual(Rows<'a>),
 }
 
 impl<'a> Prepared<'a> {
-    fn new(data: &'a Examples, settings: &Settings, plan: &Plan, cx: &Context) -> Result<Self> {
-        let (labels, features) = (Labels::new(data, settings)?, data.features());
-        let (rows, columns) = (&labels.rows, features.columns());
-        super::model::check_size(columns, labels.class_weights.len(), cx)?;
-        let may_centre = plan.intercept == Intercept::Free;
-        // Coordinate descent crawls where many rows share few columns.
-        let wide = columns > 160 && (plan.loss == LossKind::Hinge || 4 * columns > rows.len());
-        let form = if plan.dual.unwrap_or(wide) {
-            Form::Dual(Rows::new(features, rows, may_centre, cx)?)
-        } else {
-            let may_round = plan.tol >= 1e-5 && plan.loss != LossKind::Hinge;
-            Form::Primal(Design::new(features, rows, may_centre, may_round, cx))
-        };
-        Ok(Self { labels, columns, form })
+    fn new<L: Penalised>(
+        learner: &L,
+        data: &'a Examples,
+        plan: &Plan,
+        cx: &'a Context,
+    ) -> Result<(Self, <L::Model as Linear>::Basis)> {
+        let labels = Labels::new(data, learner.settings())?;
+        let (form, basis) = L::Model::columns(data, &labels.rows, learner.settings(), plan, cx)?;
+        Ok((Self { labels, form }, basis))
     }
 
     /// A problem's solver, with the best intercepts for zero weights where they are known.
@@ -127,7 +166,7 @@ impl<'a> Path<'a> {
     }
 
     fn fit(&mut self, plan: &Plan, goes_on: bool, cx: &Context) -> Result<LinearModel> {
-        let Prepared { labels, columns, .. } = self.prepared;
+        let labels = &self.prepared.labels;
         let problems = if plan.loss == LossKind::Logistic { 1 } else { labels.outputs() };
         let (inner, finished) =
             (if problems > 1 { cx.silent() } else { cx.clone() }, AtomicUsize::new(0));
@@ -135,6 +174,7 @@ impl<'a> Path<'a> {
             let earlier = lock(&self.solvers[problem]).take();
             let mut solver = earlier.unwrap_or_else(|| self.prepared.solver(problem, plan, cx));
             let solution = solve(&mut solver, labels, problem, plan, &inner)?;
+            cx.check()?;
             ensure!(
                 solution.stop != Stop::Overflow
                     && solution.weights.iter().chain(&solution.intercepts).all(|v| v.is_finite()),
@@ -164,9 +204,10 @@ impl<'a> Path<'a> {
         };
         let intercepts =
             solutions.iter().flat_map(|solution| solution.intercepts.clone()).collect();
-        let mut weights = Vec::with_capacity(columns * labels.outputs());
+        let columns = solutions[0].weights.len();
+        let mut weights = Vec::with_capacity(columns * problems);
         solutions.into_iter().for_each(|solution| weights.extend(solution.weights));
-        let weights = if problems > 1 { transpose(&weights, *columns) } else { weights };
+        let weights = if problems > 1 { transpose(&weights, columns) } else { weights };
         Ok(LinearModel::new(labels, weights, intercepts, plan.loss == LossKind::Logistic, training))
     }
 }

@@ -3,7 +3,7 @@
 use crate::compute::quasi_newton::Stop;
 use crate::learn::{Parameter, Range, Settings, Value};
 
-pub(super) const FIT_INTERCEPT: Parameter = Parameter {
+pub(crate) const FIT_INTERCEPT: Parameter = Parameter {
     name: "fit_intercept",
     help: "whether scores have a constant term",
     ranges: &[Range::Flag],
@@ -11,7 +11,7 @@ pub(super) const FIT_INTERCEPT: Parameter = Parameter {
     grid: &[],
 };
 
-pub(super) const INTERCEPT_SCALING: Parameter = Parameter {
+pub(crate) const INTERCEPT_SCALING: Parameter = Parameter {
     name: "intercept_scaling",
     help: "penalises the intercept as the weight of a constant feature of this value",
     ranges: &[Range::None, Range::Positive],
@@ -19,7 +19,7 @@ pub(super) const INTERCEPT_SCALING: Parameter = Parameter {
     grid: &[],
 };
 
-pub(super) const TOL: Parameter = Parameter {
+pub(crate) const TOL: Parameter = Parameter {
     name: "tol",
     help: "how close to the optimum the solver must come",
     ranges: &[Range::NotNegative],
@@ -27,7 +27,7 @@ pub(super) const TOL: Parameter = Parameter {
     grid: &[],
 };
 
-pub(super) const MAX_ITER: Parameter = Parameter {
+pub(crate) const MAX_ITER: Parameter = Parameter {
     name: "max_iter",
     help: "the most iterations of the solver",
     ranges: &[Range::Whole(0)],
@@ -37,34 +37,39 @@ pub(super) const MAX_ITER: Parameter = Parameter {
 
 /// min Σ weight · loss + strength · (l1_ratio · ‖w‖₁ + (1 − l1_ratio) · ½‖w‖²).
 #[derive(Clone, Copy)]
-pub(super) struct Plan {
-    pub(super) loss: LossKind,
+pub(crate) struct Plan {
+    pub(crate) loss: LossKind,
     /// 1 / C.
-    pub(super) strength: f64,
-    pub(super) l1_ratio: f64,
-    pub(super) intercept: Intercept,
-    pub(super) tol: f64,
-    pub(super) max_iter: usize,
+    pub(crate) strength: f64,
+    pub(crate) l1_ratio: f64,
+    pub(crate) intercept: Intercept,
+    pub(crate) tol: f64,
+    pub(crate) max_iter: usize,
     /// Whether to solve the dual; `None` chooses by the data's shape.
-    pub(super) dual: Option<bool>,
+    pub(crate) dual: Option<bool>,
 }
 
 impl Plan {
+    /// Whether the tolerance is far above the rounding error of `f32`.
+    pub(crate) fn may_round(&self) -> bool {
+        self.tol >= 1e-5 && self.loss != LossKind::Hinge
+    }
+
     /// The primal solvers stop when a step promises less than this share of the objective.
-    pub(super) fn least_gain(&self) -> f64 {
+    pub(crate) fn least_gain(&self) -> f64 {
         (10.0 * self.tol * self.tol).clamp(1e-26, 1e-2)
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum LossKind {
+pub(crate) enum LossKind {
     Logistic,
     SquaredHinge,
     Hinge,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Intercept {
+pub(crate) enum Intercept {
     None,
     Free,
     /// The penalised weight of a constant feature of this value, as in LIBLINEAR.
@@ -72,7 +77,7 @@ pub(super) enum Intercept {
 }
 
 impl Intercept {
-    pub(super) fn of(settings: &Settings) -> Self {
+    pub(crate) fn of(settings: &Settings) -> Self {
         match settings.optional_number(INTERCEPT_SCALING.name) {
             _ if !settings.flag(FIT_INTERCEPT.name) => Self::None,
             Some(scale) => Self::Scaled(scale),
@@ -81,7 +86,7 @@ impl Intercept {
     }
 
     /// What multiplies the intercept inside the penalty.
-    pub(super) fn penalty(self) -> f64 {
+    pub(crate) fn penalty(self) -> f64 {
         if let Self::Scaled(scale) = self { 1.0 / scale } else { 0.0 }
     }
 }

@@ -11,7 +11,7 @@ const DAMPING: f64 = 0.01;
 
 /// One problem's solver, which starts each solve where the last one ended.
 pub(super) struct Primal<'a> {
-    design: &'a Design,
+    design: &'a Design<'a>,
     outputs: usize,
     /// On the centred columns.
     point: Vec<f64>,
@@ -22,7 +22,7 @@ pub(super) struct Primal<'a> {
 
 impl<'a> Primal<'a> {
     /// Starts from zero weights and these intercepts, one for each output.
-    pub(super) fn new(design: &'a Design, intercepts: &[f64], plan: &Plan) -> Self {
+    pub(super) fn new(design: &'a Design<'a>, intercepts: &[f64], plan: &Plan) -> Self {
         let outputs = intercepts.len();
         let mut point = vec![0.0; design.columns * outputs];
         point.extend(intercepts);
@@ -184,7 +184,7 @@ fn remove_mean(values: &mut [f64]) {
 }
 
 struct Problem<'a> {
-    design: &'a Design,
+    design: &'a Design<'a>,
     loss: Loss<'a>,
     ridge: Ridge,
     has_l1: bool,
@@ -203,6 +203,7 @@ impl Objective for Problem<'_> {
             move |first, scores: &mut [f64]| loss.differentiate(level, first, scores);
         let mut value =
             self.design.layout.pass(point, &differentiate, &mut self.derivatives, gradient, cx);
+        cx.check()?;
         self.curvature.count_pass();
         let split = point.len() - loss.outputs();
         let (weights, intercepts) = gradient.split_at_mut(split);

@@ -14,14 +14,16 @@
 mod decision;
 mod describe;
 mod fit;
+pub(crate) mod forecast;
 mod formulation;
 mod model;
-mod parameters;
+pub(super) mod parameters;
 mod parts;
 mod path;
 mod probability;
 mod record;
 mod scoring;
+pub(super) mod sharpness;
 mod solver;
 mod sweep;
 
@@ -31,7 +33,7 @@ use parameters::Machine;
 pub use parts::SvmParts;
 
 pub use crate::kernel::{CustomKernel, Kernel};
-use crate::learn::{Axis, Report, Settings, Sweep};
+use crate::learn::{Axis, Folds, Report, Settings, Sweep};
 use crate::{Context, Examples, Learner, Result};
 
 macro_rules! learner {
@@ -97,11 +99,16 @@ macro_rules! learner {
             }
 
             fn fit(&self, data: &Examples, cx: &Context) -> Result<SvmModel> {
+                self.warn_if_slow(data, data.rows(), cx);
                 self.0.fit(data, cx)
             }
 
             fn default_grid(&self, data: &Examples) -> Vec<Axis> {
-                self.0.default_grid(data)
+                sharpness::default_grid(&self.0.settings, data)
+            }
+
+            fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context) {
+                forecast::warn_if_slow(&self.0, sample, rows, cx);
             }
 
             fn shares_work_with(&self, other: &Self) -> bool {
@@ -109,6 +116,9 @@ macro_rules! learner {
             }
 
             fn sweep(request: &Sweep<Self>, cx: &Context, report: Report) -> Result<()> {
+                if let (Some(first), Folds::Shared { data, splits }) = (request.candidates.first(), request.folds) {
+                    first.warn_if_slow(data, splits.first().map_or(0, |split| split.train.len()), cx);
+                }
                 let machines: Vec<_> = request.candidates.iter().map(|learner| learner.0.clone()).collect();
                 Machine::sweep(&request.with_candidates(&machines), cx, report)
             }

@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use super::SvmParts;
 use super::decision::Rule;
 use super::describe::Diagnostics;
-use crate::error::ensure;
 use crate::kernel::{Expansion, Kernel, Source};
 use crate::learn::Description;
 use crate::{Context, Features, Matrix, Prediction, Predictor, Result, Warning};
@@ -56,26 +55,9 @@ impl SvmModel {
         cx: &Context,
         take: impl Fn(Matrix) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let (given, known) = (features.columns(), self.parts.support_vectors.columns());
-        let any_width = features.is_sparse() && self.parts.kernel != Kernel::Precomputed;
-        ensure!(
-            given == known || any_width,
-            Input,
-            "the rows have {given} columns, but the model was trained on {known}"
-        );
         cx.check()?;
-        let expansion =
-            self.expansion.get_or_init(|| self.pack(cx)).as_ref().map_err(Clone::clone)?;
-        let rows: Vec<usize> = (0..features.rows()).collect();
-        let blocks = expansion.map_blocks(features, &rows, cx, |sums| {
-            sums.values().iter().all(|sum| sum.is_finite()).then(|| take(sums))
-        })?;
-        let blocks: Option<Vec<R>> = blocks.into_iter().collect();
-        blocks.ok_or_else(|| {
-            crate::Error::Numerical(
-                "the kernel overflows on these rows: scale them as the training rows were".into(),
-            )
-        })
+        let expansion = self.expansion.get_or_init(|| self.pack(cx));
+        expansion.as_ref().map_err(Clone::clone)?.map_rows(features, cx, take)
     }
 
     /// Packs the support vectors in `f32` if, on a sample of them, that is measured to change the

@@ -1,11 +1,11 @@
 //! The parameters of the five formulations, and their checked values.
 
 use super::Formulation;
+use super::sharpness::{follows_data, kernel_of};
 use super::solver::Controls;
-use crate::error::ensure;
 use crate::kernel::Kernel;
-use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Settings, Value};
-use crate::{Error, Examples, Result};
+use crate::learn::{CLASS_WEIGHT, Parameter, Range, Settings, Value};
+use crate::{Examples, Result};
 
 const fn parameter(
     name: &'static str,
@@ -55,19 +55,19 @@ const KERNEL: Parameter = parameter(
     Value::word("rbf"),
     "the similarity between rows",
 );
-const GAMMA: Parameter = parameter(
+pub(crate) const GAMMA: Parameter = parameter(
     "gamma",
     &[Range::NotNegative, Range::Words(&["scale", "auto"])],
     Value::word("scale"),
     "the kernel's sharpness; scale is 1 / (columns · variance), auto is 1 / columns",
 );
-const SIGMA: Parameter = parameter(
+pub(crate) const SIGMA: Parameter = parameter(
     "sigma",
     &[Range::None, Range::Positive],
     Value::None,
     "the RBF kernel's width; replaces gamma by 1 / (2 · sigma²)",
 );
-const DEGREE: Parameter =
+pub(crate) const DEGREE: Parameter =
     parameter("degree", &[Range::Whole(0)], Value::Number(3.0), "the polynomial kernel's power");
 const COEF0: Parameter = parameter(
     "coef0",
@@ -189,56 +189,14 @@ impl Machine {
             .equal_except(&other.settings, &["C", "lam", "gamma", "sigma", "degree", "coef0"])
     }
 
-    fn has_gamma(&self) -> bool {
-        matches!(self.settings.word("kernel"), "rbf" | "poly" | "sigmoid")
-    }
-
     /// Whether the kernel function changes with the training rows.
     pub(super) fn kernel_follows_data(&self) -> bool {
-        self.has_gamma()
-            && self.settings.word("gamma") == "scale"
-            && self.settings.optional_number("sigma").is_none()
+        follows_data(&self.settings)
     }
 
     /// The kernel function for this data. The settings must have been checked.
     pub(super) fn kernel(&self, data: &Examples) -> Result<Kernel> {
-        let (settings, features) = (&self.settings, data.features());
-        if let Some(custom) = self.custom() {
-            return Ok(custom.clone());
-        }
-        let (name, columns) = (settings.word("kernel"), features.columns().max(1) as f64);
-        if name == "precomputed" {
-            let (rows, columns) = (features.rows(), features.columns());
-            ensure!(
-                rows == columns,
-                Input,
-                "a precomputed kernel matrix must be square, not {rows} by {columns}"
-            );
-        }
-        let gamma = match (settings.optional_number("sigma"), settings.optional_number("gamma")) {
-            (Some(sigma), _) => {
-                ensure!(
-                    name == "rbf",
-                    Parameter,
-                    "sigma is the RBF kernel's width; the {name} kernel has none"
-                );
-                0.5 / (sigma * sigma)
-            }
-            (None, Some(gamma)) => gamma,
-            (None, None) if self.kernel_follows_data() => {
-                let (means, variance) = moments(data);
-                let mean = means.iter().sum::<f64>() / columns;
-                inverse_or_one(variance + means.iter().map(|m| (m - mean).powi(2)).sum::<f64>())
-            }
-            (None, None) => 1.0 / columns,
-        };
-        ensure!(
-            gamma.is_finite(),
-            Numerical,
-            "gamma overflows: scale the features, or raise sigma"
-        );
-        Kernel::named(name, gamma, settings.number("coef0"), settings.number("degree") as u32)
-            .ok_or_else(|| Error::Parameter(format!("unknown kernel '{name}'")))
+        self.custom().cloned().map_or_else(|| kernel_of(&self.settings, data), Ok)
     }
 
     /// C, for a fit whose rows weigh `total` in all; 1 for a formulation that has none.
@@ -257,50 +215,4 @@ impl Machine {
             projected_gradient: self.settings.word("solver") == "projected-gradient",
         }
     }
-
-    pub(super) fn default_grid(&self, data: &Examples) -> Vec<Axis> {
-        let settings = &self.settings;
-        let mut grid = if settings.optional_number("lam").is_some() {
-            vec![]
-        } else {
-            settings.default_grid()
-        };
-        let open = !settings.is_set("gamma") && settings.optional_number("sigma").is_none();
-        // In a polynomial without a constant, gamma only rescales C.
-        let matters =
-            settings.word("kernel") != "poly" || settings.optional_number("coef0") != Some(0.0);
-        if open && self.has_gamma() && matters {
-            let centre = inverse_or_one(moments(data).1);
-            let values = (-3..=2).map(|power| centre * 4f64.powi(power));
-            grid.insert(0, Axis { grows: true, ..Axis::new("gamma", values) });
-        }
-        grid
-    }
-}
-
-fn inverse_or_one(value: f64) -> f64 {
-    if value > 0.0 { 1.0 / value } else { 1.0 }
-}
-
-/// The weighted mean of each column, and the sum of the columns' variances.
-fn moments(data: &Examples) -> (Vec<f64>, f64) {
-    let features = data.features();
-    let total: f64 = (0..data.rows()).map(|row| data.weight(row)).sum();
-    let (mut means, mut present) = (vec![0.0; features.columns()], vec![0.0; features.columns()]);
-    for row in 0..data.rows() {
-        let weight = data.weight(row);
-        features.row(row).for_each_nonzero(|column, value| {
-            means[column] += weight * value;
-            present[column] += weight;
-        });
-    }
-    means.iter_mut().for_each(|mean| *mean /= total);
-    let mut squares: f64 =
-        means.iter().zip(present).map(|(mean, present)| (total - present) * mean * mean).sum();
-    for row in 0..data.rows() {
-        let (weight, mut sum) = (data.weight(row), 0.0);
-        features.row(row).for_each_nonzero(|column, value| sum += (value - means[column]).powi(2));
-        squares += weight * sum;
-    }
-    (means, squares / total)
 }

@@ -1,0 +1,138 @@
+//! Nyström's feature map (Williams and Seeger, 2001).
+//!
+//! If the landmarks' kernel matrix is L·Lᵀ, a row x becomes L⁻¹·K(landmarks, x). A linear SVM on
+//! those columns is the kernel SVM whose functions are confined to the landmarks' span.
+
+use super::ApproximateModel;
+use crate::compute::aligned::Aligned;
+use crate::compute::cholesky::Cholesky;
+use crate::compute::linalg::{View, add_product, transpose};
+use crate::compute::random::{SliceRandom, generator};
+use crate::compute::simd::Real;
+use crate::error::ensure;
+use crate::kernel::{Kernel, Landmarks, Source};
+use crate::learn::Settings;
+use crate::models::linear::LinearModel;
+use crate::models::linear::dense::{BLOCK, Fill};
+use crate::models::linear::design::{Design, SINGLE_FROM};
+use crate::models::linear::path::{Form, Linear};
+use crate::models::linear::plan::Plan;
+use crate::models::svm::sharpness::kernel_of;
+use crate::{Context, Error, Examples, Features, Result};
+
+/// Rows of L, or of its inverse, that are worked on together.
+const BAND: usize = 48;
+/// The factor, its inverse, and a Hessian with its parts and factor all grow with the rank squared.
+const BYTES_PER_PAIR: usize = 96;
+
+pub(crate) struct Basis {
+    kernel: Kernel,
+    landmarks: Features<'static>,
+    factor: Cholesky,
+}
+
+impl Linear for ApproximateModel {
+    type Basis = Basis;
+
+    fn columns<'a>(
+        data: &'a Examples,
+        rows: &[usize],
+        settings: &Settings,
+        plan: &Plan,
+        cx: &'a Context,
+    ) -> Result<(Form<'a>, Basis)> {
+        let rank = rows.len().min(settings.number("n_components") as usize);
+        ensure!(
+            rank <= 1024 || cx.could_hold(BYTES_PER_PAIR.saturating_mul(rank * rank)),
+            Parameter,
+            "a rank of {rank} does not fit in the memory budget: raise it, or lower n_components"
+        );
+        let mut landmarks = rows.to_vec();
+        let landmarks = landmarks.partial_shuffle(&mut generator(cx.seed(), 0), rank).0;
+        landmarks.sort_unstable();
+
+        let source = Source::new(data.features(), rows, kernel_of(settings, data)?, cx)?;
+        let single = plan.may_round()
+            && rows.len() * rank >= SINGLE_FROM
+            && source.space.fits_single(&source.kernel);
+        // Without this, directions in which the landmarks barely differ would magnify rounding.
+        let factor = factor(&source, landmarks, if single { 1e-6 } else { 1e-10 })?;
+        let (shape, inverse) = ((rows.len(), rank), invert(&factor, rank, cx)?);
+        let design = match single {
+            true => Design::computed(shape, map::<f32>(&source, landmarks, rows, inverse), cx),
+            false => Design::computed(shape, map::<f64>(&source, landmarks, rows, inverse), cx),
+        };
+        let landmarks = data.features().select(landmarks);
+        Ok((Form::Primal(design), Basis { kernel: source.kernel, landmarks, factor }))
+    }
+
+    /// Folds the map into the weights, so that they multiply kernel values.
+    fn on(basis: &Basis, mut linear: LinearModel) -> Self {
+        let (rank, layer) = (basis.landmarks.rows(), &mut linear.layer);
+        let mut weights = transpose(&layer.weights, layer.outputs());
+        weights.chunks_exact_mut(rank).for_each(|weights| basis.factor.solve_backward(weights));
+        layer.weights = transpose(&weights, rank);
+        Self::new(basis.kernel.clone(), basis.landmarks.clone(), linear)
+    }
+}
+
+/// Factors the landmarks' kernel matrix, with its diagonal raised by the share `lift` of its mean.
+fn factor(source: &Source, landmarks: &[usize], lift: f64) -> Result<Cholesky> {
+    let (rank, cx) = (landmarks.len(), source.cx);
+    let mut matrix = vec![0.0; rank * rank];
+    cx.for_each_chunk(&mut matrix, BLOCK * rank, |piece, out| {
+        let own = &landmarks[piece * BLOCK..][..out.len() / rank];
+        Landmarks::new(source, own).write(landmarks, out, rank);
+    });
+    let mean = matrix.iter().step_by(rank + 1).sum::<f64>() / rank as f64;
+    let lift = lift * if mean > 0.0 { mean } else { 1.0 };
+    matrix.iter_mut().step_by(rank + 1).for_each(|value| *value += lift);
+    let fill =
+        |slot: usize, row: &mut [f64]| row.copy_from_slice(&matrix[slot * rank..][..row.len()]);
+    let mut factor = Cholesky::new(cx.simd);
+    for top in (0..rank).step_by(BAND) {
+        cx.check()?;
+        if !factor.append(BAND.min(rank - top), 0.1 * lift, &fill) {
+            let remedy = "scale the features, or lower gamma or the degree";
+            return Err(Error::Numerical(format!(
+                "rounding spoils the kernel on this data: {remedy}"
+            )));
+        }
+    }
+    Ok(factor)
+}
+
+/// L⁻¹, by rows.
+fn invert(factor: &Cholesky, rank: usize, cx: &Context) -> Result<Vec<f64>> {
+    let bands = cx.run_jobs(rank.div_ceil(BAND), usize::MAX, |band| {
+        let unit = |one: usize| (0..rank).map(|at| f64::from(at == one)).collect();
+        let mut columns: Vec<Vec<f64>> = (band * BAND..rank).take(BAND).map(unit).collect();
+        factor.solve_forward(&mut columns);
+        Ok(columns.concat())
+    })?;
+    Ok(transpose(&bands.concat(), rank))
+}
+
+fn map<'a, T: Real>(
+    source: &Source<'a>,
+    landmarks: &[usize],
+    rows: &[usize],
+    inverse: Vec<f64>,
+) -> Fill<'a, T> {
+    let (rank, level, rows) = (landmarks.len(), source.cx.simd, rows.to_vec());
+    let landmarks = Landmarks::new(source, landmarks);
+    // Products with anything smaller could be denormal, and slow.
+    let least = 1e-12 * inverse.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+    let flush = |value: f64| T::narrow(if value.abs() < least { 0.0 } else { value });
+    let inverse: Vec<T> = inverse.into_iter().map(flush).collect();
+    Box::new(move |span, out| {
+        let mut values = Aligned::zeros(rank * BLOCK);
+        landmarks.write(&rows[span], &mut values, BLOCK);
+        for top in (0..rank).step_by(BAND) {
+            let bottom = rank.min(top + BAND);
+            let band = View::strided(&inverse[top * rank..], bottom - top, bottom, rank);
+            let values = View::new(&values[..bottom * BLOCK], BLOCK);
+            add_product(level, &mut out[top * BLOCK..], BLOCK, band, values);
+        }
+    })
+}

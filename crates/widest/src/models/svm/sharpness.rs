@@ -1,0 +1,93 @@
+//! The kernel that settings name, and how its sharpness γ follows from the data.
+
+use crate::error::ensure;
+use crate::kernel::Kernel;
+use crate::learn::{Axis, Settings};
+use crate::{Error, Examples, Result};
+
+fn has_gamma(settings: &Settings) -> bool {
+    matches!(settings.word("kernel"), "rbf" | "poly" | "sigmoid")
+}
+
+pub(super) fn follows_data(settings: &Settings) -> bool {
+    has_gamma(settings)
+        && settings.word("gamma") == "scale"
+        && settings.optional_number("sigma").is_none()
+}
+
+/// The settings must have been checked.
+pub(crate) fn kernel_of(settings: &Settings, data: &Examples) -> Result<Kernel> {
+    let features = data.features();
+    let (name, columns) = (settings.word("kernel"), features.columns().max(1) as f64);
+    if name == "precomputed" {
+        let (rows, columns) = (features.rows(), features.columns());
+        ensure!(
+            rows == columns,
+            Input,
+            "a precomputed kernel matrix must be square, not {rows} by {columns}"
+        );
+    }
+    let gamma = match (settings.optional_number("sigma"), settings.optional_number("gamma")) {
+        (Some(sigma), _) => {
+            ensure!(
+                name == "rbf",
+                Parameter,
+                "sigma is the RBF kernel's width; the {name} kernel has none"
+            );
+            0.5 / (sigma * sigma)
+        }
+        (None, Some(gamma)) => gamma,
+        (None, None) if follows_data(settings) => {
+            let (means, variance) = moments(data);
+            let mean = means.iter().sum::<f64>() / columns;
+            inverse_or_one(variance + means.iter().map(|m| (m - mean).powi(2)).sum::<f64>())
+        }
+        (None, None) => 1.0 / columns,
+    };
+    ensure!(gamma.is_finite(), Numerical, "gamma overflows: scale the features, or raise sigma");
+    Kernel::named(name, gamma, settings.number("coef0"), settings.number("degree") as u32)
+        .ok_or_else(|| Error::Parameter(format!("unknown kernel '{name}'")))
+}
+
+/// The declared grids, after one of γ about the inverse of the data's variance.
+pub(crate) fn default_grid(settings: &Settings, data: &Examples) -> Vec<Axis> {
+    let mut grid =
+        if settings.optional_number("lam").is_some() { vec![] } else { settings.default_grid() };
+    let open = !settings.is_set("gamma") && settings.optional_number("sigma").is_none();
+    // In a polynomial without a constant, gamma only rescales C.
+    let matters =
+        settings.word("kernel") != "poly" || settings.optional_number("coef0") != Some(0.0);
+    if open && has_gamma(settings) && matters {
+        let centre = inverse_or_one(moments(data).1);
+        let values = (-3..=2).map(|power| centre * 4f64.powi(power));
+        grid.insert(0, Axis { grows: true, ..Axis::new("gamma", values) });
+    }
+    grid
+}
+
+fn inverse_or_one(value: f64) -> f64 {
+    if value > 0.0 { 1.0 / value } else { 1.0 }
+}
+
+/// The weighted mean of each column, and the sum of the columns' variances.
+fn moments(data: &Examples) -> (Vec<f64>, f64) {
+    let features = data.features();
+    let total: f64 = (0..data.rows()).map(|row| data.weight(row)).sum();
+    let (mut means, mut present) = (vec![0.0; features.columns()], vec![0.0; features.columns()]);
+    for row in 0..data.rows() {
+        let weight = data.weight(row);
+        features.row(row).for_each_nonzero(|column, value| {
+            means[column] += weight * value;
+            present[column] += weight;
+        });
+    }
+    means.iter_mut().for_each(|mean| *mean /= total);
+    let mut squares: f64 =
+        means.iter().zip(present).map(|(mean, present)| (total - present) * mean * mean).sum();
+    for row in 0..data.rows() {
+        let (weight, mut sum) = (data.weight(row), 0.0);
+        features.row(row).for_each_nonzero(|column, value| sum += (value - means[column]).powi(2));
+        squares += weight * sum;
+    }
+    (means, squares / total)
+}
