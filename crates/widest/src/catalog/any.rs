@@ -26,6 +26,7 @@ trait ErasedLearner: Any + Send + Sync {
     fn default_grid(&self, data: &Examples) -> Vec<Axis>;
     fn has_probabilities(&self) -> bool;
     fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context);
+    fn takes_raw_features(&self) -> bool;
     fn shares_work_with(&self, other: &AnyLearner) -> bool;
     fn sweep(&self, request: &Sweep<AnyLearner>, cx: &Context, report: Report) -> Result<()>;
 }
@@ -61,6 +62,10 @@ impl<L: Listed> ErasedLearner for L {
 
     fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context) {
         Learner::warn_if_slow(self, sample, rows, cx);
+    }
+
+    fn takes_raw_features(&self) -> bool {
+        Learner::takes_raw_features(self)
     }
 
     fn shares_work_with(&self, other: &AnyLearner) -> bool {
@@ -120,6 +125,10 @@ impl Learner for AnyLearner {
 
     fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context) {
         self.0.warn_if_slow(sample, rows, cx);
+    }
+
+    fn takes_raw_features(&self) -> bool {
+        self.0.takes_raw_features()
     }
 
     fn shares_work_with(&self, other: &Self) -> bool {

@@ -5,13 +5,20 @@ use std::borrow::Cow;
 use crate::error::ensure;
 use crate::{Error, Result};
 
-/// Rows of finite numbers: dense `f32` or `f64`, sparse, or a Gram matrix.
+/// Every whole number up to this one is exact in `f32`.
+const LAST_CODE: f64 = (1 << 24) as f64;
+
+/// Rows of finite numbers: dense `f32` or `f64`, sparse, or a Gram matrix. [Raw](Self::raw) rows,
+/// which trees take, may also have missing values and categories.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Features<'a> {
     rows: usize,
     columns: usize,
     storage: Storage<'a>,
     gram: bool,
+    /// Whether a value is missing, here or in the rows that these were selected from.
+    incomplete: bool,
+    categories: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,16 +74,12 @@ impl Row<'_> {
 impl<'a> Features<'a> {
     /// Dense rows of `columns` values each, one after another.
     pub fn dense(values: impl Into<Cow<'a, [f64]>>, columns: usize) -> Result<Self> {
-        let values = values.into();
-        let rows = count_dense_rows(&values, columns)?;
-        Ok(Self { rows, columns, storage: Storage::Double(values), gram: false })
+        Self::new(Storage::Double(values.into()), columns, false)
     }
 
     /// Like [`Self::dense`], in `f32`.
     pub fn dense_f32(values: impl Into<Cow<'a, [f32]>>, columns: usize) -> Result<Self> {
-        let values = values.into();
-        let rows = count_dense_rows(&values, columns)?;
-        Ok(Self { rows, columns, storage: Storage::Single(values), gram: false })
+        Self::new(Storage::Single(values.into()), columns, false)
     }
 
     /// Compressed sparse rows: row `i` has the entries `starts[i]..starts[i + 1]`, whose column
@@ -88,25 +91,85 @@ impl<'a> Features<'a> {
         columns: usize,
     ) -> Result<Self> {
         let (starts, indices, values) = (starts.into(), indices.into(), values.into());
-        let spans = starts.first() == Some(&0) && starts.last() == Some(&indices.len());
-        let consistent = spans && starts.is_sorted() && indices.len() == values.len();
-        ensure!(consistent, Input, "the sparse rows' starts, indices and values do not agree");
-        for (row, span) in starts.windows(2).enumerate() {
-            let (indices, values) = (&indices[span[0]..span[1]], &values[span[0]..span[1]]);
-            let inside = indices.last().is_none_or(|&last| (last as usize) < columns);
-            let ordered = inside && indices.is_sorted_by(|a, b| a < b);
-            ensure!(ordered, Input, "row {row}: column indices must rise and stay below {columns}");
-            if let Some(at) = values.iter().position(|value| !value.is_finite()) {
-                return Err(not_finite(row, indices[at] as usize, values[at]));
+        Self::new(Storage::Sparse { starts, indices, values }, columns, false)
+    }
+
+    /// Like [`Self::dense`], with NaN for a missing value. Only a learner that
+    /// [takes raw features](crate::Learner::takes_raw_features) accepts one.
+    pub fn raw(values: impl Into<Cow<'a, [f64]>>, columns: usize) -> Result<Self> {
+        Self::new(Storage::Double(values.into()), columns, true)
+    }
+
+    /// Like [`Self::raw`], in `f32`.
+    pub fn raw_f32(values: impl Into<Cow<'a, [f32]>>, columns: usize) -> Result<Self> {
+        Self::new(Storage::Single(values.into()), columns, true)
+    }
+
+    /// Like [`Self::sparse`], with a stored NaN for a missing value.
+    pub fn raw_sparse(
+        starts: impl Into<Cow<'a, [usize]>>,
+        indices: impl Into<Cow<'a, [u32]>>,
+        values: impl Into<Cow<'a, [f64]>>,
+        columns: usize,
+    ) -> Result<Self> {
+        let (starts, indices, values) = (starts.into(), indices.into(), values.into());
+        Self::new(Storage::Sparse { starts, indices, values }, columns, true)
+    }
+
+    fn new(storage: Storage<'a>, columns: usize, raw: bool) -> Result<Self> {
+        let (rows, incomplete) = match &storage {
+            Storage::Single(values) => check_dense(values, columns, raw)?,
+            Storage::Double(values) => check_dense(values, columns, raw)?,
+            Storage::Sparse { starts, indices, values } => {
+                check_sparse(starts, indices, values, columns, raw)?
+            }
+        };
+        Ok(Self { rows, columns, storage, gram: false, incomplete, categories: Vec::new() })
+    }
+
+    /// Marks these columns as categories: their values are codes, whole numbers from 0 up to 2²⁴
+    /// that have no order. Only a learner that
+    /// [takes raw features](crate::Learner::takes_raw_features) accepts them.
+    pub fn with_categories(self, columns: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let mut categories = Vec::from_iter(columns);
+        categories.sort_unstable();
+        categories.dedup();
+        if let Some(last) = categories.last().filter(|&&last| last >= self.columns) {
+            let count = self.columns;
+            return Err(Error::Input(format!("column {last} is not among the {count} features")));
+        }
+        for row in 0..self.rows {
+            for &column in &categories {
+                let code = self.row(row).get(column);
+                ensure!(
+                    code.is_nan() || (code.fract() == 0.0 && (0.0..=LAST_CODE).contains(&code)),
+                    Input,
+                    "row {row}, column {column} is {code}, but the codes of a category are whole \
+                     numbers from 0 to {LAST_CODE}"
+                );
             }
         }
-        let rows = starts.len() - 1;
-        Ok(Self {
-            rows,
-            columns,
-            storage: Storage::Sparse { starts, indices, values },
-            gram: false,
-        })
+        Ok(Self { categories, ..self })
+    }
+
+    /// The columns that are categories, in rising order.
+    pub fn categories(&self) -> &[usize] {
+        &self.categories
+    }
+
+    /// Refuses missing values and categories, for a model that needs plain numbers.
+    pub(crate) fn check_plain(&self) -> Result<()> {
+        let remedy = "or use a tree or a forest";
+        ensure!(!self.incomplete, Input, "this model takes no NaN: impute or drop it, {remedy}");
+        let plain = self.categories.is_empty();
+        ensure!(plain, Input, "this model takes no category codes: encode them, {remedy}");
+        Ok(())
+    }
+
+    /// Other rows with the same columns.
+    fn with_rows<'b>(&self, rows: usize, storage: Storage<'b>) -> Features<'b> {
+        let Self { columns, gram, incomplete, .. } = *self;
+        Features { rows, columns, storage, gram, incomplete, categories: self.categories.clone() }
     }
 
     /// Marks the values as a Gram matrix: column `j` is the kernel value against training row `j`.
@@ -159,7 +222,7 @@ impl<'a> Features<'a> {
                 values: Cow::Borrowed(values),
             },
         };
-        Features { rows: self.rows, columns: self.columns, storage, gram: self.gram }
+        self.with_rows(self.rows, storage)
     }
 
     /// A copy of the given rows. Panics if one does not exist.
@@ -183,7 +246,7 @@ impl<'a> Features<'a> {
                 Storage::Sparse { starts, indices, values: new_values.into() }
             }
         };
-        Features { rows: rows.len(), columns: self.columns, storage, gram: self.gram }
+        self.with_rows(rows.len(), storage)
     }
 
     /// A copy of `rows` as a model fitted on `training` must see them: a Gram matrix keeps only
@@ -194,20 +257,51 @@ impl<'a> Features<'a> {
         }
         let cells = rows.iter().flat_map(|&i| training.iter().map(move |&j| self.row(i).get(j)));
         let storage = Storage::Double(cells.collect());
-        Features { rows: rows.len(), columns: training.len(), storage, gram: true }
+        Features { columns: training.len(), ..self.with_rows(rows.len(), storage) }
     }
 }
 
-fn count_dense_rows<T: Copy + Into<f64>>(values: &[T], columns: usize) -> Result<usize> {
+/// The number of rows, and whether a value is missing.
+fn check_dense<T: Copy + Into<f64>>(
+    values: &[T],
+    columns: usize,
+    raw: bool,
+) -> Result<(usize, bool)> {
     let count = values.len();
     ensure!(columns > 0, Input, "the data has no feature columns");
     ensure!(count.is_multiple_of(columns), Input, "{count} values do not make rows of {columns}");
     // Without an early exit this scan is vectorised.
     let finite = values.iter().fold(true, |finite, &value| finite & value.into().is_finite());
-    match values.iter().position(|&value| finite || !value.into().is_finite()) {
+    match values.iter().position(|&value| finite || is_refused(value.into(), raw)) {
         Some(at) if !finite => Err(not_finite(at / columns, at % columns, values[at].into())),
-        _ => Ok(count / columns),
+        _ => Ok((count / columns, !finite)),
     }
+}
+
+fn check_sparse(
+    starts: &[usize],
+    indices: &[u32],
+    values: &[f64],
+    columns: usize,
+    raw: bool,
+) -> Result<(usize, bool)> {
+    let spans = starts.first() == Some(&0) && starts.last() == Some(&indices.len());
+    let consistent = spans && starts.is_sorted() && indices.len() == values.len();
+    ensure!(consistent, Input, "the sparse rows' starts, indices and values do not agree");
+    for (row, span) in starts.windows(2).enumerate() {
+        let (indices, values) = (&indices[span[0]..span[1]], &values[span[0]..span[1]]);
+        let inside = indices.last().is_none_or(|&last| (last as usize) < columns);
+        let ordered = inside && indices.is_sorted_by(|a, b| a < b);
+        ensure!(ordered, Input, "row {row}: column indices must rise and stay below {columns}");
+        if let Some(at) = values.iter().position(|&value| is_refused(value, raw)) {
+            return Err(not_finite(row, indices[at] as usize, values[at]));
+        }
+    }
+    Ok((starts.len() - 1, raw && values.iter().any(|value| value.is_nan())))
+}
+
+fn is_refused(value: f64, raw: bool) -> bool {
+    if raw { value.is_infinite() } else { !value.is_finite() }
 }
 
 fn not_finite(row: usize, column: usize, value: f64) -> Error {

@@ -141,6 +141,7 @@ impl Expansion {
         cx: &Context,
         take: impl Fn(Matrix) -> R + Sync,
     ) -> Result<Vec<R>> {
+        features.check_plain()?;
         let (given, known) = (features.columns(), self.columns);
         let any_width = features.is_sparse() && self.kernel != Kernel::Precomputed;
         ensure!(

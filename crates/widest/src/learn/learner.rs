@@ -32,6 +32,12 @@ pub trait Learner: Clone + Send + Sync {
     #[doc(hidden)]
     fn warn_if_slow(&self, _sample: &Examples, _rows: usize, _cx: &Context) {}
 
+    /// Whether it takes categories as codes and missing values as NaN, and has no use for scaling.
+    /// The workflows then prepare a table [raw](crate::prepare::Preparation::raw) for it.
+    fn takes_raw_features(&self) -> bool {
+        false
+    }
+
     /// Whether a sweep does these two candidates faster together than apart.
     fn shares_work_with(&self, _other: &Self) -> bool {
         false

@@ -116,6 +116,7 @@ impl Features<'_> {
     /// These features followed by the lift's terms. Sparse rows stay sparse.
     pub fn lifted(&self, lift: Lift) -> Result<Features<'static>> {
         ensure!(!self.is_gram(), Input, "a precomputed kernel matrix has no features to lift");
+        self.check_plain()?;
         let (columns, width) = (self.columns(), lift.width(self.columns())?);
         let mut factors = Vec::new();
         let read = |row: usize, factors: &mut Vec<(usize, f64)>| {

@@ -5,6 +5,7 @@
 
 mod lift;
 mod pipeline;
+mod raw;
 mod scale;
 
 pub use lift::Lift;

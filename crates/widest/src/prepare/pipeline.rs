@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::raw::Layout;
 use super::scale::{Sample, Scaling};
 use super::{Lift, Scale};
 use crate::data::{Cells, Encoded, Kind, Row, Schema, Table};
@@ -17,6 +18,9 @@ pub struct Preparation {
     pub scale: Scale,
     /// Terms to add after scaling.
     pub lift: Option<Lift>,
+    /// Leaves the columns as they are, for trees: a category is one feature of codes, a blank is
+    /// NaN, and `scale` is not used. It cannot go with a lift.
+    pub raw: bool,
 }
 
 /// A schema with fitted imputation and scaling: all that turns a table into features.
@@ -51,6 +55,9 @@ impl Preparation {
     /// Whether the features of `data` depend on which of its rows a pipeline is fitted on. If not,
     /// all splits can share one set of features, which makes a sweep faster.
     pub fn depends_on_rows(self, data: &Encoded) -> bool {
+        if self.raw {
+            return false;
+        }
         let kinds = &data.schema.kinds;
         let imputed =
             kinds.iter().zip(&data.incomplete).any(|(&k, &blank)| blank && k != Kind::Sparse);
@@ -81,6 +88,10 @@ impl Preparation {
         let total: f64 = rows.iter().map(|&row| weight(row)).sum();
         ensure!(total > 0.0, Input, "there are no training rows with a weight above zero");
         ensure!(total.is_finite(), Input, "the weights are too large to add up; scale them down");
+        if self.raw {
+            let (schema, scaling) = (data.schema.clone(), Scaling::identity(data.schema.width()));
+            return Ok(Pipeline { schema, preparation: self, scaling, imputed: Vec::new() });
+        }
         let counted = rows.iter().filter(|&&row| weight(row) > 0.0);
         let shares = counted.map(|&row| (row, weight(row) / total)).collect();
         let sample = Sample { data, shares, weighted: weights.is_some() };
@@ -91,6 +102,10 @@ impl Preparation {
     }
 
     fn width(self, schema: &Schema) -> Result<usize> {
+        if self.raw {
+            ensure!(self.lift.is_none(), Parameter, "raw features cannot be lifted");
+            return Ok(Layout::of(schema).width);
+        }
         self.lift.map_or(Ok(schema.width()), |lift| lift.width(schema.width()))
     }
 }
@@ -116,8 +131,16 @@ impl Pipeline {
         let names = self.schema.feature_names();
         match self.preparation.lift {
             Some(lift) => lift.names(&names),
+            None if self.preparation.raw => Layout::of(&self.schema).names(names),
             None => names,
         }
+    }
+
+    /// The features that hold codes, each with the categories that the codes stand for. The code
+    /// after the last is a category that training lacked. Only raw features have any.
+    pub fn categories(&self) -> Vec<(usize, &[String])> {
+        let all = self.preparation.raw.then(|| Layout::of(&self.schema).categories);
+        all.into_iter().flatten().map(|(feature, _, names)| (feature, names)).collect()
     }
 
     /// The names of the features that had blanks to fill in the training table.
@@ -145,6 +168,9 @@ impl Pipeline {
             Arc::ptr_eq(&self.schema, &data.schema) || self.schema.kinds == data.schema.kinds;
         ensure!(same, Input, "the rows were encoded for another schema than the pipeline's");
         data.check_rows(rows)?;
+        if self.preparation.raw {
+            return Layout::of(&self.schema).features(data, rows);
+        }
         // A lift has no terms for features that training lacked.
         let width = if self.preparation.lift.is_some() { self.schema.width() } else { data.width };
         let dense = matches!(data.cells, Cells::Dense(_));
@@ -184,6 +210,7 @@ impl Stored for Pipeline {
         record.put_part("schema", self.schema.to_record()?);
         record.put("scale", self.preparation.scale);
         record.put("lift", self.preparation.lift);
+        record.put("raw", self.preparation.raw);
         record.put_array("imputed", self.imputed.clone());
         record.put_array("fills", self.scaling.fills.clone());
         record.put_array("centres", self.scaling.centres.clone());
@@ -193,7 +220,9 @@ impl Stored for Pipeline {
 
     fn from_record(mut record: Record) -> Result<Self> {
         let schema = Schema::from_record(record.take_part("schema")?)?;
-        let preparation = Preparation { scale: record.take("scale")?, lift: record.take("lift")? };
+        let raw = record.take::<Option<bool>>("raw")?.unwrap_or(false);
+        let preparation =
+            Preparation { scale: record.take("scale")?, lift: record.take("lift")?, raw };
         let mut array = |name: &str| {
             let values: Vec<f64> = record.take_array(name)?;
             let fits = values.len() == schema.width() && values.iter().all(|v| v.is_finite());

@@ -74,8 +74,7 @@ impl Scaling {
         let Sample { data, .. } = sample;
         let (schema, width) = (&data.schema, data.schema.width());
         let wanted = |at: usize| all_fills || data.incomplete[at];
-        let mut scaling =
-            Self { fills: vec![0.0; width], centres: vec![0.0; width], spreads: vec![1.0; width] };
+        let mut scaling = Self::identity(width);
         if (0..width).any(wanted) {
             scaling.fills = sample.fills(wanted);
         }
@@ -100,6 +99,10 @@ impl Scaling {
             scaling.spreads[at] = if spread > 0.0 { spread } else { 1.0 };
         }
         scaling
+    }
+
+    pub(super) fn identity(width: usize) -> Self {
+        Self { fills: vec![0.0; width], centres: vec![0.0; width], spreads: vec![1.0; width] }
     }
 
     pub(super) fn is_identity(&self) -> bool {

@@ -122,8 +122,9 @@ pub fn compare(
         (&contenders[entries[0].standing.contender].kind, options.refit)
     {
         let (search, fixed) = job.search(recipe)?;
-        let cx = stages.next("refitting the best", refitting);
-        winner = Some(refit(&job, &plan, &search, fixed, &entries, &cx)?);
+        let (raw, cx) =
+            (job.raw_for(&recipe.learner)?, stages.next("refitting the best", refitting));
+        winner = Some(refit(raw.as_ref().unwrap_or(&job), &plan, &search, fixed, &entries, &cx)?);
     }
     if options.refit {
         warnings.push(optimism(&entries));
@@ -175,8 +176,10 @@ fn run(
         let resampled = match &contender.kind {
             Kind::Listed(recipe) => {
                 let (search, fixed) = job.search(recipe)?;
+                let raw = job.raw_for(&recipe.learner)?;
+                let data = &raw.as_ref().unwrap_or(job).dataset;
                 let (resampled, choices) =
-                    search.resample(&job.dataset, &plan.splits, plan.is_bootstrap(), cx)?;
+                    search.resample(data, &plan.splits, plan.is_bootstrap(), cx)?;
                 entry.standing.best = Parameters([fixed.0, commonest(&choices).0].concat());
                 entry.choices = choices;
                 resampled

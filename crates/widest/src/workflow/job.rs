@@ -54,7 +54,7 @@ impl<'a> Job<'a> {
         let reason = "a precomputed kernel's values cannot be scaled or lifted";
         ensure!(untouched || !precomputed, Parameter, "{reason}");
         let scale = if precomputed { Scale::None } else { options.scale };
-        let preparation = Preparation { scale, lift: options.lift };
+        let preparation = Preparation { scale, lift: options.lift, raw: false };
         let encoder = Encoder {
             pipeline: preparation.fit(
                 &data.encoded,
@@ -86,6 +86,25 @@ impl<'a> Job<'a> {
         let usual = if by_cost { Metric::CostAccuracy } else { Metric::Accuracy };
         let metric = options.metric.unwrap_or(usual);
         Ok(Self { options, data, validation, test, encoder, dataset, scoring, metric, threshold })
+    }
+
+    /// The same job on raw features, if `learner` takes those. A lift needs numbers without blanks,
+    /// so with one the features are only left unscaled.
+    pub(super) fn raw_for(&self, learner: &AnyLearner) -> Result<Option<Job<'_>>> {
+        if !learner.takes_raw_features() || self.encoder.gram.is_some() {
+            return Ok(None);
+        }
+        let (data, lift) = (self.data.view(), self.options.lift);
+        let [validation, test] = [&self.validation, &self.test].map(|r| r.as_ref().map(Rows::view));
+        let preparation = Preparation { scale: Scale::None, lift, raw: lift.is_none() };
+        let pipeline =
+            preparation.fit(&data.encoded, &data.all(), data.labels.weights.as_deref())?;
+        let encoder = Encoder { pipeline, gram: None };
+        let parts = [Some(&data), validation.as_ref(), test.as_ref()];
+        let mut dataset = assemble(&Vec::from_iter(parts.into_iter().flatten()), &encoder)?;
+        dataset.validation = self.dataset.validation.clone();
+        let scoring = self.scoring.clone();
+        Ok(Some(Job { data, validation, test, encoder, dataset, scoring, ..*self }))
     }
 
     /// The table whose rows are held out.

@@ -69,6 +69,18 @@ impl<'a> Rows<'a> {
         Ok(Self { table, positions, encoded: encoded.into(), labels, classes, warnings })
     }
 
+    /// The same rows, with the table borrowed.
+    pub(super) fn view(&self) -> Rows<'_> {
+        Rows {
+            table: Cow::Borrowed(&self.table),
+            positions: self.positions.clone(),
+            encoded: self.encoded.clone(),
+            labels: self.labels.clone(),
+            classes: self.classes.clone(),
+            warnings: self.warnings.clone(),
+        }
+    }
+
     pub(super) fn count(&self) -> usize {
         self.table.rows()
     }

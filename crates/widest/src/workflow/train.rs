@@ -39,17 +39,19 @@ const CANDIDATE_COST: f64 = 0.25;
 /// ```
 pub fn train(tables: Tables, recipe: &Recipe, options: &Options, cx: &Context) -> Result<Training> {
     let started = Instant::now();
-    let job = Job::new(tables, options, recipe.is_precomputed()?)?;
-    let plan = Plan::new(&job, FOR_TRAINING, cx.seed())?;
+    let usual = Job::new(tables, options, recipe.is_precomputed()?)?;
+    let raw = usual.raw_for(&recipe.learner)?;
+    let job = raw.as_ref().unwrap_or(&usual);
+    let plan = Plan::new(job, FOR_TRAINING, cx.seed())?;
     let (search, fixed) = job.search(recipe)?;
     let (data, rows) = (&job.dataset, job.data.all());
 
-    let choosing = search_cost(&search, &job)?;
+    let choosing = search_cost(&search, job)?;
     let resamples = plan.splitter.is_some();
-    let measuring = if resamples { plan_cost(&plan, &job) * (choosing + 1.0) } else { 0.0 };
+    let measuring = if resamples { plan_cost(&plan, job) * (choosing + 1.0) } else { 0.0 };
     // A lone holdout's search has seen most rows, so repeating it on all would add little.
     let reuses = resamples && plan.splits.len() == 1;
-    let (choosing, beside) = (if reuses { 0.0 } else { choosing }, 0.1 * plan_cost(&plan, &job));
+    let (choosing, beside) = (if reuses { 0.0 } else { choosing }, 0.1 * plan_cost(&plan, job));
     let explaining = if options.insights { 2.0 } else { 0.0 };
     let mut stages = Stages::new(cx, measuring + choosing + 1.0 + beside + explaining);
 
@@ -74,12 +76,12 @@ pub fn train(tables: Tables, recipe: &Recipe, options: &Options, cx: &Context) -
 
     let mut measured = None;
     if let Some(resampled) = &resampled {
-        let evaluation = plan.evaluation(&job, resampled, &choices, &cx)?;
-        let simpler = simpler_model(&job, &plan, &choice.learner, resampled, &evaluation, &cx)?;
+        let evaluation = plan.evaluation(job, resampled, &choices, &cx)?;
+        let simpler = simpler_model(&usual, &plan, &choice.learner, resampled, &evaluation, &cx)?;
         measured = Some(Measured { resampled, evaluation, simpler });
     }
     let fitted = Fitted { choice, fixed, model };
-    let training = finish(&job, &plan, fitted, measured, &stages.next("explaining", explaining))?;
+    let training = finish(job, &plan, fitted, measured, &stages.next("explaining", explaining))?;
     Ok(Training { seconds: started.elapsed().as_secs_f64(), ..training })
 }
 

@@ -394,6 +394,12 @@ fn bad_data_is_an_error() {
         let model = learner.fit(&sample.examples(), &cx).unwrap();
         let narrow = Features::dense(vec![0.0; COLUMNS - 1], COLUMNS - 1).unwrap();
         assert!(matches!(model.predict(&narrow, &cx), Err(Error::Input(_))), "{case}");
+        let mut values = sample.values.clone();
+        values[7] = f64::NAN;
+        let (blank, takes) =
+            (Features::raw(values, COLUMNS).unwrap(), learner.takes_raw_features());
+        assert_eq!(model.predict(&blank, &cx).is_ok(), takes, "{case}");
+        assert_eq!(learner.fit(&sample.with(blank), &cx).is_ok(), takes, "{case}");
         if sample.classifies {
             let unlabelled = Examples::new(sample.dense(), Target::None).unwrap();
             assert!(matches!(learner.fit(&unlabelled, &cx), Err(Error::Input(_))), "{case}");

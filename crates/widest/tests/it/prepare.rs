@@ -270,3 +270,48 @@ fn lifts_past_the_limits_are_refused() {
     assert!(error(1, 1, 1e200, 2).contains("overflows"));
     assert!(["poly0", "poly33", "cube"].iter().all(|text| text.parse::<Lift>().is_err()));
 }
+
+fn raw(table: &Table) -> Pipeline {
+    let mut preparation = Preparation::default();
+    preparation.raw = true;
+    preparation.fit(&encode(table), &[0], None).unwrap()
+}
+
+#[test]
+fn raw_features_keep_numbers_and_blanks_and_code_categories() {
+    let columns = [("c", "r|q||p"), ("x", "0|2||10"), ("two", "u|v|v|u"), ("y", "a|b|a|b")];
+    let (train, later) = (table(&columns), table(&[("c", "z|p"), ("x", "7|"), ("two", "w|v")]));
+    let pipeline = raw(&train);
+    assert_eq!(pipeline.feature_names(), ["c", "x", "two"]);
+    let categories = format!("{:?}", pipeline.categories());
+    assert_eq!(categories, r#"[(0, ["p", "q", "r"]), (2, ["u", "v"])]"#);
+    let [train, later] = [train, later].map(|table| pipeline.apply(&table, false).unwrap().0);
+    assert_eq!(train.categories(), [0, 2]);
+    let shown = |features| format!("{:?}", values(features)).replace(".0", "");
+    assert_eq!(shown(&train), "[2, 0, 0, 1, 2, 1, NaN, NaN, 1, 0, 10, 0]");
+    assert_eq!(shown(&later), "[3, 7, 2, 0, NaN, 1]");
+}
+
+#[test]
+fn wide_raw_features_stay_sparse() {
+    let number = |at: usize| {
+        let values = (0..100).map(|row| if row == at { 2.5 + at as f64 } else { 0.0 });
+        Column::numbers(format!("x{at}"), Vec::from_iter(values))
+    };
+    let mut columns = Vec::from_iter((0..100).map(number));
+    columns.push(Column::text("c", (0..100).map(|row| [Some("p"), Some("q"), None][row % 3])));
+    columns.push(Column::booleans("y", (0..100).map(|row| Some(row % 2 == 0))));
+    let table = Table::new(columns).unwrap();
+    let features = raw(&table).apply(&table, true).unwrap().0;
+    assert!(features.is_sparse() && features.categories() == [100]);
+    assert_eq!(features.row(7).get(7), 9.5);
+    assert_eq!(format!("{:?}", &column(&features, 100)[..3]), "[0.0, 1.0, NaN]");
+}
+
+#[test]
+fn raw_features_refuse_infinity_and_codes_that_are_not_whole() {
+    assert!(Features::raw(vec![f64::NAN, f64::INFINITY], 1).is_err());
+    for (code, column) in [(0.5, 0), (-1.0, 0), (1e9, 0), (1.0, 1)] {
+        assert!(Features::raw(vec![code], 1).unwrap().with_categories([column]).is_err());
+    }
+}

@@ -43,6 +43,7 @@ const MOST_CLUSTERS: usize = 1 << 24;
 /// Each row's weight, once it is known that the rows can make `count` clusters.
 fn checked_weights(data: &Examples, name: &str, count: usize) -> Result<Vec<f64>> {
     ensure!(!data.features().is_gram(), Input, "clustering needs features, not a kernel matrix");
+    data.features().check_plain()?;
     ensure!(data.features().columns() > 0, Input, "the data has no feature columns");
     let rows = counted(data.rows(), "row");
     ensure!(count <= data.rows(), Input, "{name} is {count}, but the data has only {rows}");
@@ -68,6 +69,7 @@ fn check_start(what: &str, start: &Matrix, count: usize, width: usize) -> Result
 }
 
 fn check_width(features: &Features, width: usize) -> Result<()> {
+    features.check_plain()?;
     let found = features.columns();
     ensure!(
         found == width || (features.is_sparse() && found > width),

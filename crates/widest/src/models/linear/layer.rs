@@ -95,6 +95,7 @@ pub(crate) fn predict(
     features: &Features,
     cx: &Context,
 ) -> Result<Prediction> {
+    features.check_plain()?;
     let (first, last) = (&layers[0], &layers[layers.len() - 1]);
     let (given, wanted, outputs) = (features.columns(), first.inputs(), last.outputs());
     ensure!(

@@ -26,6 +26,7 @@ pub(super) struct Training<'a> {
 impl<'a> Training<'a> {
     pub(super) fn new(machine: &Machine, data: &'a Examples<'a>, cx: &'a Context) -> Result<Self> {
         machine.settings.check()?;
+        data.features().check_plain()?;
         let classes = rows_by_class(machine.formulation, data)?;
         let mut rows = classes.concat();
         rows.sort_unstable();

@@ -3,6 +3,7 @@
 use super::{Boundary, Judge, Map, Point, sample};
 use crate::compute::random::{RngExt, generator};
 use crate::data::Encoded;
+use crate::prepare::Preparation;
 use crate::workflow::rows::Rows;
 use crate::{Context, Features, Predictor, Result};
 
@@ -43,8 +44,13 @@ pub(super) fn of(judge: &Judge, data: &Rows, trained: bool, cx: &Context) -> Res
             Ok(Some(Map { x_label, y_label, projected: false, points, grid }))
         }
         _ => {
-            let [(xs, x_share), (ys, y_share)] =
-                components(&judge.pipeline.transform(&data.encoded, &rows)?, cx)?;
+            // Components need numbers on one scale, without blanks.
+            let raw = judge.pipeline.preparation().raw;
+            let scaled = raw.then(|| Preparation::default().fit(&data.encoded, &rows, None));
+            let scaled = scaled.transpose()?;
+            let features =
+                scaled.as_ref().unwrap_or(&judge.pipeline).transform(&data.encoded, &rows)?;
+            let [(xs, x_share), (ys, y_share)] = components(&features, cx)?;
             let label = |which: &str, share: f64| {
                 format!("{which} principal component ({:.0}% of the variance)", 100.0 * share)
             };
