@@ -29,5 +29,6 @@ pub mod internal {
     pub use crate::data::column::ColumnBuilder;
     pub use crate::data::formatted::formatted_number;
     pub use crate::data::table::Origin;
+    pub use crate::models::trees::tree::{Node, Tree};
     pub use crate::store::write_atomically;
 }

@@ -55,6 +55,8 @@ catalog! {
     "logistic": crate::models::linear::Logistic, classifies: true, "logistic regression: a linear model with probabilities";
     "perceptron": crate::models::linear::Perceptron, classifies: true, "the perceptron: a linear model that learns from its mistakes";
     "mlp": crate::models::neural::Mlp, classifies: true, "a multilayer neural network";
+    "tree": crate::models::trees::DecisionTree, classifies: true, "a decision tree, whose rules can be read";
+    "forest": crate::models::trees::RandomForest, classifies: true, "a random forest: many trees that vote";
     "kmeans": crate::models::cluster::KMeans, classifies: false, "k-means: each row belongs to its nearest centre";
     "mixture": crate::models::cluster::Mixture, classifies: false, "a mixture of Gaussians, by expectation maximisation";
 }

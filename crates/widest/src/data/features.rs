@@ -157,6 +157,10 @@ impl<'a> Features<'a> {
         &self.categories
     }
 
+    pub(crate) fn is_incomplete(&self) -> bool {
+        self.incomplete
+    }
+
     /// Refuses missing values and categories, for a model that needs plain numbers.
     pub(crate) fn check_plain(&self) -> Result<()> {
         let remedy = "or use a tree or a forest";

@@ -8,3 +8,4 @@ pub mod cluster;
 pub mod linear;
 pub mod neural;
 pub mod svm;
+pub mod trees;

@@ -14,6 +14,7 @@ use crate::data::Table;
 use crate::error::ensure;
 use crate::evaluate::{Evaluation, Scoring};
 use crate::learn::Stored;
+use crate::models::trees::TreeModel;
 use crate::store::{decode, encode, write_atomically};
 use crate::tune::{Decision, HeldOut, Parameters, widen};
 use crate::{Context, Error, Features, Prediction, Predictor, Result};
@@ -107,11 +108,16 @@ impl TableModel {
 
     /// All that the model can tell about itself.
     pub fn inspect(&self) -> ModelInspection {
+        let feature_names = self.encoder.feature_names();
+        let rules = self.model.downcast::<TreeModel>().and_then(|tree| {
+            tree.rules(&feature_names, &self.encoder.pipeline.categories(), self.classes())
+        });
         ModelInspection {
             summary: self.summary.clone(),
             parameters: self.parameters.clone(),
-            feature_names: self.encoder.feature_names(),
+            feature_names,
             description: self.model.describe(),
+            rules,
         }
     }
 

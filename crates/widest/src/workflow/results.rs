@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Encoder, Insights, TableModel};
 use crate::evaluate::{Evaluation, Metric, Test};
 use crate::learn::Description;
+use crate::models::trees::Rules;
 use crate::tune::{HeldOut, Parameters, Tuning};
 use crate::{Prediction, Warning};
 
@@ -166,6 +167,9 @@ pub struct ModelInspection {
     pub feature_names: Vec<String>,
     /// What the model tells about itself. Support rows count from 0 among the table's rows.
     pub description: Description,
+    /// A single tree's rules, with the names of its columns, categories and classes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Rules>,
 }
 
 /// The result of [`inspect`](super::inspect).

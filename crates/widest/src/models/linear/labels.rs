@@ -19,6 +19,12 @@ pub(crate) struct Labels {
 
 impl Labels {
     pub(crate) fn new(data: &Examples, settings: &Settings) -> Result<Self> {
+        data.features().check_plain()?;
+        Self::of_raw(data, settings)
+    }
+
+    /// Like [`Self::new`], for a learner that takes raw features.
+    pub(crate) fn of_raw(data: &Examples, settings: &Settings) -> Result<Self> {
         let (codes, count) = data.classes()?;
         ensure!(data.features().columns() > 0, Input, "the data has no feature columns");
         data.features().check_plain()?;

@@ -1,0 +1,27 @@
+//! Decision trees and random forests.
+//!
+//! Both [take raw features](crate::Features::raw): NaN is a missing value, and columns may be
+//! [categories](crate::Features::with_categories).
+
+mod bag;
+mod bins;
+mod categories;
+mod columns;
+mod fit;
+mod gain;
+mod grow;
+mod learners;
+mod model;
+mod parameters;
+mod prune;
+mod record;
+mod rules;
+mod search;
+mod sparse;
+pub(crate) mod tree;
+mod vote;
+
+pub use learners::{DecisionTree, RandomForest};
+pub use model::TreeModel;
+pub use parameters::Criterion;
+pub use rules::{Branch, Rules};

@@ -1,0 +1,158 @@
+//! Trees in a model file.
+//!
+//! The nodes of one tree after another stand in level order, from which their children follow. No
+//! file can therefore hold a cycle, or a child that does not exist.
+
+use super::grow::Census;
+use super::model::{OutOfBag, TreeModel};
+use super::tree::{MOST, Node, Question, Test, Tree};
+use crate::error::ensure;
+use crate::learn::{Record, Stored};
+use crate::{Error, Matrix, Result};
+
+/// Any other node is its feature above three flags.
+const LEAF: u32 = u32::MAX;
+
+#[derive(Default)]
+struct Nodes {
+    nodes: Vec<u32>,
+    /// One for each test of a number.
+    thresholds: Vec<f64>,
+    /// For each test of a category, the number of its codes and then the codes.
+    sets: Vec<u32>,
+    /// For each leaf, and each node of a single tree, the number of its classes and then those.
+    classes: Vec<u32>,
+    shares: Vec<f64>,
+}
+
+fn put_list(lists: &mut Vec<u32>, list: &[u32]) {
+    lists.push(list.len() as u32);
+    lists.extend(list);
+}
+
+/// Takes a list, which must rise, off the front.
+fn take_list<'a>(lists: &mut &'a [u32]) -> Option<&'a [u32]> {
+    let length = *lists.split_off_first()? as usize;
+    lists.split_off(..length).filter(|list| list.is_sorted_by(|a, b| a < b))
+}
+
+impl Nodes {
+    fn add(&mut self, tree: &Tree) {
+        for (at, step) in tree.steps.iter().enumerate() {
+            self.nodes.push(tree.left(at).map_or(LEAF, |_| step.feature << 3 | step.flags()));
+            match tree.node(at) {
+                Node::Leaf { .. } => {}
+                Node::Number { threshold, .. } => self.thresholds.push(threshold),
+                Node::Category { codes, .. } => put_list(&mut self.sets, codes),
+            }
+            let (classes, shares) = tree.shares(at);
+            if !classes.is_empty() {
+                put_list(&mut self.classes, classes);
+                self.shares.extend(shares);
+            }
+        }
+    }
+
+    fn trees(&self, alone: bool, features: usize, present: &[bool]) -> Option<Vec<Tree>> {
+        let (mut thresholds, mut sets) = (&self.thresholds[..], &self.sets[..]);
+        let (mut all_classes, mut all_shares) = (&self.classes[..], &self.shares[..]);
+        let (mut trees, mut tree) = (Vec::new(), Tree::default());
+        for &node in &self.nodes {
+            let question = |is_category| match is_category {
+                true => take_list(&mut sets).map(|codes| Question::Among(codes.into())),
+                false => thresholds
+                    .split_off_first()
+                    .filter(|t| !t.is_nan())
+                    .map(|&t| Question::AtMost(t)),
+            };
+            let test = match node {
+                LEAF => None,
+                _ if (node >> 3) as usize >= features || tree.len() >= MOST / 2 => return None,
+                _ => Some(Test::from_flags(node >> 3, node & 7, question)?),
+            };
+            if alone || test.is_none() {
+                let classes = take_list(&mut all_classes)?;
+                let shares = all_shares.split_off(..classes.len())?;
+                let known = classes.iter().all(|&class| present.get(class as usize) == Some(&true));
+                let whole = (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6;
+                (known && whole && shares.iter().all(|&share| share >= 0.0)).then_some(())?;
+                tree.push(test, classes, shares);
+            } else {
+                tree.push(test, &[], &[]);
+            }
+            if tree.is_complete() {
+                trees.push(std::mem::take(&mut tree));
+            }
+        }
+        let spare =
+            tree.len() + thresholds.len() + sets.len() + all_classes.len() + all_shares.len();
+        Some(trees).filter(|trees| spare == 0 && !trees.is_empty())
+    }
+}
+
+impl Stored for TreeModel {
+    fn to_record(&self) -> Result<Record> {
+        let (mut record, mut nodes, censuses) =
+            (Record::default(), Nodes::default(), &self.censuses);
+        self.trees.iter().for_each(|tree| nodes.add(tree));
+        record.put("present", &self.present);
+        record.put("warnings", &self.warnings);
+        record.put_array("nodes", nodes.nodes);
+        record.put_array("thresholds", nodes.thresholds);
+        record.put_array("sets", nodes.sets);
+        record.put_array("classes", nodes.classes);
+        record.put_array("shares", nodes.shares);
+        record.put_array("importances", self.importances.clone());
+        record.put_array("node_rows", Vec::from_iter(censuses.iter().map(|own| own.rows)));
+        record.put_array("node_weights", Vec::from_iter(censuses.iter().map(|own| own.weight)));
+        record
+            .put_array("node_impurities", Vec::from_iter(censuses.iter().map(|own| own.impurity)));
+        let out_of_bag = self.out_of_bag.as_ref();
+        record.put("oob_score", out_of_bag.and_then(|own| own.score));
+        let probabilities = out_of_bag.map_or(&[][..], |own| own.probabilities.values());
+        record.put_array("oob_probabilities", probabilities.to_vec());
+        Ok(record)
+    }
+
+    fn from_record(mut record: Record) -> Result<Self> {
+        let present: Vec<bool> = record.take("present")?;
+        let mut amounts = |name: &str| {
+            let values: Vec<f64> = record.take_array(name)?;
+            let proper = values.iter().all(|value| value.is_finite() && *value >= 0.0);
+            ensure!(proper, Model, "its array '{name}' has a value out of range");
+            Ok(values)
+        };
+        let (importances, out_of_bag) = (amounts("importances")?, amounts("oob_probabilities")?);
+        let (weights, impurities) = (amounts("node_weights")?, amounts("node_impurities")?);
+        let usable = present.len() >= 2 && !importances.is_empty();
+        ensure!(usable, Model, "its trees have no classes or no features");
+        let rows: Vec<u32> = record.take_array("node_rows")?;
+        let nodes = Nodes {
+            nodes: record.take_array("nodes")?,
+            thresholds: record.take_array("thresholds")?,
+            sets: record.take_array("sets")?,
+            classes: record.take_array("classes")?,
+            shares: record.take_array("shares")?,
+        };
+        let trees = nodes.trees(!rows.is_empty(), importances.len(), &present);
+        let trees = trees.ok_or_else(|| Error::Model("its nodes do not make trees".into()))?;
+        let counted = (rows.is_empty() || (trees.len() == 1 && rows.len() == trees[0].len()))
+            && [weights.len(), impurities.len()] == [rows.len(); 2];
+        ensure!(counted, Model, "its nodes and their counts do not agree");
+        let each = rows.into_iter().zip(weights).zip(impurities);
+        let censuses = each.map(|((rows, weight), impurity)| Census { rows, weight, impurity });
+        let probabilities =
+            Matrix::new(out_of_bag.len() / present.len(), present.len(), out_of_bag).map_err(
+                |_| Error::Model("its out-of-bag rows and its classes do not agree".into()),
+            )?;
+        let out_of_bag = OutOfBag { score: record.take("oob_score")?, probabilities };
+        Ok(Self {
+            trees,
+            censuses: censuses.collect(),
+            present,
+            importances,
+            out_of_bag: Some(out_of_bag).filter(|own| own.probabilities.rows() > 0),
+            warnings: record.take("warnings")?,
+        })
+    }
+}

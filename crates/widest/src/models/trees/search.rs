@@ -1,0 +1,273 @@
+//! The best split of one node on one column.
+
+use super::categories::best_set;
+use super::columns::{Column, Entry};
+use super::gain::{Judge, Lanes, add, plus};
+
+/// A histogram of more vectors than this misses the cache so often that sorting is faster.
+const HISTOGRAM_VECTORS: usize = 1 << 15;
+
+/// Stands for all the rows that a sparse column does not list.
+const UNLISTED: u32 = u32::MAX;
+
+/// A row in a node.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sample {
+    pub(super) row: u32,
+    pub(super) class: u32,
+    pub(super) weight: f64,
+}
+
+/// Which codes go left.
+pub(super) enum Cut {
+    /// Those up to `last`. The node's next code is `next`. The side of the missing values is known
+    /// if the node has any.
+    Below { last: u32, next: u32, missing_left: Option<bool> },
+    /// These, which rise.
+    Among { codes: Vec<u32>, saw_missing: bool },
+}
+
+/// The codes that a column has in a node.
+pub(super) trait Cells: Copy {
+    /// Each listed sample's code, its position in the node, and the sample.
+    fn each(self, samples: &[Sample]) -> impl ExactSizeIterator<Item = (u32, u32, &Sample)>;
+
+    /// The code of the samples that are not listed.
+    fn zero(self) -> Option<u32>;
+}
+
+impl<T: Copy + Into<u32>> Cells for &[T] {
+    #[inline(always)]
+    fn each(self, samples: &[Sample]) -> impl ExactSizeIterator<Item = (u32, u32, &Sample)> {
+        samples
+            .iter()
+            .enumerate()
+            .map(move |(at, own)| (self[own.row as usize].into(), at as u32, own))
+    }
+
+    #[inline(always)]
+    fn zero(self) -> Option<u32> {
+        None
+    }
+}
+
+/// Entries by position in the node, and the code of all other samples.
+impl Cells for (&[Entry], u32) {
+    #[inline(always)]
+    fn each(self, samples: &[Sample]) -> impl ExactSizeIterator<Item = (u32, u32, &Sample)> {
+        self.0.iter().map(|entry| (entry.code, entry.at, &samples[entry.at as usize]))
+    }
+
+    #[inline(always)]
+    fn zero(self) -> Option<u32> {
+        Some(self.1)
+    }
+}
+
+/// The weight of each class at each code. It is all zero between searches.
+#[derive(Default)]
+pub(super) struct Histogram {
+    pub(super) sums: Vec<Lanes>,
+    /// Kept only if a leaf needs more than one row.
+    pub(super) counts: Vec<u32>,
+    /// A bit for each code that the node has.
+    marks: Vec<u64>,
+    codes: Vec<u32>,
+}
+
+/// A node, and the working storage for searching it.
+pub(super) struct Search {
+    pub(super) judge: Judge,
+    /// Classes are numbered among the node's own, and the weights add up to 1.
+    pub(super) samples: Vec<Sample>,
+    /// The best split so far, if a column has given one since it was last taken.
+    pub(super) cut: Option<Cut>,
+    histogram: Histogram,
+    left: Vec<Lanes>,
+    unlisted: Vec<Lanes>,
+    keys: Vec<u64>,
+}
+
+impl Search {
+    pub(super) fn new(judge: Judge) -> Self {
+        let (samples, left, unlisted, keys, histogram) = Default::default();
+        Self { judge, samples, cut: None, histogram, left, unlisted, keys }
+    }
+
+    /// Looks for a better split, and tells whether the column varies in the node.
+    #[inline(always)]
+    pub(super) fn try_column(&mut self, column: &Column, cells: impl Cells) -> bool {
+        let (width, bins) = (self.judge.totals.len(), column.bins.count());
+        let listed = cells.each(&self.samples).len();
+        let rest = (self.samples.len() - listed) as u32;
+        let zero = cells.zero().filter(|_| rest > 0);
+        if zero.is_some() {
+            self.unlisted.clone_from(&self.judge.totals);
+            let unlisted = self.unlisted.as_flattened_mut();
+            cells.each(&self.samples).for_each(|(_, _, s)| unlisted[s.class as usize] -= s.weight);
+        }
+        self.left.resize(width, [0.0; 4]);
+        let (zero, missing) = (zero.map(|code| (code, rest)), column.bins.missing());
+        if !column.is_category && (bins * width > HISTOGRAM_VECTORS || bins > 128 * listed) {
+            return self.by_sorting(cells, zero, missing);
+        }
+        let found = self.tally(cells, zero, bins);
+        if column.is_category {
+            self.by_sets(found, missing);
+        } else {
+            // Constant widths keep the running sums in registers.
+            match width {
+                1 => self.by_bins(found, missing, &mut [[0.0; 4]; 1]),
+                2 => self.by_bins(found, missing, &mut [[0.0; 4]; 2]),
+                3 => self.by_bins(found, missing, &mut [[0.0; 4]; 3]),
+                _ => {
+                    let mut left = std::mem::take(&mut self.left);
+                    self.by_bins(found, missing, &mut left);
+                    self.left = left;
+                }
+            }
+        }
+        found > 1
+    }
+
+    /// Fills the histogram, lists the node's codes in order, and returns their number. `zero` is
+    /// the code and the number of the unlisted samples.
+    #[inline(always)]
+    fn tally(&mut self, cells: impl Cells, zero: Option<(u32, u32)>, bins: usize) -> usize {
+        let (Histogram { sums, counts, marks, codes }, width) =
+            (&mut self.histogram, self.left.len());
+        if sums.len() < bins * width || counts.len() < bins {
+            sums.resize(sums.len().max(bins * width), [0.0; 4]);
+            counts.resize(counts.len().max(bins), 0);
+            codes.resize(counts.len(), 0);
+            marks.resize(counts.len().div_ceil(64), 0);
+        }
+        if self.judge.least_rows > 1 {
+            cells.each(&self.samples).for_each(|(code, ..)| counts[code as usize] += 1);
+            zero.iter().for_each(|&(code, rows)| counts[code as usize] += rows);
+        }
+        let (flat, mut found) = (sums.as_flattened_mut(), 0);
+        if cells.zero().is_none() && self.samples.len() > 2 * bins {
+            for (code, _, sample) in cells.each(&self.samples) {
+                flat[code as usize * 4 * width + sample.class as usize] += sample.weight;
+            }
+            for (own, code) in sums.chunks_exact(width).zip(0..bins as u32) {
+                let [a, b, c, d] = own.iter().fold([0.0; 4], |sum, &own| plus(sum, own));
+                codes[found] = code;
+                found += usize::from((a + c) + (b + d) > 0.0);
+            }
+            return found;
+        }
+        for (code, _, sample) in cells.each(&self.samples) {
+            flat[code as usize * 4 * width + sample.class as usize] += sample.weight;
+            marks[code as usize / 64] |= 1 << (code % 64);
+        }
+        if let Some((code, _)) = zero {
+            add(&mut sums[code as usize * width..], &self.unlisted);
+            marks[code as usize / 64] |= 1 << (code % 64);
+        }
+        for (word, first) in marks[..bins.div_ceil(64)].iter_mut().zip((0..).step_by(64)) {
+            let mut word = std::mem::take(word);
+            while word != 0 {
+                codes[found] = first + word.trailing_zeros();
+                (found, word) = (found + 1, word & (word - 1));
+            }
+        }
+        found
+    }
+
+    /// Tries a threshold between each two of the histogram's codes, and empties it.
+    #[inline(always)]
+    fn by_bins(&mut self, found: usize, missing: u32, left: &mut [Lanes]) {
+        let (Histogram { sums, counts, codes, .. }, width) = (&mut self.histogram, left.len());
+        let (codes, mut best) = (&codes[..found], None);
+        let (end, saw_missing) = (codes[found - 1] as usize, codes[found - 1] == missing);
+        if saw_missing {
+            left.copy_from_slice(&sums[end * width..][..width]);
+            let mut rows = counts[end];
+            for pair in codes[..found - 1].windows(2) {
+                add(left, &sums[pair[0] as usize * width..][..width]);
+                rows += counts[pair[0] as usize];
+                if self.judge.accepts(left, rows) {
+                    best = Some((pair[0], pair[1], Some(true)));
+                }
+            }
+        }
+        left.fill([0.0; 4]);
+        let mut rows = 0;
+        for pair in codes.windows(2) {
+            let own = &mut sums[pair[0] as usize * width..][..width];
+            for (left, own) in left.iter_mut().zip(own) {
+                *left = plus(*left, std::mem::take(own));
+            }
+            rows += std::mem::take(&mut counts[pair[0] as usize]);
+            if self.judge.accepts(left, rows) {
+                best = Some((pair[0], pair[1], saw_missing.then_some(false)));
+            }
+        }
+        sums[end * width..][..width].fill([0.0; 4]);
+        counts[end] = 0;
+        if let Some((last, next, missing_left)) = best {
+            self.cut = Some(Cut::Below { last, next, missing_left });
+        }
+    }
+
+    #[inline(always)]
+    fn by_sets(&mut self, found: usize, missing: u32) {
+        let (histogram, width) = (&mut self.histogram, self.left.len());
+        let all = &histogram.codes[..found];
+        if let Some(codes) = best_set(histogram, all, &mut self.judge, &mut self.left) {
+            self.cut = Some(Cut::Among { codes, saw_missing: all[found - 1] == missing });
+        }
+        for &code in all {
+            histogram.sums[code as usize * width..][..width].fill([0.0; 4]);
+            histogram.counts[code as usize] = 0;
+        }
+    }
+
+    /// For a column with far more values than the node has rows.
+    #[inline(always)]
+    fn by_sorting(&mut self, cells: impl Cells, zero: Option<(u32, u32)>, missing: u32) -> bool {
+        let (key, code) =
+            (|code, at| u64::from(code) << 32 | u64::from(at), |key| (key >> 32) as u32);
+        self.keys.clear();
+        self.keys.extend(cells.each(&self.samples).map(|(code, at, _)| key(code, at)));
+        self.keys.extend(zero.map(|(code, _)| key(code, UNLISTED)));
+        self.keys.sort_unstable();
+        let (keys, left) = (&self.keys[..], &mut self.left[..]);
+        let (present, blanks) = keys.split_at(keys.partition_point(|&key| code(key) < missing));
+        let take = |left: &mut [Lanes], key: u64| match self.samples.get(key as u32 as usize) {
+            Some(sample) => {
+                // A whole vector is added, because reading one just after writing a lane stalls.
+                let mut lanes = [0.0; 4];
+                for (lane, class) in lanes.iter_mut().zip(0..) {
+                    *lane = if sample.class % 4 == class { sample.weight } else { 0.0 };
+                }
+                add(&mut left[sample.class as usize / 4..], &[lanes]);
+                1
+            }
+            None => {
+                add(left, &self.unlisted);
+                zero.map_or(0, |(_, rows)| rows)
+            }
+        };
+        let sides: &[_] = if blanks.is_empty() { &[None] } else { &[Some(true), Some(false)] };
+        for &missing_left in sides {
+            let (first, rest) =
+                if missing_left == Some(true) { (blanks, present) } else { (&[][..], keys) };
+            left.fill([0.0; 4]);
+            let (mut rows, mut best) =
+                (first.iter().map(|&key| take(left, key)).sum::<u32>(), None);
+            for pair in rest.windows(2) {
+                rows += take(left, pair[0]);
+                if code(pair[0]) != code(pair[1]) && self.judge.accepts(left, rows) {
+                    best = Some((code(pair[0]), code(pair[1])));
+                }
+            }
+            if let Some((last, next)) = best {
+                self.cut = Some(Cut::Below { last, next, missing_left });
+            }
+        }
+        code(keys[0]) != code(keys[keys.len() - 1])
+    }
+}

@@ -1,0 +1,189 @@
+//! One fitted tree.
+
+/// Nodes and features are numbered below this, which leaves room for three flags in 32 bits.
+pub(super) const MOST: usize = 1 << 29;
+
+const MISSING_RIGHT: u32 = 1;
+const CATEGORY: u32 = 2;
+const SAW_MISSING: u32 = 4;
+
+/// What sends a row to the left.
+#[derive(Clone, Debug)]
+pub(super) enum Question {
+    AtMost(f64),
+    /// Rising category codes.
+    Among(Vec<u32>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Test {
+    pub(super) feature: u32,
+    pub(super) question: Question,
+    pub(super) missing_left: bool,
+    /// Whether the node had missing values in training.
+    pub(super) saw_missing: bool,
+}
+
+/// A node as prediction reads it. A leaf is its own left child, and sends every row there.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Step {
+    /// For a category, the position of its set.
+    pub(super) threshold: f64,
+    pub(super) feature: u32,
+    /// The left child above the flags. The right child follows it.
+    link: u32,
+}
+
+impl Step {
+    #[inline(always)]
+    pub(super) fn left(self) -> usize {
+        (self.link >> 3) as usize
+    }
+
+    pub(super) fn flags(self) -> u32 {
+        self.link & 7
+    }
+}
+
+/// A tree's nodes, level by level from the root, which is node 0.
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    pub(super) steps: Vec<Step>,
+    sets: Vec<Vec<u32>>,
+    inner: u32,
+    /// Where each node's part of `classes` and `shares` ends. A forest keeps only the leaves'.
+    ends: Vec<u32>,
+    classes: Vec<u32>,
+    shares: Vec<f64>,
+}
+
+/// One node of a [`Tree`].
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Node<'a> {
+    /// The classes that training left here, and their shares.
+    Leaf { classes: &'a [u32], shares: &'a [f64] },
+    /// A value up to the threshold, which may be infinite, goes left.
+    Number { feature: usize, threshold: f64, missing_left: bool, left: usize, right: usize },
+    /// These codes go left, and all others right.
+    Category { feature: usize, codes: &'a [u32], missing_left: bool, left: usize, right: usize },
+}
+
+impl Test {
+    /// The test that has a step's flags. `question` is told whether it concerns a category.
+    pub(super) fn from_flags(
+        feature: u32,
+        flags: u32,
+        question: impl FnOnce(bool) -> Option<Question>,
+    ) -> Option<Self> {
+        let (missing_left, saw_missing) = (flags & MISSING_RIGHT == 0, flags & SAW_MISSING != 0);
+        Some(Self {
+            feature,
+            question: question(flags & CATEGORY != 0)?,
+            missing_left,
+            saw_missing,
+        })
+    }
+}
+
+#[allow(clippy::len_without_is_empty)]
+impl Tree {
+    /// Adds the next node in level order, which settles where its children will be.
+    pub(super) fn push(&mut self, test: Option<Test>, classes: &[u32], shares: &[f64]) {
+        let mut step =
+            Step { threshold: f64::INFINITY, feature: 0, link: (self.len() as u32) << 3 };
+        if let Some(Test { feature, question, missing_left, saw_missing }) = test {
+            let flags =
+                (MISSING_RIGHT * u32::from(!missing_left)) | (SAW_MISSING * u32::from(saw_missing));
+            (step.feature, step.link) = (feature, (2 * self.inner + 1) << 3 | flags);
+            self.inner += 1;
+            match question {
+                Question::AtMost(threshold) => step.threshold = threshold,
+                Question::Among(codes) => {
+                    (step.threshold, step.link) = (self.sets.len() as f64, step.link | CATEGORY);
+                    self.sets.push(codes);
+                }
+            }
+        }
+        self.steps.push(step);
+        self.classes.extend(classes);
+        self.shares.extend(shares);
+        self.ends.push(self.classes.len() as u32);
+    }
+
+    /// Whether every node's children have been added.
+    pub(super) fn is_complete(&self) -> bool {
+        self.len() > 2 * self.inner as usize
+    }
+
+    /// The number of nodes.
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// One node. Panics if there is no such node.
+    pub fn node(&self, at: usize) -> Node<'_> {
+        let step = self.steps[at];
+        let (feature, left, right) = (step.feature as usize, step.left(), step.left() + 1);
+        let missing_left = step.link & MISSING_RIGHT == 0;
+        if left == at {
+            let (classes, shares) = self.shares(at);
+            Node::Leaf { classes, shares }
+        } else if step.link & CATEGORY == 0 {
+            Node::Number { feature, threshold: step.threshold, missing_left, left, right }
+        } else {
+            let codes = &self.sets[step.threshold as usize];
+            Node::Category { feature, codes, missing_left, left, right }
+        }
+    }
+
+    /// A node's left child, unless it is a leaf.
+    pub(super) fn left(&self, at: usize) -> Option<usize> {
+        Some(self.steps[at].left()).filter(|&left| left != at)
+    }
+
+    pub(super) fn saw_missing(&self, at: usize) -> bool {
+        self.steps[at].link & SAW_MISSING != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn shares(&self, at: usize) -> (&[u32], &[f64]) {
+        let span =
+            at.checked_sub(1).map_or(0, |last| self.ends[last] as usize)..self.ends[at] as usize;
+        (&self.classes[span.clone()], &self.shares[span])
+    }
+
+    pub(super) fn leaves(&self) -> usize {
+        self.inner as usize + 1
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        // The last node is among the deepest, and a node's parent is the inner node of half its rank.
+        let inner = Vec::from_iter((0..self.len()).filter(|&at| self.left(at).is_some()));
+        let parent = |&at: &usize| at.checked_sub(1).map(|before| inner[before / 2]);
+        std::iter::successors(Some(self.len() - 1), parent).count() - 1
+    }
+
+    pub(super) fn has_categories(&self) -> bool {
+        !self.sets.is_empty()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<Self>() + 20 * self.len() + 12 * self.shares.len()
+    }
+
+    /// The child that takes a row with this value. `PLAIN` promises that it is neither missing nor
+    /// a category.
+    #[inline(always)]
+    pub(super) fn child<const PLAIN: bool>(&self, step: Step, value: f64) -> usize {
+        let mut right = value > step.threshold;
+        if !PLAIN {
+            if step.link & CATEGORY != 0 {
+                let (code, codes) = (value as u32, &self.sets[step.threshold as usize]);
+                right = !(f64::from(code) == value && codes.binary_search(&code).is_ok());
+            }
+            right = if value.is_nan() { step.link & MISSING_RIGHT != 0 } else { right };
+        }
+        step.left() + usize::from(right)
+    }
+}
