@@ -97,7 +97,7 @@ const PROBABILITY: Parameter = parameter(
     "probability",
     &[Range::Flag],
     Value::Flag(false),
-    "whether to fit probabilities, from five more fits; classes then follow them",
+    "whether to fit probabilities, from up to five more fits; classes then follow them",
 );
 const BREAK_TIES: Parameter = parameter(
     "break_ties",

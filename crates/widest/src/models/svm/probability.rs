@@ -9,6 +9,10 @@ use crate::data::Target;
 use crate::{Context, Result};
 
 const FOLDS: usize = 5;
+/// Two numbers need no more held-out rows than these, in all and of each class. Of a large
+/// problem's folds, only as many are fitted as it takes to have them.
+const ENOUGH_ROWS: usize = 3_000;
+const ENOUGH_EACH: usize = 200;
 /// Pairwise probabilities stay this far from 0 and 1.
 const LEAST: f64 = 1e-7;
 
@@ -38,7 +42,7 @@ pub(super) fn calibrate(
             let fit = PairFit::read(prices, solver, solution)?;
             path.gram.scores(&fit.terms, fit.intercept, &folds[fold], fit.single)
         });
-        cx.report((fold + 1) as f64 / FOLDS as f64);
+        cx.report((fold + 1) as f64 / folds.len() as f64);
         scores
     })?;
     let used: Vec<u32> =
@@ -118,7 +122,14 @@ fn assign_folds(path: &Path, weights: &[f64], seed: u64) -> Vec<Vec<u32>> {
         *count += 1;
     }
     let sides = if task.first_count < weights.len() { 2 } else { 1 };
-    if seen[..sides].iter().flatten().all(|&seen| seen) { folds } else { Vec::new() }
+    if !seen[..sides].iter().flatten().all(|&seen| seen) {
+        return Vec::new();
+    }
+    let for_classes = dealt[..sides].iter().map(|&rows| (FOLDS * ENOUGH_EACH).div_ceil(rows));
+    folds.truncate(
+        for_classes.fold((FOLDS * ENOUGH_ROWS).div_ceil(dealt[0] + dealt[1]), usize::max),
+    );
+    folds
 }
 
 /// The weighted mean error, without those past five standard deviations of a Laplace law.

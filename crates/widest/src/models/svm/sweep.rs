@@ -33,7 +33,10 @@ pub(super) fn sweep(request: &Sweep<Machine>, cx: &Context, report: Report) -> R
         return refit_each(request, cx, report);
     }
     let mut on_shared_rows = vec![false; machines.len()];
-    if let Folds::Shared { data, splits } = request.folds {
+    // A matrix of all rows pays only if the splits reread it, which a holdout or samples do not.
+    if let Folds::Shared { data, splits } = request.folds
+        && splits.iter().map(|split| split.train.len()).sum::<usize>() >= 2 * data.rows()
+    {
         let splittable = |machine: &Machine| {
             machine.settings.word("kernel") != "precomputed"
                 || data.features().is_gram()
