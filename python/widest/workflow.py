@@ -124,6 +124,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         n_jobs: int | None = None,
         memory: float | str | None = None,
         verbose: bool = False,
+        search: str = "auto",
+        time_limit: float | None = None,
     ) -> None:
         self.model = model
         self.set = set
@@ -143,6 +145,12 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.memory = memory
         self.verbose = verbose
+        self.search = search
+        self.time_limit = time_limit
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An older pickle lacks the parameters that were added since.
+        super().__setstate__(type(self)().get_params(deep=False) | state)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tunes and fits. Rows of equal `groups` stay on one side of every inner split."""

@@ -1,13 +1,14 @@
 //! The flags that several subcommands share, and what they set.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::{Args, value_parser};
 use widest::Context;
 use widest::data::Table;
 use widest::evaluate::Metric;
 use widest::prepare::{Lift, Scale};
-use widest::workflow::{Options, Resampling, Tables, Threshold};
+use widest::workflow::{Options, Resampling, Strategy, Tables, Threshold};
 use widest_formats::ReadOptions;
 
 use crate::failure::Outcome;
@@ -157,6 +158,27 @@ fn cost(text: &str) -> Result<(String, f64), &'static str> {
     parsed.ok_or("give a label and a number, such as yes=5")
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Searching")]
+struct Searching {
+    /// Try the whole grid, or race its candidates on growing samples: auto, grid or race
+    #[arg(long, value_name = "HOW", default_value = "auto")]
+    search: Strategy,
+    /// Finish in about this time with the best model so far
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    time_limit: Option<Duration>,
+    /// Keep finished scores in this file, and resume from it
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+}
+
+/// A time limit. One too long to count is as good as none.
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.trim().parse::<f64>().ok().filter(|&seconds| seconds > 0.0);
+    let limit = seconds.map(|s| Duration::try_from_secs_f64(s).unwrap_or(Duration::MAX));
+    limit.ok_or("give a number of seconds above 0, such as 90")
+}
+
 /// All that `train` and `compare` are told about the data and how to judge a model.
 #[derive(Args)]
 pub(crate) struct Experiment {
@@ -170,6 +192,8 @@ pub(crate) struct Experiment {
     #[arg(long, value_name = "HOW", allow_negative_numbers = true, help_heading = "What counts")]
     threshold: Option<Threshold>,
     #[command(flatten)]
+    searching: Searching,
+    #[command(flatten)]
     reading: Reading,
 }
 
@@ -180,6 +204,8 @@ impl Experiment {
         (options.evaluate, options.folds, options.repeats) = (evaluate, folds, repeats);
         (options.test_size, options.no_stratify) = (test_size, no_stratify);
         options.threshold = self.threshold;
+        (options.search, options.time_limit) = (self.searching.search, self.searching.time_limit);
+        options.checkpoint.clone_from(&self.searching.checkpoint);
         self.goal.apply(&mut options);
         options
     }
@@ -189,18 +215,21 @@ impl Experiment {
         [data].into_iter().chain(others.into_iter().flat_map(Option::as_deref)).collect()
     }
 
-    /// Reads the tables and gives them to `job`.
+    /// Reads the tables and gives them to `job`, with what is left of the options' time limit.
     pub(crate) fn on_tables<T>(
         &self,
         data: &Path,
-        job: impl FnOnce(Tables) -> Outcome<T>,
+        mut options: Options,
+        job: impl FnOnce(Tables, &Options) -> Outcome<T>,
     ) -> Outcome<T> {
+        let started = Instant::now();
         let read = |path: &Option<PathBuf>| path.as_ref().map(|p| self.reading.read(p)).transpose();
         let data = self.reading.read(data)?;
         let (validation, test) = (read(&self.measuring.validation)?, read(&self.measuring.test)?);
         let mut tables = Tables::from(&data);
         (tables.validation, tables.test) = (validation.as_ref(), test.as_ref());
-        job(tables)
+        options.time_limit = options.time_limit.map(|all| all.saturating_sub(started.elapsed()));
+        job(tables, &options)
     }
 }
 

@@ -20,7 +20,7 @@ use widest::Context;
 use failure::Outcome;
 // The Python package's keywords mean what the flags do.
 pub use commands::compare::held_out as compared_predictions;
-pub use flags::bytes as parse_size;
+pub use flags::{bytes as parse_size, seconds as parse_seconds};
 pub use spreadsheet::Spreadsheet;
 
 /// The subcommands that the program also answers to as its own name, through a link.

@@ -32,7 +32,7 @@ mod _native {
     #[pymodule_export]
     use crate::svm::{landmarks, pair_scores, present_classes, sigmoids, support_vectors};
     #[pymodule_export]
-    use crate::sweep::{sweep_folds, sweep_splits};
+    use crate::sweep::{race_schedule, sweep_folds, sweep_splits};
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]

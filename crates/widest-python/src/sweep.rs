@@ -3,8 +3,10 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use widest::catalog::AnyLearner;
+use widest::internal::{Heat, schedule_race};
 use widest::learn::{Fold, Report, Split, Sweep, Trial};
 use widest::{Context, Learner as _};
 
@@ -28,8 +30,7 @@ pub(crate) fn sweep_splits(
     control: Control,
 ) -> PyResult<()> {
     let rows = rows.slices()?;
-    let splits = splits.iter().map(|(train, test)| Ok(Split::new(copy(train)?, copy(test)?)));
-    let splits: Vec<Split> = splits.collect::<PyResult<_>>()?;
+    let splits = copy_splits(&splits)?;
     request.run(&control, |candidates, cx, report| {
         let data = labels.examples(rows.features()?)?;
         let sweep = Sweep::new(candidates, &data, &splits)?;
@@ -55,6 +56,27 @@ pub(crate) fn sweep_folds(
         let sweep = Sweep::prepared(candidates, folds.len(), &prepare);
         AnyLearner::sweep(&sweep, cx, report)
     })
+}
+
+fn copy_splits(splits: &[(Bound<'_, PyAny>, Bound<'_, PyAny>)]) -> PyResult<Vec<Split>> {
+    splits.iter().map(|(train, test)| Ok(Split::new(copy(train)?, copy(test)?))).collect()
+}
+
+type Indices<'py> = Bound<'py, PyArray1<usize>>;
+
+/// Each round of a race: how many candidates take part, and on which `(train, test)` splits.
+#[pyfunction]
+pub(crate) fn race_schedule<'py>(
+    codes: &Bound<'py, PyAny>,
+    splits: Vec<(Bound<'_, PyAny>, Bound<'_, PyAny>)>,
+    candidates: usize,
+    seed: u64,
+) -> PyResult<Vec<(usize, Vec<[Indices<'py>; 2]>)>> {
+    let (py, codes, splits) = (codes.py(), copy(codes)?, copy_splits(&splits)?);
+    let heats = py.detach(|| schedule_race(codes, &splits, candidates, seed));
+    let arrays = |split: Split| [split.train, split.test].map(|rows| PyArray1::from_vec(py, rows));
+    let round = |heat: Heat| (heat.entrants, heat.splits.into_iter().map(arrays).collect());
+    Ok(heats.into_iter().map(round).collect())
 }
 
 impl Request<'_> {

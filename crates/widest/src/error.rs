@@ -82,6 +82,8 @@ pub enum WarningKind {
     Data,
     /// The settings have a property that can mislead.
     Settings,
+    /// Something was left out to meet a time limit.
+    TimeLimit,
 }
 
 impl Warning {

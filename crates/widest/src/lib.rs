@@ -31,4 +31,5 @@ pub mod internal {
     pub use crate::data::table::Origin;
     pub use crate::models::trees::tree::{Node, Tree};
     pub use crate::store::write_atomically;
+    pub use crate::tune::race::{Heat, schedule_race};
 }

@@ -70,6 +70,9 @@ class TrainOptions(EvaluateOptions, total=False):
     repeats: int | None
     test_size: float | None
     stratify: bool
+    search: str
+    time_limit: float | None
+    checkpoint: FilePath | None
     out: FilePath | None
 
 
@@ -113,7 +116,7 @@ def check_outputs(data: Any, options: Mapping[str, Any]) -> None:
         raise ValueError('evaluate="none" holds no rows out, so leave out held_out')
     inputs = (data, options.get("test"), options.get("validation"))
     taken = {Path(path).resolve() for path in inputs if isinstance(path, str | os.PathLike)}
-    for name in _OUTPUTS:
+    for name in (*_OUTPUTS, "checkpoint"):
         if options.get(name) is None:
             continue
         path = Path(options[name]).resolve()

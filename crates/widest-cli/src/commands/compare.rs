@@ -49,12 +49,13 @@ impl Compare {
         let mut options = self.experiment.options();
         options.insights = self.documents.wanted();
         options.refit = options.insights || self.out.is_some();
-        let outputs = [self.out.as_deref(), self.held_out.as_deref()];
+        let outputs =
+            [self.out.as_deref(), self.held_out.as_deref(), options.checkpoint.as_deref()];
         let mut files = self.documents.checked(&outputs, self.experiment.inputs(&self.data))?;
 
         let cx = self.resources.apply(cx);
-        let found = self.experiment.on_tables(&self.data, |tables| {
-            self.terminal.watch(cx, |cx| workflow::compare(tables, &contenders, &options, cx))
+        let found = self.experiment.on_tables(&self.data, options, |tables, options| {
+            self.terminal.watch(cx, |cx| workflow::compare(tables, &contenders, options, cx))
         })?;
 
         if let Some((path, winner)) = self.out.as_ref().zip(found.winner.as_ref()) {

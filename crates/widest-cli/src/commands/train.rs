@@ -53,12 +53,13 @@ impl Train {
             return Err(Failure::usage("--evaluate none holds no rows out, so drop --held-out"));
         }
         let out = self.out.unwrap_or_else(|| default_name(&self.data));
-        let outputs = [Some(out.as_path()), self.held_out.as_deref()];
+        let outputs =
+            [Some(out.as_path()), self.held_out.as_deref(), options.checkpoint.as_deref()];
         let mut files = self.documents.checked(&outputs, self.experiment.inputs(&self.data))?;
 
         let cx = self.resources.apply(cx);
-        let training = self.experiment.on_tables(&self.data, |tables| {
-            self.terminal.watch(cx, |cx| workflow::train(tables, &recipe, &options, cx))
+        let training = self.experiment.on_tables(&self.data, options, |tables, options| {
+            self.terminal.watch(cx, |cx| workflow::train(tables, &recipe, options, cx))
         })?;
 
         let summary = training.model.summary();

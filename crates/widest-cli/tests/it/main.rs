@@ -3,6 +3,8 @@
 mod bad_input;
 mod comparing;
 mod folder;
+#[cfg(unix)]
+mod large_jobs;
 mod libsvm;
 mod predicting;
 #[cfg(unix)]

@@ -42,6 +42,12 @@ fn set(options: &mut Options, name: &str, given: &Bound<'_, PyAny>) -> PyResult<
         "evaluate" => options.evaluate = parsed(given)?,
         "metric" => options.metric = Some(parsed(given)?),
         "threshold" => options.threshold = Some(parsed(given)?),
+        "search" => options.search = parsed(given)?,
+        "time_limit" => {
+            let limit = widest_cli::parse_seconds(&text(given)?);
+            options.time_limit = Some(limit.map_err(PyTypeError::new_err)?);
+        }
+        "checkpoint" => options.checkpoint = given.extract()?,
         "folds" => options.folds = given.extract()?,
         "repeats" => options.repeats = given.extract()?,
         "test_size" => options.test_size = given.extract()?,

@@ -3,7 +3,7 @@
 use widest::learn::Value;
 use widest::tune::{Candidate, Tuning};
 
-use super::palette::{BLUE, FAINT, INK, series, solid, text_on, tint};
+use super::palette::{BLUE, FAINT, GRID, INK, MUTED, series, solid, text_on, tint};
 use super::plot::{Axis, Mark, Plot, extent};
 use super::svg::{Stroke, Type};
 use super::{Figure, HALF};
@@ -55,24 +55,41 @@ impl<'a> Values<'a> {
 
 const OPTIMISM: &str = "The chosen score was picked for being the best, so it is no estimate.";
 
+/// Earlier rounds of a race train on fewer rows, so only the last round's scores are shown.
+fn is_finalist(tuning: &Tuning, candidate: &Candidate) -> bool {
+    candidate.round + 1 == tuning.rounds.len()
+}
+
+fn finalists(tuning: &Tuning) -> impl Iterator<Item = &Candidate> {
+    tuning.candidates.iter().filter(|one| is_finalist(tuning, one))
+}
+
 fn heat_map(tuning: &Tuning, x: &Values, y: &Values) -> Figure {
     let title = format!("Validation {} in the search", tuning.metric.title());
     let mut plot = Plot::new(&title, [HALF, 300.0], x.axis(), y.axis(), &[]);
-    let [low, high] = extent(tuning.candidates.iter().filter_map(|one| one.score));
+    let [low, high] = extent(finalists(tuning).filter_map(|one| one.score));
     let fits = plot.area[0] / x.values.len() as f64 >= 30.0 && y.values.len() <= 24;
+    // The palest finalist must still stand out from the grey of those that dropped out.
+    let range = if tuning.rounds.len() > 1 { 0.7 } else { 0.94 };
     let mut filled = std::collections::BTreeSet::new();
     // Candidates come best first, so a cell shows its best over any other parameters.
     for candidate in &tuning.candidates {
         let slots = x.slot(candidate).zip(y.slot(candidate));
         let Some((column, row)) = slots.filter(|&slots| filled.insert(slots)) else { continue };
         let at = [column as f64, row as f64];
+        if !is_finalist(tuning, candidate) {
+            let round = format!("{}{}", if fits { "out in " } else { "" }, candidate.round + 1);
+            plot.cell(at, GRID);
+            plot.text(at, &round, Type { size: 9.5, colour: MUTED, ..Type::CENTRED });
+            continue;
+        }
         let Some(score) = candidate.score else {
             plot.text(at, "×", Type { colour: FAINT, ..Type::CENTRED });
             continue;
         };
         let shortfall = if tuning.metric.higher_is_better() { high - score } else { score - low };
         // A root spends most of the colour on the small differences near the best.
-        let strength = 1.0 - 0.94 * (shortfall / (high - low).max(f64::MIN_POSITIVE)).sqrt();
+        let strength = 1.0 - range * (shortfall / (high - low).max(f64::MIN_POSITIVE)).sqrt();
         plot.cell(at, &tint(BLUE, strength));
         if fits {
             let style = Type { size: 10.5, colour: text_on(strength), ..Type::CENTRED };
@@ -89,15 +106,19 @@ fn heat_map(tuning: &Tuning, x: &Values, y: &Values) -> Figure {
     } else {
         ""
     };
+    let race = match tuning.rounds.len() {
+        1 => "",
+        _ => " A grey cell gives the round in which it dropped out of the race.",
+    };
     plot.finish(
         "search",
-        format!("Darker is better, and the frame is the choice.{others} {OPTIMISM}"),
+        format!("Darker is better, and the frame is the choice.{race}{others} {OPTIMISM}"),
     )
 }
 
 fn validation_curve(tuning: &Tuning, x: &Values) -> Figure {
     let curve = |score: fn(&Candidate) -> Option<f64>| -> Vec<_> {
-        let best_at = |slot| tuning.candidates.iter().find(|one| x.slot(one) == Some(slot));
+        let best_at = |slot| finalists(tuning).find(|one| x.slot(one) == Some(slot));
         (0..x.values.len()).filter_map(|slot| Some([slot as f64, score(best_at(slot)?)?])).collect()
     };
     let mut curves = vec![
@@ -121,5 +142,7 @@ fn validation_curve(tuning: &Tuning, x: &Values) -> Figure {
         plot.dot([slot as f64, score], 8.0, "none", Some(INK));
     }
     let gap = if curves.len() > 1 { "Where the lines part, the model overfits. " } else { "" };
-    plot.finish("validation-curve", format!("{gap}{OPTIMISM}"))
+    let dropped = finalists(tuning).count() < tuning.candidates.len();
+    let race = if dropped { "Values without a dot dropped out of the race. " } else { "" };
+    plot.finish("validation-curve", format!("{gap}{race}{OPTIMISM}"))
 }

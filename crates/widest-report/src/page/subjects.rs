@@ -1,7 +1,7 @@
 //! The sections that describe the model and the data.
 
 use widest::learn::Description;
-use widest::tune::Tuning;
+use widest::tune::{Strategy, Tuning};
 use widest::workflow::{DataSummary, Insights, ModelInspection, Rule};
 
 use super::layout::{Block, Section, Table, numbers, sentences, words};
@@ -17,9 +17,27 @@ pub(super) fn behaviour(
     let map = insights.and_then(|insights| insights.map.as_ref());
     let section = Section::new("How the model behaves", "")
         .with(search.and_then(figures::search))
+        .with(search.and_then(race))
         .with(insights.and_then(figures::importance));
-    let alone = section.blocks.len() != 1;
+    let alone = section.blocks.len().is_multiple_of(2);
     section.with(map.map(|map| figures::map(map, classes, alone)))
+}
+
+/// The rounds of a search, if it was a race.
+pub(crate) fn race(search: &Tuning) -> Option<Table> {
+    let rows = (1..).zip(&search.rounds).map(|(number, round)| {
+        let candidates = match round.neighbours {
+            0 => count(round.candidates),
+            added => format!("{} + {}", count(round.candidates - added), count(added)),
+        };
+        vec![count(number), candidates, count(round.rows), count(round.splits)]
+    });
+    let headings = ["round", "candidates", "training rows", "splits"].map(numbers);
+    let refined = search.rounds.iter().any(|round| round.neighbours > 0);
+    let caption =
+        if refined { "Those after the + were added as neighbours of the best." } else { "" };
+    let table = Table::new("The race", headings, rows).captioned(caption);
+    (search.strategy == Strategy::Race).then_some(table)
 }
 
 pub(super) fn model(model: &ModelInspection) -> Section {

@@ -7,7 +7,7 @@ mod results;
 mod sheet;
 
 use widest::evaluate::{Evaluation, Metric};
-use widest::tune::{Parameters, Tuning};
+use widest::tune::{Parameters, Strategy, Tuning};
 use widest::workflow::{
     Assessment, ColumnSummary, Comparison, DataInspection, DataSummary, ModelInspection, Scorecard,
     Summary, Training,
@@ -150,17 +150,13 @@ fn one_system(sheet: &mut Sheet, evaluation: &Evaluation, classes: &[String], me
 
 fn summary(sheet: &mut Sheet, summary: &Summary, search: Option<&Tuning>) {
     let (data, logistic) = (&summary.data, summary.logistic.as_ref());
-    let searched = search.map(|search| {
-        let (candidates, metric) = (count(search.candidates.len()), search.metric.title());
-        let splits = counted(search.splits, "validation split", "validation splits");
-        format!("the best of {candidates} candidates by {metric} on {splits}")
-    });
     let model = vec![
         ("Model", learner(&summary.model, &summary.best)),
-        ("Model", searched.unwrap_or_default()),
+        ("Model", search.map(searched).unwrap_or_default()),
         ("Model", subjects::rule(&summary.rule)),
     ];
     sheet.labelled([overview(data), columns(data), assumed(&data.assumptions), model].concat());
+    search.and_then(subjects::race).iter().for_each(|rounds| sheet.table(rounds));
     let Some(evaluation) = &summary.evaluation else {
         return sheet.paragraph("The model was not measured.");
     };
@@ -168,6 +164,19 @@ fn summary(sheet: &mut Sheet, summary: &Summary, search: Option<&Tuning>) {
     // The conclusion comes last, where it is still on the screen.
     sheet.paragraph(&results::headline(evaluation, &data.classes, summary.metric, logistic));
     sheet.paragraph(logistic.and_then(|model| model.verdict.as_deref()).unwrap_or_default());
+}
+
+fn searched(search: &Tuning) -> String {
+    let (candidates, metric) = (count(search.candidates.len()), search.metric.title());
+    let how = match search.strategy {
+        Strategy::Race => "in a race".into(),
+        _ => format!("on {}", counted(search.splits, "validation split", "validation splits")),
+    };
+    let resumed = match search.resumed {
+        0 => String::new(),
+        scores => format!(", with {} from the checkpoint", counted(scores, "score", "scores")),
+    };
+    format!("the best of {candidates} candidates by {metric} {how}{resumed}")
 }
 
 type Lines = Vec<(&'static str, String)>;

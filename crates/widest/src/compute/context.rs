@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use super::lock;
 use super::simd::Level;
@@ -13,6 +14,7 @@ pub struct Context {
     threads: usize,
     seed: u64,
     cancel: Cancel,
+    deadline: Option<Instant>,
     observer: Option<Observer>,
     /// Taken by the first early warning.
     listener: Option<Arc<Mutex<Option<Listener>>>>,
@@ -67,6 +69,7 @@ impl Context {
             threads: 0,
             seed: 0,
             cancel: Cancel::default(),
+            deadline: None,
             observer: None,
             listener: None,
             budget: Arc::default(),
@@ -131,7 +134,13 @@ impl Context {
 
     /// Fails with [`Error::Cancelled`] once the work is cancelled. Long loops call it.
     pub fn check(&self) -> Result<()> {
-        if self.cancel.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+        let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        if late || self.cancel.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// A context whose work is also cancelled at `end`.
+    pub(crate) fn until(&self, end: Instant) -> Self {
+        Self { deadline: Some(self.deadline.map_or(end, |own| own.min(end))), ..self.clone() }
     }
 
     /// Reports that the share `done` of this context's work is finished.

@@ -26,6 +26,6 @@ pub use split::Split;
 pub(crate) use splitter::Scheme;
 pub use splitter::Splitter;
 pub use sweep::{Fold, Outcome, Report, Sweep, Trial};
-pub(crate) use sweep::{Folds, refit_each};
+pub(crate) use sweep::{Folds, refit_each, sharing_groups};
 pub use value::Value;
 pub(crate) use vectors::VectorLayout;

@@ -190,15 +190,7 @@ impl<'a, L> Sweep<'a, L> {
     where
         L: Learner,
     {
-        let mut groups: Vec<Vec<usize>> = Vec::new();
-        for &candidate in candidates {
-            let learner = &self.candidates[candidate];
-            match groups.iter_mut().find(|g| self.candidates[g[0]].shares_work_with(learner)) {
-                Some(group) => group.push(candidate),
-                None => groups.push(vec![candidate]),
-            }
-        }
-        groups
+        sharing_groups(self.candidates, candidates)
     }
 
     /// What a fitted model answers on a fold.
@@ -215,6 +207,19 @@ impl<'a, L> Sweep<'a, L> {
             warnings: model.warnings().to_vec(),
         })
     }
+}
+
+/// Sorts the `candidates`, which are positions in `all`, into groups that share work.
+pub(crate) fn sharing_groups<L: Learner>(all: &[L], candidates: &[usize]) -> Vec<Vec<usize>> {
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for &candidate in candidates {
+        let learner = &all[candidate];
+        match groups.iter_mut().find(|g| all[g[0]].shares_work_with(learner)) {
+            Some(group) => group.push(candidate),
+            None => groups.push(vec![candidate]),
+        }
+    }
+    groups
 }
 
 /// Takes a candidate's position and its outcome.

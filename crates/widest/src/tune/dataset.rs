@@ -157,6 +157,11 @@ impl<'a> Dataset<'a> {
         Ok(splits)
     }
 
+    /// Cuts each split's training rows to a sample of `size`.
+    pub(super) fn cut_training(&self, splits: &mut [Split], size: usize, seed: u64) {
+        splits.iter_mut().for_each(|own| own.train = self.labels.sample(&own.train, size, seed));
+    }
+
     fn shared_by(&self, splits: &[Split]) -> Option<&Features<'a>> {
         let inside = splits.iter().flat_map(|split| &split.test).all(|&row| row < self.rows);
         self.shared.as_ref().filter(|_| inside)

@@ -108,6 +108,28 @@ impl Grid {
         product(choices, &axes.iter().map(middle).collect::<Vec<_>>()).remove(0)
     }
 
+    /// The candidates one step from `best` along one axis.
+    pub(super) fn neighbours(&self, best: &Parameters) -> Vec<Parameters> {
+        let block = self.blocks.iter().find(|block| best.0.starts_with(&block.choices.0));
+        let mut neighbours = Vec::new();
+        for Axis { name, values, .. } in block.iter().flat_map(|block| &block.axes) {
+            let mut values: Vec<_> = values.iter().collect();
+            let number = |value: &Value| value.as_number().unwrap_or(f64::INFINITY);
+            values.sort_by(|a, b| number(a).total_cmp(&number(b)));
+            let Some(at) = values.iter().position(|&v| Some(v) == best.get(name)) else { continue };
+            for &value in [at.wrapping_sub(1), at + 1].iter().filter_map(|&at| values.get(at)) {
+                let mut point = best.clone();
+                point
+                    .0
+                    .iter_mut()
+                    .filter(|own| own.0 == *name)
+                    .for_each(|own| own.1 = value.clone());
+                neighbours.push(point);
+            }
+        }
+        neighbours
+    }
+
     /// The edges that `best` lies on. `is_rival` says whether a candidate does as well as it; where
     /// one further in does, the edge is a plateau, and nothing suggests that more lies beyond.
     pub(super) fn edges(

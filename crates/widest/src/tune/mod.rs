@@ -3,19 +3,30 @@
 //! [`Search::run`] chooses parameters, [`Search::measure`] nests that choice inside outer splits to
 //! estimate how well it does, and [`cross_validate`] measures a learner as it stands.
 
+mod checkpoint;
+mod contest;
 mod dataset;
+mod deadline;
 mod decision;
 mod grid;
 mod measure;
+pub(crate) mod race;
+mod resampled;
 mod results;
+mod sample;
 mod search;
+mod trials;
 
+pub(crate) use checkpoint::{Checkpoint, fingerprint};
 pub use dataset::Dataset;
 pub(crate) use dataset::Labels;
+pub(crate) use deadline::{Deadline, out_of_time};
 pub use decision::Threshold;
 pub(crate) use decision::{Decision, Policy};
+pub(crate) use measure::Allowance;
 pub use measure::cross_validate;
-pub(crate) use measure::{Resampled, concatenate, method_name, training_rows, widen};
-pub use results::{Candidate, HeldOut, Measurement, Parameters, Tuned, Tuning};
+pub use race::Strategy;
+pub(crate) use resampled::{Resampled, concatenate, method_name, training_rows, widen};
+pub use results::{Candidate, HeldOut, Measurement, Parameters, Round, Tuned, Tuning};
 pub use search::Search;
 pub(crate) use search::{Choice, PROBABILITY, four_digits};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::Strategy;
 use crate::evaluate::{Evaluation, Metric};
 use crate::learn::Value;
 use crate::{Prediction, Warning};
@@ -61,15 +62,36 @@ pub struct Tuned<L> {
 pub struct Tuning {
     /// What the candidates are ranked by.
     pub metric: Metric,
-    /// The number of splits that each was tried on.
+    /// Whether it was a grid or a race.
+    pub strategy: Strategy,
+    /// The number of splits that the last round's candidates were tried on.
     pub splits: usize,
+    /// A grid's one round, or a race's several.
+    pub rounds: Vec<Round>,
+    /// How many scores, over all rounds, were taken from a checkpoint.
+    pub resumed: usize,
     /// The parameters that vary.
     pub axes: Vec<String>,
-    /// Every candidate, best first, with those that failed last. The first did not fail.
+    /// Every candidate that was tried: later rounds first, best first within a round, and those
+    /// that failed last. The first did not fail.
     pub candidates: Vec<Candidate>,
     /// What the user should know, such as a best value on the grid's edge.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
+}
+
+/// Candidates that were tried on the same rows, so that their scores can be compared.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Round {
+    /// How many were tried.
+    pub candidates: usize,
+    /// How many of those a race added for lying next to the best.
+    pub neighbours: usize,
+    /// The mean number of training rows in a split.
+    pub rows: usize,
+    /// The number of splits.
+    pub splits: usize,
 }
 
 /// One point of a search.
@@ -82,9 +104,11 @@ pub struct Candidate {
     pub score: Option<f64>,
     /// The same on training rows, if that was asked for.
     pub training_score: Option<f64>,
+    /// The last of [`Tuning::rounds`] that it took part in, from 0. Its scores are from there.
+    pub round: usize,
     /// Why it failed.
     pub error: Option<String>,
-    /// The time that it took on all splits.
+    /// The time that it took on all splits, in all rounds.
     pub seconds: f64,
 }
 

@@ -1,31 +1,43 @@
-//! Grid search.
+//! A search's settings, and the choices that it makes.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::contest::Contest;
 use super::dataset::Request;
-use super::grid::{Edge, Grid, configured};
-use super::{Candidate, Dataset, Decision, Parameters, Policy, Threshold, Tuned, Tuning};
+use super::grid::{Grid, configured};
+use super::{
+    Checkpoint, Dataset, Deadline, Decision, Parameters, Policy, Strategy, Threshold, Tuned,
+    Tuning, fingerprint, out_of_time, race,
+};
 use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
-use crate::learn::{Axis, Outcome, Split, Splitter, Trial};
-use crate::{Context, Error, Learner, Prediction, Result, Warning, WarningKind};
+use crate::learn::{Axis, Split, Splitter};
+use crate::{Context, Error, Learner, Result, Warning};
 
 /// The flag by which a learner fits probabilities at extra cost.
 pub(crate) const PROBABILITY: &str = "probability";
 
-/// Scores closer than this are tied.
-const TIE: f64 = 1e-12;
+/// The share of a choice's time that goes to the search, if a threshold is to be tuned after it.
+const BEFORE_THRESHOLD: f64 = 0.75;
 
-/// A grid search. Unless told otherwise it tries the learner's default grid on five stratified
-/// folds, by accuracy.
+/// A search for the best parameters. Unless told otherwise it tries all of the learner's default
+/// grid on five stratified folds, by accuracy.
 #[derive(Clone)]
 pub struct Search<L> {
     pub(super) learner: L,
     axes: Vec<Axis>,
     default_grid: bool,
-    metric: Metric,
+    pub(super) metric: Metric,
     scoring: Option<Scoring>,
     splitter: Splitter,
     pub(super) training_scores: bool,
     threshold: Option<Threshold>,
+    strategy: Strategy,
+    pub(super) time_limit: Option<Duration>,
+    checkpoint: Option<PathBuf>,
+    pub(super) opened: Option<Arc<Checkpoint>>,
 }
 
 /// All that is settled before a model is fitted.
@@ -34,21 +46,10 @@ pub(crate) struct Choice<L> {
     pub(crate) learner: L,
     pub(crate) parameters: Parameters,
     pub(crate) decision: Decision,
-    /// Absent if there was nothing to choose, or no split to choose on.
+    /// Absent if there was nothing to choose, or no split or no time to choose on.
     pub(crate) tuning: Option<Tuning>,
-}
-
-/// What is kept of a trial.
-enum Kept {
-    /// The metric on the test rows and on the training rows.
-    Scores([Option<f64>; 2]),
-    /// Everything, to be scored once a threshold is known.
-    Whole(Box<Outcome>),
-}
-
-struct Tried {
-    candidate: Candidate,
-    error: Option<Error>,
+    /// What the time limit left out.
+    pub(crate) cut_short: Option<Warning>,
 }
 
 impl<L: Learner> Search<L> {
@@ -63,6 +64,10 @@ impl<L: Learner> Search<L> {
             splitter: Splitter::folds(5),
             training_scores: false,
             threshold: None,
+            strategy: Strategy::Grid,
+            time_limit: None,
+            checkpoint: None,
+            opened: None,
         }
     }
 
@@ -98,17 +103,58 @@ impl<L: Learner> Search<L> {
         Self { training_scores, ..self }
     }
 
+    /// Whether to try the whole grid, or to race.
+    pub fn strategy(self, strategy: Strategy) -> Self {
+        Self { strategy, ..self }
+    }
+
+    /// Ends after about this long with the best so far, and a warning of what was left out.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Keeps finished scores in this file, and takes up those that are there. A file from other
+    /// data or settings is refused, but a custom kernel's function is not among those checked.
+    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
+        Self { checkpoint: Some(path.into()), ..self }
+    }
+
+    pub(crate) fn resuming(self, opened: Option<Arc<Checkpoint>>) -> Self {
+        Self { opened, ..self }
+    }
+
     pub(crate) fn threshold(self, threshold: Option<Threshold>) -> Self {
         Self { threshold, ..self }
     }
 
-    /// Finds the best candidate. It fails only if every candidate does.
+    /// Finds the best candidate. It fails only if every candidate does, or none ends in time.
     pub fn run(&self, data: &Dataset, cx: &Context) -> Result<Tuned<L>> {
-        let rows = data.all_rows();
+        let (deadline, rows) = (Deadline::after(self.time_limit), data.all_rows());
         let splits = data.inner_splits(&self.splitter, &rows, cx.seed())?;
         ensure!(!splits.is_empty(), Input, "no split leaves two classes to learn from");
-        let tuning = self.search(data, self.grid(data, &rows)?, &splits, cx)?;
+        let (search, grid) = (self.open(data, &[], cx)?, self.grid(data, &rows)?);
+        let (tuning, cut_short) = Contest::new(&search, data, grid, deadline).run(&splits, cx)?;
+        let mut tuning = tuning.ok_or_else(|| {
+            Error::Parameter("no candidate was scored within the time limit; raise it".into())
+        })?;
+        tuning.warnings.extend(cut_short);
         Ok(Tuned { learner: configured(&self.learner, &tuning.candidates[0].parameters)?, tuning })
+    }
+
+    /// The same search with its checkpoint open, if it names one.
+    pub(super) fn open(&self, data: &Dataset, outer: &[Split], cx: &Context) -> Result<Self> {
+        let Some(path) = &self.checkpoint else { return Ok(self.clone()) };
+        let settings = fingerprint((self.fingerprint(data), outer, cx.seed()));
+        let opened = Checkpoint::open(path, data.fingerprint()?, settings)?;
+        Ok(self.clone().resuming(Some(opened.into())))
+    }
+
+    /// Of all the settings that can change the choice.
+    pub(crate) fn fingerprint(&self, data: &Dataset) -> u64 {
+        let Self { learner, axes, default_grid, metric, splitter, threshold, strategy, .. } = self;
+        let (settings, scoring) = (learner.settings(), self.policy(data).scoring);
+        let all = (settings, axes, default_grid, metric, scoring, splitter, threshold, strategy);
+        fingerprint(format!("{all:?}"))
     }
 
     pub(super) fn policy(&self, data: &Dataset) -> Policy {
@@ -126,211 +172,56 @@ impl<L: Learner> Search<L> {
         Ok(self.grid(data, &data.all_rows())?.points().len())
     }
 
+    /// Whether so many candidates race. It goes by all the rows, and not by a split's, so that an
+    /// estimate is of the procedure that makes the final choice.
+    pub(crate) fn races(&self, data: &Dataset, candidates: usize) -> bool {
+        self.strategy.races(data.rows, candidates)
+    }
+
     /// Chooses the parameters and the decision for a model that will be fitted on `rows`, from
     /// those rows and any validation rows alone.
-    pub(crate) fn choose(&self, data: &Dataset, rows: &[usize], cx: &Context) -> Result<Choice<L>> {
+    pub(crate) fn choose(
+        &self,
+        data: &Dataset,
+        rows: &[usize],
+        deadline: Deadline,
+        cx: &Context,
+    ) -> Result<Choice<L>> {
         let (grid, policy) = (self.grid(data, rows)?, self.policy(data));
-        let (searches, tunes_threshold) = (grid.points().len() > 1, policy.goal().is_some());
-        let splits = match searches || tunes_threshold {
+        let (size, tunes_threshold) = (grid.points().len(), policy.goal().is_some());
+        let mut splits = match size > 1 || tunes_threshold {
             true => data.inner_splits(&self.splitter, rows, cx.seed())?,
             false => Vec::new(),
         };
-        let share = if searches { 1.0 - 0.25 * f64::from(tunes_threshold) } else { 0.0 };
-        let (parameters, tuning) = if searches && !splits.is_empty() {
-            let tuning = self.search(data, grid, &splits, &cx.part(0.0, share))?;
-            (tuning.candidates[0].parameters.clone(), Some(tuning))
-        } else {
-            (grid.centre(), None)
-        };
+        let (mut parameters, mut tuning, mut cut_short, mut share) =
+            (grid.centre(), None, None, 0.0);
+        if size > 1 && !splits.is_empty() {
+            share = if tunes_threshold { BEFORE_THRESHOLD } else { 1.0 };
+            let contest = Contest::new(self, data, grid, deadline.share(share));
+            (tuning, cut_short) = contest.run(&splits, &cx.part(0.0, share))?;
+            parameters = tuning.as_ref().map_or(parameters, |t| t.candidates[0].parameters.clone());
+        }
         let learner = configured(&self.learner, &parameters)?;
+
+        if self.races(data, size) {
+            splits.truncate(race::enough_splits(&data.labels, &splits));
+        }
+        if let Some(Split { train, test }) = splits.first().filter(|_| tunes_threshold) {
+            let each = deadline.share(1.0 / splits.len() as f64);
+            if let Some(size) = data.affordable_rows(&learner, (train, test.len()), each, cx)? {
+                data.cut_training(&mut splits, size, cx.seed());
+                let sampled = out_of_time(format!("the threshold comes from fits of {size} rows"));
+                cut_short = cut_short.or(Some(sampled));
+            }
+        }
         let decision = policy.decide(data, &splits, || {
             let candidates = std::slice::from_ref(&learner);
             let request = Request { candidates, splits: &splits, only: None, training: false };
             let trials = data.sweep(request, &cx.part(share, 1.0), |trial| trial.outcome)?;
             trials.into_iter().map(|(_, _, outcome)| Ok(outcome?.test)).collect()
         })?;
-        Ok(Choice { learner, parameters, decision, tuning })
+        Ok(Choice { learner, parameters, decision, tuning, cut_short })
     }
-
-    fn search(
-        &self,
-        data: &Dataset,
-        mut grid: Grid,
-        splits: &[Split],
-        cx: &Context,
-    ) -> Result<Tuning> {
-        let mut tried: Vec<Tried> = Vec::new();
-        let (mut from, mut to) = (0.0, 0.9);
-        loop {
-            // Growth only adds points, so those that were tried keep their order among them.
-            let (points, mut old) = (grid.points(), tried.into_iter().peekable());
-            let known: Vec<_> =
-                points.iter().map(|p| old.next_if(|t| t.candidate.parameters == *p)).collect();
-            let new = points.into_iter().zip(&known).filter(|(_, known)| known.is_none());
-            let new: Vec<_> = new.map(|(point, _)| point).collect();
-            let mut new = self.try_all(data, new, splits, &cx.part(from, to))?.into_iter();
-            tried = known.into_iter().filter_map(|known| known.or_else(|| new.next())).collect();
-
-            let top = tried.iter().map(|t| self.merit(&t.candidate)).fold(f64::MIN, f64::max);
-            let tied = tried.iter().map(|t| &t.candidate).filter(|c| self.merit(c) >= top - TIE);
-            let tied: Vec<_> = tied.map(|candidate| &candidate.parameters).collect();
-            let Some(&best) = tied.first() else { return Err(self.why_none(&tried)) };
-            let mut edges = grid.edges(best, |point| tied.contains(&point));
-            edges.retain(|edge| self.learner.settings().clone().set(&edge.name, edge.next).is_ok());
-            if edges.iter().filter(|edge| grid.grow(edge)).count() == 0 {
-                cx.report(1.0);
-                let best = best.clone();
-                return Ok(self.ranked(tried, &best, &edges, splits.len()));
-            }
-            (from, to) = (to, to.midpoint(1.0));
-        }
-    }
-
-    /// The score, turned so that more is better; −∞ without one.
-    fn merit(&self, candidate: &Candidate) -> f64 {
-        let sign = if self.metric.higher_is_better() { 1.0 } else { -1.0 };
-        candidate.score.map_or(f64::NEG_INFINITY, |score| sign * score)
-    }
-
-    fn why_none(&self, tried: &[Tried]) -> Error {
-        if let Some(error) = tried.iter().map(|t| t.error.clone()).collect::<Option<Vec<_>>>() {
-            return error[0].clone();
-        }
-        let cause = match self.metric.needs_probabilities() {
-            true => "it needs a model with probabilities",
-            false => "it is undefined on every validation split",
-        };
-        Error::Parameter(format!("cannot tune by {}: {cause}; choose another metric", self.metric))
-    }
-
-    fn ranked(
-        &self,
-        tried: Vec<Tried>,
-        best: &Parameters,
-        edges: &[Edge],
-        splits: usize,
-    ) -> Tuning {
-        let mut candidates: Vec<_> = tried.into_iter().map(|tried| tried.candidate).collect();
-        let mut axes: Vec<String> = Vec::new();
-        for (name, value) in candidates.iter().flat_map(|c| c.parameters.iter()) {
-            if best.get(name) != Some(value) && !axes.iter().any(|axis| axis == name) {
-                axes.push(name.into());
-            }
-        }
-        axes.sort_by_key(|axis| best.iter().position(|(name, _)| name == axis).ok_or(()));
-        let key = |c: &Candidate| (c.parameters != *best, c.error.is_some());
-        candidates
-            .sort_by(|a, b| key(a).cmp(&key(b)).then(self.merit(b).total_cmp(&self.merit(a))));
-
-        let mut messages =
-            Vec::from_iter(edges.iter().map(|Edge { name, value, next, .. }| {
-                let side = if next > value { "largest" } else { "smallest" };
-                format!(
-                    "the best {name}, {}, is the {side} that was tried, so a better one may lie \
-                 beyond it: try values such as {name}={}",
-                    four_digits(*value),
-                    four_digits(*next)
-                )
-            }));
-        let failed: Vec<_> = candidates.iter().filter(|c| c.error.is_some()).collect();
-        if let Some(Candidate { parameters, error: Some(error), .. }) = failed.first() {
-            let (failed, all) = (failed.len(), candidates.len());
-            messages.push(format!("{failed} of {all} candidates failed; at {parameters}: {error}"));
-        }
-        let warnings = messages.into_iter().map(|m| Warning::new(WarningKind::Settings, m));
-        Tuning { metric: self.metric, splits, axes, candidates, warnings: warnings.collect() }
-    }
-
-    /// Scores each point on every split, in one sweep.
-    fn try_all(
-        &self,
-        data: &Dataset,
-        points: Vec<Parameters>,
-        splits: &[Split],
-        cx: &Context,
-    ) -> Result<Vec<Tried>> {
-        let policy = self.policy(data);
-        let by_class = !self.metric.needs_ranking() && !self.metric.needs_probabilities();
-        let waits = by_class && policy.goal().is_some();
-        let fixed = policy.fixed();
-        let candidates = points.iter().map(|point| {
-            let mut learner = configured(&self.learner, point)?;
-            let decides_by_them = by_class && !waits && fixed != Decision::Own;
-            if learner.settings().get(PROBABILITY).is_some() && point.get(PROBABILITY).is_none() {
-                // Many classes' raw scores are mostly votes, which rank rows poorly.
-                let ranks_by_them = !by_class && data.labels.class_count > 2;
-                let kept =
-                    learner.settings().flag(PROBABILITY) && (decides_by_them || ranks_by_them);
-                learner
-                    .settings_mut()
-                    .set(PROBABILITY, kept || self.metric.needs_probabilities())?;
-            }
-            Ok(learner)
-        });
-        let candidates = candidates.collect::<Result<Vec<L>>>()?;
-
-        let score = |outcome: Outcome, split: &Split, decision: &Decision| {
-            let on = |rows: &[usize], mut prediction: Prediction| {
-                decision.apply(&mut prediction);
-                let value =
-                    self.metric.value(&data.labels.answers(&policy.scoring, rows, &prediction)?);
-                // Precision and MCC are undefined for a constant answer, which must not win by it.
-                Ok::<_, Error>(value.or(by_class.then_some(0.0)))
-            };
-            let training = outcome.train.map(|train| on(&split.train, train)).transpose()?;
-            Ok([on(&split.test, outcome.test)?, training.flatten()])
-        };
-        let request =
-            Request { candidates: &candidates, splits, only: None, training: self.training_scores };
-        let trials = data.sweep(request, cx, |Trial { split, seconds, outcome, .. }| {
-            let keep = |outcome| match waits {
-                true => Ok(Kept::Whole(Box::new(outcome))),
-                false => score(outcome, &splits[split], &fixed).map(Kept::Scores),
-            };
-            (seconds, outcome.and_then(keep))
-        })?;
-
-        let mut by_candidate: Vec<_> = points.iter().map(|_| (0.0, Vec::new())).collect();
-        for (_, candidate, (seconds, kept)) in trials {
-            by_candidate[candidate].0 += seconds;
-            by_candidate[candidate].1.push(kept);
-        }
-        let weights: Vec<_> =
-            splits.iter().map(|split| data.labels.weight_of(&split.test)).collect();
-        let averages = |kept: Vec<Result<Kept>>| {
-            let kept = kept.into_iter().collect::<Result<Vec<_>>>()?;
-            let tests = kept.iter().filter_map(|kept| match kept {
-                Kept::Whole(outcome) => Some(outcome.test.clone()),
-                Kept::Scores(_) => None,
-            });
-            let tuned = waits.then(|| policy.decide(data, splits, || Ok(tests.collect())));
-            let decision = tuned.transpose()?.unwrap_or_default();
-            let scores = kept.into_iter().zip(splits).map(|(kept, split)| match kept {
-                Kept::Scores(scores) => Ok(scores),
-                Kept::Whole(outcome) => score(*outcome, split, &decision),
-            });
-            let scores = scores.collect::<Result<Vec<_>>>()?;
-            Ok([0, 1].map(|side| weighted_mean(scores.iter().map(|pair| pair[side]), &weights)))
-        };
-        let tried = points.into_iter().zip(by_candidate).map(|(parameters, (seconds, kept))| {
-            let ([score, training_score], error): (_, Option<Error>) = match averages(kept) {
-                Ok(scores) => (scores, None),
-                Err(error) => ([None; 2], Some(error)),
-            };
-            let message = error.as_ref().map(Error::to_string);
-            let candidate =
-                Candidate { parameters, score, training_score, error: message, seconds };
-            Tried { candidate, error }
-        });
-        Ok(tried.collect())
-    }
-}
-
-/// Over the values that are defined.
-fn weighted_mean(values: impl Iterator<Item = Option<f64>>, weights: &[f64]) -> Option<f64> {
-    let defined = values.zip(weights).filter_map(|(value, weight)| Some((value?, weight)));
-    let (sum, total) = defined.fold((0.0, 0.0), |(sum, total), (v, w)| (sum + v * w, total + w));
-    (total > 0.0).then(|| sum / total)
 }
 
 /// Rounded for a message, unless it is whole.

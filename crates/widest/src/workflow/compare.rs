@@ -12,8 +12,8 @@ use crate::catalog::{self, AnyLearner};
 use crate::error::ensure;
 use crate::evaluate::{Metric, holm};
 use crate::learn::{Fold, Split};
-use crate::tune::{Choice, Parameters, Resampled, Search};
-use crate::{Context, Error, Learner, Prediction, Result, Warning, WarningKind};
+use crate::tune::{Allowance, Choice, Deadline, Parameters, Resampled, Search};
+use crate::{Context, Error, Prediction, Result, Warning, WarningKind};
 
 const LEVEL: f64 = 0.05;
 
@@ -79,15 +79,19 @@ pub fn compare(
         ensure!(all.len() >= 2, Parameter, "a comparison needs two models or more");
         return compare(tables, &all, options, cx);
     }
-    let started = Instant::now();
+    let (started, deadline) = (Instant::now(), Deadline::after(options.time_limit));
     ensure!(contenders.len() >= 2, Parameter, "a comparison needs two models or more");
     let recipes = contenders.iter().filter_map(|contender| match &contender.kind {
-        Kind::Listed(recipe) => Some(recipe.is_precomputed()),
+        Kind::Listed(recipe) => Some(recipe),
         Kind::Outside(_) => None,
     });
-    let job = Job::new(tables, options, all_or_none(recipes.collect::<Result<Vec<_>>>()?)?)?;
+    let recipes: Vec<_> = recipes.collect();
+    let precomputed = recipes.iter().map(|recipe| recipe.is_precomputed());
+    let mut job =
+        Job::new(tables, options, all_or_none(precomputed.collect::<Result<Vec<_>>>()?)?)?;
     let plan = Plan::new(&job, FOR_COMPARING, cx.seed())?;
     ensure!(!plan.splits.is_empty(), Parameter, "a comparison needs held-out rows to measure on");
+    job.resume(&recipes, &plan.splits, cx.seed())?;
 
     // A search that cannot be set up fails as its contender's result, when that is run.
     let cost = |contender: &Contender| match &contender.kind {
@@ -105,7 +109,10 @@ pub fn compare(
         let suffix = if twins > 0 { format!(" ({})", twins + 1) } else { String::new() };
         let name = format!("{}{suffix}", contender.name);
         let cx = stages.next(&name, splits * costs[at]);
-        entries.push(run(&job, &plan, contender, (at, name), &cx)?);
+        // Up to twice its share of the time, since most contenders will not use theirs.
+        let (own, later) = (2.0 * costs[at], costs[at + 1..].iter().sum::<f64>());
+        let deadline = deadline.share(own / (own + later + refitting / splits));
+        entries.push(run(&job, &plan, contender, (at, name), deadline, &cx)?);
     }
     let sign = if job.metric.higher_is_better() { -1.0 } else { 1.0 };
     let place = |e: &Entry| value(&e.standing, job.metric).map_or(f64::INFINITY, |v| sign * v);
@@ -122,18 +129,27 @@ pub fn compare(
         (&contenders[entries[0].standing.contender].kind, options.refit)
     {
         let (search, fixed) = job.search(recipe)?;
-        let (raw, cx) =
-            (job.raw_for(&recipe.learner)?, stages.next("refitting the best", refitting));
-        winner = Some(refit(raw.as_ref().unwrap_or(&job), &plan, &search, fixed, &entries, &cx)?);
+        let cx = stages.next("refitting the best", refitting);
+        let raw = job.raw_for(&recipe.learner)?;
+        let refitted =
+            refit(raw.as_ref().unwrap_or(&job), &plan, &search, fixed, &entries, deadline, &cx)?;
+        let said = entries[0].resampled.as_ref().map_or(&[][..], |own| &own.warnings);
+        let is_news = |w: &&Warning| w.kind == WarningKind::TimeLimit && !said.contains(w);
+        warnings.extend(refitted.model.summary.warnings.iter().filter(is_news).cloned());
+        winner = Some(refitted);
     }
     if options.refit {
         warnings.push(optimism(&entries));
     }
+    let mut data = summary::of_job(&job);
+    data.assumptions.extend(entries.iter().filter_map(|Entry { standing, choices, .. }| {
+        job.assumed_race(&standing.name, choices.first()?.tuning.as_ref())
+    }));
     cx.report(1.0);
     let models: Vec<_> = entries.into_iter().map(|entry| entry.standing).collect();
     let (significant, verdict) = verdict(&models, job.metric);
     Ok(Comparison {
-        data: summary::of_job(&job),
+        data,
         metric: job.metric,
         positive: job.positive(),
         models,
@@ -157,6 +173,7 @@ fn run(
     plan: &Plan,
     contender: &Contender,
     (at, name): (usize, String),
+    deadline: Deadline,
     cx: &Context,
 ) -> Result<Entry> {
     let started = Instant::now();
@@ -176,10 +193,13 @@ fn run(
         let resampled = match &contender.kind {
             Kind::Listed(recipe) => {
                 let (search, fixed) = job.search(recipe)?;
-                let raw = job.raw_for(&recipe.learner)?;
+                let (raw, allowed) =
+                    (job.raw_for(&recipe.learner)?, Allowance { deadline, rows: None });
                 let data = &raw.as_ref().unwrap_or(job).dataset;
                 let (resampled, choices) =
-                    search.resample(data, &plan.splits, plan.is_bootstrap(), cx)?;
+                    search.resample(data, &plan.splits, plan.is_bootstrap(), allowed, cx)?;
+                let (whole, remedy) = (resampled.finished.is_none(), "raise it, or take fewer");
+                ensure!(whole, Parameter, "the time limit left some splits unmeasured; {remedy}");
                 entry.standing.best = Parameters([fixed.0, commonest(&choices).0].concat());
                 entry.choices = choices;
                 resampled
@@ -296,19 +316,24 @@ fn refit(
     search: &Search<AnyLearner>,
     fixed: Parameters,
     entries: &[Entry],
+    deadline: Deadline,
     cx: &Context,
 ) -> Result<super::Training> {
     let (Entry { standing, resampled, choices, .. }, rows) = (&entries[0], job.data.all());
     let choice = match &choices[..] {
         [only] => only.clone(),
-        _ => search.choose(&job.dataset, &rows, &cx.part(0.0, 0.8))?,
+        _ => search.choose(&job.dataset, &rows, deadline.share(0.6), &cx.part(0.0, 0.8))?,
     };
-    let model = choice.learner.fit(&job.dataset.training(&rows)?, &cx.part(0.8, 0.9))?;
+    // With fewer rows than the fits behind its estimate, it would be worse than they say.
+    let least = resampled.as_ref().and_then(|own| own.sample).unwrap_or(plan.splits[0].train.len());
+    let sample =
+        job.dataset.affordable_rows(&choice.learner, (&rows, 0), deadline.share(0.9), cx)?;
+    let sample = sample.map(|size| size.max(least)).filter(|&size| size < rows.len());
+    let fitted = Fitted::new(job, choice, fixed, sample, &cx.part(0.8, 0.9))?;
     let measured = resampled.as_ref().zip(standing.evaluation.clone());
     let measured =
         measured.map(|(resampled, evaluation)| Measured { resampled, evaluation, simpler: None });
-    let mut training =
-        finish(job, plan, Fitted { choice, fixed, model }, measured, &cx.part(0.9, 1.0))?;
+    let mut training = finish(job, plan, fitted, measured, deadline, &cx.part(0.9, 1.0))?;
     training.model.summary.warnings.push(optimism(entries));
     Ok(super::Training { seconds: standing.seconds, ..training })
 }

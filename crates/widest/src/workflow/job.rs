@@ -12,7 +12,10 @@ use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
 use crate::learn::{CLASS_WEIGHT, Split, Splitter};
 use crate::prepare::{Preparation, Scale};
-use crate::tune::{Dataset, Decision, HeldOut, Labels, PROBABILITY, Parameters, Policy, Search};
+use crate::tune::{
+    Checkpoint, Dataset, Decision, HeldOut, Labels, PROBABILITY, Parameters, Policy, Search,
+    Strategy, Tuning, fingerprint,
+};
 use crate::{Features, Learner, Result};
 
 /// A table as a [`Dataset`] for [`tune`](crate::tune), with its preparation fitted inside each
@@ -35,6 +38,7 @@ pub(super) struct Job<'a> {
     pub(super) metric: Metric,
     /// As given, or else by cost if there are costs.
     pub(super) threshold: Option<Threshold>,
+    checkpoint: Option<Arc<Checkpoint>>,
 }
 
 impl<'a> Job<'a> {
@@ -85,7 +89,37 @@ impl<'a> Job<'a> {
         );
         let usual = if by_cost { Metric::CostAccuracy } else { Metric::Accuracy };
         let metric = options.metric.unwrap_or(usual);
-        Ok(Self { options, data, validation, test, encoder, dataset, scoring, metric, threshold })
+        Ok(Self {
+            options,
+            data,
+            validation,
+            test,
+            encoder,
+            dataset,
+            scoring,
+            metric,
+            threshold,
+            checkpoint: None,
+        })
+    }
+
+    /// Opens the checkpoint, if the options name one, for these recipes' searches in these splits.
+    pub(super) fn resume(
+        &mut self,
+        recipes: &[&Recipe],
+        splits: &[Split],
+        seed: u64,
+    ) -> Result<()> {
+        let Some(path) = &self.options.checkpoint else { return Ok(()) };
+        let searches = recipes.iter().filter_map(|recipe| self.search(recipe).ok());
+        let searches = Vec::from_iter(searches.map(|(own, _)| own.fingerprint(&self.dataset)));
+        let trained = Vec::from_iter(splits.iter().map(|split| &split.train));
+        // A test table influences nothing, so it may come and go.
+        let settings =
+            fingerprint((searches, if self.test.is_some() { vec![] } else { trained }, seed));
+        self.checkpoint =
+            Some(Checkpoint::open(path, self.dataset.fingerprint()?, settings)?.into());
+        Ok(())
     }
 
     /// The same job on raw features, if `learner` takes those. A lift needs numbers without blanks,
@@ -103,8 +137,8 @@ impl<'a> Job<'a> {
         let parts = [Some(&data), validation.as_ref(), test.as_ref()];
         let mut dataset = assemble(&Vec::from_iter(parts.into_iter().flatten()), &encoder)?;
         dataset.validation = self.dataset.validation.clone();
-        let scoring = self.scoring.clone();
-        Ok(Some(Job { data, validation, test, encoder, dataset, scoring, ..*self }))
+        let (scoring, checkpoint) = (self.scoring.clone(), self.checkpoint.clone());
+        Ok(Some(Job { data, validation, test, encoder, dataset, scoring, checkpoint, ..*self }))
     }
 
     /// The table whose rows are held out.
@@ -181,7 +215,14 @@ impl<'a> Job<'a> {
             }
         }
         let search = self.search_of(learner).training_scores(self.options.insights);
+        let search = search.strategy(self.options.search).resuming(self.checkpoint.clone());
         Ok((several.into_iter().cloned().fold(search, Search::axis), fixed))
+    }
+
+    /// Says that this model's parameters come from a race, if nobody asked for one.
+    pub(super) fn assumed_race(&self, model: &str, tuning: Option<&Tuning>) -> Option<String> {
+        let assumed = self.options.search == Strategy::Auto && tuning?.strategy == Strategy::Race;
+        assumed.then(|| format!("{model} is tuned by a race, since its full grid would be slow"))
     }
 
     pub(super) fn positive(&self) -> Option<String> {

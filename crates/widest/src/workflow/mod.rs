@@ -32,4 +32,4 @@ pub use score::{PairedTest, ScoreOptions, Scorecard, System, score};
 pub use summary::inspect;
 pub use train::train;
 
-pub use crate::tune::Threshold;
+pub use crate::tune::{Strategy, Threshold};

@@ -1,6 +1,8 @@
 //! What the user asks of a workflow.
 
+use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use crate::catalog::{self, AnyLearner};
 use crate::data::Table;
@@ -8,7 +10,7 @@ use crate::error::ensure;
 use crate::evaluate::Metric;
 use crate::learn::{Axis, Value};
 use crate::prepare::{Lift, Scale};
-use crate::tune::Threshold;
+use crate::tune::{Strategy, Threshold};
 use crate::{Error, Learner, Result};
 
 /// The tables of one job.
@@ -67,6 +69,12 @@ pub struct Options {
     pub costs: Vec<(String, f64)>,
     /// Where the positive class begins. A saved model takes only a number.
     pub threshold: Option<Threshold>,
+    /// Whether tuning tries the whole grid, or races.
+    pub search: Strategy,
+    /// Ends after about this long with the best model so far, and warns of what was left out.
+    pub time_limit: Option<Duration>,
+    /// A file that keeps the searches' finished scores, so that a run that was stopped can resume.
+    pub checkpoint: Option<PathBuf>,
     /// Makes a category that training never saw an error.
     pub strict: bool,
     /// Also computes the [`Insights`](super::Insights) that a report shows.

@@ -10,6 +10,7 @@ mod insights;
 mod linear;
 mod neural;
 mod prepare;
+mod racing;
 mod schema;
 mod score;
 mod splits;
