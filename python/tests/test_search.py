@@ -71,7 +71,7 @@ def search_both(estimator, grid, X, y, fit=None, kind="GridSearchCV", **options)
     return ours, reference
 
 
-@pytest.mark.parametrize("name", widest.model_selection.__all__)
+@pytest.mark.parametrize("name", sorted({*widest.model_selection.__all__} - {"RaceSearchCV"}))
 def test_signatures_are_scikit_learns(name):
     ours, expected = (inspect.signature(getattr(m, name)).parameters for m in (widest, theirs))
     spelled = [[(p.name, p.kind, repr(p.default)) for p in s.values()] for s in (ours, expected)]

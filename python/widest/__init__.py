@@ -21,6 +21,7 @@ _HOMES = {
     "Perceptron": "linear_model",
     "MLPClassifier": "neural_network",
     "GridSearchCV": "model_selection",
+    "RaceSearchCV": "model_selection",
     "RandomizedSearchCV": "model_selection",
     "cross_val_predict": "model_selection",
     "cross_val_score": "model_selection",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from .linear_model import LogisticRegression as LogisticRegression
     from .linear_model import Perceptron as Perceptron
     from .model_selection import GridSearchCV as GridSearchCV
+    from .model_selection import RaceSearchCV as RaceSearchCV
     from .model_selection import RandomizedSearchCV as RandomizedSearchCV
     from .model_selection import cross_val_predict as cross_val_predict
     from .model_selection import cross_val_score as cross_val_score

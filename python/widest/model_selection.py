@@ -1,15 +1,15 @@
 """Search and cross-validation, in place of `sklearn.model_selection`.
 
 For this package's estimators, alone or at the end of a Pipeline, all the fits go to the engine
-as one sweep, which shares work between them. Anything else goes to scikit-learn.
+as one sweep, which shares work between them. Anything else goes to scikit-learn. Under a joblib
+back end such as Dask's, each group of candidates that share work goes to a worker.
 """
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
@@ -17,17 +17,21 @@ from sklearn import model_selection as ordinary
 from sklearn.base import is_classifier
 from sklearn.utils import indexable
 
+from . import _native
 from ._inputs import Array
 from ._progress import progress
-from ._resources import default_jobs
+from ._resources import default_jobs, seed_from
 from ._search.candidates import configured, is_ours, last_step
 from ._search.folds import Folds
-from ._search.scoreboard import Scoreboard
-from ._search.scorers import Scorer, finite, is_multimetric, transparent_scorers
+from ._search.race import Race, Splits
+from ._search.scorers import finite, is_multimetric, transparent_scorers
+from ._search.task import Task
 from ._search.trials import Trial, Trials
+from ._search.workers import active_jobs
 
 __all__ = [
     "GridSearchCV",
+    "RaceSearchCV",
     "RandomizedSearchCV",
     "cross_val_predict",
     "cross_val_score",
@@ -53,46 +57,6 @@ def _folds(estimator: Any, X: Any, y: Any, groups: Any, cv: Any, params: Any) ->
     if not folds.splits:
         raise ValueError("No fits were performed: cv gave no splits")
     return folds
-
-
-def _score(
-    estimator: Any,
-    candidates: Sequence[Mapping[str, Any]],
-    folds: Folds,
-    scorers: Mapping[str, Scorer],
-    *,
-    weights: Any = None,
-    with_training: bool,
-    error_score: float | str,
-    n_jobs: int | None,
-    pre_dispatch: int | str | None,
-    verbose: int,
-) -> Scoreboard:
-    if not isinstance(error_score, Real) and error_score != "raise":
-        raise ValueError(f"error_score cannot be {error_score!r}; it takes 'raise' or a number")
-    board = Scoreboard(
-        candidates,
-        folds,
-        scorers,
-        weights=weights,
-        with_training=with_training,
-        error_score=error_score,
-    )
-    with progress(f"{len(candidates) * len(folds.splits)} fits", verbose) as show:
-        trials = Trials(
-            estimator,
-            candidates,
-            folds,
-            receive=board.record,
-            answerable=board.answerable,
-            with_training=with_training,
-            n_jobs=n_jobs,
-            show=show,
-        )
-        if not trials.sweep():
-            trials.refit_the_rest(pre_dispatch)
-    board.report_failures()
-    return board
 
 
 class _SweptSearch:
@@ -127,18 +91,9 @@ class _SweptSearch:
         if not candidates:
             raise ValueError("No fits were performed: there are no candidates")
         folds = _folds(self.estimator, X, y, groups, self.cv, params)
-        results = _score(
-            self.estimator,
-            candidates,
-            folds,
-            scorers,
-            weights=weights,
-            with_training=self.return_train_score,
-            error_score=self.error_score,
-            n_jobs=self.n_jobs,
-            pre_dispatch=self.pre_dispatch,
-            verbose=self.verbose,
-        ).cv_results()
+        scoring = scorers, self.return_train_score, self.error_score, weights
+        task = Task(self.estimator, candidates, folds, *scoring)
+        results = task.score(self.n_jobs, self.pre_dispatch, self.verbose).cv_results()
 
         found = {"cv_results_": results, "n_splits_": len(folds.splits)}
         given = {name: scorer.given for name, scorer in scorers.items()}
@@ -148,14 +103,18 @@ class _SweptSearch:
             found |= {"best_index_": best, "best_params_": candidates[best]}
             if not callable(self.refit):
                 found["best_score_"] = results[f"mean_test_{decider}"][best]
+        self._conclude(found, folds.X, folds.y, params)
+        return True
+
+    def _conclude(self: Any, found: dict[str, Any], X: Any, y: Any, params: Any) -> None:
+        """Refits the best, if that is wanted, and replaces the fitted attributes."""
         if self.refit:
             start = time.perf_counter()
-            model = configured(self.estimator, candidates[best]).fit(folds.X, folds.y, **params)
+            model = configured(self.estimator, found["best_params_"]).fit(X, y, **params)
             found |= {"best_estimator_": model, "refit_time_": time.perf_counter() - start}
             if hasattr(model, "feature_names_in_"):
                 found["feature_names_in_"] = model.feature_names_in_
         self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | found
-        return True
 
 
 class GridSearchCV(_SweptSearch, ordinary.GridSearchCV):
@@ -179,6 +138,90 @@ class RandomizedSearchCV(_SweptSearch, ordinary.RandomizedSearchCV):
     def _candidates(self) -> Iterable[dict[str, Any]]:
         draws = self.param_distributions, self.n_iter
         return list(ordinary.ParameterSampler(*draws, random_state=self.random_state))
+
+
+class RaceSearchCV(GridSearchCV):
+    """Races the combinations in `param_grid`: all of them on a small stratified sample of some
+    splits, the better ones on larger samples, a few on all rows, and then the best's neighbours.
+
+    The parameters are `GridSearchCV`'s, and `random_state` seeds the samples. `cv_results_` has a
+    row for each candidate in each of its rounds, with the round in `iter` and its training rows in
+    `n_resources`. Ranks, `best_score_` and `n_splits_` go by the last round.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = GridSearchCV._parameter_constraints | {
+        "refit": ["boolean", str],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: bool | str = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            estimator,
+            param_grid,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
+        """Runs the race, and refits the winner if `refit` is set."""
+        self._validate_params()
+        multimetric = is_multimetric(self.scoring)
+        if multimetric and self.refit not in self.scoring:
+            names = ", ".join(self.scoring)
+            raise ValueError(f"A race goes by one metric: set refit to one of {names}")
+        metric = self.refit if multimetric else "score"
+        folds = _folds(self.estimator, X, y, groups, self.cv, params)
+        settings = self.get_params(deep=False)
+        seed = seed_from(settings.pop("random_state"))
+        each_round = GridSearchCV(**settings | {"refit": False})
+
+        def search(candidates: list[dict[str, Any]], splits: Splits) -> dict[str, Any]:
+            each_round.param_grid = [{k: [v] for k, v in one.items()} for one in candidates]
+            each_round.cv = [[rows.astype(np.intp) for rows in split] for split in splits]
+            return dict(each_round.fit(folds.X, folds.y, **params).cv_results_)
+
+        grids = ordinary.ParameterGrid(self.param_grid).param_grid
+        race = Race(grids, search, metric, self.error_score != "raise")
+        strata = np.zeros(folds.rows or 0, np.intp)
+        if is_classifier(self.estimator) and np.ndim(y) == 1:
+            strata = np.unique(np.asarray(y), return_inverse=True)[1]
+        schedule = _native.race_schedule(
+            strata.astype(np.uint32), folds.splits, len(race.places), seed
+        )
+        results, best = race.run(schedule)
+        found = {
+            "cv_results_": results,
+            "n_splits_": len(schedule[-1][1]),
+            "multimetric_": multimetric,
+            "scorer_": each_round.scorer_,
+            "best_index_": best,
+            "best_params_": results["params"][best],
+            "best_score_": results[f"mean_test_{metric}"][best],
+        }
+        with default_jobs(self.n_jobs):
+            self._conclude(found, folds.X, folds.y, params)
+        return self
 
 
 def cross_validate(
@@ -221,8 +264,8 @@ def cross_validate(
                 )
             )
         folds = _folds(estimator, X, y, groups, cv, params or {})
-        shared |= {"with_training": return_train_score, "error_score": error_score}
-        board = _score(estimator, [{}], folds, scorers, **shared)
+        task = Task(estimator, [{}], folds, scorers, return_train_score, error_score)
+        board = task.score(**shared)
     results: dict[str, Any] = {name: times[0] for name, times in board.times.items()}
     if return_indices:
         results["indices"] = {
@@ -324,9 +367,10 @@ def _predict(
             receive=receive,
             answerable=lambda step: step._sweep_answers(method),
             with_training=False,
-            n_jobs=n_jobs,
+            n_jobs=active_jobs(n_jobs),
             show=show,
         )
-        if not trials.sweep():
+        trials.sweep()
+        if not trials.conclude():
             return None
     return finite(np.concatenate([responses[at] for at in sorted(responses)])[tested.argsort()])

@@ -27,6 +27,12 @@ class Folds:
             for train, test in splits
         ]
 
+    def __sizeof__(self) -> int:
+        """Roughly. A cluster's back end goes by it, and sends what is large only once."""
+        stored = self.X.data if scipy.sparse.issparse(self.X) else self.X
+        indices = sum(train.nbytes + test.nbytes for train, test in self.splits)
+        return int(getattr(stored, "nbytes", 0) + indices)
+
     def features(self, estimator: Any, rows: Array, train: Array) -> Any:
         """The given rows, as `estimator` must see them once it is fitted on `train`."""
         if not get_tags(estimator).input_tags.pairwise:

@@ -6,7 +6,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
@@ -15,7 +15,16 @@ from .._base import Estimator
 from .._inputs import Array
 from .folds import Folds
 from .scorers import Scorer
-from .trials import Trial
+from .trials import Trial, Unit
+
+
+class Marks(NamedTuple):
+    """What a board has recorded, without its data."""
+
+    columns: dict[str, Array]
+    failed: Array
+    fit_errors: Counter[str]
+    scoring_errors: Counter[str]
 
 
 class Scoreboard:
@@ -66,6 +75,18 @@ class Scoreboard:
                 column[at] = self._note(error, self._scoring_errors)
         self.times["score_time"][at] = time.perf_counter() - start
 
+    def marks(self) -> Marks:
+        return Marks(self.times | self.scores, self._failed, self._fit_errors, self._scoring_errors)
+
+    def absorb(self, unit: Unit, marks: Marks) -> None:
+        """Takes over the marks of a board that had only the unit's candidates."""
+        cells = np.ix_(unit.candidates, unit.splits)
+        for name, column in (self.times | self.scores).items():
+            column[cells] = marks.columns[name][:, unit.splits]
+        self._failed[cells] = marks.failed[:, unit.splits]
+        self._fit_errors += marks.fit_errors
+        self._scoring_errors += marks.scoring_errors
+
     def _note(self, error: Exception, errors: Counter[str]) -> float:
         if isinstance(self._error_score, str):
             raise error
@@ -91,7 +112,7 @@ class Scoreboard:
         results: dict[str, Any] = {}
         for name, times in self.times.items():
             results |= {f"mean_{name}": times.mean(axis=1), f"std_{name}": times.std(axis=1)}
-        results |= _parameter_columns(self._candidates)
+        results |= parameter_columns(self._candidates)
         results["params"] = self._candidates
         for name, scores in self.scores.items():
             results |= {f"split{at}_{name}": column for at, column in enumerate(scores.T)}
@@ -122,7 +143,7 @@ def _ranks(means: Array, failed: Array) -> Array:
     return ranks
 
 
-def _parameter_columns(candidates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def parameter_columns(candidates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """A column for each parameter, masked where a candidate does not set it."""
     columns = {}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):

@@ -7,27 +7,29 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from joblib.parallel import get_active_backend
 from sklearn.base import clone
-from sklearn.utils.parallel import Parallel, delayed
 
 from .. import _native
 from .._base import Classifier, Estimator
 from .._inputs import Array, checked_weights
 from .._model import warn
 from .._resources import thread_count
+from .._svm_base import KernelMachine
 from .candidates import Preparation, arrange, configured, last_step, twin
 from .folds import Folds
+from .workers import run_on_workers
 
 if TYPE_CHECKING:
     from .._native import Answers, Control, Labels, Outcome, Request, Rows
 
 # Prepared folds wait in memory for their sweep. Past this many bytes, it starts with those ready.
 _BATCH_BYTES = 512 << 20
+# Splits that share no work go to a cluster in at most this many lots.
+_LOTS = 10
 
 
 @dataclass(slots=True)
@@ -46,6 +48,22 @@ class Trial:
     model: Any = None
     answers: Answers | None = None
     target: Array | None = None
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Candidates that share work, and splits to try them on, by their positions in the search."""
+
+    candidates: list[int]
+    splits: list[int]
+
+
+@dataclass
+class Notes:
+    """The warnings of fits by kind: how many there were, and the first with its candidate."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    firsts: dict[str, tuple[str, bool, Mapping[str, Any]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -74,23 +92,24 @@ class Trials:
         with_training: bool,
         n_jobs: int | None,
         show: Callable[[str, float], None] | None,
+        only: Sequence[int] | None = None,
     ) -> None:
         self._estimator, self._candidates, self._folds = estimator, candidates, folds
         self._receive, self._answerable, self._show = receive, answerable, show
-        self._n_jobs = get_active_backend()[1] if n_jobs is None else n_jobs
+        self._n_jobs = n_jobs
         self._weight_name = last_step(estimator)[0] + "sample_weight"
-        self._splits = [
-            (train, np.concatenate([test, train]) if with_training else test)
-            for train, test in folds.splits
-        ]
-        self._done = np.zeros((len(candidates), len(folds.splits)), bool)
+        chosen = {at: folds.splits[at] for at in only or range(len(folds.splits))}
+        self._splits = {
+            at: (train, np.concatenate([test, train]) if with_training else test)
+            for at, (train, test) in chosen.items()
+        }
+        self.done = np.zeros((len(candidates), len(folds.splits)), bool)
         self._count = 0
-        self._warning_counts: Counter[str] = Counter()
-        self._first_warnings: dict[str, tuple[str, bool, int]] = {}
+        self.notes = Notes()
         self._lack_a_class: set[int] = set()
 
-    def sweep(self) -> bool:
-        """Runs the trials that sweeps can, and says whether that was all of them.
+    def sweep(self) -> None:
+        """Runs the trials that sweeps can.
 
         Whatever is amiss with a candidate or the data is left for a refit to meet, which then
         fails as it does in scikit-learn.
@@ -105,16 +124,35 @@ class Trials:
                 for batch in self._prepared(preparation, ready):
                     for at, group in enumerate(ready):
                         self._sweep_prepared(group, at, batch)
+
+    def units(self) -> list[Unit]:
+        """The trials that sweeps can run, in parts that lose no shared work by running apart."""
+        units, splits = [], list(self._splits)
+        lots = [lot.tolist() for lot in np.array_split(splits, min(len(splits), _LOTS))]
+        for preparation in arrange(self._estimator, self._candidates):
+            for group in filter(None, map(self._group, preparation.groups.values())):
+                # A kernel matrix serves every split, unless each prepares features of its own.
+                whole = preparation.steps is None and isinstance(group.steps[0], KernelMachine)
+                for sharing in _sharing_work(group):
+                    units += [Unit(sharing, lot) for lot in ([splits] if whole else lots)]
+        return units
+
+    def absorb(self, unit: Unit, done: Array, notes: Notes) -> None:
+        """Counts the trials of a unit that ran elsewhere."""
+        self.done[unit.candidates] |= done
+        self._count += int(done.sum())
+        self.notes = Notes(self.notes.counts + notes.counts, notes.firsts | self.notes.firsts)
+        self._tick()
+
+    def conclude(self) -> bool:
+        """Issues the sweeps' warnings, and says whether they ran all the trials."""
         self._warn()
-        return bool(self._done.all())
+        return bool(self.done.all())
 
     def refit_the_rest(self, pre_dispatch: int | str | None) -> None:
-        pairs = np.argwhere(~self._done).tolist()
-        parallel = Parallel(self._n_jobs, pre_dispatch=pre_dispatch, return_as="generator")
-        for trial in parallel(
-            delayed(_refit)(configured(self._estimator, self._candidates[c]), self._folds, c, s)
-            for c, s in pairs
-        ):
+        pairs = np.argwhere(~self.done).tolist()
+        fits = [(self._estimator, self._candidates[c], c, split) for c, split in pairs]
+        for _, trial in run_on_workers(_refit, self._folds, fits, self._n_jobs, pre_dispatch):
             self._deliver(trial)
             self._tick()
 
@@ -140,7 +178,7 @@ class Trials:
                 group.steps.append(step)
                 group.learners.append(learner)
         if target is not None and classes:
-            for split, (train, _) in enumerate(self._splits):
+            for split, (train, _) in self._splits.items():
                 if not np.bincount(target[train], minlength=classes).all():
                     self._lack_a_class.add(split)
         return group if group.learners else None
@@ -150,9 +188,9 @@ class Trials:
         try:
             rows = twin(group.steps[0], {})._training_rows(self._folds.X)
             weights = checked_weights(self._folds.fit_params.get(self._weight_name), rows)
-            request = self._request(group, range(len(self._splits)), [0.0] * len(self._splits))
+            request = self._request(group, list(self._splits), [0.0] * len(self._splits))
             labels = group.target, group.classes, weights
-            _native.sweep_splits(request, rows, labels, self._splits, group.control)
+            _native.sweep_splits(request, rows, labels, list(self._splits.values()), group.control)
         except (ValueError, TypeError):
             # Before the first trial it is the data's fault; after it, `receive` raised.
             if self._count > before:
@@ -162,7 +200,7 @@ class Trials:
         """Fits the earlier steps once on each fold, and yields the folds in batches."""
         batch: list[_Ready] = []
         size, candidates = 0, sum(len(group.learners) for group in groups)
-        for split in range(len(self._splits)):
+        for split in self._splits:
             start = time.perf_counter()
             try:
                 inputs = self._prepare(clone(preparation.steps), split, groups)
@@ -209,26 +247,27 @@ class Trials:
                 trial.answers, notes = outcome
                 for message, convergence in notes:
                     kind = re.sub(r"[-+\d.e]*\d", "", message)
-                    self._warning_counts[kind] += 1
-                    self._first_warnings.setdefault(kind, (message, convergence, trial.candidate))
+                    self.notes.counts[kind] += 1
+                    candidate = self._candidates[trial.candidate]
+                    self.notes.firsts.setdefault(kind, (message, convergence, candidate))
             self._deliver(trial)
 
         return group.learners, receive
 
     def _deliver(self, trial: Trial) -> None:
-        self._done[trial.candidate, trial.split] = True
+        self.done[trial.candidate, trial.split] = True
         self._count += 1
         self._receive(trial)
 
     def _tick(self, *_: object) -> None:
         if self._show is not None:
-            self._show("", self._count / self._done.size)
+            self._show("", self._count / self.done.size)
 
     def _warn(self) -> None:
         """One warning of each kind, where each fit would have given its own."""
-        for kind, (message, convergence, candidate) in self._first_warnings.items():
-            example = f", as with {self._candidates[candidate]}" * (len(self._candidates) > 1)
-            count = f"{self._warning_counts[kind]} of {self._done.size} fits"
+        for kind, (message, convergence, candidate) in self.notes.firsts.items():
+            example = f", as with {candidate}" * (len(self._candidates) > 1)
+            count = f"{self.notes.counts[kind]} of {self.done.size} fits"
             warn([(f"In {count}{example}: {message}", convergence)], stacklevel=5)
         if self._lack_a_class:
             warnings.warn(
@@ -248,12 +287,24 @@ class _Ready:
     inputs: list[tuple[Rows, Labels, Rows]]
 
 
+def _sharing_work(group: _Group) -> list[list[int]]:
+    """The group's candidates, sorted into those that the engine does faster together."""
+    parts: list[tuple[_native.Learner, list[int]]] = []
+    for position, learner in zip(group.positions, group.learners, strict=True):
+        members = next((own for first, own in parts if first.shares_work_with(learner)), None)
+        if members is None:
+            parts.append((learner, members := []))
+        members.append(position)
+    return [members for _, members in parts]
+
+
 def _bytes(rows: Rows) -> int:
     return sum(getattr(part, "nbytes", 0) for part in rows)
 
 
-def _refit(model: Any, folds: Folds, candidate: int, split: int) -> Trial:
-    train, _ = folds.splits[split]
+def _refit(folds: Folds, fit: tuple[Any, Mapping[str, Any], int, int]) -> Trial:
+    estimator, parameters, candidate, split = fit
+    model, (train, _) = configured(estimator, parameters), folds.splits[split]
     start = time.perf_counter()
     X, y = folds.features(model, train, train), folds.target(train)
     try:

@@ -1,0 +1,164 @@
+"""Searches on a real Dask cluster: a scheduler and two worker processes, all on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import CancelledError
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client
+from joblib.parallel import ThreadingBackend
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import make_scorer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import widest
+
+GRID = {"C": [0.25, 4, 64], "gamma": [0.01, 0.03, 0.1, 0.3, 1, 3]}
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    shared = [*LOOPBACK, "--scheduler-file", "address"]
+    worker = ["worker", "--nthreads", "1", "--no-nanny", "--local-directory", ".", *shared]
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "dask", *arguments], cwd=folder)
+        for arguments in (["scheduler", "--port", "0", *shared], worker, worker)
+    ]
+    try:
+        with Client(scheduler_file=folder / "address", timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def scores(search, X, y, **given):
+    results = search.fit(X, y, **given).cv_results_
+    return {name: column for name, column in results.items() if not name.endswith("_time")}
+
+
+def assert_same(found, expected):
+    assert list(found) == list(expected)
+    for name, column in expected.items():
+        assert_array_equal(found[name], column, err_msg=name)
+
+
+def test_workers_get_the_data_once_and_a_kernel_at_a_time(client, blobs, tmp_path):
+    class Rows(np.ndarray):
+        """Notes each process that it arrives in."""
+
+        def __reduce__(self):
+            return arrive, (np.asarray(self),)
+
+    def arrive(rows):
+        with open(tmp_path / "arrivals", "a") as log:
+            print(os.getpid(), file=log)
+        return rows.view(Rows)
+
+    def accuracy(truth, predicted):
+        (tmp_path / f"scored by {os.getpid()}").touch()
+        return np.mean(truth == predicted)
+
+    X, y = blobs(300, classes=3)
+    search = widest.GridSearchCV(widest.SVC(), GRID, scoring=make_scorer(accuracy))
+    with joblib.parallel_config(backend="dask"):
+        found = scores(search, X.view(Rows), y)
+    workers = {str(pid) for pid in client.run(os.getpid).values()}
+    assert {path.name.split()[-1] for path in tmp_path.glob("scored by *")} == workers
+    arrivals = (tmp_path / "arrivals").read_text().split()
+    assert sorted(pid for pid in arrivals if pid in workers) == sorted(workers)
+    assert_same(found, scores(search, X, y))
+
+
+@pytest.mark.parametrize(
+    ("kind", "estimator", "grid"),
+    [
+        (widest.RaceSearchCV, widest.SVC(), GRID),
+        (widest.GridSearchCV, widest.LogisticRegression(), {"C": [0.01, 1, 100]}),
+        (widest.GridSearchCV, make_pipeline(StandardScaler(), widest.SVC()), {"svc__C": [1, 8]}),
+        # A sweep cannot stand in for a warm start, so these are single fits.
+        (widest.GridSearchCV, widest.LogisticRegression(), {"warm_start": [False, True]}),
+    ],
+)
+def test_a_cluster_gives_one_machines_scores(client, blobs, kind, estimator, grid):
+    X, y = blobs(200)
+    search = kind(estimator, grid, cv=3, return_train_score=True)
+    with joblib.parallel_config(backend="dask"):
+        found = scores(search, X, y)
+    assert_same(found, scores(search, X, y))
+
+
+@pytest.mark.filterwarnings("ignore:One or more of the test scores")
+def test_warnings_and_failures_come_back(client, blobs):
+    X, y = blobs()
+    grid = {"nu": [0.3, 0.9], "gamma": [0.1, 1], "max_iter": [3]}
+    y[:35] = 0
+    with joblib.parallel_config(backend="dask"):
+        with pytest.warns((ConvergenceWarning, FitFailedWarning)) as caught:
+            widest.GridSearchCV(widest.NuSVC(), grid, refit=False).fit(X, y)
+        said = " ".join(str(warning.message) for warning in caught)
+        assert "In 10 of 20 fits" in said and "10 fits failed out of a total of 20" in said
+        with pytest.raises(ValueError, match="nu"):
+            widest.GridSearchCV(widest.NuSVC(), grid, error_score="raise").fit(X, y)
+
+
+def test_a_worker_may_be_killed_midway(client, blobs, tmp_path):
+    """This ends a worker, so it is the cluster's last test."""
+    driver = os.getpid()
+
+    def accuracy(truth, predicted):
+        with open(tmp_path / "trials", "a") as log:
+            log.write(".")
+        if os.getpid() != driver and os.path.getsize(log.name) > 30:
+            try:
+                (tmp_path / "killed").touch(exist_ok=False)
+                os.kill(os.getpid(), signal.SIGKILL)
+            except FileExistsError:
+                pass
+        return np.mean(truth == predicted)
+
+    X, y = blobs(300)
+    search = widest.GridSearchCV(widest.SVC(), GRID, scoring=make_scorer(accuracy))
+    with joblib.parallel_config(backend="dask"):
+        found = scores(search, X, y)
+    assert (tmp_path / "killed").exists() and len(client.nthreads()) == 1
+    assert_same(found, scores(search, X, y))
+
+
+class Recording(ThreadingBackend):
+    """Another back end. Like Ray's it returns only lists, and it loses its first `losses` tasks."""
+
+    supports_return_generator = False
+
+    def __init__(self, losses=0):
+        super().__init__()
+        self.units, self.losses = [], losses
+
+    def submit(self, batch, callback=None):
+        self.losses -= 1
+        if self.losses >= 0:
+            raise CancelledError
+        self.units += [arguments[-1] for _, arguments, _ in batch.items]
+        return super().submit(batch, callback)
+
+
+def test_a_unit_is_a_kernel_and_cancelled_units_are_sent_again(blobs):
+    X, y = blobs()
+    search = widest.GridSearchCV(widest.SVC(), GRID, n_jobs=2)
+    with joblib.parallel_config(backend=(backend := Recording(losses=2))):
+        found = scores(search, X, y)
+    gammas = [[found["param_gamma"][at] for at in unit.candidates] for unit in backend.units]
+    assert sorted(gammas) == [[gamma] * 3 for gamma in GRID["gamma"]]
+    assert_same(found, scores(search, X, y))
+    with joblib.parallel_config(backend=Recording(losses=99)), pytest.raises(CancelledError):
+        search.fit(X, y)

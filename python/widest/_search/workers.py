@@ -1,0 +1,67 @@
+"""joblib's back ends."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from joblib.parallel import (
+    LokyBackend,
+    MultiprocessingBackend,
+    SequentialBackend,
+    ThreadingBackend,
+    get_active_backend,
+)
+from sklearn.utils.parallel import Parallel, delayed
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Subclasses do not count: Ray's back end is one.
+_LOCAL = (LokyBackend, MultiprocessingBackend, SequentialBackend, ThreadingBackend)
+_CANCELLED = (asyncio.CancelledError, concurrent.futures.CancelledError)
+# How often in a row the work may be sent again without any of it ending.
+_RETRIES = 3
+
+
+def active_jobs(n_jobs: int | None) -> int | None:
+    """`n_jobs`, or else what `joblib.parallel_config` says."""
+    return get_active_backend()[1] if n_jobs is None else n_jobs
+
+
+def on_cluster(n_jobs: int | None) -> bool:
+    """Whether joblib would send work to other machines. On this one, threads are faster."""
+    return type(get_active_backend()[0]) not in _LOCAL and n_jobs != 1
+
+
+def run_on_workers(
+    work: Callable[[Any, T], R],
+    shared: Any,
+    items: Sequence[T],
+    n_jobs: int | None,
+    pre_dispatch: int | str | None,
+) -> Iterator[tuple[T, R]]:
+    """Each item with the result of `work(shared, item)`, in any order.
+
+    Dask and Ray send `shared` to each worker once, if `sys.getsizeof` finds it large. Dask reruns
+    a dead worker's tasks, but cancels them if it held the only copy; those are sent again.
+    """
+    waiting, retries = dict(enumerate(items)), 0
+    streams = get_active_backend()[0].supports_return_generator
+    options = {"return_as": "generator_unordered"} if streams else {}
+    while waiting:
+        calls = [delayed(_numbered)(work, shared, at, item) for at, item in waiting.items()]
+        try:
+            parallel = Parallel(n_jobs, pre_dispatch=pre_dispatch or "all", **options)
+            for at, result in parallel(calls):
+                retries = 0
+                yield waiting.pop(at), result
+        except _CANCELLED:
+            if (retries := retries + 1) > _RETRIES:
+                raise
+
+
+def _numbered(work: Callable[[Any, T], R], shared: Any, at: int, item: T) -> tuple[int, R]:
+    return at, work(shared, item)
