@@ -9,7 +9,7 @@ use widest::data::Table;
 use widest::evaluate::Metric;
 use widest::prepare::{Lift, Scale};
 use widest::workflow::{Options, Resampling, Strategy, Tables, Threshold};
-use widest_formats::ReadOptions;
+use widest_formats::{ReadOptions, Reader};
 
 use crate::failure::Outcome;
 
@@ -28,14 +28,25 @@ pub(crate) struct Reading {
     /// The decimal mark: . or ,
     #[arg(long, value_name = "CHAR")]
     decimal: Option<char>,
+    /// The sheet of a workbook, by name or number [default: the first with content]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 }
 
 impl Reading {
-    pub(crate) fn read(&self, path: &Path) -> Outcome<Table> {
+    pub(crate) fn reader(&self, cx: &Context) -> Reader {
         let mut options = ReadOptions::default();
         options.header = (self.header || self.no_header).then_some(self.header);
         (options.separator, options.decimal) = (self.separator, self.decimal);
-        Ok(options.read(path)?)
+        let reader = Reader::new(options).with_context(cx);
+        match &self.sheet {
+            Some(sheet) => reader.with_sheet(sheet),
+            None => reader,
+        }
+    }
+
+    pub(crate) fn read(&self, path: &Path, cx: &Context) -> Outcome<Table> {
+        Ok(self.reader(cx).read(path)?)
     }
 }
 
@@ -220,11 +231,13 @@ impl Experiment {
         &self,
         data: &Path,
         mut options: Options,
+        cx: &Context,
         job: impl FnOnce(Tables, &Options) -> Outcome<T>,
     ) -> Outcome<T> {
         let started = Instant::now();
-        let read = |path: &Option<PathBuf>| path.as_ref().map(|p| self.reading.read(p)).transpose();
-        let data = self.reading.read(data)?;
+        let read =
+            |path: &Option<PathBuf>| path.as_ref().map(|p| self.reading.read(p, cx)).transpose();
+        let data = self.reading.read(data, cx)?;
         let (validation, test) = (read(&self.measuring.validation)?, read(&self.measuring.test)?);
         let mut tables = Tables::from(&data);
         (tables.validation, tables.test) = (validation.as_ref(), test.as_ref());

@@ -1,6 +1,7 @@
 //! The `widest` command, as a library so that the Python package can install it too.
 //! The command line is the supported interface; this crate's Rust items are not.
 
+mod batches;
 mod commands;
 mod documents;
 mod failure;

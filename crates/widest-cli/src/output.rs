@@ -39,6 +39,26 @@ pub(crate) fn to_file(
     Ok(interrupt::shielded(|| write_atomically(path, write))?)
 }
 
+/// Writes to a file, or else to standard output, while the work that may fail goes on. A failure
+/// of either kind leaves a file as it was.
+pub(crate) fn streamed(
+    path: Option<&Path>,
+    work: impl FnOnce(&mut dyn Write) -> Outcome<io::Result<()>>,
+) -> Outcome {
+    let mut failure = None;
+    let write = |out: &mut dyn Write| {
+        work(out).unwrap_or_else(|found| {
+            failure = Some(found);
+            Err(io::ErrorKind::Other.into())
+        })
+    };
+    let written = match path {
+        Some(path) => to_file(path, write),
+        None => to_stdout(write),
+    };
+    failure.map_or(written, Err)
+}
+
 fn is_stream(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }

@@ -78,13 +78,20 @@ impl<'a> Spreadsheet<'a> {
 
     /// Writes it as CSV.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_part(out, true)
+    }
+
+    /// Writes the rows, under the header if they are the `first`.
+    pub(crate) fn write_part(&self, out: &mut dyn Write, first: bool) -> io::Result<()> {
         // csv's own conversion loses the error's kind, by which a closed pipe is known.
         let unwrapped = |error: csv::Error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
         };
         let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(&self.names).map_err(unwrapped)?;
+        if first {
+            writer.write_record(&self.names).map_err(unwrapped)?;
+        }
         for row in 0..self.rows {
             for cell in &self.cells {
                 writer.write_field(cell(row).as_bytes()).map_err(unwrapped)?;

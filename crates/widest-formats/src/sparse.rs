@@ -1,28 +1,31 @@
 //! LIBSVM's sparse format: a label, then `index:value` for each feature that is not zero.
 
 use widest::data::Table;
-use widest::internal::{ColumnBuilder, Origin, quoted};
-use widest::{Features, Result};
+use widest::internal::{ColumnBuilder, Lines, Origin, quoted};
+use widest::{Context, Features, Result};
 
-use crate::source::Source;
+use crate::reader::{Amount, Format};
+use crate::text::{Block, Text};
 
 const MAX_INDEX: u32 = i32::MAX as u32;
 
-/// The lines that hold something, numbered from 1 and without comments.
-fn content(text: &str) -> impl Iterator<Item = (usize, &str)> {
+/// The lines that hold something, numbered from `first` and without comments.
+fn content(text: &str, first: usize) -> impl Iterator<Item = (usize, &str)> {
     let uncommented = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
-    (1..).zip(uncommented).filter(|(_, line)| !line.is_empty())
+    (first..).zip(uncommented).filter(|(_, line)| !line.is_empty())
 }
 
-/// Whether most of the first lines that are more than a label are in this format.
-pub(crate) fn recognises(text: &str) -> bool {
+/// Whether most of the first lines that are more than a label are in this format. If it is
+/// `expected`, labels alone will do.
+pub(crate) fn recognises(text: &str, expected: bool) -> bool {
     let is_entry = |word: &&str| {
         word.split_once(':').is_some_and(|(index, value)| {
             let one_value = !value.contains([':', ';']) && value.matches(',').count() < 2;
             (index == "qid" || index.parse::<i64>().is_ok()) && one_value
         })
     };
-    let telling = content(text).filter(|(_, line)| line.contains([' ', '\t', ',', ';', ':', '|']));
+    let telling =
+        content(text, 1).filter(|(_, line)| line.contains([' ', '\t', ',', ';', ':', '|']));
     let vote = |(_, line): (usize, &str)| {
         let words: Vec<_> = line.split_whitespace().take(50).collect();
         let listed_labels = words[0].split(',').all(|label| label.parse::<u32>().is_ok());
@@ -37,7 +40,7 @@ pub(crate) fn recognises(text: &str) -> bool {
         }
     };
     let votes: Vec<i32> = telling.take(100).map(vote).collect();
-    votes.contains(&1) && votes.iter().sum::<i32>() >= 0
+    (votes.contains(&1) || expected) && votes.iter().sum::<i32>() >= 0
 }
 
 /// Compressed sparse rows in the making.
@@ -108,40 +111,61 @@ fn complaint(word: &str) -> String {
     )
 }
 
-pub(crate) fn read(source: &Source) -> Result<Table> {
-    let (mut rows, mut labels, mut lines) = (Rows::new(), ColumnBuilder::new("label"), Vec::new());
-    let (mut labelled, mut numeric, mut first_word) = (None, 0, None);
-    for (line, text) in content(&source.text) {
-        let mut words = text.split_ascii_whitespace().peekable();
-        let label = words.next_if(|word| !word.contains(':'));
-        if *labelled.get_or_insert(label.is_some()) != label.is_some() {
-            return Err(source.error(line, "only some lines start with a label; give each one"));
-        }
-        if let Some(label) = label {
-            if label.contains(',') {
-                let remedy = "a row has one label, and a number has a decimal point";
-                return Err(source.error(line, format!("the label is {}; {remedy}", quoted(label))));
+pub(crate) struct Sparse {
+    text: Text,
+    /// Whether the first line had a label.
+    labelled: Option<bool>,
+}
+
+impl Sparse {
+    pub(crate) fn new(text: Text) -> Self {
+        Self { text, labelled: None }
+    }
+}
+
+impl Format for Sparse {
+    fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table> {
+        let Self { text, labelled } = self;
+        let (mut rows, mut labels) = (Rows::new(), ColumnBuilder::new("label"));
+        let (mut lines, mut block, mut bytes) = (Lines::default(), Block::default(), 0);
+        let (mut numeric, mut first_word) = (0, None);
+        while !amount.is_met(lines.rows(), bytes) && text.next_lines(&mut block)? {
+            cx.check()?;
+            bytes += block.text.len();
+            for (line, row) in content(&block.text, block.line) {
+                let mut words = row.split_ascii_whitespace().peekable();
+                let label = words.next_if(|word| !word.contains(':'));
+                if *labelled.get_or_insert(label.is_some()) != label.is_some() {
+                    return Err(
+                        text.error(line, "only some lines start with a label; give each one")
+                    );
+                }
+                if let Some(label) = label {
+                    if label.contains(',') {
+                        let remedy = "a row has one label, and a number has a decimal point";
+                        return Err(
+                            text.error(line, format!("the label is {}; {remedy}", quoted(label)))
+                        );
+                    }
+                    match label.parse::<f64>() {
+                        Ok(_) => numeric += 1,
+                        Err(_) => _ = first_word.get_or_insert_with(|| (line, quoted(label))),
+                    }
+                    labels.push(label);
+                }
+                words.next_if(|word| word.starts_with("qid:"));
+                rows.push(words).map_err(|problem| text.error(line, problem))?;
+                lines.push(line);
             }
-            match label.parse::<f64>() {
-                Ok(_) => numeric += 1,
-                Err(_) => first_word = first_word.or(Some((line, label))),
-            }
-            labels.push(label);
         }
-        words.next_if(|word| word.starts_with("qid:"));
-        rows.push(words).map_err(|problem| source.error(line, problem))?;
-        lines.push(line);
+        if let Some((line, label)) = first_word.filter(|_| numeric * 2 >= lines.rows()) {
+            let problem =
+                format!("the label {label} is not a number as the others are; correct it");
+            return Err(text.error(line, problem));
+        }
+        let table =
+            Table::sparse(rows.finish()?, (*labelled == Some(true)).then(|| labels.finish()))?;
+        let (file, notes) = (Some(text.name().into()), vec!["LIBSVM's sparse format".into()]);
+        Ok(table.read_from(Origin { file, notes, ..Origin::default() }, lines))
     }
-    if lines.is_empty() {
-        return Err(source.no_rows());
-    }
-    if let Some((line, label)) = first_word.filter(|_| numeric * 2 >= lines.len()) {
-        let problem =
-            format!("the label {} is not a number as the others are; correct it", quoted(label));
-        return Err(source.error(line, problem));
-    }
-    let table = Table::sparse(rows.finish()?, (labelled == Some(true)).then(|| labels.finish()))?;
-    let notes = vec!["LIBSVM's sparse format".into()];
-    Ok(table
-        .read_from(Origin { file: Some(source.name.clone()), notes, ..Origin::default() }, lines))
 }

@@ -34,7 +34,7 @@ mod _native {
     #[pymodule_export]
     use crate::sweep::{race_schedule, sweep_folds, sweep_splits};
     #[pymodule_export]
-    use crate::table::Table;
+    use crate::table::{Schema, Table};
     #[pymodule_export]
     use crate::workflow::{
         Encoder, Findings, Recipe, TableModel, compare, outline, parse_size, score, train,

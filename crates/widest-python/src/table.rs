@@ -6,9 +6,10 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use widest::data::{self, Column};
-use widest_formats::ReadOptions;
+use widest_formats::{ReadOptions, Reader};
 
 use crate::arrays::{Rows, copy};
+use crate::control::Control;
 use crate::error::exception;
 
 /// A name, a kind, the values, which of them are missing, and whether they are categories.
@@ -31,6 +32,20 @@ impl Given<'_> {
     }
 }
 
+/// The keywords that say how a file is read.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Layout {
+    header: Option<bool>,
+    separator: Option<char>,
+    decimal: Option<char>,
+    sheet: Option<String>,
+}
+
+/// What a model expects of a file.
+#[pyclass(frozen, module = "widest._native")]
+pub(crate) struct Schema(pub(crate) data::Schema);
+
 #[pyclass(frozen, module = "widest._native")]
 pub(crate) struct Table(pub(crate) data::Table);
 
@@ -40,16 +55,24 @@ impl Table {
     fn read(
         py: Python<'_>,
         path: PathBuf,
-        header: Option<bool>,
-        separator: Option<char>,
-        decimal: Option<char>,
+        layout: Layout,
+        schema: Option<&Schema>,
+        control: Control,
     ) -> PyResult<Self> {
+        let Layout { header, separator, decimal, sheet } = layout;
         let mut options = ReadOptions::default();
         let byte = |c: char| c.is_ascii().then_some(c as u8);
         let refuse = || PyValueError::new_err("the separator must be one ASCII character");
         options.separator = separator.map(|c| byte(c).ok_or_else(refuse)).transpose()?;
         (options.header, options.decimal) = (header, decimal);
-        py.detach(|| options.read(path)).map(Self).map_err(exception)
+        let mut reader = Reader::new(options);
+        if let Some(sheet) = sheet {
+            reader = reader.with_sheet(sheet);
+        }
+        if let Some(schema) = schema {
+            reader = reader.with_schema(&schema.0);
+        }
+        control.run(py, |cx| reader.with_context(cx).read(path)).map(Self)
     }
 
     #[staticmethod]

@@ -62,13 +62,22 @@ macro_rules! ensure {
 pub(crate) use ensure;
 
 /// Something that did not stop the work, but that the user should know.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Warning {
     /// What it concerns.
     pub kind: WarningKind,
     /// A sentence for the user.
     pub message: String,
+    /// If the message counts rows: the text before the count, the count, and the text after it.
+    #[serde(skip)]
+    tally: Option<Box<(String, usize, String)>>,
+}
+
+impl PartialEq for Warning {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, &self.message) == (other.kind, &other.message)
+    }
 }
 
 /// What a [`Warning`] concerns.
@@ -89,7 +98,29 @@ pub enum WarningKind {
 impl Warning {
     /// A warning of the given kind.
     pub fn new(kind: WarningKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), tally: None }
+    }
+
+    /// A warning about data: `before`, a count such as "3 rows", and `after`.
+    pub(crate) fn about_rows(before: String, rows: usize, after: String) -> Self {
+        let message = format!("{before}{}{after}", crate::data::cell::counted(rows, "row"));
+        Self { kind: WarningKind::Data, message, tally: Some(Box::new((before, rows, after))) }
+    }
+}
+
+/// Adds the warnings about a later part of a table to those so far. Counts of rows add up.
+pub fn merge_warnings(all: &mut Vec<Warning>, later: Vec<Warning>) {
+    for warning in later {
+        let sum = all.iter().enumerate().find_map(|(at, earlier)| {
+            let (before, rows, after) = earlier.tally.as_deref()?;
+            let (_, more, _) = warning.tally.as_deref().filter(|tally| tally.0 == *before)?;
+            Some((at, Warning::about_rows(before.clone(), rows + more, after.clone())))
+        });
+        match sum {
+            Some((at, sum)) => all[at] = sum,
+            None if all.contains(&warning) => {}
+            None => all.push(warning),
+        }
     }
 }
 

@@ -25,11 +25,20 @@ pub use learn::{Learner, Prediction, Predictor};
 /// What the sibling crates need and users do not. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::data::cell::{counted, is_missing, number, quoted};
-    pub use crate::data::column::ColumnBuilder;
-    pub use crate::data::formatted::formatted_number;
-    pub use crate::data::table::Origin;
+    pub use crate::data::builder::ColumnBuilder;
+    pub use crate::data::cell::{counted, is_missing, listed, number, quoted};
+    pub use crate::data::class_limit::check_class_count;
+    pub use crate::data::formatted::{DecimalMarks, formatted_number};
+    pub use crate::data::lines::Lines;
+    pub use crate::data::numeral::Numeral;
+    pub use crate::data::table::{Origin, name_key};
+    pub use crate::error::merge_warnings;
     pub use crate::models::trees::tree::{Node, Tree};
     pub use crate::store::write_atomically;
     pub use crate::tune::race::{Heat, schedule_race};
+
+    /// Calls `work` on each item, in parallel on the context's threads.
+    pub fn for_each<T: Send>(cx: &crate::Context, items: &mut [T], work: impl Fn(&mut T) + Sync) {
+        cx.for_each_chunk(items, 1, |_, one| work(&mut one[0]));
+    }
 }

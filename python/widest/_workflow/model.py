@@ -69,9 +69,12 @@ class TableModel(Result):
         scores = self._answers(data, options)[1]
         return scores.ravel() if scores.shape[1] == 1 else scores
 
+    def _schema_for(self, data: Any) -> _native.Schema | None:
+        return self._native.schema() if isinstance(data, str | os.PathLike) else None
+
     def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
         chosen = keywords.engine_options(options, PredictOptions, data)
-        table = to_table(data, options)
+        table = to_table(data, options, schema=self._schema_for(data))
         with keywords.control("predict", options) as control:
             answers, notes = self._native.predict(table, chosen, control)
         if not options.get("quiet"):
@@ -86,7 +89,9 @@ class TableModel(Result):
         chosen = keywords.engine_options(options, EvaluateOptions, data) | {"insights": True}
         keywords.check_outputs(data, options)
         labelled = keywords.with_labels(data, target, chosen)
-        table = to_table(labelled, options, self._facts["target"])
+        # The schema does not know that a newly named column of weights holds numbers.
+        schema = None if "weight" in chosen else self._schema_for(data)
+        table = to_table(labelled, options, self._facts["target"], schema)
         with keywords.control("evaluate", options) as control:
             findings = self._native.evaluate(table, chosen, control)
         call = keywords.spelled_call("model.evaluate", data, {"target": target, **options})

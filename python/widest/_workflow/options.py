@@ -27,6 +27,7 @@ class RunOptions(TypedDict, total=False):
     header: bool | None
     separator: str | None
     decimal: str | None
+    sheet: str | None
     seed: int | None
     threads: int | None
     memory: float | str | None

@@ -13,19 +13,24 @@ import scipy.sparse
 
 from .. import _native
 from .._inputs import Array, packed, sparse_rows
+from .._resources import thread_count
 
 if TYPE_CHECKING:
     from .._native import Column
 
 
-def to_table(data: Any, options: Mapping[str, Any], target: str | None = None) -> _native.Table:
+def to_table(data: Any, options: Mapping[str, Any], target: str | None = None, schema: _native.Schema | None = None) -> _native.Table:
     """`data` is a path, a frame, a dict of columns, an array or a sparse matrix, or a pair of one
-    of those and its labels, which become a last column named `target`."""
+    of those and its labels, which become a last column named `target`. A file is read as
+    `schema` expects."""
     if isinstance(data, _native.Table):
         return data
     if isinstance(data, str | os.PathLike):
-        dialect = options.get("header"), options.get("separator"), options.get("decimal")
-        return _native.Table.read(data, *dialect)
+        layout = {name: options.get(name) for name in ("header", "separator", "decimal", "sheet")}
+        if isinstance(layout["sheet"], int | np.integer):
+            raise TypeError("give the sheet as text: its name, or its number from 1")
+        control = thread_count(options.get("threads") or None), None, 0, None
+        return _native.Table.read(data, layout, schema, control)
     X, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
     if scipy.sparse.issparse(X):
         labels = None if y is None else to_column("label", y)

@@ -54,8 +54,9 @@ impl Compare {
         let mut files = self.documents.checked(&outputs, self.experiment.inputs(&self.data))?;
 
         let cx = self.resources.apply(cx);
-        let found = self.experiment.on_tables(&self.data, options, |tables, options| {
-            self.terminal.watch(cx, |cx| workflow::compare(tables, &contenders, options, cx))
+        let found = self.experiment.on_tables(&self.data, options, &cx, |tables, options| {
+            self.terminal
+                .watch(cx.clone(), |cx| workflow::compare(tables, &contenders, options, cx))
         })?;
 
         if let Some((path, winner)) = self.out.as_ref().zip(found.winner.as_ref()) {

@@ -56,14 +56,19 @@ impl Evaluate {
     pub(crate) fn run(self, args: &[OsString], cx: Context) -> Outcome {
         let inputs = vec![self.model.as_path(), &self.data];
         let mut files = self.documents.checked(&[self.held_out.as_deref()], inputs)?;
-        let (model, table) = (TableModel::load(&self.model)?, self.reading.read(&self.data)?);
+        let (model, cx) = (TableModel::load(&self.model)?, self.resources.apply(cx));
+        let reader = self.reading.reader(&cx);
+        // The schema does not know that a newly named column of weights holds numbers.
+        let table = match self.weighting.weight {
+            Some(_) => reader.read(&self.data)?,
+            None => reader.with_schema(model.encoder().schema()).read(&self.data)?,
+        };
         let mut options = Options::default();
         (options.weight, options.group) = (self.weighting.weight, self.weighting.group);
         (options.target, options.threshold) = (self.target, self.threshold);
         (options.strict, options.insights) = (self.strict, self.documents.wanted());
         self.goal.apply(&mut options);
 
-        let cx = self.resources.apply(cx);
         let found = self.terminal.watch(cx, |cx| model.evaluate(&table, &options, cx))?;
 
         if let Some(path) = &self.held_out {

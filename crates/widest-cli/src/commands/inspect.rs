@@ -34,7 +34,7 @@ impl Inspect {
             let text = |width| text::model(&model, width);
             return self.terminal.show(&model, &model.summary.warnings, text);
         }
-        let table = self.reading.read(&self.file)?;
+        let table = self.reading.read(&self.file, &cx)?;
         let data = workflow::inspect(&table, &self.columns.options(), &cx)?;
         self.terminal.show(&data, &data.warnings, |width| text::data(&data, width))
     }

@@ -1,14 +1,17 @@
 //! `widest predict`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Map, json};
-use widest::Context;
-use widest::data::Column;
+use widest::data::{Column, Table};
+use widest::internal::merge_warnings;
 use widest::learn::Value;
 use widest::workflow::{Options, Predictions, TableModel, Threshold};
+use widest::{Context, Warning};
 
+use crate::batches;
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Reading, Resources};
 use crate::output;
@@ -51,32 +54,77 @@ pub(crate) struct Predict {
     resources: Resources,
 }
 
+/// Some rows of the data, and the model's answers for them.
+struct Batch {
+    table: Table,
+    found: Predictions,
+}
+
+/// What the batches so far add up to.
+#[derive(Default)]
+struct Totals {
+    rows: usize,
+    warnings: Vec<Warning>,
+}
+
 impl Predict {
     pub(crate) fn run(self, cx: Context) -> Outcome {
         output::check_paths(self.out.as_deref().as_slice(), &[&self.model, &self.data])?;
-        let (model, table) = (TableModel::load(&self.model)?, self.reading.read(&self.data)?);
-        let kept = self.keep.iter().map(|name| table.column(name));
-        let kept = kept.collect::<widest::Result<Vec<_>>>()?;
+        let (model, cx) = (TableModel::load(&self.model)?, self.resources.apply(cx));
         let mut options = Options::default();
         (options.threshold, options.strict) = (self.threshold, self.strict);
         options.positive.clone_from(&self.positive);
-        let cx = self.resources.apply(cx);
-        let found = self.terminal.watch(cx, |cx| model.predict(&table, &options, cx))?;
+        let reader = self.reading.reader(&cx).with_schema(model.encoder().schema());
 
-        let sheet = self.spreadsheet(&model, &kept, &found)?;
-        match &self.out {
-            Some(path) => output::to_file(path, |file| sheet.write(file))?,
-            None if self.terminal.json => {}
-            None => {
-                self.terminal.warn(&found.warnings);
-                return output::to_stdout(|out| sheet.write(out));
+        let mut totals = Totals::default();
+        let mut batches = batches::read_ahead(reader, &self.data, &cx).map(|table| {
+            let table = table?;
+            let found =
+                self.terminal.watch(cx.clone(), |cx| model.predict(&table, &options, cx))?;
+            totals.rows += table.rows();
+            merge_warnings(&mut totals.warnings, found.warnings.clone());
+            Ok(Batch { table, found })
+        });
+        let mut lists = json!({});
+        if self.terminal.json && self.out.is_none() {
+            batches.try_for_each(|batch: Outcome<Batch>| {
+                self.lists(&model, &batch?).map(|more| append(&mut lists, more))
+            })?;
+        } else {
+            output::streamed(self.out.as_deref(), |out| self.write(&model, batches, out))?;
+        }
+
+        let Totals { rows, warnings } = totals;
+        if self.out.is_none() && !self.terminal.json {
+            self.terminal.warn(&warnings);
+            return Ok(());
+        }
+        let mut object = json!({"rows": rows, "classes": model.classes(), "warnings": warnings});
+        append(&mut object, lists);
+        let out = self.out.unwrap_or_default();
+        self.terminal
+            .show(&object, &warnings, |_| format!("Saved the predictions to {}", out.display()))
+    }
+
+    /// Writes the CSV. The inner error is the output's own.
+    fn write(
+        &self,
+        model: &TableModel,
+        batches: impl Iterator<Item = Outcome<Batch>>,
+        out: &mut dyn Write,
+    ) -> Outcome<std::io::Result<()>> {
+        for (at, batch) in batches.enumerate() {
+            let Batch { table, found } = &batch?;
+            let sheet = self.spreadsheet(model, &self.kept(table)?, found)?;
+            if let Err(error) = sheet.write_part(out, at == 0) {
+                return Ok(Err(error));
             }
         }
-        let object = self.object(&model, &kept, &found);
-        let out = self.out.unwrap_or_default();
-        self.terminal.show(&object, &found.warnings, |_| {
-            format!("Saved the predictions to {}", out.display())
-        })
+        Ok(Ok(()))
+    }
+
+    fn kept<'t>(&self, table: &'t Table) -> widest::Result<Vec<&'t Column>> {
+        self.keep.iter().map(|name| table.column(name)).collect()
     }
 
     fn spreadsheet<'a>(
@@ -107,20 +155,17 @@ impl Predict {
         }
     }
 
-    /// What `--json` prints. It holds the predictions unless they went to a file.
-    fn object(
+    /// The predictions as `--json` prints them: lists with an item for each row.
+    fn lists(
         &self,
         model: &TableModel,
-        kept: &[&Column],
-        found: &Predictions,
-    ) -> serde_json::Value {
-        let (classes, prediction) = (model.classes(), &found.prediction);
+        Batch { table, found }: &Batch,
+    ) -> Outcome<serde_json::Value> {
+        let (classes, prediction, kept) = (model.classes(), &found.prediction, self.kept(table)?);
+        // What the CSV refuses, JSON does too.
+        self.spreadsheet(model, &kept, found)?;
         let rows = || 0..prediction.classes.len();
-        let mut object =
-            json!({"rows": rows().end, "classes": classes, "warnings": found.warnings});
-        if self.out.is_some() {
-            return object;
-        }
+        let mut object = json!({});
         object["predicted"] = prediction.classes.iter().map(|&c| &*classes[c as usize]).collect();
         if let Some(shares) = prediction.probabilities.as_ref().filter(|_| self.probabilities) {
             object["probabilities"] = rows().map(|row| shares.row(row)).collect();
@@ -135,6 +180,18 @@ impl Predict {
             let columns = kept.iter().map(|column| (column.name().to_owned(), cells(column)));
             object["kept"] = Map::from_iter(columns).into();
         }
-        object
+        Ok(object)
+    }
+}
+
+/// Adds the items of each list in `more` to the list in the same place in `all`.
+fn append(all: &mut serde_json::Value, more: serde_json::Value) {
+    use serde_json::Value::{Array, Object};
+    match (all, more) {
+        (Array(all), Array(more)) => all.extend(more),
+        (all @ Object(_), Object(more)) => {
+            more.into_iter().for_each(|(key, value)| append(&mut all[key], value));
+        }
+        (all, more) => *all = more,
     }
 }

@@ -53,7 +53,8 @@ pub(crate) struct Score {
 impl Score {
     pub(crate) fn run(self, args: &[OsString], cx: Context) -> Outcome {
         let mut files = self.documents.checked(&[], vec![&self.file])?;
-        let table = self.reading.read(&self.file)?;
+        let cx = self.resources.apply(cx);
+        let table = self.reading.read(&self.file, &cx)?;
         let mut options = ScoreOptions::default();
         (options.truth, options.predicted) = (self.truth, self.predicted);
         (options.scores, options.threshold) = (self.score, self.threshold);
@@ -61,7 +62,6 @@ impl Score {
         (options.metric, options.positive) = (self.goal.metric, self.goal.positive);
         options.costs = self.goal.costs;
 
-        let cx = self.resources.apply(cx);
         let found = self.terminal.watch(cx, |cx| workflow::score(&table, &options, cx))?;
 
         files.save_report(args, || Report::of_scorecard(&found))?;

@@ -58,8 +58,8 @@ impl Train {
         let mut files = self.documents.checked(&outputs, self.experiment.inputs(&self.data))?;
 
         let cx = self.resources.apply(cx);
-        let training = self.experiment.on_tables(&self.data, options, |tables, options| {
-            self.terminal.watch(cx, |cx| workflow::train(tables, &recipe, options, cx))
+        let training = self.experiment.on_tables(&self.data, options, &cx, |tables, options| {
+            self.terminal.watch(cx.clone(), |cx| workflow::train(tables, &recipe, options, cx))
         })?;
 
         let summary = training.model.summary();

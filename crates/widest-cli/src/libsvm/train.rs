@@ -173,6 +173,8 @@ pub(super) fn class_label(number: f64) -> Option<i32> {
 
 /// The labels in LIBSVM's order, which is that of appearance but for +1 before −1, and the target.
 fn classes(table: &Table, values: &[f64]) -> Outcome<(Vec<i32>, Target)> {
+    let check = |labels| widest::internal::check_class_count(table, labels, false);
+    table.columns().iter().try_for_each(check)?;
     let (mut labels, mut code_of, mut codes) = (Vec::new(), HashMap::new(), Vec::new());
     for (row, &value) in values.iter().enumerate() {
         let label = class_label(value).ok_or_else(|| {

@@ -2,41 +2,106 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use widest::internal::{formatted_number, is_missing};
+use widest::internal::{ColumnBuilder, formatted_number, is_missing};
 
-use super::records::{Dialect, Record, Records};
+use super::expected::Expected;
+use super::quotes::Dialect;
+use super::records::{Record, Records};
 use crate::ReadOptions;
-use crate::source::Source;
+use crate::text::Text;
+
+/// A model's header is looked for in this many rows.
+const HEADER_REACH: usize = 50;
 
 pub(super) struct Layout {
     pub(super) dialect: Dialect,
+    /// Whether the sample of a tab-separated file leaves open if it has quoting.
+    may_be_bare: bool,
     /// The number of rows above the table.
     pub(super) titles: usize,
     /// The columns' names, if there is a header.
     pub(super) names: Option<Vec<String>>,
+    header: Option<Record>,
     /// Whether a row of units follows the header.
     pub(super) units: bool,
     pub(super) width: usize,
+    /// Each column's decimal mark.
+    pub(super) marks: Vec<u8>,
+    /// The length of the text before the first row of data.
+    pub(super) data_start: usize,
+}
+
+/// The rows at the top of a table.
+struct Top {
+    titles: usize,
+    names: Option<Vec<String>>,
+    units: bool,
+    width: usize,
 }
 
 impl Layout {
-    pub(super) fn detect(source: &Source, options: &ReadOptions) -> Self {
-        let dialect_of = |separator: u8| {
-            let quoted = Dialect { separator, quoting: true };
-            // Many programs write tab-separated text without any quoting.
-            let bare = separator == b'\t'
-                && source.text.contains('\t')
-                && source.text.contains('"')
-                && !Records::new(source, quoted).all_well_quoted();
-            Dialect { separator, quoting: !bare }
+    pub(super) fn detect(text: &Text, options: &ReadOptions, expected: Option<&Expected>) -> Self {
+        let head = text.head();
+        let separator = options.separator.unwrap_or_else(|| separator(head));
+        let dialect = Dialect::detect(head, separator, text.is_complete());
+        let mut sample = Records::sample(head, dialect);
+        sample.retain(|record| !is_rule(record));
+        let Top { titles, names, units, width } = Top::find(&sample, options.header, expected);
+        let (above, data) =
+            sample.split_at(titles + usize::from(names.is_some()) + usize::from(units));
+        let mark = |at: usize| {
+            let needs_comma = |text: &str| {
+                text.contains(',')
+                    && formatted_number(text, '.').is_none()
+                    && formatted_number(text, ',').is_some()
+            };
+            let allowed = separator != b',' && options.decimal != Some('.');
+            if allowed && data.iter().any(|row| needs_comma(row.cell(at))) { b',' } else { b'.' }
         };
-        let separator = options.separator.unwrap_or_else(|| separator(source));
-        let dialect = dialect_of(separator);
-        let sample = Records::new(source, dialect).sample();
-        let (mut width, _) = usual_width(&sample);
+        Self {
+            dialect,
+            may_be_bare: separator == b'\t' && !dialect.has_quotes(head),
+            titles,
+            header: names.as_ref().map(|_| sample[titles].clone()),
+            names,
+            units,
+            width,
+            marks: (0..width).map(mark).collect(),
+            data_start: above.last().map_or(0, |record| record.end),
+        }
+    }
+
+    /// The dialect of one block.
+    pub(super) fn dialect_of(&self, text: &str) -> Dialect {
+        let bare = self.may_be_bare && !self.dialect.is_neat(text);
+        Dialect { quoting: self.dialect.quoting && !bare, ..self.dialect }
+    }
+
+    pub(super) fn builders(&self) -> Vec<ColumnBuilder> {
+        self.marks.iter().map(|&mark| ColumnBuilder::new("").with_mark(mark)).collect()
+    }
+
+    /// Whether a row that starts with this cell may be the header again.
+    #[inline]
+    pub(super) fn may_repeat_header(&self, first: &str) -> bool {
+        self.header.as_ref().is_some_and(|header| header.cell(0) == first || first.starts_with(BOM))
+    }
+
+    pub(super) fn is_repeated_header(&self, record: &Record) -> bool {
+        let texts = record.texts().map(|text| text.trim_start_matches(BOM));
+        self.header.as_ref().is_some_and(|header| header.texts().eq(texts))
+    }
+}
+
+/// Files that were joined keep their byte-order marks.
+const BOM: char = '\u{feff}';
+
+impl Top {
+    fn find(sample: &[Record], header: Option<bool>, expected: Option<&Expected>) -> Self {
+        let (cells, _) = usual_width(sample);
         // Separators at the end of every line make no column.
-        let reach = sample.iter().filter(|record| record.len() == width).map(Record::reach).max();
-        width = reach.unwrap_or(width);
+        let reach = sample.iter().filter(|record| record.len() == cells).map(Record::reach).max();
+        let width = reach.unwrap_or(cells);
 
         let is_full = |record: &Record| {
             record.len() >= width && record.filled() >= width.min(2) && record.filled() * 2 > width
@@ -47,10 +112,14 @@ impl Layout {
             sample[at].is_comment()
                 && sample.get(at + 1).is_some_and(|n| n.is_comment() || is_header_next(n))
         };
-        let first =
-            (0..sample.len()).find(|&at| is_full(&sample[at]) && !is_remark(at)).unwrap_or(0);
+        let named = expected.filter(|_| header != Some(false)).and_then(|expected| {
+            let fits = |record: &Record| record.len() >= width && expected.is_header(record);
+            sample.iter().take(HEADER_REACH).position(fits)
+        });
+        let first = || (0..sample.len()).find(|&at| is_full(&sample[at]) && !is_remark(at));
+        let first = named.or_else(first).unwrap_or(0);
         let Some((top, below)) = sample[first..].split_first() else {
-            return Self { dialect, titles: 0, names: None, units: false, width };
+            return Self { titles: 0, names: None, units: false, width };
         };
         let names = |record: &Record, count| (0..count).map(|at| record.cell(at).into()).collect();
         let above = first.checked_sub(1).map(|at| &sample[at]);
@@ -61,24 +130,24 @@ impl Layout {
             let one_short = width > 2 && above.len() == width - 1 && !above.is_comment();
             one_short && only_words && distinct.len() == sample.len() - first
         });
-        match (options.header, is_header(top, below), row_names) {
+        let is_data = || expected.is_some_and(|expected| expected.is_data(top));
+        match (header, named.is_some() || (is_header(top, below) && !is_data()), row_names) {
             (None | Some(true), false, Some(header)) => {
                 let names = Some([vec![String::new()], names(header, width - 1)].concat());
-                Self { dialect, titles: first - 1, names, units: false, width }
+                Self { titles: first - 1, names, units: false, width }
             }
             (Some(true), ..) | (None, true, _) => {
-                width = width.max(top.reach());
-                Self {
-                    dialect,
-                    titles: first,
-                    names: Some(names(top, width)),
-                    units: starts_with_units(below),
-                    width,
-                }
+                let width = width.max(top.reach());
+                let units = starts_with_units(below);
+                Self { titles: first, names: Some(names(top, width)), units, width }
             }
             _ => {
                 let titles = sample[..first].iter().take_while(|r| is_title(r, top, width)).count();
-                Self { dialect, titles, names: None, units: false, width }
+                // The last columns of the rows to predict may all be blank.
+                let fits =
+                    |width| expected.is_some_and(|expected| expected.widths.contains(&width));
+                let width = if fits(cells) && !fits(width) { cells } else { width };
+                Self { titles, names: None, units: false, width }
             }
         }
     }
@@ -86,14 +155,16 @@ impl Layout {
 
 /// The separator that cuts the most rows into equally many cells. Of equals the rarest in cells
 /// wins: `1,5;2,5` has two numbers.
-fn separator(source: &Source) -> u8 {
-    let declared = source.text.get(..4).filter(|start| start.eq_ignore_ascii_case("sep="));
-    if let Some(&byte) = declared.and(source.text.as_bytes().get(4)).filter(|b| b.is_ascii()) {
+fn separator(text: &str) -> u8 {
+    let declared = text.get(..4).filter(|start| start.eq_ignore_ascii_case("sep="));
+    if let Some(&byte) =
+        declared.and(text.as_bytes().get(4)).filter(|b| b.is_ascii() && !b"\"\r\n".contains(b))
+    {
         return byte;
     }
     let evenness = |separator: u8| {
-        let sample = |quoting| Records::new(source, Dialect { separator, quoting }).sample();
-        let mut sample = sample(separator != b'\t' || source.text.starts_with('"'));
+        let sample = |quoting| Records::sample(text, Dialect::of(separator, quoting));
+        let mut sample = sample(separator != b'\t' || text.starts_with('"'));
         sample.retain(|record| !record.is_comment());
         let (width, rows) = usual_width(&sample);
         let cut = sample.iter().filter(|record| record.len() > 1).count();
@@ -112,7 +183,7 @@ fn separator(source: &Source) -> u8 {
     }
     // One column of phrases is not a table, but lines of numbers are.
     let has_numbers = || {
-        let sample = Records::new(source, Dialect { separator: b' ', quoting: true }).sample();
+        let sample = Records::sample(text, Dialect::of(b' ', true));
         let has_one = |record: &&Record| record.texts().any(|text| text.parse::<f64>().is_ok());
         sample.iter().filter(has_one).count() * 2 >= sample.len()
     };
@@ -130,7 +201,7 @@ fn usual_width(sample: &[Record]) -> (usize, usize) {
     usual.filter(|_| ends_cut || lone * 2 <= sample.len()).unwrap_or((1, lone))
 }
 
-fn number(text: &str) -> Option<f64> {
+pub(super) fn number(text: &str) -> Option<f64> {
     let value = text.parse().ok().or_else(|| formatted_number(text, '.'));
     value.or_else(|| formatted_number(text, ',')).filter(|value: &f64| !value.is_nan())
 }
@@ -154,10 +225,20 @@ fn starts_with_units(rows: &[Record]) -> bool {
     below.len() > 1 && first.texts().enumerate().filter(|(_, text)| !text.is_empty()).all(is_unit)
 }
 
+/// Whether a row is the line that a database draws under its header.
+pub(super) fn is_rule(record: &Record) -> bool {
+    record.texts().all(|text| text.bytes().all(|byte| b"-+=:".contains(&byte)))
+        && record.texts().any(|text| text.contains("---") || text.contains("==="))
+}
+
+pub(super) fn is_total_heading(text: &str) -> bool {
+    let is_heading = |word: &&str| text.trim_end_matches(':').eq_ignore_ascii_case(word);
+    ["total", "totals", "grand total", "sum"].iter().any(is_heading)
+}
+
 /// Whether a row is the word `Total` with nothing but numbers and at least one gap beside it.
 pub(super) fn is_total(record: &Record) -> bool {
-    let is_heading = |word: &&str| record.cell(0).trim_end_matches(':').eq_ignore_ascii_case(word);
-    ["total", "totals", "grand total", "sum"].iter().any(is_heading)
+    is_total_heading(record.cell(0))
         && record.filled() < record.len()
         && record.texts().skip(1).all(|text| text.is_empty() || number(text).is_some())
 }

@@ -1,91 +1,179 @@
 //! CSV and its relatives.
+//!
+//! The text is cut into blocks of whole rows, which are read in parallel and joined in order.
 
+mod expected;
 mod layout;
+mod quotes;
 mod records;
+mod rows;
 
 use std::collections::HashSet;
 
-use widest::data::{Column, Table};
-use widest::internal::{ColumnBuilder, Origin, counted, quoted};
-use widest::{Error, Result};
+use widest::data::{Column, Schema, Table};
+use widest::internal::{ColumnBuilder, Lines, Origin, counted, for_each};
+use widest::{Context, Result};
 
 use crate::ReadOptions;
-use crate::source::Source;
-use layout::{Layout, is_total};
-use records::{Record, Records};
+use crate::limits::{MAX_COLUMNS, check_columns};
+use crate::names::unique_names;
+use crate::reader::{Amount, Format};
+use crate::text::{BLOCK, Text};
+use expected::Expected;
+use layout::Layout;
+use rows::{Part, Trail};
 
-const MAX_COLUMNS: usize = 1 << 20;
+/// The blocks that each thread gets at once.
+const BLOCKS_PER_THREAD: usize = 4;
+/// A block of a wide table has this many bytes to a column, so that joining it costs little.
+const BYTES_PER_COLUMN: usize = 512;
 
-pub(crate) fn read(source: &Source, options: &ReadOptions) -> Result<Table> {
-    let layout = Layout::detect(source, options);
-    let Layout { dialect, titles, ref names, units, width } = layout;
-    if width > MAX_COLUMNS {
-        let problem = format!("has {width} columns, and the limit is {MAX_COLUMNS}");
-        return Err(Error::Input(format!("{} {problem}; use the sparse format", source.name)));
-    }
-    let mut notes = layout_notes(source, &layout);
-    let (mut records, mut record) = (Records::new(source, dialect), Record::default());
-    for _ in 0..titles + usize::from(names.is_some()) {
-        records.read(&mut record)?;
-    }
-    let header = names.is_some().then(|| record.clone());
-    if units {
-        records.read(&mut record)?;
-    }
-    let unique = unique_names(names.as_deref(), width, &mut notes);
-    let mut builders: Vec<_> = unique.iter().map(ColumnBuilder::new).collect();
-
-    let (mut lines, mut repeats) = (Vec::new(), 0);
-    // Totals and lone phrases are a footer if no row follows them.
-    let mut footer: Vec<Record> = Vec::new();
-    let mut add = |record: &Record| {
-        if record.len() < width || record.reach() > width {
-            return Err(ragged(source, &layout, record));
-        }
-        builders.iter_mut().enumerate().for_each(|(at, column)| column.push(record.cell(at)));
-        lines.push(record.line);
-        Ok(())
-    };
-    let mut last_line = record.line;
-    while records.read(&mut record)? {
-        let set_apart = record.line > last_line + 1 || !footer.is_empty();
-        last_line = record.line;
-        if header.as_ref().is_some_and(|header| header.texts().eq(record.texts())) {
-            repeats += 1;
-        } else if record.is_comment() && record.len() != width {
-            continue;
-        } else if is_total(&record) || (set_apart && width > 1 && is_phrase(&record)) {
-            footer.push(record.clone());
-        } else {
-            footer.drain(..).try_for_each(|held| add(&held))?;
-            add(&record)?;
-        }
-    }
-    if lines.is_empty() {
-        return Err(source.no_rows());
-    }
-    if repeats > 0 {
-        notes.push(format!("skipped {} of the header", counted(repeats, "repeat")));
-    }
-    if let Some(first) = footer.first() {
-        notes.push(format!("skipped a footer from line {}", first.line));
-    }
-
-    let mut columns: Vec<Column> = builders.into_iter().map(ColumnBuilder::finish).collect();
-    if let Some(names) = names {
-        let mut names = names.iter();
-        columns.retain(|column| {
-            names.next().is_some_and(|name| !name.is_empty()) || column.missing() < column.rows()
-        });
-    }
-    let (file, headerless) = (Some(source.name.clone()), names.is_none());
-    let origin = Origin { file, headerless, notes, ..Origin::default() };
-    Table::new(columns)?.read_from(origin, lines).with_formatted_numbers(options.decimal)
+pub(crate) struct Delimited {
+    text: Text,
+    layout: Layout,
+    names: Vec<String>,
+    /// The columns without a name that the model does not know. They go if they are empty.
+    spare: Vec<bool>,
+    pub(crate) origin: Origin,
+    parts: Vec<Part>,
+    trail: Trail,
+    repeats: usize,
 }
 
-fn is_phrase(record: &Record) -> bool {
-    let text = record.cell(0);
-    record.reach() == 1 && text.contains(' ') && text.contains(char::is_alphabetic)
+impl Delimited {
+    pub(crate) fn open(
+        mut text: Text,
+        options: ReadOptions,
+        schema: Option<&Schema>,
+    ) -> Result<Self> {
+        // Finding the layout takes memory for each cell.
+        for line in text.head().lines().filter(|line| line.len() >= MAX_COLUMNS) {
+            let counts = b",;\t|".map(|mark| memchr::memchr_iter(mark, line.as_bytes()).count());
+            check_columns(text.name(), 1 + counts.into_iter().max().unwrap_or_default())?;
+        }
+        let layout = Layout::detect(&text, &options, schema.map(Expected::of).as_ref());
+        check_columns(text.name(), layout.width)?;
+        text.skip(layout.data_start);
+        let mut notes = layout_notes(&layout);
+        let given = layout.names.as_deref();
+        let names = unique_names(given, layout.width, &mut notes);
+        let fields = schema.map_or(&[][..], Schema::fields);
+        let known: HashSet<_> = fields.iter().map(|field| &field.name).collect();
+        let is_spare =
+            |at: usize| given.is_some_and(|g| g[at].is_empty()) && !known.contains(&names[at]);
+        let spare = (0..layout.width).map(is_spare).collect();
+        let (file, headerless) = (Some(text.name().into()), given.is_none());
+        let origin = Origin { file, headerless, notes, ..Origin::default() };
+        let trail = Trail { footer: Vec::new(), next_line: text.line() };
+        Ok(Self { text, layout, names, spare, origin, parts: Vec::new(), trail, repeats: 0 })
+    }
+
+    /// Reads up to `count` blocks into the parts, and returns how many there were. All but the
+    /// first `exact` forget the digits that a number cannot hold.
+    fn read_parts(&mut self, count: usize, exact: usize, cx: &Context) -> Result<usize> {
+        let Self { text, layout, parts, .. } = self;
+        let size = (layout.width * BYTES_PER_COLUMN).clamp(BLOCK, Amount::BATCH_BYTES);
+        let prepare = |part: &mut Part, at: usize| {
+            part.columns.iter_mut().for_each(|column| column.set_lean(at >= exact));
+        };
+        let mut found = 0;
+        while found < count {
+            if parts.len() == found {
+                parts.push(Part::default());
+            }
+            let part = &mut parts[found];
+            if !text.next_block(&mut part.block, size, |text| layout.dialect.whole_rows(text))? {
+                break;
+            }
+            if part.columns.is_empty() {
+                part.columns = layout.builders();
+            }
+            prepare(part, found);
+            found += 1;
+        }
+        for_each(cx, &mut parts[..found], |part| {
+            part.read(layout, Trail { footer: Vec::new(), next_line: part.block.line });
+        });
+        for (at, part) in parts[..found].iter_mut().enumerate() {
+            let after_gap = self.trail.next_line != part.block.line;
+            if !self.trail.footer.is_empty() || (after_gap && part.has_phrase) {
+                part.columns = layout.builders();
+                prepare(part, at);
+                part.read(layout, std::mem::take(&mut self.trail));
+            }
+            if let Some(fault) = part.fault.take() {
+                return Err(text.error(fault.line, fault.problem));
+            }
+            self.trail = std::mem::take(&mut part.trail);
+            self.repeats += part.repeats;
+        }
+        Ok(found)
+    }
+
+    fn table(&self, columns: Vec<ColumnBuilder>, lines: Lines) -> Result<Table> {
+        let mut origin = self.origin.clone();
+        origin.notes.splice(..0, self.text.encoding_note());
+        if self.repeats > 0 {
+            origin.notes.push(format!("skipped {} of the header", counted(self.repeats, "repeat")));
+        }
+        if let Some(first) = self.trail.footer.first() {
+            origin.notes.push(format!("skipped a footer from line {}", first.line));
+        }
+        let columns = columns.into_iter().map(ColumnBuilder::finish).zip(&self.spare);
+        let is_used =
+            |(column, spare): &(Column, &bool)| !**spare || column.missing() < column.rows();
+        let columns = columns.filter(is_used).map(|(column, _)| column).collect();
+        Ok(Table::new(columns)?.read_from(origin, lines))
+    }
+}
+
+impl Format for Delimited {
+    fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table> {
+        let mut columns: Vec<_> = self.names.iter().map(ColumnBuilder::new).collect();
+        let (mut lines, mut bytes) = (Lines::default(), 0);
+        while !amount.is_met(lines.rows(), bytes) {
+            cx.check()?;
+            let first = bytes == 0;
+            // A batch must not depend on the number of threads.
+            let found = match amount {
+                Amount::Batch => self.read_parts(1, 1, cx)?,
+                Amount::All => {
+                    self.read_parts(BLOCKS_PER_THREAD * cx.threads(), first.into(), cx)?
+                }
+            };
+            if found == 0 {
+                break;
+            }
+            let parts = &mut self.parts[..found];
+            for part in parts.iter_mut() {
+                bytes += part.block.text.len();
+                lines.append(std::mem::take(&mut part.lines));
+            }
+            join(&mut columns, parts, cx);
+            let length = self.text.input.length().filter(|_| first && amount == Amount::All);
+            if let Some(rest) = length.and_then(|length| length.checked_sub(bytes as u64)) {
+                // Growing by steps would leave freed memory behind.
+                let rows = 1.05 * lines.rows() as f64 * rest as f64 / bytes as f64;
+                columns.iter_mut().for_each(|column| column.reserve(rows as usize));
+            }
+        }
+        self.table(columns, lines)
+    }
+}
+
+/// Moves the cells of the parts to the ends of the columns, in parallel over groups of columns.
+fn join(columns: &mut [ColumnBuilder], parts: &mut [Part], cx: &Context) {
+    let groups = if parts.len() > 1 { BLOCKS_PER_THREAD * cx.threads() } else { 1 };
+    let size = columns.len().div_ceil(groups).max(1);
+    let mut groups: Vec<_> = columns.chunks_mut(size).map(|own| (own, Vec::new())).collect();
+    for part in parts {
+        groups.iter_mut().zip(part.columns.chunks_mut(size)).for_each(|(to, more)| to.1.push(more));
+    }
+    for_each(cx, &mut groups, |(columns, parts)| {
+        for (at, column) in columns.iter_mut().enumerate() {
+            parts.iter_mut().for_each(|part| column.append(&mut part[at]));
+        }
+    });
 }
 
 fn separator_name(separator: u8) -> String {
@@ -98,10 +186,9 @@ fn separator_name(separator: u8) -> String {
     }
 }
 
-fn layout_notes(source: &Source, layout: &Layout) -> Vec<String> {
+fn layout_notes(layout: &Layout) -> Vec<String> {
     let separator = layout.dialect.separator;
     let notes = [
-        source.encoding.map(|name| format!("the encoding is {name}")),
         (separator != b',')
             .then(|| format!("cells are separated by {}", separator_name(separator))),
         (layout.titles > 0).then(|| format!("skipped {}", counted(layout.titles, "title line"))),
@@ -109,45 +196,4 @@ fn layout_notes(source: &Source, layout: &Layout) -> Vec<String> {
         layout.names.is_none().then(|| "there is no header, so the columns are numbered".into()),
     ];
     notes.into_iter().flatten().collect()
-}
-
-/// A name for each column. One without a name is numbered, and a repeated name gets a suffix.
-fn unique_names(given: Option<&[String]>, width: usize, notes: &mut Vec<String>) -> Vec<String> {
-    let given = given.unwrap_or_default();
-    let written: HashSet<_> = given.iter().collect();
-    let (mut taken, mut repeated) = (HashSet::new(), None);
-    let name = |at: usize| {
-        let own = given.get(at).filter(|name| !name.is_empty());
-        let mut name = match own {
-            Some(name) => name.split_whitespace().collect::<Vec<_>>().join(" "),
-            None => format!("column{}", at + 1),
-        };
-        while taken.contains(&name) || (own != Some(&name) && written.contains(&name)) {
-            repeated = repeated.or(own);
-            name = format!("{name}_{}", at + 1);
-        }
-        taken.insert(name.clone());
-        name
-    };
-    let names = (0..width).map(name).collect();
-    notes.extend(repeated.map(|name| {
-        format!(
-            "the name {} is repeated, so its repeats end in their column's number",
-            quoted(name)
-        )
-    }));
-    names
-}
-
-fn ragged(source: &Source, layout: &Layout, record: &Record) -> Error {
-    let (cells, separators) =
-        (counted(record.len(), "cell"), separator_name(layout.dialect.separator));
-    let others = if layout.names.is_some() { "the table has" } else { "other rows have" };
-    let remedy = if record.len() < layout.width {
-        format!("keep the {separators} around empty cells")
-    } else {
-        format!("put quotes around a cell that holds {separators}")
-    };
-    let width = counted(layout.width, "column");
-    source.error(record.line, format!("this row has {cells}, but {others} {width}; {remedy}"))
 }

@@ -1,21 +1,24 @@
 //! The rows of a delimited file, with their line numbers and with broken quoting caught.
 
+use std::io::Cursor;
+
 use csv::StringRecord;
-use widest::Result;
 
-use crate::source::Source;
+use super::quotes::Dialect;
+use crate::text::line_ends;
 
-/// How a line is cut into cells.
-#[derive(Clone, Copy)]
-pub(super) struct Dialect {
-    pub(super) separator: u8,
-    pub(super) quoting: bool,
+/// What is wrong on a line.
+pub(super) struct Fault {
+    pub(super) line: usize,
+    pub(super) problem: String,
 }
 
 /// One row that is not empty.
 #[derive(Clone, Default)]
 pub(super) struct Record {
     pub(super) line: usize,
+    /// Where the next row may start.
+    pub(super) end: usize,
     pub(super) cells: StringRecord,
 }
 
@@ -53,43 +56,50 @@ impl Record {
 }
 
 pub(super) struct Records<'a> {
-    source: &'a Source,
-    reader: csv::Reader<&'a [u8]>,
-    aligned: bool,
-    /// The line that the reader has come to.
-    line: usize,
+    text: &'a str,
+    dialect: Dialect,
+    /// Made when it is first needed, which takes longer than reading many plain rows.
+    reader: Option<csv::Reader<Cursor<&'a str>>>,
+    /// The next row's start and line. A caller that reads a row itself moves them on.
+    pub(super) at: usize,
+    pub(super) line: usize,
 }
 
 impl<'a> Records<'a> {
-    pub(super) fn new(source: &'a Source, Dialect { separator, quoting }: Dialect) -> Self {
-        let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(separator).quoting(quoting).has_headers(false).flexible(true);
-        let reader = builder.from_reader(source.text.as_bytes());
-        Self { source, reader, aligned: separator == b' ', line: 1 }
+    pub(super) fn new(text: &'a str, line: usize, dialect: Dialect) -> Self {
+        Self { text, dialect, reader: None, at: 0, line }
     }
 
     /// Reads the next row that is not empty, or returns false at the end.
-    pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
+    pub(super) fn read(&mut self, record: &mut Record) -> Result<bool, Fault> {
+        let Self { text, dialect, .. } = *self;
+        let reader = self.reader.get_or_insert_with(|| {
+            let mut builder = csv::ReaderBuilder::new();
+            builder.delimiter(dialect.separator).has_headers(false).flexible(true);
+            builder.quoting(dialect.quoting).escape(dialect.backslash.then_some(b'\\'));
+            builder.buffer_capacity(1024).from_reader(Cursor::new(text))
+        });
         loop {
-            let start = self.reader.position().byte() as usize;
-            let read = self.reader.read_record(&mut record.cells);
-            if !read.map_err(|error| self.source.error(self.line, error))? {
+            let mut position = csv::Position::new();
+            position.set_byte(self.at as u64);
+            let read = reader.seek(position).and_then(|()| reader.read_record(&mut record.cells));
+            if !read.map_err(|error| Fault { line: self.line, problem: error.to_string() })? {
                 return Ok(false);
             }
-            let raw = &self.source.text[start..self.reader.position().byte() as usize];
+            let mut end = reader.position().byte() as usize;
+            end += usize::from(text[..end].ends_with('\r') && text[end..].starts_with('\n'));
+            let raw = &text[self.at..end];
             let body = raw.trim_start_matches(['\r', '\n']);
-            record.line = self.line + raw[..raw.len() - body.len()].matches('\n').count();
-            self.line = self.reader.position().line() as usize;
+            (record.line, record.end) =
+                (self.line + line_ends(&raw[..raw.len() - body.len()]), end);
+            (self.at, self.line) = (end, record.line + line_ends(body));
             // The parser lets a stray quote swallow the lines after it.
-            let whole = |cell: &str| body.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
-            if record.cells.as_slice().contains('\n')
-                && !record.cells.iter().filter(|cell| cell.contains('\n')).all(whole)
-            {
+            if record.cells.as_slice().contains('\n') && dialect.is_broken(body) {
                 let problem = "a quote opens here and is not closed at the end of a cell; close \
                                it, or write \"\" for a quote inside a quoted cell";
-                return Err(self.source.error(record.line, problem));
+                return Err(Fault { line: record.line, problem: problem.into() });
             }
-            if self.aligned {
+            if dialect.separator == b' ' {
                 record.cells = record.cells.iter().filter(|cell| !cell.is_empty()).collect();
             }
             if record.reach() > 0 {
@@ -98,24 +108,18 @@ impl<'a> Records<'a> {
         }
     }
 
-    /// The first rows, up to any that cannot be read.
-    pub(super) fn sample(mut self) -> Vec<Record> {
+    /// The first rows of `text`, up to any that cannot be read.
+    pub(super) fn sample(text: &'a str, dialect: Dialect) -> Vec<Record> {
         const ROWS: usize = 500;
-        const BYTES: u64 = 1 << 20;
-        let (mut sample, mut record) = (Vec::new(), Record::default());
+        const BYTES: usize = 1 << 20;
+        let (mut records, mut record) = (Self::new(text, 1, dialect), Record::default());
+        let mut sample = Vec::new();
         while sample.len() < ROWS
-            && (sample.len() < 8 || self.reader.position().byte() < BYTES)
-            && matches!(self.read(&mut record), Ok(true))
+            && (sample.len() < 8 || records.at < BYTES)
+            && matches!(records.read(&mut record), Ok(true))
         {
             sample.push(record.clone());
         }
         sample
-    }
-
-    /// Whether every quote that opens a cell is closed.
-    pub(super) fn all_well_quoted(mut self) -> bool {
-        let mut record = Record::default();
-        let mut results = std::iter::repeat_with(|| self.read(&mut record));
-        matches!(results.find(|result| !matches!(result, Ok(true))), Some(Ok(_)))
     }
 }

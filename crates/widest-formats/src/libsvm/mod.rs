@@ -5,23 +5,28 @@ mod ranges;
 
 use std::path::Path;
 
-use widest::Result;
 use widest::data::Table;
+use widest::{Context, Result};
 
 pub use model::Model;
 pub use ranges::{Interval, Ranges};
 
-use crate::source::Source;
-use crate::sparse;
+use crate::input::Input;
+use crate::reader::{Amount, Format};
+use crate::sparse::Sparse;
+use crate::text::{Text, line_error, no_rows};
 
 /// Reads a file that must be in the sparse format, with a number as each row's label.
 pub fn read_data(path: &Path) -> Result<(Table, Vec<f64>)> {
-    let source = Source::open(path)?;
-    let table = sparse::read(&source)?;
+    let table = Sparse::new(Text::new(Input::open(path)?)?).read(Amount::All, &Context::new())?;
+    let name = table.file().unwrap_or_default();
+    if table.rows() == 0 {
+        return Err(no_rows(name));
+    }
     let label = |row: usize| {
         let text = table.columns().first().map(|labels| labels.cell(row)).unwrap_or_default();
         let problem = "the line must start with a number, its label; if it is unknown, put 0";
-        finite(&text).ok_or_else(|| source.error(table.line(row), problem))
+        finite(&text).ok_or_else(|| line_error(name, table.line(row), problem))
     };
     let labels = (0..table.rows()).map(label).collect::<Result<_>>()?;
     Ok((table, labels))

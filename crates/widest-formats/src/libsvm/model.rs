@@ -11,8 +11,8 @@ use widest::models::svm::{Formulation, Kernel, SvmParts};
 use widest::{Error, Features, Matrix, Result};
 
 use super::finite;
-use crate::source::Source;
 use crate::sparse::Rows;
+use crate::text::Source;
 
 const FORMULATIONS: [(&str, Formulation); 5] = [
     ("c_svc", Formulation::CSvc),

@@ -7,7 +7,7 @@ use std::path::Path;
 use widest::{Error, Result};
 
 use super::{finite, significant};
-use crate::source::Source;
+use crate::text::Source;
 
 /// The numbers from `low` to `high`.
 #[derive(Clone, Copy, Debug, PartialEq)]

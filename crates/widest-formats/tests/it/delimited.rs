@@ -146,10 +146,10 @@ fn faults_name_their_line() {
         ("a,b\n1,x\n2,\"y\n3,x\n4,\"y\n5,x\n", "line 3: a quote opens here"),
         ("a,b\n", "has no rows"),
         ("", "has no rows"),
-        ("% votes\n@RELATION vote\n", "is an ARFF file"),
-        ("PK\u{3}\u{4}\0\0", "is a spreadsheet"),
-        ("PAR1\0\0", "is a Parquet file"),
-        ("{\"a\": 1, \"b\": 2}\n", "is JSON"),
+        ("% votes\n@RELATION vote\n", "has no @data line"),
+        ("PK\u{3}\u{4}\0\0", "cannot be read as an xlsx workbook"),
+        ("PAR1\u{15}\0", "cannot be read as Parquet"),
+        ("[{\"a\": 1, \"b\": 2}]\n", "is one JSON document"),
     ];
     cases.into_iter().for_each(|(text, expected)| assert_refused(text, expected));
 }

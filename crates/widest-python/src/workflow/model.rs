@@ -13,7 +13,7 @@ use super::{Findings, Recipe};
 use crate::arrays::{Answers, answers};
 use crate::control::Control;
 use crate::error::{exception, warning_list};
-use crate::table::Table;
+use crate::table::{Schema, Table};
 
 #[pyfunction]
 pub(crate) fn train(
@@ -49,6 +49,10 @@ impl TableModel {
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
         py.detach(|| workflow::TableModel::load(path)).map(Self).map_err(exception)
+    }
+
+    fn schema(&self) -> Schema {
+        Schema(self.0.encoder().schema().clone())
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

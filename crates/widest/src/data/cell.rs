@@ -20,19 +20,6 @@ pub fn number(text: &str) -> Option<f64> {
     text.parse().ok().or_else(|| missing().then_some(f64::NAN))
 }
 
-/// Whether printing the number that `text` holds is sure to give `text` again.
-pub(super) fn is_plain_number(text: &str) -> bool {
-    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    let point = digits.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(digits.len());
-    let (whole, rest) = digits.split_at(point);
-    let fraction_is_plain = match rest {
-        [] => true,
-        [b'.', middle @ .., b'1'..=b'9'] => middle.iter().all(u8::is_ascii_digit),
-        _ => false,
-    };
-    digits.len() <= 15 && matches!(whole, [_] | [b'1'..=b'9', ..]) && fraction_is_plain
-}
-
 /// Equal for two spellings of one value: `1` and `+1.0`, or `TRUE` and `true`.
 pub(super) fn identity(text: &str) -> Cow<'_, str> {
     // Whole numbers come first, since long codes that differ may round to one float.
@@ -70,7 +57,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// The first few of `items`, quoted, for a message.
-pub(crate) fn listed<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
+pub fn listed<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 12;
     let mut items = items.into_iter();
     let shown = items.by_ref().take(SHOWN).map(quoted).collect::<Vec<_>>().join(", ");

@@ -1,11 +1,11 @@
 //! One named column of a table.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::cell;
+use super::builder::ColumnBuilder;
+use super::numeral::Style;
 
 /// The code of a missing value among text.
 pub(super) const MISSING: u32 = u32::MAX;
@@ -30,9 +30,11 @@ pub enum ValueType {
 pub struct Column {
     pub(super) name: String,
     pub(super) values: Values,
-    spellings: Spellings,
+    /// How each number was written. It is empty if none needs a style.
+    pub(super) styles: Vec<Style>,
+    pub(super) spellings: Spellings,
     /// `None` for a file's column, whose type follows from its content.
-    declared: Option<ValueType>,
+    pub(super) declared: Option<ValueType>,
     pub(super) categorical: bool,
 }
 
@@ -63,18 +65,26 @@ impl Levels {
     }
 }
 
-/// The text of the cells that their value would not print back as, such as `007` or `NA`.
+/// The text of the cells that their value and style would not print back as, such as `007`.
 #[derive(Clone, Debug, Default)]
-struct Spellings {
+pub(super) struct Spellings {
     /// Rising rows, each with the end of its text.
     ends: Vec<(usize, usize)>,
     text: String,
 }
 
 impl Spellings {
-    fn push(&mut self, row: usize, text: &str) {
+    pub(super) fn push(&mut self, row: usize, text: &str) {
         self.text.push_str(text);
         self.ends.push((row, self.text.len()));
+    }
+
+    /// Moves in the spellings of `other`, whose rows follow the first `rows`.
+    pub(super) fn append(&mut self, rows: usize, other: &mut Self) {
+        let length = self.text.len();
+        self.ends.extend(other.ends.drain(..).map(|(row, end)| (rows + row, length + end)));
+        self.text.push_str(&other.text);
+        other.text.clear();
     }
 
     fn get(&self, row: usize) -> Option<&str> {
@@ -90,6 +100,7 @@ impl Column {
         Self {
             name: name.into(),
             values: Values::Numbers(values.into()),
+            styles: Vec::new(),
             spellings: Spellings::default(),
             declared: Some(ValueType::Float),
             categorical: false,
@@ -172,8 +183,10 @@ impl Column {
     pub fn cell(&self, row: usize) -> Cow<'_, str> {
         match (self.spellings.get(row), &self.values) {
             (Some(text), _) => text.into(),
+            (_, Values::Numbers(numbers)) => {
+                self.styles.get(row).copied().unwrap_or_default().print(numbers[row]).into()
+            }
             _ if self.is_missing(row) => "".into(),
-            (_, Values::Numbers(numbers)) => numbers[row].to_string().into(),
             (_, Values::Text(levels)) => levels.names[levels.codes[row] as usize].as_str().into(),
         }
     }
@@ -193,17 +206,10 @@ impl Column {
         if let Values::Text(levels) = &self.values {
             return Cow::Borrowed(levels);
         }
-        match self.rebuilt_as_text().column.values {
+        match ColumnBuilder::as_text(self).finish().values {
             Values::Text(levels) => Cow::Owned(levels),
             Values::Numbers(_) => Cow::default(),
         }
-    }
-
-    fn rebuilt_as_text(&self) -> ColumnBuilder {
-        let mut builder = ColumnBuilder::new(&self.name);
-        builder.column.values = Values::Text(Levels::default());
-        (0..self.rows()).for_each(|row| builder.push(&self.cell(row)));
-        builder
     }
 
     /// Makes each of [`Self::levels`] the number in its place. The cells keep their spelling.
@@ -211,7 +217,7 @@ impl Column {
         let mut spellings = Spellings::default();
         (0..self.rows()).for_each(|row| spellings.push(row, &self.cell(row)));
         self.values = Values::Numbers(self.levels().spread(numbers, f64::NAN));
-        self.spellings = spellings;
+        (self.spellings, self.styles) = (spellings, Vec::new());
     }
 
     pub(super) fn select(&self, rows: &[usize]) -> Self {
@@ -226,57 +232,7 @@ impl Column {
             self.spellings.get(row).into_iter().for_each(|text| spellings.push(at, text));
         }
         let values = Values::Numbers(rows.iter().map(|&row| numbers[row]).collect());
-        Self { name: self.name.clone(), values, spellings, declared, categorical }
-    }
-}
-
-/// Makes a [`Column`] from a file's cells, one by one.
-pub struct ColumnBuilder {
-    column: Column,
-    code_of: HashMap<String, u32>,
-}
-
-impl ColumnBuilder {
-    /// An empty column.
-    pub fn new(name: impl Into<String>) -> Self {
-        let column = Column { declared: None, ..Column::numbers(name, Vec::new()) };
-        Self { column, code_of: HashMap::new() }
-    }
-
-    /// Adds a cell. The column holds numbers until the first cell that is not one.
-    pub fn push(&mut self, text: &str) {
-        let text = text.trim();
-        let Column { values, spellings, .. } = &mut self.column;
-        match values {
-            Values::Numbers(numbers) => {
-                let Some(number) = cell::number(text) else {
-                    *self = self.column.rebuilt_as_text();
-                    return self.push(text);
-                };
-                if !text.is_empty() && !cell::is_plain_number(text) {
-                    spellings.push(numbers.len(), text);
-                }
-                numbers.push(number);
-            }
-            Values::Text(Levels { names, codes }) => match self.code_of.get(text) {
-                Some(&code) => codes.push(code),
-                None if cell::is_missing(text) => {
-                    if !text.is_empty() {
-                        spellings.push(codes.len(), text);
-                    }
-                    codes.push(MISSING);
-                }
-                None => {
-                    self.code_of.insert(text.into(), names.len() as u32);
-                    codes.push(names.len() as u32);
-                    names.push(text.into());
-                }
-            },
-        }
-    }
-
-    /// The column.
-    pub fn finish(self) -> Column {
-        self.column
+        let styles = rows.iter().filter_map(|&row| self.styles.get(row).copied()).collect();
+        Self { name: self.name.clone(), values, styles, spellings, declared, categorical }
     }
 }

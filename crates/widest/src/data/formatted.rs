@@ -1,9 +1,11 @@
 //! Numbers as spreadsheets show them: `0,25`, `1,234.50`, `$12`, `(3)` and `40%`.
 
+use std::collections::HashSet;
+
 use super::column::Values;
-use super::{Column, Table};
-use crate::Result;
+use super::{Column, Role, Schema, Table};
 use crate::data::cell;
+use crate::{Error, Result};
 
 /// The number in trimmed text whose decimal mark is `decimal`, or NaN if it stands for none.
 pub fn formatted_number(text: &str, decimal: char) -> Option<f64> {
@@ -48,17 +50,41 @@ fn read_all(names: &[String], decimal: char) -> Option<Vec<f64>> {
 
 /// Whether a column that parsed as numbers has a point that cannot separate thousands.
 fn has_decimal_point(column: &Column) -> bool {
-    let Some(numbers) = column.as_numbers() else { return false };
+    let Some(numbers) = column.as_numbers().filter(|_| !has_decimal_comma(column)) else {
+        return false;
+    };
     let mut fractional = (0..numbers.len()).filter(|&row| numbers[row].fract().abs() > 0.0);
     fractional.any(|row| formatted_number(&column.cell(row), ',').is_none())
 }
 
-impl Table {
-    /// Reads the columns of formatted numbers. Unless `decimal` is given, a column that can be
-    /// read only one way decides for those such as `1,234`, which can be read both ways.
-    #[doc(hidden)]
-    pub fn with_formatted_numbers(mut self, decimal: Option<char>) -> Result<Self> {
-        let readings = self.columns().iter().map(|column| match &column.values {
+/// Whether a column's reader took commas as its decimal mark.
+fn has_decimal_comma(column: &Column) -> bool {
+    column.styles.iter().any(|style| style.has_comma())
+}
+
+/// What is known of a file's decimal mark, over the parts of it that have been read.
+///
+/// Unless the mark is given, a column that can be read only one way decides for those such as
+/// `1,234`, which can be read both ways.
+#[derive(Default)]
+pub struct DecimalMarks {
+    given: Option<char>,
+    commas: bool,
+    points: bool,
+    /// Where a number such as `1.234` was read with a decimal point, for want of any sign.
+    assumed: Option<Error>,
+}
+
+impl DecimalMarks {
+    /// Nothing is known but what the user said.
+    pub fn new(given: Option<char>) -> Self {
+        Self { given, ..Self::default() }
+    }
+
+    /// Reads the columns of formatted numbers in the next part of the file. With a schema, only
+    /// its numbers are read. `more` says whether other parts may follow.
+    pub fn read(&mut self, mut table: Table, schema: Option<&Schema>, more: bool) -> Result<Table> {
+        let readings = table.columns().iter().map(|column| match &column.values {
             Values::Text(levels) => Readings {
                 point: read_all(&levels.names, '.'),
                 comma: read_all(&levels.names, ','),
@@ -66,34 +92,64 @@ impl Table {
             Values::Numbers(_) => Readings { point: None, comma: None },
         });
         let readings: Vec<_> = readings.collect();
-        let commas = readings.iter().any(|r| r.comma.is_some() && r.point.is_none());
-        let points = readings.iter().any(|r| r.point.is_some() && r.comma.is_none())
-            || self.columns().iter().any(has_decimal_point);
-        let mark = decimal.or((commas != points).then_some(if commas { ',' } else { '.' }));
+        self.commas |= readings.iter().any(|r| r.comma.is_some() && r.point.is_none())
+            || table.columns().iter().any(has_decimal_comma);
+        let in_doubt = self.commas || readings.iter().any(|r| r.comma.is_some());
+        self.points = self.points
+            || readings.iter().any(|r| r.point.is_some() && r.comma.is_none())
+            || ((in_doubt || more) && table.columns().iter().any(has_decimal_point));
+        let shown = (self.commas != self.points).then_some(if self.commas { ',' } else { '.' });
+        let mark = self.given.or(shown);
+        if let Some(error) = self.assumed.take_if(|_| mark == Some(',')) {
+            return Err(error);
+        }
 
+        let wanted = numbers_of(schema, &table);
         for (at, Readings { point, comma }) in readings.into_iter().enumerate() {
-            let column = &self.columns()[at];
+            let column = &table.columns()[at];
+            let may_group = || !table.origin.typed && has_grouping_points(column);
             let numbers = match (point, comma, mark) {
+                _ if !wanted[at] => None,
                 (_, Some(numbers), Some(',')) | (Some(numbers), _, Some('.')) => Some(numbers),
                 (Some(point), Some(comma), _) => {
-                    self.refuse_if_ambiguous(column, &point, &comma)?;
+                    table.refuse_if_ambiguous(column, &point, &comma)?;
                     Some(point)
                 }
-                (None, None, Some(',')) if has_grouping_points(column) => {
-                    read_all(&column.levels().names, ',')
+                (None, None, Some(',')) if may_group() => read_all(&column.levels().names, ','),
+                (None, None, None) if more && self.assumed.is_none() && may_group() => {
+                    let names = &column.levels().names;
+                    let both = read_all(names, '.').zip(read_all(names, ','));
+                    self.assumed = both.and_then(|(point, comma)| {
+                        table.refuse_if_ambiguous(column, &point, &comma).err()
+                    });
+                    None
                 }
-                (point, comma, _) => point.or(comma).filter(|_| decimal.is_none()),
+                (point, comma, _) => point.or(comma).filter(|_| self.given.is_none()),
             };
             if let Some(numbers) = numbers {
-                self.columns[at].read_levels_as(&numbers);
+                table.columns[at].read_levels_as(&numbers);
             }
         }
-        if commas && decimal.is_none() {
-            self.origin.notes.push("numbers have a decimal comma".into());
+        if self.commas && self.given.is_none() {
+            table.origin.notes.push("numbers have a decimal comma".into());
         }
-        Ok(self)
+        Ok(table)
     }
+}
 
+/// Whether each column may hold numbers. What a model does not use as one is left as written.
+fn numbers_of(schema: Option<&Schema>, table: &Table) -> Vec<bool> {
+    let Some((schema, Ok(located))) = schema.map(|schema| (schema, schema.locate(table))) else {
+        return vec![true; table.columns().len()];
+    };
+    let roles = schema.fields().iter().map(|field| &field.role).zip(located);
+    let numeric =
+        roles.filter(|(role, _)| matches!(role, Role::Number | Role::Binary | Role::Weight));
+    let names: HashSet<_> = numeric.filter_map(|(_, column)| column.map(Column::name)).collect();
+    table.columns().iter().map(|column| names.contains(column.name())).collect()
+}
+
+impl Table {
     fn refuse_if_ambiguous(&self, column: &Column, point: &[f64], comma: &[f64]) -> Result<()> {
         let levels = column.levels();
         let (point, comma) = (levels.spread(point, 0.0), levels.spread(comma, 0.0));
@@ -110,5 +166,6 @@ impl Table {
 /// Whether a column that parsed as numbers has points, and all may separate thousands.
 fn has_grouping_points(column: &Column) -> bool {
     let pointed = |row| column.cell(row).contains('.');
-    column.as_numbers().is_some() && !has_decimal_point(column) && (0..column.rows()).any(pointed)
+    let undecided = !has_decimal_point(column) && !has_decimal_comma(column);
+    column.as_numbers().is_some() && undecided && (0..column.rows()).any(pointed)
 }

@@ -1,13 +1,17 @@
 //! What learners read: tables, numeric features, and examples with their targets.
 
+pub(crate) mod builder;
 pub(crate) mod cell;
+pub(crate) mod class_limit;
 mod classes;
 pub(crate) mod column;
 mod examples;
 mod features;
 pub(crate) mod formatted;
 mod labels;
+pub(crate) mod lines;
 mod matrix;
+pub(crate) mod numeral;
 mod schema;
 pub(crate) mod table;
 

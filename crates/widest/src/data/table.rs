@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::cell::{self, counted, listed, quoted};
 use super::column::Values;
+use super::lines::Lines;
 use super::{Column, Features};
 use crate::error::ensure;
 use crate::{Error, Result, Warning};
@@ -16,7 +17,7 @@ pub struct Table {
     sparse: Option<Features<'static>>,
     pub(super) origin: Origin,
     /// Each row's line in the file, or else its position in the table that it was selected from.
-    places: Option<Vec<usize>>,
+    places: Option<Lines>,
 }
 
 /// Where a table came from, and what its reader made of it.
@@ -26,6 +27,10 @@ pub struct Origin {
     pub file: Option<String>,
     /// Whether the columns' names are made up.
     pub headerless: bool,
+    /// Whether the file has no lines, so that its rows are counted instead.
+    pub by_row: bool,
+    /// Whether the file stores numbers as such, so that no point in them separates thousands.
+    pub typed: bool,
     /// What the reader assumed.
     pub notes: Vec<String>,
     /// What may be wrong.
@@ -66,8 +71,8 @@ impl Table {
 
     /// Records the file that the rows came from, and each row's line in it.
     #[doc(hidden)]
-    pub fn read_from(self, origin: Origin, lines: Vec<usize>) -> Self {
-        Self { origin, places: (lines.len() == self.rows).then_some(lines), ..self }
+    pub fn read_from(self, origin: Origin, lines: Lines) -> Self {
+        Self { origin, places: (lines.rows() == self.rows).then_some(lines), ..self }
     }
 
     /// The number of rows.
@@ -107,12 +112,13 @@ impl Table {
 
     /// A row's line in its file, from 1. Without a file, its position in the original table, from 0.
     pub fn line(&self, row: usize) -> usize {
-        self.places.as_ref().and_then(|places| places.get(row).copied()).unwrap_or(row)
+        self.places.as_ref().and_then(|places| places.get(row)).unwrap_or(row)
     }
 
     /// A row's place for a message: `a.csv, line 3`, or `row 1`.
     pub(crate) fn place(&self, row: usize) -> String {
         match self.file() {
+            Some(file) if self.origin.by_row => format!("{file}, row {}", self.line(row)),
             Some(file) => format!("{file}, line {}", self.line(row)),
             None => format!("row {}", self.line(row)),
         }
@@ -189,17 +195,19 @@ impl Table {
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
         let inside = rows.iter().all(|&row| row < self.rows);
         ensure!(inside, Input, "{} has only {}", self.title(), counted(self.rows, "row"));
+        let mut places = Lines::default();
+        rows.iter().for_each(|&row| places.push(self.line(row)));
         Ok(Self {
             rows: rows.len(),
             columns: self.columns.iter().map(|column| column.select(rows)).collect(),
             sparse: self.sparse.as_ref().map(|features| features.select(rows)),
             origin: self.origin.clone(),
-            places: Some(rows.iter().map(|&row| self.line(row)).collect()),
+            places: Some(places),
         })
     }
 }
 
 /// Equal for names that differ only in letter case, spaces, dots, dashes and underscores.
-pub(super) fn name_key(name: &str) -> String {
+pub fn name_key(name: &str) -> String {
     cell::folded(name).replace([' ', '_', '-', '.'], "")
 }

@@ -7,7 +7,7 @@ use super::{Field, Kind, Role, Schema};
 use crate::data::cell::{counted, listed, quoted};
 use crate::data::{Column, Features, Labels, Row, Table};
 use crate::error::ensure;
-use crate::{Result, Warning, WarningKind};
+use crate::{Result, Warning};
 
 /// A table's features in its schema's order, with categories expanded, before any imputing or
 /// scaling. [`Pipeline`](crate::prepare::Pipeline) is fitted on some of its rows.
@@ -102,25 +102,26 @@ impl Encoded {
         strict: bool,
     ) -> Result<Self> {
         let known = first..first + schema.width();
-        let (mut unseen, mut first_unseen) = (Vec::new(), None);
+        let (mut unseen, mut first_unseen, mut rows) = (Vec::new(), None, 0);
         for row in 0..features.rows() {
+            let before = unseen.len();
             features.row(row).for_each_nonzero(|index, _| {
                 if !known.contains(&index) {
                     first_unseen.get_or_insert((row, index));
                     unseen.push(index);
                 }
             });
+            rows += usize::from(unseen.len() > before);
         }
         unseen.sort_unstable();
         unseen.dedup();
         let mut warnings = Vec::new();
         if let Some((row, index)) = first_unseen {
-            let (place, count) = (table.place(row), counted(unseen.len(), "feature"));
+            let place = table.place(row);
             ensure!(!strict, Input, "{place}: the training data had no feature {index}");
-            let message = format!(
-                "found {count} that the training data lacked (the first: {place}, index {index})"
-            );
-            warnings.push(Warning::new(WarningKind::Data, message));
+            let before = "found a feature that the training data lacked in ".into();
+            let after = format!(" (the first: {place}, index {index})");
+            warnings.push(Warning::about_rows(before, rows, after));
         }
         let width = known.len() + unseen.len();
         let encoded = Self::from_rows(schema, table.rows(), width, |row, entries| {
@@ -238,14 +239,9 @@ fn categories(
         let problem = format!("is not a category of the training data, which had {known}");
         return Err(table.bad_cell(column, first, &problem));
     }
-    let message = format!(
-        "column {} has a category that the training data lacked in {}, and it is treated as \
-         unknown (the first: {}, {})",
-        quoted(column.name()),
-        counted(unknown.len(), "row"),
-        table.place(first),
-        quoted(&column.cell(first))
-    );
-    warnings.push(Warning::new(WarningKind::Data, message));
+    let (name, place, cell) = (quoted(column.name()), table.place(first), column.cell(first));
+    let before = format!("column {name} has a category that the training data lacked in ");
+    let after = format!(", and it is treated as unknown (the first: {place}, {})", quoted(&cell));
+    warnings.push(Warning::about_rows(before, unknown.len(), after));
     Ok(codes)
 }

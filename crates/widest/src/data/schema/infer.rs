@@ -4,6 +4,7 @@ use super::content::{FEW, category_role, identifies, number_role, text_role};
 use super::roles::matched;
 use super::{Field, Kind, Reason, Role, Roles, Schema, without_unlabelled};
 use crate::data::cell::quoted;
+use crate::data::class_limit::check_class_count;
 use crate::data::column::Values;
 use crate::data::table::name_key;
 use crate::data::{Column, Features, Labels, Table};
@@ -27,6 +28,8 @@ impl Schema {
             None => default_target(table, &given)?,
         };
         given[target] = Some(Role::Target);
+        let as_categories = matched(table, &roles.categorical)?[target];
+        check_class_count(table, &table.columns()[target], as_categories)?;
         let table = &*without_unlabelled(table, &table.columns()[target])?;
         let classes = classes(table, &table.columns()[target])?;
         Self::of_columns(table, roles, given, classes)

@@ -1,0 +1,49 @@
+//! What a model's schema says about the top of a file.
+
+use std::collections::HashSet;
+
+use widest::data::{Role, Schema};
+use widest::internal::{is_missing, name_key};
+
+use super::layout::number;
+use super::records::Record;
+
+pub(super) struct Expected {
+    /// The names of the columns that the model uses.
+    names: HashSet<String>,
+    /// Its categories and classes.
+    values: HashSet<String>,
+    /// The widths that a table without a header may have.
+    pub(super) widths: [usize; 3],
+}
+
+impl Expected {
+    pub(super) fn of(schema: &Schema) -> Self {
+        let inputs = if schema.first_index().is_none() { schema.inputs() } else { Vec::new() };
+        let categories = schema.fields().iter().flat_map(|field| match &field.role {
+            Role::Category { levels, .. } => levels.names(),
+            _ => &[],
+        });
+        let all = schema.fields().len();
+        Self {
+            names: inputs.iter().map(|(name, _)| name_key(name)).collect(),
+            values: categories.chain(schema.classes().names()).map(|v| name_key(v)).collect(),
+            widths: [all, all.saturating_sub(1), inputs.len()],
+        }
+    }
+
+    /// Whether a row has most of the names. Numbers and categories count only if all are there.
+    pub(super) fn is_header(&self, record: &Record) -> bool {
+        let found: HashSet<_> =
+            record.texts().map(name_key).filter(|key| self.names.contains(key)).collect();
+        let telling = found.iter().any(|key| number(key).is_none() && !self.values.contains(key));
+        let all = found.len() == self.names.len() && found.len() > 2;
+        all || (telling && found.len() * 2 > self.names.len())
+    }
+
+    /// Whether most of a row's words are categories or classes.
+    pub(super) fn is_data(&self, record: &Record) -> bool {
+        let words = || record.texts().filter(|text| !is_missing(text) && number(text).is_none());
+        words().filter(|word| self.values.contains(&name_key(word))).count() * 2 > words().count()
+    }
+}

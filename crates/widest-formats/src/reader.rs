@@ -1,0 +1,184 @@
+//! Tells a file's format, and reads it whole or in batches.
+
+use std::path::Path;
+
+use widest::data::{Schema, Table};
+use widest::internal::DecimalMarks;
+use widest::{Context, Result};
+
+use crate::arff::{self, Arff};
+use crate::delimited::Delimited;
+use crate::input::Input;
+use crate::json::{self, JsonLines};
+use crate::sparse::{self, Sparse};
+use crate::text::{Text, no_rows};
+use crate::{ReadOptions, unreadable};
+
+/// How much of a file to read at once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Amount {
+    All,
+    Batch,
+}
+
+impl Amount {
+    pub(crate) const BATCH_ROWS: usize = 1 << 14;
+    pub(crate) const BATCH_BYTES: usize = 8 << 20;
+
+    pub(crate) fn is_met(self, rows: usize, bytes: usize) -> bool {
+        self == Self::Batch && (rows >= Self::BATCH_ROWS || bytes >= Self::BATCH_BYTES)
+    }
+}
+
+/// The reader of one format, at some row of a file.
+pub(crate) trait Format: Send {
+    /// The next rows. A table without any means the end.
+    fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table>;
+}
+
+/// Reads data files.
+///
+/// ```no_run
+/// use widest::workflow::{Options, TableModel};
+/// use widest_formats::Reader;
+///
+/// let (model, cx) = (TableModel::load("churn.widest")?, widest::Context::new());
+/// let reader = Reader::default().with_schema(model.encoder().schema());
+/// for table in reader.batches("customers.parquet")? {
+///     let found = model.predict(&table?, &Options::default(), &cx)?;
+///     println!("{:?}", found.prediction.classes);
+/// }
+/// # Ok::<(), widest::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Reader {
+    pub(crate) options: ReadOptions,
+    pub(crate) sheet: Option<String>,
+    pub(crate) schema: Option<Schema>,
+    cx: Context,
+}
+
+impl Reader {
+    /// A reader that infers whatever `options` leave open.
+    pub fn new(options: ReadOptions) -> Self {
+        Self { options, ..Self::default() }
+    }
+
+    /// Reads this sheet of a workbook, by name or number from 1, and not the first with content.
+    pub fn with_sheet(self, sheet: impl Into<String>) -> Self {
+        Self { sheet: Some(sheet.into()), ..self }
+    }
+
+    /// Reads tables for a model: its names mark the header, and only its numbers are read as such.
+    pub fn with_schema(self, schema: &Schema) -> Self {
+        Self { schema: Some(schema.clone()), ..self }
+    }
+
+    /// Uses this context's threads, and stops when it is cancelled.
+    pub fn with_context(self, cx: &Context) -> Self {
+        Self { cx: cx.clone(), ..self }
+    }
+
+    /// Reads a data file, or standard input if `path` is `-`.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Table> {
+        self.batches(path)?.read(Amount::All)
+    }
+
+    /// Reads a data file's content. Messages call it `name`.
+    pub fn parse(&self, name: &str, bytes: &[u8]) -> Result<Table> {
+        self.options.check()?;
+        self.start(Input::of_bytes(name, bytes.to_vec())?, None)?.read(Amount::All)
+    }
+
+    /// Reads a data file some thousands of rows at a time, in memory that does not grow with it.
+    /// Only a workbook, or Parquet that is not a plain file, is held whole.
+    pub fn batches(&self, path: impl AsRef<Path>) -> Result<Batches> {
+        self.options.check()?;
+        self.start(Input::open(path.as_ref())?, Some(path.as_ref()))
+    }
+
+    fn start(&self, input: Input, path: Option<&Path>) -> Result<Batches> {
+        Ok(Batches {
+            name: input.name.clone(),
+            format: self.format(input, path)?,
+            marks: DecimalMarks::new(self.options.decimal),
+            reader: self.clone(),
+            started: false,
+            ended: false,
+        })
+    }
+
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+    fn format(&self, input: Input, path: Option<&Path>) -> Result<Box<dyn Format>> {
+        if input.starts_with(b"PK\x03\x04") {
+            #[cfg(feature = "spreadsheets")]
+            return Ok(Box::new(crate::xlsx::open(input, self)?));
+            #[cfg(not(feature = "spreadsheets"))]
+            return Err(unreadable(
+                &input.name,
+                "a workbook, and this build lacks the feature spreadsheets",
+            ));
+        }
+        // A page header follows the signature, which keeps a column named PAR1 apart.
+        if input.starts_with(b"PAR1\x15") {
+            #[cfg(feature = "parquet")]
+            return Ok(Box::new(crate::parquet::Parquet::open(input, path)?));
+            #[cfg(not(feature = "parquet"))]
+            return Err(unreadable(&input.name, "Parquet, and this build lacks that feature"));
+        }
+        if input.starts_with(b"\xd0\xcf\x11\xe0") {
+            return Err(unreadable(&input.name, "an xls workbook, or one with a password"));
+        }
+        let text = Text::new(input)?;
+        let (head, is_sparse) =
+            (text.head(), self.schema.as_ref().is_some_and(|s| s.first_index().is_some()));
+        let starts = |prefix: &&str| starts_with_word(head.trim_start(), prefix);
+        Ok(match () {
+            () if arff::recognises(head) => Box::new(Arff::open(text)?),
+            () if json::recognises(head) => Box::new(JsonLines::open(text)?),
+            () if ["<!doctype", "<html", "<?xml"].iter().any(starts) => {
+                return Err(unreadable(text.name(), "HTML or XML"));
+            }
+            () if self.options.separator.is_none() && sparse::recognises(head, is_sparse) => {
+                Box::new(Sparse::new(text))
+            }
+            () => Box::new(Delimited::open(text, self.options, self.schema.as_ref())?),
+        })
+    }
+}
+
+/// Whether `text` starts with `word`, in any letter case.
+pub(crate) fn starts_with_word(text: &str, word: &str) -> bool {
+    text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+}
+
+/// The rows of a file as a series of tables, from [`Reader::batches`]. It ends after an error.
+pub struct Batches {
+    name: String,
+    format: Box<dyn Format>,
+    marks: DecimalMarks,
+    reader: Reader,
+    started: bool,
+    ended: bool,
+}
+
+impl Batches {
+    fn read(&mut self, amount: Amount) -> Result<Table> {
+        let table = self.format.read(amount, &self.reader.cx)?;
+        match (table.rows(), std::mem::replace(&mut self.started, true)) {
+            (0, false) => Err(no_rows(&self.name)),
+            _ if table.sparse_features().is_some() => Ok(table),
+            _ => self.marks.read(table, self.reader.schema.as_ref(), amount == Amount::Batch),
+        }
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<Table>;
+
+    fn next(&mut self) -> Option<Result<Table>> {
+        let batch = (!self.ended).then(|| self.read(Amount::Batch))?;
+        self.ended = !batch.as_ref().is_ok_and(|table| table.rows() > 0);
+        (!self.ended || batch.is_err()).then_some(batch)
+    }
+}

@@ -1,0 +1,173 @@
+//! Makes a column from a file's cells.
+
+use std::collections::HashMap;
+
+use super::column::{Levels, MISSING, Values};
+use super::numeral::{Numeral, Style};
+use super::{Column, cell};
+
+/// Makes a [`Column`] cell by cell. It holds numbers until the first cell that is not one.
+pub struct ColumnBuilder {
+    column: Column,
+    code_of: HashMap<String, u32>,
+    mark: u8,
+    lean: bool,
+}
+
+impl ColumnBuilder {
+    /// An empty column.
+    pub fn new(name: impl Into<String>) -> Self {
+        let column = Column { declared: None, ..Column::numbers(name, Vec::new()) };
+        Self { column, code_of: HashMap::new(), mark: b'.', lean: false }
+    }
+
+    /// Takes `mark` as the decimal mark. A cell with the other one makes the column text.
+    pub fn with_mark(self, mark: u8) -> Self {
+        Self { mark, ..self }
+    }
+
+    /// Whether to forget the text of a fraction of over 15 digits, which then prints from its value.
+    pub fn set_lean(&mut self, lean: bool) {
+        self.lean = lean;
+    }
+
+    /// Gives the column another name.
+    pub fn named(mut self, name: String) -> Self {
+        self.column.name = name;
+        self
+    }
+
+    /// The number of cells so far.
+    pub fn rows(&self) -> usize {
+        self.column.rows()
+    }
+
+    /// Makes room for `rows` more cells, if the memory is there.
+    pub fn reserve(&mut self, rows: usize) {
+        let _grows_later = match &mut self.column.values {
+            Values::Numbers(numbers) => {
+                numbers.try_reserve_exact(rows).and(self.column.styles.try_reserve_exact(rows))
+            }
+            Values::Text(levels) => levels.codes.try_reserve_exact(rows),
+        };
+    }
+
+    /// Adds a cell.
+    pub fn push(&mut self, text: &str) {
+        let text = text.trim();
+        let Column { values, styles, spellings, .. } = &mut self.column;
+        let Values::Numbers(numbers) = values else { return self.push_level(text) };
+        let numeral = Numeral::scan(text.as_bytes(), self.mark).filter(|n| n.1 == text.len());
+        let (value, style) = match (numeral, Style::of_blank(text)) {
+            (Some((Numeral { value, style, long }, _)), _) => {
+                if long && !self.lean {
+                    spellings.push(numbers.len(), text);
+                }
+                (value, style)
+            }
+            (_, Some(style)) => (f64::NAN, style),
+            _ => {
+                let other_mark = self.mark != b'.' && text.len() > 1 && text.contains('.');
+                let Some(value) = cell::number(text).filter(|_| !other_mark) else {
+                    self.become_text();
+                    return self.push_level(text);
+                };
+                spellings.push(numbers.len(), text);
+                (value, Style::default())
+            }
+        };
+        numbers.push(value);
+        styles.push(style);
+    }
+
+    /// Adds a cell whose `text` was already read as `numeral`.
+    #[inline]
+    pub fn push_numeral<'t>(&mut self, numeral: Numeral, text: impl FnOnce() -> &'t str) {
+        match &mut self.column.values {
+            Values::Numbers(numbers) if self.lean || !numeral.long => {
+                numbers.push(numeral.value);
+                self.column.styles.push(numeral.style);
+            }
+            _ => self.push(text()),
+        }
+    }
+
+    /// Adds a number that has no text of its own. NaN is missing.
+    #[inline]
+    pub fn push_number(&mut self, value: f64) {
+        match &mut self.column.values {
+            Values::Numbers(numbers) => {
+                numbers.push(value);
+                self.column.styles.push(Style::default());
+            }
+            Values::Text(_) => self.push_level(&Style::default().print(value)),
+        }
+    }
+
+    fn push_level(&mut self, text: &str) {
+        let Values::Text(Levels { names, codes }) = &mut self.column.values else { return };
+        match self.code_of.get(text) {
+            Some(&code) => codes.push(code),
+            None if cell::is_missing(text) => {
+                if !text.is_empty() {
+                    self.column.spellings.push(codes.len(), text);
+                }
+                codes.push(MISSING);
+            }
+            None => {
+                self.code_of.insert(text.into(), names.len() as u32);
+                codes.push(names.len() as u32);
+                names.push(text.into());
+            }
+        }
+    }
+
+    /// The cells of `column` as text, whatever they hold.
+    pub(super) fn as_text(column: &Column) -> Self {
+        let mut builder = Self::new(column.name());
+        builder.column.values = Values::Text(Levels::default());
+        (0..column.rows()).for_each(|row| builder.push_level(&column.cell(row)));
+        builder
+    }
+
+    fn become_text(&mut self) {
+        if self.column.as_numbers().is_some() {
+            *self = Self { mark: self.mark, lean: self.lean, ..Self::as_text(&self.column) };
+        }
+    }
+
+    /// Moves the cells of `other` to the end of these, as if they had been added one by one.
+    pub fn append(&mut self, other: &mut Self) {
+        let rows = self.rows();
+        if self.column.as_numbers().is_none() || other.column.as_numbers().is_none() {
+            self.become_text();
+            other.become_text();
+        }
+        self.column.spellings.append(rows, &mut other.column.spellings);
+        self.column.styles.append(&mut other.column.styles);
+        match (&mut self.column.values, &mut other.column.values) {
+            (Values::Numbers(numbers), Values::Numbers(more)) => numbers.append(more),
+            (Values::Text(Levels { names, codes }), Values::Text(more)) => {
+                let code = |name: String| {
+                    *self.code_of.entry(name).or_insert_with_key(|name| {
+                        names.push(name.clone());
+                        names.len() as u32 - 1
+                    })
+                };
+                let own: Vec<_> = more.names.drain(..).map(code).collect();
+                codes.extend(more.spread(&own, MISSING));
+                other.column.values = Values::Numbers(Vec::new());
+                other.code_of.clear();
+            }
+            _ => {}
+        }
+    }
+
+    /// The column.
+    pub fn finish(mut self) -> Column {
+        if self.column.styles.iter().all(|&style| style == Style::default()) {
+            self.column.styles = Vec::new();
+        }
+        self.column
+    }
+}
