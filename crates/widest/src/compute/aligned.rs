@@ -23,6 +23,14 @@ impl<T: Real> Aligned<T> {
     pub(crate) fn zeros(length: usize) -> Self {
         Self::filled(length, T::ZERO)
     }
+
+    /// Sets the length, for a caller that overwrites every value.
+    pub(crate) fn reuse(&mut self, length: usize) {
+        if self.start + length > self.storage.len() {
+            *self = Self::zeros(length);
+        }
+        self.length = length;
+    }
 }
 
 impl<T> Deref for Aligned<T> {

@@ -7,6 +7,7 @@ pub(crate) mod exponential;
 pub(crate) mod linalg;
 mod memory;
 mod parallel;
+pub(crate) mod prefetch;
 pub(crate) mod quasi_newton;
 pub(crate) mod random;
 pub(crate) mod simd;

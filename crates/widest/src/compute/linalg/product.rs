@@ -1,6 +1,7 @@
 //! Dense matrix products for skinny shapes: a block of rows against a few hundred columns at most.
 //! At those shapes an operand is used too few times to repay packing, so tiles read it in place.
 
+use crate::compute::prefetch::prefetch_at;
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 
 /// A borrowed matrix stored by rows, or the transpose of one. Every cell lies inside `values`.
@@ -36,15 +37,8 @@ impl<'a, T: Real> View<'a, T> {
 
     /// Asks for a cell ahead of its use. Tiles walk down columns, which processors foresee badly.
     #[inline(always)]
-    #[allow(unsafe_code, unused_variables)]
     fn prefetch(self, row: usize, column: usize) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch reads nothing, so any address will do, and every x86-64 has SSE.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            let cell = self.values.as_ptr().wrapping_add(row * self.row_step + column);
-            _mm_prefetch::<_MM_HINT_T1>(cell.cast());
-        }
+        prefetch_at(self.values.as_ptr().wrapping_add(row * self.row_step + column));
     }
 
     /// Reads a `U`, a value or a vector, from this cell on. A bounds check for each read would
@@ -163,10 +157,10 @@ impl<T: Real> Band<'_, T> {
         assert!(left + VECTORS * lanes <= b.columns && b.column_step == 1);
         let zero = T::splat(simd, T::ZERO);
         let (mut sums, mut vectors) = ([[zero; VECTORS]; ROWS], [zero; VECTORS]);
+        // The first band fetches the next span. Asking for what is there is cheaper than a branch.
+        let ahead = if top == 0 { end - start } else { 0 };
         for inner in start..end {
-            if top == 0 {
-                b.prefetch(inner + (end - start), left);
-            }
+            b.prefetch(inner + ahead, left);
             for (part, vector) in vectors.iter_mut().enumerate() {
                 // SAFETY: asserted above.
                 *vector = unsafe { b.read(inner, left + part * lanes) };

@@ -1,6 +1,8 @@
 //! Products with one row of features, however it is stored, for use inside a SIMD dispatch.
 
-use crate::compute::simd::{Real, Simd};
+use crate::Features;
+use crate::compute::prefetch::prefetch;
+use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::compute::vector::{add_scaled, dot};
 use crate::data::Row;
 
@@ -57,6 +59,21 @@ pub(crate) fn copy_row<T: Real>(row: Row, out: &mut [T]) {
             columns.iter().zip(values).for_each(|(&c, &v)| out[c as usize] = T::narrow(v));
         }
     }
+}
+
+/// Gathers scattered rows, fetching the start of later ones meanwhile.
+pub(crate) fn copy_rows<T: Real>(level: Level, features: &Features, rows: &[usize], out: &mut [T]) {
+    dispatch!(
+        level,
+        |_simd| for (at, out) in out.chunks_exact_mut(features.columns()).enumerate() {
+            match rows.get(at + 2).map(|&row| features.row(row)) {
+                Some(Row::Single(values)) => prefetch(values, values.len().div_ceil(16).min(64)),
+                Some(Row::Double(values)) => prefetch(values, values.len().div_ceil(8).min(64)),
+                _ => {}
+            }
+            copy_row(features.row(rows[at]), out);
+        }
+    );
 }
 
 /// out = row · matrix, for a sparse row and a matrix of `out.len()` columns.

@@ -42,16 +42,27 @@ impl Activation {
         scale: T,
         errors: &mut [T],
     ) {
-        let (pairs, unscale) = (errors.iter_mut().zip(outputs), T::ONE / scale);
-        dispatch!(level, |_simd| for (error, &output) in pairs {
-            let output = output * unscale;
-            *error = match self {
-                Self::Relu if output > T::ZERO => *error,
-                Self::Relu => T::ZERO,
-                Self::Tanh => *error * (T::ONE - output * output),
-                Self::Logistic => *error * output * (T::ONE - output),
-                Self::Identity => *error,
-            };
+        // With the choice outside them, the loops are vectorised.
+        dispatch!(level, |_simd| {
+            let (pairs, unscale) = (errors.iter_mut().zip(outputs), T::ONE / scale);
+            match self {
+                Self::Relu => {
+                    for (error, &output) in pairs {
+                        *error *= if output > T::ZERO { T::ONE } else { T::ZERO };
+                    }
+                }
+                Self::Tanh => {
+                    for (error, &output) in pairs {
+                        *error *= T::ONE - (output * unscale) * (output * unscale);
+                    }
+                }
+                Self::Logistic => {
+                    for (error, &output) in pairs {
+                        *error *= output * unscale * (T::ONE - output * unscale);
+                    }
+                }
+                Self::Identity => {}
+            }
         });
     }
 }

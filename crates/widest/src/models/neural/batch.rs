@@ -6,7 +6,8 @@
 use rand::Rng as _;
 
 use super::shape::{Shape, Strip};
-use crate::compute::linalg::{View, add_product, copy_row, sparse_times_matrix, transpose_into};
+use crate::compute::aligned::Aligned;
+use crate::compute::linalg::{View, add_product, copy_rows, sparse_times_matrix, transpose_into};
 use crate::compute::random::generator;
 use crate::compute::simd::{Level, Real, dispatch};
 use crate::compute::vector::add_scaled;
@@ -30,7 +31,7 @@ pub(super) struct Batch<'a, T> {
     shards: Vec<Shard<T>>,
     shard_rows: usize,
     /// Each layer's weights as outputs × inputs, for the way back. The first needs none.
-    transposed: Vec<Vec<T>>,
+    transposed: Vec<Aligned<T>>,
     count: u64,
 }
 
@@ -38,11 +39,11 @@ pub(super) struct Batch<'a, T> {
 struct Shard<T> {
     rows: Vec<usize>,
     /// What enters each layer. Sparse features are read in place.
-    inputs: Vec<Vec<T>>,
+    inputs: Vec<Aligned<T>>,
     /// What multiplied each layer's inputs: 0 where dropped.
-    masks: Vec<Vec<T>>,
+    masks: Vec<Aligned<T>>,
     /// The loss's derivatives by each layer's sums.
-    errors: Vec<Vec<T>>,
+    errors: Vec<Aligned<T>>,
     scores: Vec<f64>,
     codes: Vec<u32>,
     weights: Vec<f64>,
@@ -56,7 +57,7 @@ impl<'a, T: Real> Batch<'a, T> {
         // Enough rows to pay for reading the weights, and enough work to pay for a thread.
         let least = 48.max((1 << 18) / task.shape.parameters());
         let count = 1 << (rows / least).clamp(1, 64).ilog2();
-        let buffers = || vec![Vec::new(); layers];
+        let buffers = || Vec::from_iter((0..layers).map(|_| Aligned::default()));
         let shard = |_| Shard {
             inputs: buffers(),
             masks: buffers(),
@@ -79,13 +80,18 @@ impl<'a, T: Real> Batch<'a, T> {
         let Self { task, shards, shard_rows, transposed, count } = self;
         for (layer, transposed) in transposed.iter_mut().enumerate().skip(1) {
             let weights = task.shape.layer(parameters, layer).0;
-            transposed.resize(weights.len(), T::ZERO);
+            transposed.reuse(weights.len());
             transpose_into(weights, task.shape.widths[layer + 1], transposed);
         }
         *count += shards.len() as u64;
         cx.for_each_chunk(shards, 1, |index, shard| {
             let (shard, stream) = (&mut shard[0], *count + index as u64 + 2);
-            shard.load(task, positions.chunks(*shard_rows).nth(index).unwrap_or_default(), scale);
+            shard.load(
+                task,
+                positions.chunks(*shard_rows).nth(index).unwrap_or_default(),
+                scale,
+                cx.simd,
+            );
             shard.forward(task, parameters, stream, cx);
             shard.backward(task, transposed, cx.simd);
         });
@@ -140,7 +146,7 @@ fn entries<'a>(features: &'a Features, row: usize) -> (&'a [u32], &'a [f64]) {
 }
 
 impl<T: Real> Shard<T> {
-    fn load(&mut self, task: &Task, positions: &[usize], scale: f64) {
+    fn load(&mut self, task: &Task, positions: &[usize], scale: f64, level: Level) {
         let Task { labels, features, .. } = task;
         self.rows.clear();
         self.codes.clear();
@@ -152,9 +158,8 @@ impl<T: Real> Shard<T> {
             self.weights.push(sign * scale * labels.weights[at]);
         }
         if !features.is_sparse() {
-            self.inputs[0].resize(positions.len() * features.columns(), T::ZERO);
-            let buffers = self.inputs[0].chunks_exact_mut(features.columns());
-            self.rows.iter().zip(buffers).for_each(|(&row, out)| copy_row(features.row(row), out));
+            self.inputs[0].reuse(positions.len() * features.columns());
+            copy_rows(level, features, &self.rows, &mut self.inputs[0]);
         }
     }
 
@@ -167,7 +172,7 @@ impl<T: Real> Shard<T> {
             let (inputs, outputs) = (shape.widths[layer], intercepts.len());
             let (earlier, later) = self.inputs.split_at_mut(layer + 1);
             let sums = later.first_mut().unwrap_or(&mut self.errors[layer]);
-            sums.resize(self.rows.len() * outputs, T::ZERO);
+            sums.reuse(self.rows.len() * outputs);
             if layer == 0 && features.is_sparse() {
                 dispatch!(cx.simd, |simd| for (&row, sums) in
                     self.rows.iter().zip(sums.chunks_exact_mut(outputs))
@@ -191,17 +196,17 @@ impl<T: Real> Shard<T> {
             if dropout > 0.0 {
                 // Units that stay are scaled up, so prediction needs no correction.
                 let (kept, limit) = (T::narrow(1.0 / (1.0 - dropout)), (dropout * 65536.0) as u16);
-                mask.resize(sums.len().next_multiple_of(4), T::ZERO);
+                mask.reuse(sums.len().next_multiple_of(4));
                 for four in mask.as_chunks_mut::<4>().0 {
                     let draws: [u16; 4] = bytemuck::cast(random.next_u64());
                     *four = draws.map(|draw| if draw < limit { T::ZERO } else { kept });
                 }
-                sums.iter_mut().zip(mask).for_each(|(value, mask)| *value *= *mask);
+                sums.iter_mut().zip(&**mask).for_each(|(value, mask)| *value *= *mask);
             }
         }
     }
 
-    fn backward(&mut self, task: &Task, transposed: &[Vec<T>], level: Level) {
+    fn backward(&mut self, task: &Task, transposed: &[Aligned<T>], level: Level) {
         let (shape, last) = (task.shape, task.shape.layers() - 1);
         let loss = match task.labels.outputs() {
             1 => Loss::Logistic { signed: &self.weights },
@@ -218,10 +223,10 @@ impl<T: Real> Shard<T> {
             let (width, (earlier, later)) = (shape.widths[layer], self.errors.split_at_mut(layer));
             let (errors, above) =
                 (&mut earlier[layer - 1], View::new(&later[0], shape.widths[layer + 1]));
-            errors.clear();
-            errors.resize(self.rows.len() * width, T::ZERO);
+            errors.reuse(self.rows.len() * width);
+            errors.fill(T::ZERO);
             add_product(level, errors, width, above, View::new(&transposed[layer], width));
-            errors.iter_mut().zip(&self.masks[layer]).for_each(|(error, mask)| *error *= *mask);
+            errors.iter_mut().zip(&*self.masks[layer]).for_each(|(error, mask)| *error *= *mask);
             let scale = T::narrow(1.0 / (1.0 - task.dropout));
             shape.activation.pass_back(level, &self.inputs[layer], scale, errors);
         }

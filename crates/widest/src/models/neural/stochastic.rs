@@ -4,6 +4,7 @@ use super::batch::{Batch, Task, cut};
 use super::model::{Training, diverged};
 use super::shape::Strip;
 use super::update::{Moments, Rule};
+use crate::compute::aligned::Aligned;
 use crate::compute::random::{SliceRandom, generator};
 use crate::compute::simd::dispatch;
 use crate::compute::vector::{add_scaled, dot};
@@ -25,7 +26,7 @@ pub(super) fn train(
     let validation = validation.transpose()?;
     let size = settings.optional_number("batch_size").map_or(200, |size| size as usize);
     let mut trainer = Trainer::new(task, size.min(positions.len()), settings, cx.seed());
-    let _memory = cx.reserve(20 * task.shape.parameters());
+    let _memory = cx.reserve(12 * task.shape.parameters());
 
     let (first_rate, max_iter) =
         (settings.number("learning_rate_init"), settings.number("max_iter"));
@@ -81,7 +82,7 @@ struct Trainer<'a> {
     size: usize,
     alpha: f64,
     rule: Rule,
-    parameters: Vec<f32>,
+    parameters: Aligned<f32>,
     strips: Vec<Strip>,
     moments: Vec<Moments>,
     steps: f64,
@@ -92,13 +93,15 @@ struct Trainer<'a> {
 impl<'a> Trainer<'a> {
     fn new(task: Task<'a>, size: usize, settings: &Settings, seed: u64) -> Self {
         let (rule, strips) = (Rule::new(settings), task.shape.strips());
+        let mut parameters = Aligned::zeros(task.shape.parameters());
+        parameters.copy_from_slice(&task.shape.initial(seed));
         Self {
             task,
             batch: Batch::new(task, size),
             size,
             alpha: settings.number("alpha"),
             rule,
-            parameters: task.shape.initial(seed),
+            parameters,
             moments: strips.iter().map(|strip| rule.moments(strip.span.len())).collect(),
             strips,
             steps: 0.0,
@@ -127,13 +130,15 @@ impl<'a> Trainer<'a> {
         let mut parts: Vec<_> = self.strips.iter().zip(parts).map(|part| (part, 0.0)).collect();
         cx.for_each_chunk(&mut parts, if alone { usize::MAX } else { 1 }, |_, parts| {
             for ((strip, (parameters, moments)), square) in parts {
+                // Fresh from the allocator, the last strip's buffer is still in the cache.
+                let mut gradient = Aligned::zeros(parameters.len());
                 let weights = &parameters[..strip.weights];
                 *square = dispatch!(cx.simd, |simd| {
-                    add_scaled(simd, &mut moments.gradient[..strip.weights], decay as f32, weights);
+                    add_scaled(simd, &mut gradient[..strip.weights], decay as f32, weights);
                     dot(simd, weights, weights)
                 });
-                self.batch.add_gradient(strip, &mut moments.gradient, cx.simd);
-                self.rule.apply(cx.simd, rate, parameters, moments);
+                self.batch.add_gradient(strip, &mut gradient, cx.simd);
+                self.rule.apply(cx.simd, rate, parameters, &gradient, moments);
             }
         });
         let loss = loss + 0.5 * decay * parts.iter().map(|part| f64::from(part.1)).sum::<f64>();

@@ -1,5 +1,6 @@
 //! How a gradient changes the weights.
 
+use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, dispatch};
 use crate::learn::Settings;
 
@@ -16,11 +17,10 @@ pub(super) enum Rule {
     },
 }
 
-/// One strip's gradient, which is zero between steps, and its running means.
+/// The running means of one strip's gradient.
 pub(super) struct Moments {
-    pub(super) gradient: Vec<f32>,
-    first: Vec<f32>,
-    second: Vec<f32>,
+    first: Aligned<f32>,
+    second: Aligned<f32>,
 }
 
 impl Rule {
@@ -39,7 +39,7 @@ impl Rule {
 
     pub(super) fn moments(self, size: usize) -> Moments {
         let second = if matches!(self, Self::Adam { .. }) { size } else { 0 };
-        Moments { gradient: vec![0.0; size], first: vec![0.0; size], second: vec![0.0; second] }
+        Moments { first: Aligned::zeros(size), second: Aligned::zeros(second) }
     }
 
     /// The rate for step number `step`, counted from 1. Adam's makes up for means that began at 0.
@@ -53,14 +53,15 @@ impl Rule {
         level: Level,
         rate: f32,
         parameters: &mut [f32],
+        gradient: &[f32],
         moments: &mut Moments,
     ) {
-        let steps = parameters.iter_mut().zip(&mut moments.gradient).zip(&mut moments.first);
+        let steps = parameters.iter_mut().zip(gradient).zip(&mut *moments.first);
         dispatch!(level, |_simd| match self {
             Self::Adam { betas, epsilon } => {
                 let [pull_first, pull_second] = betas.map(|beta| (1.0 - beta) as f32);
-                for (((parameter, gradient), first), second) in steps.zip(&mut moments.second) {
-                    let gradient = flush(std::mem::take(gradient));
+                for (((parameter, gradient), first), second) in steps.zip(&mut *moments.second) {
+                    let gradient = flush(*gradient);
                     *first = flush(*first + pull_first * (gradient - *first));
                     let square = *second + pull_second * (gradient * gradient - *second);
                     *second = if square < TINY * TINY { 0.0 } else { square };
@@ -69,7 +70,7 @@ impl Rule {
             }
             Self::Momentum { momentum, nesterov } => {
                 for ((parameter, gradient), velocity) in steps {
-                    let push = rate * std::mem::take(gradient);
+                    let push = rate * *gradient;
                     *velocity = flush(momentum * *velocity - push);
                     let step = if nesterov { momentum * *velocity - push } else { *velocity };
                     *parameter = flush(*parameter + step);
@@ -96,8 +97,13 @@ mod tests {
     fn two_steps(rule: Rule) -> f32 {
         let (mut parameter, mut moments) = ([1.0], rule.moments(1));
         for (step, gradient) in [(1.0, 2.0), (2.0, -1.0)] {
-            moments.gradient[0] += gradient;
-            rule.apply(Level::best(), rule.corrected(0.1, step), &mut parameter, &mut moments);
+            rule.apply(
+                Level::best(),
+                rule.corrected(0.1, step),
+                &mut parameter,
+                &[gradient],
+                &mut moments,
+            );
         }
         parameter[0]
     }
