@@ -111,6 +111,6 @@ impl Learner for ApproximateSvm {
     }
 
     fn sweep(request: &Sweep<Self>, cx: &Context, report: Report) -> Result<()> {
-        path::sweep(request, cx, report)
+        super::linear::sweep::sweep(request, cx, report)
     }
 }

@@ -4,62 +4,25 @@
 //! The intercept is one more feature. Where it is free, its penalty is re-centred on it after each
 //! pass, which is the method of multipliers for Σ αᵢyᵢ = 0.
 
-use super::design::summarize;
 use super::plan::{Intercept, LossKind, Plan, Solution};
-use crate::compute::linalg::{add_row, copy_row, row_dot};
+use super::rows::Rows;
 use crate::compute::quasi_newton::Stop;
 use crate::compute::random::{Rng, SliceRandom, generator};
 use crate::compute::simd::{Simd, dispatch};
 use crate::compute::vector::dot;
-use crate::data::Row;
-use crate::{Context, Features, Result};
+use crate::{Context, Result};
 
-/// The rows that every class's problem reads.
-pub(crate) struct Rows<'a> {
-    features: Features<'a>,
-    chosen: Vec<usize>,
-    centre: Vec<f64>,
-    squared_norms: Vec<f64>,
-}
-
-impl<'a> Rows<'a> {
-    pub(super) fn new(
-        features: &'a Features,
-        rows: &[usize],
-        may_centre: bool,
-        cx: &Context,
-    ) -> Result<Self> {
-        let (mut features, mut chosen, mut centre) = (features.view(), rows.to_vec(), Vec::new());
-        if may_centre && !features.is_sparse() {
-            centre = summarize(&features, rows, cx).iter().map(|column| column.mean).collect();
-            let mut values = vec![0.0; rows.len() * centre.len()];
-            for (&row, out) in rows.iter().zip(values.chunks_exact_mut(centre.len())) {
-                copy_row(features.row(row), out);
-                out.iter_mut().zip(&centre).for_each(|(value, centre)| *value -= centre);
-            }
-            (features, chosen) =
-                (Features::dense(values, centre.len())?, (0..rows.len()).collect());
-        }
-        let squared_norm = |&row: &usize| match features.row(row) {
-            Row::Single(values) => values.iter().map(|&value| f64::from(value).powi(2)).sum(),
-            Row::Double(values) | Row::Sparse(_, values) => {
-                dispatch!(cx.simd, |simd| dot(simd, values, values))
-            }
-        };
-        let squared_norms = chosen.iter().map(squared_norm).collect();
-        Ok(Self { features, chosen, centre, squared_norms })
-    }
-
-    #[inline(always)]
-    fn row(&self, row: usize) -> Row<'_> {
-        self.features.row(self.chosen[row])
-    }
-}
+/// How many rows ahead a pass fetches.
+const AHEAD: usize = 2;
 
 /// One problem's solver, which starts each solve where the last one ended.
 pub(super) struct Dual<'a> {
     rows: &'a Rows<'a>,
     alphas: Vec<f64>,
+    /// The logarithm of the last solve's C.
+    log_cost: f64,
+    /// The same two of the solve before that.
+    earlier: (Vec<f64>, f64),
     /// Where the intercept's penalty is centred.
     anchor: f64,
     order: Rng,
@@ -103,7 +66,7 @@ impl Hyperplane {
         self.weights.fill(0.0);
         self.balance = 0.0;
         dispatch!(cx.simd, |simd| for (variable, value) in free.iter().zip(values) {
-            add_row(simd, &mut self.weights, variable.sign * value, rows.row(variable.row));
+            rows.add(simd, variable.row, variable.sign * value, &mut self.weights);
             self.balance += variable.sign * value;
         });
     }
@@ -118,14 +81,29 @@ impl<'a> Dual<'a> {
     pub(super) fn new(rows: &'a Rows<'a>, order: u64, cx: &Context) -> Self {
         Self {
             rows,
-            alphas: vec![0.0; rows.chosen.len()],
+            alphas: vec![0.0; rows.squared_norms.len()],
+            log_cost: f64::NAN,
+            earlier: (Vec::new(), f64::NAN),
             anchor: 0.0,
             order: generator(cx.seed(), order),
         }
     }
 
     pub(super) fn solve(&mut self, signed: &[f64], plan: &Plan, cx: &Context) -> Result<Solution> {
+        self.extrapolate(-plan.strength.ln());
         dispatch!(cx.simd, |simd| self.solve_with(simd, signed, plan, cx))
+    }
+
+    /// Continues the line through the last two solutions.
+    fn extrapolate(&mut self, log_cost: f64) {
+        let last = (self.alphas.clone(), std::mem::replace(&mut self.log_cost, log_cost));
+        let reach = (log_cost - last.1) / (last.1 - self.earlier.1);
+        let (earlier, _) = std::mem::replace(&mut self.earlier, last);
+        if reach > 0.0 {
+            for (alpha, earlier) in self.alphas.iter_mut().zip(earlier) {
+                *alpha = (*alpha + reach.min(1.0) * (*alpha - earlier)).max(0.0);
+            }
+        }
     }
 
     /// Rounds of passes over the variables that still move, each ended by a check of every row.
@@ -145,7 +123,7 @@ impl<'a> Dual<'a> {
                 (0.1 * rows.squared_norms.iter().sum::<f64>() / count as f64).max(1e-6)
             }
         };
-        let weights = vec![0.0; rows.features.columns()];
+        let weights = vec![0.0; rows.slots()];
         let mut plane = Hyperplane { weights, balance: 0.0, anchor: self.anchor, lever };
         let mut variables = Vec::with_capacity(count);
         for (row, signed) in signed.iter().enumerate() {
@@ -159,13 +137,22 @@ impl<'a> Dual<'a> {
             let step = 1.0 / (rows.squared_norms[row] + lever + ridge);
             variables.push(Variable { row, sign, alpha, upper, ridge, step });
             if alpha > 0.0 {
-                add_row(simd, &mut plane.weights, sign * alpha, rows.row(row));
+                rows.add(simd, row, sign * alpha, &mut plane.weights);
                 plane.balance += sign * alpha;
             }
         }
 
+        // From a warm start, the rows that were at rest wait for the first check.
+        let mut moving = 0;
+        for at in 0..count {
+            if variables[at].alpha > 0.0 {
+                variables.swap(moving, at);
+                moving += 1;
+            }
+        }
+        let mut active = if moving > 0 { moving } else { count };
         let (tol, budget) = (plan.tol.max(1e-14), plan.max_iter.saturating_mul(count));
-        let (mut active, mut visits, mut curve, mut goal) = (count, 0, Vec::new(), 0.1f64.max(tol));
+        let (mut visits, mut curve, mut goal) = (0, Vec::new(), 0.03f64.max(tol));
         let stop = loop {
             let (mut violation, mut earlier, mut passes) = (f64::INFINITY, f64::INFINITY, 0);
             // A variable set aside too early can keep the others from settling, so rounds are cut.
@@ -200,16 +187,17 @@ impl<'a> Dual<'a> {
                 break Stop::OutOfSteps;
             }
             cx.report(violation.ln() / tol.ln());
-            goal = (0.01 * violation).max(0.5 * tol);
+            goal = (0.001 * violation).max(0.5 * tol);
         };
 
         variables.iter().for_each(|variable| self.alphas[variable.row] = variable.alpha);
         self.anchor = plane.anchor;
-        let intercepts = vec![plane.intercept() - dot(simd, &rows.centre, &plane.weights)];
+        let intercept = plane.intercept();
+        let (weights, intercept) = rows.restore(plane.weights, intercept);
         let iterations = visits.div_ceil(count).min(plan.max_iter);
         Ok(Solution {
-            weights: plane.weights,
-            intercepts,
+            weights,
+            intercepts: vec![intercept],
             curve,
             iterations,
             stop,
@@ -231,14 +219,16 @@ fn descend<S: Simd>(
 ) -> (usize, f64) {
     let (mut kept, mut worst) = (0, 0.0f64);
     for at in 0..variables.len() {
+        if let Some(later) = variables.get(at + AHEAD) {
+            rows.prefetch(later.row);
+        }
         let variable = &mut variables[at];
-        let row = rows.row(variable.row);
         let (gradient, violation) =
-            variable.gradient(row_dot(simd, row, &plane.weights) + plane.intercept());
+            variable.gradient(rows.dot(simd, variable.row, &plane.weights) + plane.intercept());
         if violation > 0.0 {
             let alpha = (variable.alpha - gradient * variable.step).max(0.0).min(variable.upper);
             let change = variable.sign * (alpha - variable.alpha);
-            add_row(simd, &mut plane.weights, change, row);
+            rows.add(simd, variable.row, change, &mut plane.weights);
             plane.balance += change;
             variable.alpha = alpha;
             worst = worst.max(violation);
@@ -307,7 +297,7 @@ fn pull(
 ) -> Vec<f64> {
     let mut pulls = Vec::with_capacity(free.len());
     dispatch!(cx.simd, |simd| for (variable, value) in free.iter().zip(values) {
-        let score = row_dot(simd, rows.row(variable.row), &plane.weights) + plane.intercept();
+        let score = rows.dot(simd, variable.row, &plane.weights) + plane.intercept();
         pulls.push(variable.sign * score + variable.ridge * value);
     });
     pulls
@@ -329,10 +319,14 @@ fn check<S: Simd>(
     let free = plan.intercept == Intercept::Free;
     let mut worst = if free { (plane.lever * plane.balance).abs() } else { 0.0 };
     // In the order of the rows, their storage is read straight through.
-    variables.sort_unstable_by_key(|variable| variable.row);
+    for at in 0..variables.len() {
+        while variables[at].row != at {
+            variables.swap(at, variables[at].row);
+        }
+    }
     let mut gradients = Vec::with_capacity(variables.len());
     for variable in &*variables {
-        let score = row_dot(simd, rows.row(variable.row), &plane.weights) + intercept;
+        let score = rows.dot(simd, variable.row, &plane.weights) + intercept;
         let slack = (1.0 - variable.sign * score).max(0.0);
         value += if variable.ridge > 0.0 {
             0.5 * slack * slack / variable.ridge

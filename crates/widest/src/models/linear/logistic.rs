@@ -116,6 +116,6 @@ impl Learner for Logistic {
     }
 
     fn sweep(request: &Sweep<Self>, cx: &Context, report: Report) -> Result<()> {
-        path::sweep(request, cx, report)
+        super::sweep::sweep(request, cx, report)
     }
 }

@@ -14,8 +14,10 @@ mod perceptron;
 pub(super) mod plan;
 pub(super) mod plateau;
 mod primal;
+mod rows;
 mod sparse;
 mod svm;
+pub(super) mod sweep;
 
 pub use logistic::Logistic;
 pub use model::LinearModel;

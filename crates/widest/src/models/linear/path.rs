@@ -4,17 +4,18 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::design::Design;
-use super::dual::{Dual, Rows};
+use super::dual::Dual;
 use super::labels::Labels;
 use super::loss::Loss;
 use super::model::{LinearModel, Training};
 use super::plan::{Intercept, LossKind, Plan, Solution};
 use super::primal::Primal;
+use super::rows::Rows;
 use crate::compute::linalg::transpose;
 use crate::compute::lock;
 use crate::compute::quasi_newton::Stop;
 use crate::error::ensure;
-use crate::learn::{Report, Settings, Sweep};
+use crate::learn::Settings;
 use crate::{Context, Examples, Learner, Result, Warning, WarningKind};
 
 /// A learner whose candidates that differ in strength alone lie on one path.
@@ -26,7 +27,7 @@ pub(crate) trait Penalised: Learner<Model: Linear> {
 /// A model that is linear in columns which it makes from the features.
 pub(crate) trait Linear: Sized {
     /// What it needs to make them.
-    type Basis;
+    type Basis: Send + Sync;
 
     /// Those columns for the given rows.
     fn columns<'a>(
@@ -74,40 +75,8 @@ pub(crate) fn fit<L: Penalised>(learner: &L, data: &Examples, cx: &Context) -> R
     Ok(Linear::on(&basis, Path::new(&prepared).fit(&plan, false, cx)?))
 }
 
-/// Walks each group's path from the strongest penalty down.
-pub(crate) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Report) -> Result<()> {
-    request.for_each_group(cx, report, |fold, group, cx, finish| {
-        let mut plans = Vec::new();
-        for &candidate in group {
-            match request.candidates[candidate].plan() {
-                Ok(plan) => plans.push((candidate, plan)),
-                Err(error) => finish(candidate, Err(error))?,
-            }
-        }
-        plans.sort_by(|a, b| b.1.strength.total_cmp(&a.1.strength));
-        let Some((first, plan)) = plans.first() else { return Ok(()) };
-        let (prepared, basis) =
-            match Prepared::new(&request.candidates[*first], &fold.train, plan, cx) {
-                Ok(prepared) => prepared,
-                Err(error) => {
-                    return plans.iter().try_for_each(|(c, _)| finish(*c, Err(error.clone())));
-                }
-            };
-        let mut path = Path::new(&prepared);
-        for (candidate, plan) in &plans {
-            // Without a penalty the optimum may be many points or none, so the start matters.
-            if plan.strength == 0.0 {
-                path = Path::new(&prepared);
-            }
-            let model = path.fit(plan, true, cx).map(|linear| L::Model::on(&basis, linear));
-            finish(*candidate, model.and_then(|model| request.outcome(&model, fold, cx)))?;
-        }
-        Ok(())
-    })
-}
-
 /// What all the fits of a path read.
-struct Prepared<'a> {
+pub(super) struct Prepared<'a> {
     labels: Labels,
     form: Form<'a>,
 }
@@ -118,7 +87,7 @@ pub(crate) enum Form<'a> {
 }
 
 impl<'a> Prepared<'a> {
-    fn new<L: Penalised>(
+    pub(super) fn new<L: Penalised>(
         learner: &L,
         data: &'a Examples,
         plan: &Plan,
@@ -151,21 +120,21 @@ enum Solver<'a> {
     Dual(Dual<'a>),
 }
 
-struct Path<'a> {
+pub(super) struct Path<'a> {
     prepared: &'a Prepared<'a>,
     /// One for each class that is set against the rest, or one for all.
     solvers: Vec<Mutex<Option<Solver<'a>>>>,
 }
 
 impl<'a> Path<'a> {
-    fn new(prepared: &'a Prepared<'a>) -> Self {
+    pub(super) fn new(prepared: &'a Prepared<'a>) -> Self {
         Self {
             prepared,
             solvers: (0..prepared.labels.outputs()).map(|_| Mutex::new(None)).collect(),
         }
     }
 
-    fn fit(&mut self, plan: &Plan, goes_on: bool, cx: &Context) -> Result<LinearModel> {
+    pub(super) fn fit(&mut self, plan: &Plan, goes_on: bool, cx: &Context) -> Result<LinearModel> {
         let labels = &self.prepared.labels;
         let problems = if plan.loss == LossKind::Logistic { 1 } else { labels.outputs() };
         let (inner, finished) =

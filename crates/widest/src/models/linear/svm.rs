@@ -138,6 +138,6 @@ impl Learner for LinearSvm {
     }
 
     fn sweep(request: &Sweep<Self>, cx: &Context, report: Report) -> Result<()> {
-        path::sweep(request, cx, report)
+        super::sweep::sweep(request, cx, report)
     }
 }
