@@ -178,18 +178,19 @@ def _path(searcher: type, estimator: Any, data: Dataset, clock: Clock) -> float:
         return search.fit(data.x, data.y).best_score_
 
 
-def our_path(model: str, data: Dataset, clock: Clock) -> float:
+def our_path(model: str, tol: float, data: Dataset, clock: Clock) -> float:
     import widest
 
-    estimator = getattr(widest, model)(max_iter=1000, random_state=0)
+    estimator = getattr(widest, model)(tol=tol, max_iter=1000, random_state=0)
     return _path(widest.GridSearchCV, estimator, data, clock)
 
 
-def scikit_path(model: str, data: Dataset, clock: Clock) -> float:
+def scikit_path(model: str, tol: float, data: Dataset, clock: Clock) -> float:
     from joblib import Parallel, delayed
     from sklearn import linear_model, model_selection, svm
 
-    estimator = getattr(svm if model == "LinearSVC" else linear_model, model)(max_iter=1000)
+    module = svm if model == "LinearSVC" else linear_model
+    estimator = getattr(module, model)(tol=tol, max_iter=1000)
     # Starting the workers and importing scikit-learn in them is left out of the time.
     Parallel(THREADS)(delayed(model_selection.check_cv)(2) for _ in range(64 * THREADS))
     return _path(model_selection.GridSearchCV, estimator, data, clock)
@@ -207,8 +208,13 @@ def fashion(folder: Path) -> Dataset:
     return datasets.fashion_mnist(folder).float32()
 
 
-def _path_workload(name: str, title: str, model: str, load: Callable, **more: Any) -> Workload:
-    contenders = {"widest": partial(our_path, model), "scikit-learn": partial(scikit_path, model)}
+def _path_workload(
+    name: str, title: str, model: str, load: Callable, tol: float = 1e-4, **more: Any
+) -> Workload:
+    contenders = {
+        "widest": partial(our_path, model, tol),
+        "scikit-learn": partial(scikit_path, model, tol),
+    }
     return Workload(name, title, load, contenders, check_path, **more)
 
 
@@ -256,9 +262,11 @@ GROUPS = [
         "A path of 11 values of C with five folds, against GridSearchCV",
         _path_workload(
             "a9a",
-            "logistic, a9a, 32,561 × 123, sparse",
+            "logistic, a9a, 32,561 × 123, sparse, tol = 1e-5",
             "LogisticRegression",
             partial(datasets.libsvm, name="a9a"),
+            # At the default, scikit-learn stops so far from the optimum that its scores move.
+            tol=1e-5,
             quick=True,
         ),
         _path_workload(

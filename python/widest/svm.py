@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from ._approximate_svc import ApproximateSVC
 from ._base import Regressor
 from ._inputs import Array
-from ._approximate_svc import ApproximateSVC
 from ._linear_svc import LinearSVC
 from ._model import fitted
 from ._svm_base import AUTOMATIC_CACHE, Kernel, KernelClassifier, KernelMachine

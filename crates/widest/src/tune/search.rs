@@ -26,7 +26,7 @@ const BEFORE_THRESHOLD: f64 = 0.75;
 /// grid on five stratified folds, by accuracy.
 #[derive(Clone)]
 pub struct Search<L> {
-    pub(super) learner: L,
+    pub(crate) learner: L,
     axes: Vec<Axis>,
     default_grid: bool,
     pub(super) metric: Metric,

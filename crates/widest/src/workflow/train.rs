@@ -11,6 +11,7 @@ use super::{
 };
 use crate::catalog::{self, AnyLearner, AnyModel};
 use crate::evaluate::{Evaluation, Metric};
+use crate::models::svm::forecast;
 use crate::tune::{Allowance, Choice, Deadline, Parameters, Resampled, Search, out_of_time};
 use crate::{Context, Error, Learner, Predictor, Result, Warning, WarningKind};
 
@@ -47,6 +48,11 @@ pub fn train(tables: Tables, recipe: &Recipe, options: &Options, cx: &Context) -
     let job = raw.as_ref().unwrap_or(&usual);
     let (search, fixed) = job.search(recipe)?;
     let (data, rows) = (&job.dataset, job.data.all());
+
+    if rows.len() >= forecast::MANY_ROWS {
+        let sample = data.training(&forecast::sample(rows.len(), cx))?;
+        search.learner.warn_if_slow(&sample, rows.len(), cx);
+    }
 
     // A lone holdout's search sees most rows, so repeating it on all would add little.
     let lone = plan.splitter.is_some() && plan.splits.len() == 1 && !plan.is_bootstrap();
