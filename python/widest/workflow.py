@@ -111,6 +111,10 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         ignore: str | Sequence[str] | None = None,
         categorical: str | Sequence[str] | None = None,
         numeric: str | Sequence[str] | None = None,
+        date: str | Sequence[str] | None = None,
+        text: str | Sequence[str] | None = None,
+        date_order: str | None = None,
+        max_categories: int | None = None,
         scale: str = "auto",
         lift: str | None = None,
         metric: str | None = None,
@@ -132,6 +136,10 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.ignore = ignore
         self.categorical = categorical
         self.numeric = numeric
+        self.date = date
+        self.text = text
+        self.date_order = date_order
+        self.max_categories = max_categories
         self.scale = scale
         self.lift = lift
         self.metric = metric
@@ -176,7 +184,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
                 if values is not None:
                     columns.append(to_column(name, values))
                     chosen[role] = name
-            table = _native.Table.of_columns(columns, True)
+            table = to_table(_native.Table.of_columns(columns, True), options)
         with keywords.control(type(self).__name__, options) as control:
             model = TableModel(*_native.train((table, None, None), recipe, chosen, control))
 
@@ -221,7 +229,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
                 columns = self._by_position(columns)
             X = _native.Table.of_columns(columns, True)
         options = {"strict": self.strict, "threads": self.n_jobs, "memory": self.memory}
-        return self.model_._answers(X, options)
+        return self.model_._answers(X, options | {"date_order": self.date_order})
 
     def _by_position(self, columns: list[_native.Column]) -> list[_native.Column]:
         found, expected = len(columns), self.n_features_in_

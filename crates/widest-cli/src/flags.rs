@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, value_parser};
 use widest::Context;
-use widest::data::Table;
+use widest::data::{DateOrder, Table};
 use widest::evaluate::Metric;
 use widest::prepare::{Lift, Scale};
 use widest::workflow::{Options, Resampling, Strategy, Tables, Threshold};
@@ -31,6 +31,9 @@ pub(crate) struct Reading {
     /// The sheet of a workbook, by name or number [default: the first with content]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
+    /// The order of day, month and year in dates such as 03/04/2024: dmy, mdy or ymd
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
 }
 
 impl Reading {
@@ -38,6 +41,7 @@ impl Reading {
         let mut options = ReadOptions::default();
         options.header = (self.header || self.no_header).then_some(self.header);
         (options.separator, options.decimal) = (self.separator, self.decimal);
+        options.date_order = self.date_order;
         let reader = Reader::new(options).with_context(cx);
         match &self.sheet {
             Some(sheet) => reader.with_sheet(sheet),
@@ -85,6 +89,15 @@ pub(crate) struct Columns {
     /// Use these columns as numbers, even if they look like identifiers
     #[arg(long, value_name = "PATTERN")]
     numeric: Vec<String>,
+    /// Use these columns as dates or times
+    #[arg(long, value_name = "PATTERN")]
+    date: Vec<String>,
+    /// Use these columns as free text, with a feature for each word
+    #[arg(long, value_name = "PATTERN")]
+    text: Vec<String>,
+    /// Pool the rarest categories of a column that has more than this [default: 100]
+    #[arg(long, value_name = "N")]
+    max_categories: Option<usize>,
     /// Scale numbers: auto, standard, range or none
     #[arg(long, value_name = "HOW", default_value = "auto")]
     scale: Scale,
@@ -102,6 +115,9 @@ impl Columns {
         options.ignore.clone_from(&self.ignore);
         options.categorical.clone_from(&self.categorical);
         options.numeric.clone_from(&self.numeric);
+        options.date.clone_from(&self.date);
+        options.text.clone_from(&self.text);
+        options.max_categories = self.max_categories;
         options.weight.clone_from(&self.weighting.weight);
         options.group.clone_from(&self.weighting.group);
         (options.scale, options.lift) = (self.scale, self.lift);

@@ -29,7 +29,7 @@ mod xlsx;
 
 use std::path::Path;
 
-use widest::data::Table;
+use widest::data::{DateOrder, Table};
 use widest::{Error, Result};
 
 pub use reader::{Batches, Reader};
@@ -49,6 +49,8 @@ pub struct ReadOptions {
     pub separator: Option<u8>,
     /// The decimal mark: `.` or `,`.
     pub decimal: Option<char>,
+    /// The order of day, month and year in dates such as `03/04/2024`.
+    pub date_order: Option<DateOrder>,
 }
 
 impl ReadOptions {

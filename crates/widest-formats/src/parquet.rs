@@ -104,7 +104,7 @@ impl Parquet {
             typed: true,
             notes,
             warnings,
-            headerless: false,
+            ..Origin::default()
         };
         let stored = input.stored();
         Ok(Self {

@@ -165,6 +165,7 @@ pub struct Batches {
 impl Batches {
     fn read(&mut self, amount: Amount) -> Result<Table> {
         let table = self.format.read(amount, &self.reader.cx)?;
+        let table = table.with_date_order(self.reader.options.date_order);
         match (table.rows(), std::mem::replace(&mut self.started, true)) {
             (0, false) => Err(no_rows(&self.name)),
             _ if table.sparse_features().is_some() => Ok(table),

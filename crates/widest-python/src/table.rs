@@ -89,6 +89,10 @@ impl Table {
         data::Table::sparse(features, labels).map(Self).map_err(exception)
     }
 
+    fn with_date_order(&self, order: &str) -> PyResult<Self> {
+        Ok(Self(self.0.clone().with_date_order(Some(order.parse().map_err(exception)?))))
+    }
+
     fn last_column(&self) -> Option<&str> {
         self.0.columns().last().map(Column::name)
     }

@@ -28,9 +28,11 @@ pub mod internal {
     pub use crate::data::builder::ColumnBuilder;
     pub use crate::data::cell::{counted, is_missing, listed, number, quoted};
     pub use crate::data::class_limit::check_class_count;
+    pub use crate::data::date::{FIRST_SHORT_YEAR, MONTHS};
     pub use crate::data::formatted::{DecimalMarks, formatted_number};
     pub use crate::data::lines::Lines;
     pub use crate::data::numeral::Numeral;
+    pub use crate::data::schema::{NO_DATES, WORD_ENDS, category_codes};
     pub use crate::data::table::{Origin, name_key};
     pub use crate::error::merge_warnings;
     pub use crate::models::trees::tree::{Node, Tree};

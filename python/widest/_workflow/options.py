@@ -28,6 +28,7 @@ class RunOptions(TypedDict, total=False):
     separator: str | None
     decimal: str | None
     sheet: str | None
+    date_order: str | None
     seed: int | None
     threads: int | None
     memory: float | str | None
@@ -64,6 +65,9 @@ class TrainOptions(EvaluateOptions, total=False):
     ignore: str | Sequence[str] | None
     categorical: str | Sequence[str] | None
     numeric: str | Sequence[str] | None
+    date: str | Sequence[str] | None
+    text: str | Sequence[str] | None
+    max_categories: int | None
     scale: str
     lift: str | None
     evaluate: str
@@ -91,7 +95,7 @@ def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[
             + (hint if allowed is TrainOptions else "")
         )
     chosen = {k: v for k, v in options.items() if v is not None and k not in _READ_HERE}
-    for name in chosen.keys() & {"ignore", "categorical", "numeric"}:
+    for name in chosen.keys() & {"ignore", "categorical", "numeric", "date", "text"}:
         chosen[name] = column_names(data, chosen[name])
     for name in chosen.keys() & {"weight", "group"}:
         if np.ndim(chosen[name]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,13 @@ def to_table(data: Any, options: Mapping[str, Any], target: str | None = None, s
     """`data` is a path, a frame, a dict of columns, an array or a sparse matrix, or a pair of one
     of those and its labels, which become a last column named `target`. A file is read as
     `schema` expects."""
+    table, order = _read(data, options, target, schema), options.get("date_order")
+    return table if order is None else table.with_date_order(order)
+
+
+def _read(
+    data: Any, options: Mapping[str, Any], target: str | None, schema: _native.Schema | None
+) -> _native.Table:
     if isinstance(data, _native.Table):
         return data
     if isinstance(data, str | os.PathLike):
@@ -99,6 +107,8 @@ def to_column(name: str, values: Any) -> Column:
         missing = series.is_null().to_numpy()
         if series.dtype.is_float():
             values = series.cast(nw.Float64).to_numpy()
+        elif series.dtype == nw.Duration:
+            values = series.to_numpy()
         elif series.dtype.is_integer() or series.dtype == nw.Boolean:
             values = series.fill_null(0 if series.dtype.is_integer() else False).to_numpy()
         else:
@@ -113,12 +123,15 @@ def to_column(name: str, values: Any) -> Column:
     kind = values.dtype.kind
     if kind == "c":
         raise ValueError(f"Complex data not supported: {name}")
+    if kind == "m":
+        return name, "float", packed(values / np.timedelta64(1, "D"), np.float64), missing, False
     if kind == "f":
         return name, "float", packed(values, np.float64), missing, False
     if kind == "b":
         return name, "boolean", packed(values), packed(missing), False
     if kind in "iu" and values.max(initial=0) < 2**63:
         return name, "integer", packed(values, np.int64), packed(missing), False
+    missing = np.isnat(values) if kind == "M" else missing
     values = values.astype(str) if kind in "SM" else values
     return _of_objects(name, values.tolist(), missing, False)
 
@@ -142,6 +155,9 @@ def _of_objects(name: str, values: list[Any], missing: Array, categorical: bool)
             return name, "integer", np.array(filled(0), np.int64), mask, categorical
     elif all(issubclass(kind, Real) for kind in types):
         return name, "float", np.array(filled(np.nan), np.float64), mask, categorical
+    elif all(issubclass(kind, timedelta) for kind in types):
+        days = [span / timedelta(days=1) for span in filled(timedelta())]
+        return name, "float", np.where(mask, np.nan, days), mask, categorical
     return name, "text", [str(value) for value in filled("")], mask, categorical
 
 

@@ -199,12 +199,17 @@ fn columns(data: &DataSummary) -> Lines {
         ("Numbers", "number"),
         ("Binary", "binary"),
         ("Categories", "category"),
+        ("Dates", "date"),
+        ("Times", "time"),
+        ("Text", "text"),
         ("Weight", "weight"),
         ("Group", "group"),
     ];
     // A lone entry may be all of a sparse file's features, which its detail tells.
     let names = |kind| match of_kind(kind).collect::<Vec<_>>()[..] {
-        [only] if kind == "number" => format!("{} ({})", label(&only.name), only.detail),
+        [only] if matches!(kind, "number" | "date" | "text") => {
+            format!("{} ({})", label(&only.name), only.detail)
+        }
         _ => listed(of_kind(kind).map(|column| label(&column.name))),
     };
     let mut lines: Lines = kinds.map(|(title, kind)| (title, names(kind))).into();

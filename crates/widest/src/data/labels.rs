@@ -10,6 +10,9 @@ use super::column::{Levels, MISSING};
 use super::{Column, Table, ValueType};
 use crate::{Error, Result, Warning, WarningKind};
 
+/// The category that stands for the rare ones.
+const OTHER: &str = "(other)";
+
 /// Distinct labels, spelled as they first appeared. A label's position is its class code.
 ///
 /// Numbers come first, by value, and then text. `1`, `+1` and `1.0` are one label.
@@ -90,8 +93,7 @@ impl Labels {
 
     /// The code of each level, where it is one of these labels.
     pub(super) fn codes_of(&self, levels: &Levels) -> Vec<Option<u32>> {
-        let finder = Finder::new(&self.names);
-        levels.names.iter().map(|name| finder.find(name)).collect()
+        self.codes_with(&[], &levels.names)
     }
 
     /// The labels, in the order of their codes.
@@ -113,6 +115,34 @@ impl Labels {
                 quoted(label)
             ))
         })
+    }
+
+    /// If there are over `most` labels, puts `(other)` in place of the rarest, and returns those.
+    pub(super) fn pool(&mut self, column: &Column, most: usize) -> Vec<String> {
+        if self.names.len() <= most {
+            return Vec::new();
+        }
+        let (levels, mut rows) = (column.levels(), vec![0; self.names.len()]);
+        for (code, count) in self.codes_of(&levels).into_iter().zip(levels.counts()) {
+            code.into_iter().for_each(|code| rows[code as usize] += count);
+        }
+        let mut ranked = Vec::from_iter(rows.iter().copied().map(Reverse).zip(0..rows.len()));
+        ranked.retain(|&(_, code)| self.names[code] != OTHER);
+        ranked.sort_unstable();
+        let kept: HashSet<usize> = ranked.iter().take(most - 1).map(|own| own.1).collect();
+        let mut pooled = Vec::new();
+        for (code, name) in std::mem::take(&mut self.names).into_iter().enumerate() {
+            if kept.contains(&code) { &mut self.names } else { &mut pooled }.push(name);
+        }
+        self.names.push(OTHER.into());
+        pooled
+    }
+
+    /// The code of each text that is one of these labels, where the last stands for `pooled` too.
+    pub(super) fn codes_with(&self, pooled: &[String], texts: &[String]) -> Vec<Option<u32>> {
+        let finder = Finder::new(&[&self.names, pooled].concat());
+        let last = self.names.len().saturating_sub(1) as u32;
+        texts.iter().map(|text| finder.find(text).map(|code| code.min(last))).collect()
     }
 
     /// Keeps only the commonest of the spellings that are alike, such as `Male`, `male` and

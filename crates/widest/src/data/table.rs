@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::cell::{self, counted, listed, quoted};
 use super::column::Values;
 use super::lines::Lines;
-use super::{Column, Features};
+use super::{Column, DateOrder, Features};
 use crate::error::ensure;
 use crate::{Error, Result, Warning};
 
@@ -31,6 +31,8 @@ pub struct Origin {
     pub by_row: bool,
     /// Whether the file stores numbers as such, so that no point in them separates thousands.
     pub typed: bool,
+    /// How its dates are to be read, if the user said.
+    pub date_order: Option<DateOrder>,
     /// What the reader assumed.
     pub notes: Vec<String>,
     /// What may be wrong.
@@ -73,6 +75,13 @@ impl Table {
     #[doc(hidden)]
     pub fn read_from(self, origin: Origin, lines: Lines) -> Self {
         Self { origin, places: (lines.rows() == self.rows).then_some(lines), ..self }
+    }
+
+    /// Says how to read dates such as `03/04/2024`. It holds for every column of dates, whatever
+    /// order a model was trained on.
+    pub fn with_date_order(mut self, order: Option<DateOrder>) -> Self {
+        self.origin.date_order = order;
+        self
     }
 
     /// The number of rows.

@@ -7,6 +7,7 @@ mod lift;
 mod pipeline;
 mod raw;
 mod scale;
+mod words;
 
 pub use lift::Lift;
 pub use pipeline::{Pipeline, Preparation};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::raw::Layout;
 use super::scale::{Sample, Scaling};
-use super::{Lift, Scale};
+use super::{Lift, Scale, words};
 use crate::data::{Cells, Encoded, Kind, Row, Schema, Table};
 use crate::error::ensure;
 use crate::learn::{Record, Split, Stored};
@@ -65,6 +65,7 @@ impl Preparation {
             Cells::Dense(values) | Cells::Sparse { values, .. } => values,
         };
         imputed
+            || kinds.contains(&Kind::Word)
             || match self.scale {
                 Scale::None => false,
                 Scale::Standard => true,
@@ -95,7 +96,8 @@ impl Preparation {
         let counted = rows.iter().filter(|&&row| weight(row) > 0.0);
         let shares = counted.map(|&row| (row, weight(row) / total)).collect();
         let sample = Sample { data, shares, weighted: weights.is_some() };
-        let scaling = Scaling::fit(&sample, self.scale, other_tables);
+        let rarities = words::rarities(&sample, total);
+        let scaling = Scaling { rarities, ..Scaling::fit(&sample, self.scale, other_tables) };
         let imputed =
             (0..).zip(&data.incomplete).filter(|pair| *pair.1).map(|pair| pair.0).collect();
         Ok(Pipeline { schema: data.schema.clone(), preparation: self, scaling, imputed })
@@ -126,7 +128,7 @@ impl Pipeline {
         self.preparation.width(&self.schema).unwrap_or(0)
     }
 
-    /// The features' names, such as `age`, `colour=red` or `age^2`.
+    /// The features' names, such as `age`, `colour=red`, `remark:late` or `age^2`.
     pub fn feature_names(&self) -> Vec<String> {
         let names = self.schema.feature_names();
         match self.preparation.lift {
@@ -155,6 +157,13 @@ impl Pipeline {
         (!self.scaling.is_identity()).then_some((&self.scaling.centres, &self.scaling.spreads))
     }
 
+    /// For each feature, the value that fills a blank, and a word's inverse document frequency.
+    /// The second list is empty if words stay counts, or if there are none.
+    #[doc(hidden)]
+    pub fn fills_and_rarities(&self) -> (&[f64], &[f64]) {
+        (&self.scaling.fills, &self.scaling.rarities)
+    }
+
     /// The features of every row of a table, and what it has that training lacked.
     pub fn apply(&self, table: &Table, strict: bool) -> Result<(Features<'static>, Vec<Warning>)> {
         let data = Encoded::new(self.schema.clone(), table, strict)?;
@@ -176,16 +185,22 @@ impl Pipeline {
         let dense = matches!(data.cells, Cells::Dense(_));
         let mut values = Vec::with_capacity(if dense { rows.len() * width } else { 0 });
         let (mut starts, mut indices) = (vec![0], Vec::new());
+        let (texts, rarities) = (words::texts(&self.schema), &self.scaling.rarities);
         for &row in rows {
             match data.row(row) {
                 Row::Sparse(features, raw) => {
+                    let start = values.len();
                     for (&feature, &raw) in features.iter().zip(raw) {
-                        let value = self.scaling.apply(feature as usize, raw);
+                        let value = match self.schema.kinds.get(feature as usize) {
+                            Some(Kind::Word) => raw * rarities[feature as usize],
+                            _ => self.scaling.apply(feature as usize, raw),
+                        };
                         if value != 0.0 && (feature as usize) < width {
                             indices.push(feature);
                             values.push(value);
                         }
                     }
+                    words::normalise(&texts, &indices[start..], &mut values[start..]);
                     starts.push(values.len());
                 }
                 Row::Double(raw) => self.scaling.extend_dense(&mut values, raw),
@@ -215,6 +230,9 @@ impl Stored for Pipeline {
         record.put_array("fills", self.scaling.fills.clone());
         record.put_array("centres", self.scaling.centres.clone());
         record.put_array("spreads", self.scaling.spreads.clone());
+        if !self.scaling.rarities.is_empty() {
+            record.put_array("idf", self.scaling.rarities.clone());
+        }
         Ok(record)
     }
 
@@ -230,10 +248,12 @@ impl Stored for Pipeline {
             Ok(values)
         };
         let (fills, centres, spreads) = (array("fills")?, array("centres")?, array("spreads")?);
+        let weighs_words = !raw && schema.kinds.contains(&Kind::Word);
+        let rarities = if weighs_words { array("idf")? } else { Vec::new() };
         ensure!(spreads.iter().all(|&spread| spread > 0.0), Model, "a spread is not positive");
         ensure!(preparation.width(&schema).is_ok(), Model, "its lift is out of range");
         let (scaling, imputed) =
-            (Scaling { fills, centres, spreads }, record.take_array("imputed")?);
+            (Scaling { fills, centres, spreads, rarities }, record.take_array("imputed")?);
         Ok(Self { schema: schema.into(), preparation, scaling, imputed })
     }
 }

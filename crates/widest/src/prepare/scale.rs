@@ -58,6 +58,8 @@ pub(super) struct Scaling {
     pub(super) fills: Vec<f64>,
     pub(super) centres: Vec<f64>,
     pub(super) spreads: Vec<f64>,
+    /// What the count of a word is multiplied by instead. Empty if no feature is a word.
+    pub(super) rarities: Vec<f64>,
 }
 
 /// The rows to fit on, each with its share of their total weight.
@@ -86,7 +88,9 @@ impl Scaling {
         for (at, &Summary { low, high, mean, deviation }) in summaries.iter().enumerate() {
             let magnitude = high.max(-low);
             let (centre, spread) = match (scale, schema.kinds[at]) {
-                (Scale::Auto | Scale::Range, Kind::Indicator) | (Scale::None, _) => continue,
+                (Scale::Auto | Scale::Range, Kind::Indicator)
+                | (Scale::None, _)
+                | (_, Kind::Word) => continue,
                 (Scale::Auto, Kind::Sparse) => (0.0, magnitude.max(1.0)),
                 (Scale::Range, Kind::Sparse) => (0.0, magnitude),
                 (Scale::Range, Kind::Dense) => (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0),
@@ -102,7 +106,8 @@ impl Scaling {
     }
 
     pub(super) fn identity(width: usize) -> Self {
-        Self { fills: vec![0.0; width], centres: vec![0.0; width], spreads: vec![1.0; width] }
+        let (fills, centres) = (vec![0.0; width], vec![0.0; width]);
+        Self { fills, centres, spreads: vec![1.0; width], rarities: Vec::new() }
     }
 
     pub(super) fn is_identity(&self) -> bool {
@@ -142,7 +147,7 @@ impl Sample<'_> {
     /// Calls `visit(state, share, value)` with each stored value and its feature's state. Over
     /// dense rows the loop is vectorised.
     #[inline(always)]
-    fn scan<T>(&self, states: &mut [T], visit: impl Fn(&mut T, f64, f64)) {
+    pub(super) fn scan<T>(&self, states: &mut [T], visit: impl Fn(&mut T, f64, f64)) {
         for &(row, share) in &self.shares {
             match self.data.row(row) {
                 Row::Double(values) => {

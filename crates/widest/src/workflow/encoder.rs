@@ -100,6 +100,13 @@ impl Encoder {
         }
     }
 
+    /// With a precomputed kernel, the column of each training row: an index of a sparse table, or
+    /// else a field of the schema.
+    #[doc(hidden)]
+    pub fn kernel_columns(&self) -> Option<&[u32]> {
+        self.gram.as_ref().map(|gram| &gram.columns[..])
+    }
+
     pub(super) fn width(&self) -> usize {
         self.gram.as_ref().map_or(self.pipeline.width(), |gram| gram.columns.len())
     }

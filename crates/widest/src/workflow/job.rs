@@ -251,7 +251,8 @@ pub(super) fn check_threshold(threshold: Option<Threshold>) -> Result<()> {
 
 pub(super) fn roles(options: &Options) -> Roles {
     let Options { target, weight, group, ignore, categorical, numeric, .. } = options.clone();
-    Roles { target, weight, group, ignore, categorical, numeric }
+    let Options { date, text, max_categories, .. } = options.clone();
+    Roles { target, weight, group, ignore, categorical, numeric, date, text, max_categories }
 }
 
 /// The positive class and costs that the options name, or else the given ones.

@@ -106,6 +106,15 @@ impl TableModel {
         })
     }
 
+    /// Checks that the model takes the features and gives the classes that its columns say.
+    #[doc(hidden)]
+    pub fn check_shape(&self) -> Result<()> {
+        let width = self.encoder.width();
+        let row = Features::dense(vec![0.0; width], width)?;
+        let row = if self.encoder.gram.is_some() { row.into_gram() } else { row };
+        self.decide(&row, &Decision::Own, &Options::default(), &Context::new()).map(drop)
+    }
+
     /// All that the model can tell about itself.
     pub fn inspect(&self) -> ModelInspection {
         let feature_names = self.encoder.feature_names();

@@ -43,6 +43,12 @@ pub struct Options {
     pub categorical: Vec<String>,
     /// Patterns of columns to use as numbers, even if they look like identifiers.
     pub numeric: Vec<String>,
+    /// Patterns of columns to use as dates or times.
+    pub date: Vec<String>,
+    /// Patterns of columns to use as free text.
+    pub text: Vec<String>,
+    /// The most categories that a column keeps, by default 100. The rarest are pooled as one.
+    pub max_categories: Option<usize>,
     /// The column of row weights.
     pub weight: Option<String>,
     /// The column whose equal values stay on one side of every split.

@@ -36,7 +36,7 @@ pub struct DataSummary {
 pub struct ColumnSummary {
     /// Its name.
     pub name: String,
-    /// Its type or role in a word, such as `number`, `category`, `target` or `dropped`.
+    /// Its type or role in a word, such as `number`, `category`, `date`, `text`, `target` or `dropped`.
     pub kind: String,
     /// The number of rows without a value.
     pub missing: usize,

@@ -3,7 +3,9 @@
 use super::job::Job;
 use super::{ColumnSummary, DataInspection, DataSummary, Encoder, Options, warnings};
 use crate::data::cell::{counted, listed, quoted};
-use crate::data::{Column, Labels, Role, Table};
+use crate::data::date::shown;
+use crate::data::schema::days_in;
+use crate::data::{Column, Field, Labels, Role, Table};
 use crate::tune::four_digits;
 use crate::{Context, Result};
 
@@ -30,6 +32,15 @@ pub(super) fn of_job(job: &Job) -> DataSummary {
         let why = if class_counts[0] == class_counts[1] { "second" } else { "rarer" };
         assumptions
             .push(format!("the positive class is {}, the {why} of the two", quoted(&positive)));
+    }
+    for Field { name, role } in schema.fields() {
+        if let Role::Category { pooled, .. } = role
+            && !pooled.is_empty()
+        {
+            let (count, name) = (pooled.len(), quoted(name));
+            assumptions
+                .push(format!("the {count} rarest categories of column {name} count as one"));
+        }
     }
     DataSummary {
         rows: table.rows(),
@@ -76,15 +87,30 @@ fn column(table: &Table, role: &Role, column: &Column, classes: usize) -> Column
             format!("{} to {}", four_digits(low), four_digits(high))
         })
     };
+    let period = || {
+        let days = days_in(table, column, role).unwrap_or_default();
+        let end = |pick: fn(f64, f64) -> f64| {
+            shown(days.iter().copied().fold(f64::NAN, pick), *role == Role::Time)
+        };
+        format!("{} to {}", end(f64::min), end(f64::max))
+    };
     let (kind, detail) = match role {
         Role::Target => ("target", format!("{classes} classes")),
         Role::Weight => ("weight", range()),
         Role::Group => ("group", counted(Labels::of(column).names().len(), "group")),
         Role::Number => ("number", range()),
         Role::Binary => ("binary", "0 or 1".into()),
-        Role::Category { levels, .. } => {
-            ("category", listed(levels.names().iter().map(String::as_str)))
+        Role::Category { levels, pooled, .. } => {
+            let names = listed(levels.names().iter().map(String::as_str));
+            match pooled.len() {
+                0 => ("category", names),
+                rare => ("category", format!("the {rare} rarest pooled as one; {names}")),
+            }
         }
+        Role::Date { order: None } => ("date", period()),
+        Role::Date { order: Some(order) } => ("date", format!("{}, read {order}", period())),
+        Role::Time => ("time", period()),
+        Role::Text { words } => ("text", counted(words.len(), "word")),
         Role::Dropped(reason) => ("dropped", reason.to_string()),
     };
     ColumnSummary {

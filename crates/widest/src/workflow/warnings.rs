@@ -7,7 +7,7 @@ use super::job::Job;
 use super::rows::Rows;
 use crate::compute::random::{SliceRandom, generator};
 use crate::data::cell::{counted, listed, quoted};
-use crate::data::{Labels, Role};
+use crate::data::{Kind, Labels, Role};
 use crate::evaluate::Metric;
 use crate::learn::Split;
 use crate::{Warning, WarningKind};
@@ -84,6 +84,10 @@ fn leaks(job: &Job) -> Option<String> {
     let mut columns = vec![Vec::new(); inputs.len()];
     for &row in &rows {
         job.data.encoded.row(row).for_each_nonzero(|feature, value| {
+            // A text has many values in a row.
+            if job.encoder.schema().kinds[feature] == Kind::Word {
+                return;
+            }
             let (input, level) = owners[feature];
             let value = if value.is_nan() { f64::INFINITY } else { value * level as f64 };
             columns[input].push((value, codes[row]));

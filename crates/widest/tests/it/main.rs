@@ -1,6 +1,7 @@
 //! Tests of the library through its public interface.
 
 mod approximate;
+mod columns;
 mod compare;
 mod contract;
 mod damage;

@@ -82,8 +82,6 @@ fn columns_that_cannot_help_are_dropped_with_the_reason() {
         ("n", &cells(rows, |row| row.to_string())),
         ("CustomerID", &cells(rows, |row| (row * 37 % 101).to_string())),
         ("code", &cells(rows, |row| format!("A{row}"))),
-        ("remark", &cells(rows, |row| format!("this is remark {row}"))),
-        ("day", &cells(rows, |row| format!("{} Mar 2024", row % 3 + 1))),
         ("same", &cells(rows, |_| "7".into())),
         ("blank", &cells(rows, |_| "NA".into())),
         ("tmp_a", &cells(rows, |row| (row % 5).to_string())),
@@ -97,9 +95,9 @@ fn columns_that_cannot_help_are_dropped_with_the_reason() {
     let schema = Schema::infer(&table, &roles).unwrap();
     let found: Vec<_> = schema.fields().iter().map(|field| field.role.clone()).collect();
     use Reason::*;
-    let dropped = [Identifier, Identifier, Identifier, FreeText, Date, Constant, Empty, Ignored];
-    assert_eq!(found[..8], dropped.map(Role::Dropped));
-    assert_eq!(found[8..11], [Role::Number, Role::Binary, Role::Target]);
+    let dropped = [Identifier, Identifier, Identifier, Constant, Empty, Ignored];
+    assert_eq!(found[..6], dropped.map(Role::Dropped));
+    assert_eq!(found[6..9], [Role::Number, Role::Binary, Role::Target]);
     assert_eq!(schema.inputs().last(), Some(&("children".into(), 2..6)));
 
     (roles.numeric, roles.categorical) = (vec!["n".into()], vec!["code,paid".into()]);

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::dates::{date_role, holds_dates};
+use super::text::{holds_phrases, text_role};
 use super::{Reason, Role};
 use crate::Result;
 use crate::data::column::Levels;
@@ -11,6 +13,8 @@ use crate::data::{Column, Labels, Table, cell};
 
 /// Up to this many distinct values make plausible categories in a table of any length.
 pub(super) const FEW: usize = 20;
+/// The categories that a column keeps, unless the user says.
+pub(super) const MOST_CATEGORIES: usize = 100;
 
 pub(super) fn number_role(numbers: &[f64]) -> Role {
     let mut present = numbers.iter().filter(|number| !number.is_nan());
@@ -35,29 +39,33 @@ pub(super) fn category_role(column: &Column) -> Role {
     match levels.names().len() {
         0 => Role::Dropped(Reason::Empty),
         1 if !missing => Role::Dropped(Reason::Constant),
-        _ => Role::Category { levels, missing },
+        _ => Role::Category { levels, missing, pooled: Vec::new() },
     }
 }
 
-pub(super) fn text_role(table: &Table, column: &Column, levels: &Levels) -> Result<Role> {
+/// The role of a column that is not all plain numbers.
+pub(super) fn guessed_role(table: &Table, column: &Column, levels: &Levels) -> Result<Role> {
     let counts = levels.counts();
     let (distinct, present) = (counts.len(), counts.iter().sum::<usize>());
     let named_as_id = is_named_as_identifier(column.name());
     if named_as_id && distinct * 2 > present && distinct > 2 {
         return Ok(Role::Dropped(Reason::Identifier));
     }
+    if holds_dates(column) {
+        return date_role(table, column);
+    }
     if let Some(row) = stray_text(levels, &counts) {
         let problem = "is not a plain number, in a column of numbers; correct it or leave the \
                        cell empty, or name the column with --categorical or --ignore";
         return Err(table.bad_cell(column, row, problem));
     }
-    if distinct > 1 && levels.names.iter().all(|name| is_date(name)) {
-        return Ok(Role::Dropped(Reason::Date));
+    let varied =
+        (distinct > FEW && distinct * 2 > present) || (distinct >= 8 && distinct == table.rows());
+    if (varied || distinct > MOST_CATEGORIES) && holds_phrases(levels) {
+        return Ok(text_role(column));
     }
-    if (distinct > FEW && distinct * 2 > present) || (distinct >= 8 && distinct == table.rows()) {
-        let words: usize = levels.names.iter().map(|name| name.split_whitespace().count()).sum();
-        let phrases = words >= 3 * distinct;
-        return Ok(Role::Dropped(if phrases { Reason::FreeText } else { Reason::Identifier }));
+    if varied {
+        return Ok(Role::Dropped(Reason::Identifier));
     }
     Ok(category_role(column))
 }
@@ -66,7 +74,7 @@ pub(super) fn text_role(table: &Table, column: &Column, levels: &Levels) -> Resu
 fn stray_text(levels: &Levels, counts: &[usize]) -> Option<usize> {
     let read = |name: &String| {
         // A few values such as `36 months` are categories, and many are measurements.
-        let many = counts.len() > FEW && !is_date(name);
+        let many = counts.len() > FEW;
         let with_unit = name.rsplit_once(' ').filter(|(_, unit)| many && unit.len() <= 7);
         let mut texts = [name.as_str()].into_iter().chain(with_unit.map(|(number, _)| number));
         texts.find_map(|text| formatted_number(text, '.').or_else(|| formatted_number(text, ',')))
@@ -93,37 +101,6 @@ fn stray_text(levels: &Levels, counts: &[usize]) -> Option<usize> {
     };
     let odd: Vec<_> = levels.names.iter().zip(&numbers).map(odd).collect();
     levels.spread(&odd, false).iter().position(|&odd| odd)
-}
-
-/// Whether text is a date or a time of day in one of the usual spellings.
-fn is_date(text: &str) -> bool {
-    const MONTHS: [&str; 12] = [
-        "january",
-        "february",
-        "march",
-        "april",
-        "may",
-        "june",
-        "july",
-        "august",
-        "september",
-        "october",
-        "november",
-        "december",
-    ];
-    let text = text.to_lowercase();
-    let runs = |keep: fn(char) -> bool| text.split(move |c| !keep(c)).filter(|run| !run.is_empty());
-    let is_month = |word: &str| word.len() >= 3 && MONTHS.iter().any(|m| m.starts_with(word));
-    let filler = ["t", "z", "am", "pm", "utc", "gmt", "st", "nd", "rd", "th"];
-    if !runs(char::is_alphabetic).all(|word| is_month(word) || filler.contains(&word)) {
-        return false;
-    }
-    let lengths: Vec<_> = runs(|c| c.is_ascii_digit()).map(str::len).collect();
-    match lengths[..] {
-        [1 | 2 | 4, 1 | 2 | 4, ..] if runs(char::is_alphabetic).any(is_month) => true,
-        [4, 1 | 2, 1 | 2, ..] | [1 | 2, 1 | 2, 2 | 4, ..] => text.contains(['-', '/', '.', ':']),
-        _ => false,
-    }
 }
 
 fn is_named_as_identifier(name: &str) -> bool {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Field, Kind, Role, Schema};
+use super::text::Counts;
+use super::{Field, Kind, Role, Schema, days_in};
 use crate::data::cell::{counted, listed, quoted};
 use crate::data::{Column, Features, Labels, Row, Table};
 use crate::error::ensure;
@@ -35,6 +36,7 @@ enum Input {
     Value(Vec<f64>),
     /// The feature that is 1, counted from the column's first.
     OneHot(Vec<Option<u32>>),
+    Words(Counts),
 }
 
 impl Schema {
@@ -70,8 +72,11 @@ impl Encoded {
         let (mut inputs, mut warnings, mut start) = (Vec::new(), Vec::new(), 0);
         for (Field { role, .. }, column) in used().filter_map(|(f, c)| Some((f, (*c)?))) {
             let input = match role {
-                Role::Category { levels, missing } => {
-                    let codes = categories(table, column, levels, *missing, strict, &mut warnings)?;
+                Role::Date { .. } | Role::Time => Input::Value(days_in(table, column, role)?),
+                Role::Text { words } => Input::Words(Counts::new(column, words)),
+                Role::Category { levels, missing, pooled } => {
+                    let known = (levels, &pooled[..]);
+                    let codes = categories(table, column, known, *missing, strict, &mut warnings)?;
                     if role.width() < levels.names().len() {
                         // Halfway is as far from one of two categories as from the other.
                         Input::Value(codes.iter().map(|c| c.map_or(0.5, f64::from)).collect())
@@ -85,10 +90,15 @@ impl Encoded {
             start += role.width();
         }
         let encoded = Self::from_rows(schema.clone(), table.rows(), start, |row, entries| {
-            entries.extend(inputs.iter().filter_map(|(start, input)| match input {
-                Input::Value(values) => Some((*start, values[row])),
-                Input::OneHot(codes) => codes[row].map(|code| (start + code as usize, 1.0)),
-            }));
+            for (start, input) in &inputs {
+                let at = |feature: u32| start + feature as usize;
+                match input {
+                    Input::Value(values) => entries.push((*start, values[row])),
+                    Input::OneHot(codes) => entries.extend(codes[row].map(|code| (at(code), 1.0))),
+                    Input::Words(counts) => entries
+                        .extend(counts.row(row).iter().map(|&(word, n)| (at(word), f64::from(n)))),
+                }
+            }
         });
         Ok(Self { warnings, ..encoded })
     }
@@ -216,17 +226,24 @@ impl Encoded {
     }
 }
 
-/// Each row's category. A blank is the one after the last if training had blanks.
+/// The category that each text is a spelling of, for a column of categories.
+pub fn category_codes(role: &Role, texts: &[String]) -> Vec<Option<u32>> {
+    let Role::Category { levels, pooled, .. } = role else { return Vec::new() };
+    levels.codes_with(pooled, texts)
+}
+
+/// Each row's category. A blank is the one after the last if training had blanks. A new category
+/// joins the pooled ones if there are any.
 fn categories(
     table: &Table,
     column: &Column,
-    known: &Labels,
+    (known, pooled): (&Labels, &[String]),
     blank_is_known: bool,
     strict: bool,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Option<u32>>> {
     let levels = column.levels();
-    let of_level = known.codes_of(&levels);
+    let of_level = known.codes_with(pooled, &levels.names);
     let blank = blank_is_known.then_some(known.names().len() as u32);
     let mut codes = levels.spread(&of_level, blank);
     let mut unknown = Vec::new();
@@ -239,9 +256,12 @@ fn categories(
         let problem = format!("is not a category of the training data, which had {known}");
         return Err(table.bad_cell(column, first, &problem));
     }
+    let other = (known.names().len() as u32).checked_sub(1).filter(|_| !pooled.is_empty());
+    unknown.iter().for_each(|&row| codes[row] = other);
+    let what = if other.is_some() { "one of the rare ones" } else { "unknown" };
     let (name, place, cell) = (quoted(column.name()), table.place(first), column.cell(first));
     let before = format!("column {name} has a category that the training data lacked in ");
-    let after = format!(", and it is treated as unknown (the first: {place}, {})", quoted(&cell));
+    let after = format!(", and it is treated as {what} (the first: {place}, {})", quoted(&cell));
     warnings.push(Warning::about_rows(before, unknown.len(), after));
     Ok(codes)
 }

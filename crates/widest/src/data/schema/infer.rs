@@ -1,7 +1,9 @@
 //! Works out a table's schema from its content.
 
-use super::content::{FEW, category_role, identifies, number_role, text_role};
+use super::content::{FEW, MOST_CATEGORIES, category_role, guessed_role, identifies, number_role};
+use super::dates::{date_role, holds_dates};
 use super::roles::matched;
+use super::text::text_role;
 use super::{Field, Kind, Reason, Role, Roles, Schema, without_unlabelled};
 use crate::data::cell::quoted;
 use crate::data::class_limit::check_class_count;
@@ -54,17 +56,23 @@ impl Schema {
     ) -> Result<Self> {
         let categorical = matched(table, &roles.categorical)?;
         let numeric = matched(table, &roles.numeric)?;
+        let (date, text) = (matched(table, &roles.date)?, matched(table, &roles.text)?);
+        let most = roles.max_categories.unwrap_or(MOST_CATEGORIES);
+        ensure!(most >= 2, Parameter, "a column must keep 2 categories or more, not {most}");
         let alone = given.iter().filter(|role| role.is_none()).count() == 1;
         let (mut fields, mut warnings) = (Vec::new(), Vec::new());
         for (at, (column, given)) in table.columns().iter().zip(given).enumerate() {
             let mut role = match (given, &column.values) {
                 (Some(role), _) => role,
                 _ if numeric[at] => number_role(&table.finite_numbers(column)?),
+                _ if date[at] => date_role(table, column)?,
+                _ if text[at] => text_role(column),
                 _ if categorical[at] || column.categorical => category_role(column),
-                (_, Values::Text(levels)) => text_role(table, column, levels)?,
+                (_, Values::Text(levels)) => guessed_role(table, column, levels)?,
                 (_, Values::Numbers(numbers)) if !alone && identifies(table, at, numbers) => {
                     Role::Dropped(Reason::Identifier)
                 }
+                _ if holds_dates(column) => date_role(table, column)?,
                 _ => number_role(&table.finite_numbers(column)?),
             };
             let labels = match &mut role {
@@ -74,6 +82,9 @@ impl Schema {
                 _ => None,
             };
             warnings.extend(labels.and_then(|labels| labels.merge_lookalikes(column)));
+            if let Role::Category { levels, pooled, .. } = &mut role {
+                *pooled = levels.pool(column, most);
+            }
             fields.push(Field { name: column.name().into(), role });
         }
 
@@ -158,7 +169,8 @@ fn classes(table: &Table, target: &Column) -> Result<Labels> {
 #[derive(Clone, Copy)]
 struct Profile {
     nonzero: usize,
-    indicator: bool,
+    /// `Dense` for any number, until the numbers are judged together.
+    kind: Kind,
 }
 
 fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
@@ -168,7 +180,12 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
             (Role::Number | Role::Binary, Some(all)) => all.iter().filter(|&&n| n != 0.0).count(),
             _ => table.rows().div_ceil(role.width().max(1)),
         };
-        let profile = Profile { nonzero, indicator: *role != Role::Number };
+        let kind = match role {
+            Role::Binary | Role::Category { .. } => Kind::Indicator,
+            Role::Text { .. } => Kind::Word,
+            _ => Kind::Dense,
+        };
+        let profile = Profile { nonzero, kind };
         profiles.extend(std::iter::repeat_n(profile, role.width()));
     }
     if profiles.is_empty() {
@@ -178,7 +195,7 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
         });
         let (title, dropped) = (table.title(), dropped.take(6).collect::<String>());
         return Err(Error::Input(format!(
-            "{title} has no numbers or categories to learn from beside its target{dropped}"
+            "{title} has no column to learn from beside its target{dropped}"
         )));
     }
     Ok(profiles)
@@ -193,11 +210,13 @@ fn sparse_profiles(table: &Table, features: &Features) -> Result<(usize, Vec<Pro
         "{title} has the feature index {highest}, and the limit is {MAX_SPARSE_INDEX}; number \
          the features without gaps"
     );
-    let mut profiles = vec![Profile { nonzero: 0, indicator: true }; features.columns()];
+    let mut profiles = vec![Profile { nonzero: 0, kind: Kind::Indicator }; features.columns()];
     for row in 0..features.rows() {
         features.row(row).for_each_nonzero(|column, value| {
             profiles[column].nonzero += 1;
-            profiles[column].indicator &= value == 1.0;
+            if value != 1.0 {
+                profiles[column].kind = Kind::Dense;
+            }
         });
     }
     ensure!(profiles.iter().any(|p| p.nonzero > 0), Input, "{title} has labels but no features");
@@ -206,19 +225,23 @@ fn sparse_profiles(table: &Table, features: &Features) -> Result<(usize, Vec<Pro
 }
 
 /// Each feature's kind, and whether rows are stored sparsely. The numbers are judged together:
-/// centring only the commonest words of a text would let them swamp the rest.
+/// centring only the commonest words of a text would let them swamp the rest. Free text has
+/// no say in that, and always makes the rows sparse.
 fn layout(profiles: &[Profile], rows: usize) -> (Vec<Kind>, bool) {
     let share = |nonzero: usize, columns: usize| nonzero as f64 / (rows * columns.max(1)) as f64;
-    let all: usize = profiles.iter().map(|profile| profile.nonzero).sum();
-    let numbers = || profiles.iter().filter(|profile| !profile.indicator);
+    let plain = || profiles.iter().filter(|profile| profile.kind != Kind::Word);
+    let has_text = plain().count() < profiles.len();
+    let all: usize = plain().map(|profile| profile.nonzero).sum();
+    let numbers = || profiles.iter().filter(|profile| profile.kind == Kind::Dense);
     let (count, nonzero) = (numbers().count(), numbers().map(|p| p.nonzero).sum::<usize>());
-    let among_sparse = share(all, profiles.len()) < SPARSE_SHARE;
+    let among_sparse = share(all, plain().count()) < SPARSE_SHARE;
     let sparse_numbers = share(nonzero, count) < if among_sparse { 0.5 } else { SPARSE_SHARE };
     let number = if sparse_numbers { Kind::Sparse } else { Kind::Dense };
-    let kinds = profiles.iter().map(|p| if p.indicator { Kind::Indicator } else { number });
+    let kinds = profiles.iter().map(|p| if p.kind == Kind::Dense { number } else { p.kind });
     let stored = if sparse_numbers { all } else { all - nonzero + count * rows };
     (
         kinds.collect(),
-        profiles.len() >= SPARSE_WIDTH && share(stored, profiles.len()) < SPARSE_SHARE,
+        has_text
+            || (profiles.len() >= SPARSE_WIDTH && share(stored, profiles.len()) < SPARSE_SHARE),
     )
 }

@@ -1,9 +1,11 @@
 //! What each column of a training table is, and how a later table's columns match them.
 
 mod content;
+mod dates;
 mod encode;
 mod infer;
 mod roles;
+mod text;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -11,9 +13,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use dates::NO_DATES;
+pub(crate) use dates::days_in;
 pub(crate) use encode::Cells;
-pub use encode::Encoded;
+pub use encode::{Encoded, category_codes};
 pub use roles::{Reason, Role, Roles};
+pub use text::WORD_ENDS;
 
 use super::cell::{counted, listed, quoted};
 use super::table::name_key;
@@ -57,6 +62,8 @@ pub(crate) enum Kind {
     Dense = 1,
     /// A number that is nearly always zero.
     Sparse = 2,
+    /// How often a word occurs.
+    Word = 3,
 }
 
 impl Schema {
@@ -111,7 +118,10 @@ impl Schema {
         let mut names = Vec::new();
         for Field { name, role } in &self.fields {
             match role {
-                Role::Category { levels, missing } => {
+                Role::Text { words } => {
+                    names.extend(words.iter().map(|word| format!("{name}:{word}")))
+                }
+                Role::Category { levels, missing, .. } => {
                     let blank = missing.then_some("(missing)");
                     let all: Vec<_> = levels.names().iter().map(|l| &**l).chain(blank).collect();
                     let used = &all[all.len() - role.width()..];
@@ -263,7 +273,7 @@ impl Stored for Schema {
     }
 
     fn from_record(mut record: Record) -> Result<Self> {
-        let known = [Kind::Indicator, Kind::Dense, Kind::Sparse];
+        let known = [Kind::Indicator, Kind::Dense, Kind::Sparse, Kind::Word];
         let kinds = record.take_array::<u32>("kinds")?;
         let kinds: Option<_> =
             kinds.iter().map(|&kind| known.get(kind as usize).copied()).collect();
@@ -281,6 +291,7 @@ impl Stored for Schema {
             Some(first) => first <= 1 && schema.fields.len() <= 1,
             None => widths.sum::<usize>() == schema.width(),
         };
+        let fits = fits && (schema.sparse || !schema.kinds.contains(&Kind::Word));
         let targeted = schema.field_with(&Role::Target).is_some();
         let usable = schema.width() > 0 && (targeted || schema.classes.names().is_empty());
         ensure!(fits && usable, Model, "its columns and features do not agree");

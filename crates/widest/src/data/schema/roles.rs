@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Labels, Table};
+use crate::data::{DateOrder, Labels, Table};
 use crate::{Error, Result};
 
 /// The columns that a user has given a part. Everything else is inferred.
@@ -23,6 +23,13 @@ pub struct Roles {
     pub categorical: Vec<String>,
     /// Patterns for columns to use as numbers, even if they look like identifiers.
     pub numeric: Vec<String>,
+    /// Patterns for columns to use as dates or times.
+    pub date: Vec<String>,
+    /// Patterns for columns to use as free text.
+    pub text: Vec<String>,
+    /// The most categories that a column keeps, by default 100. If it has more, the rarest are
+    /// pooled as the last one.
+    pub max_categories: Option<usize>,
 }
 
 /// The part that a column plays.
@@ -47,6 +54,23 @@ pub enum Role {
         levels: Labels,
         /// Whether having no value is one more category.
         missing: bool,
+        /// The rare values that the last category, `(other)`, stands for, if any were pooled.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pooled: Vec<String>,
+    },
+    /// A feature that is a date, with or without a time, in days since 1970.
+    #[non_exhaustive]
+    Date {
+        /// The order of day, month and year, if the column needed one.
+        order: Option<DateOrder>,
+    },
+    /// A feature that is a time of day, in days since midnight.
+    Time,
+    /// Free text, with a feature for each word.
+    #[non_exhaustive]
+    Text {
+        /// The words, in lower case and sorted.
+        words: Vec<String>,
     },
     /// Not used.
     Dropped(Reason),
@@ -65,9 +89,9 @@ pub enum Reason {
     Constant,
     /// It names or numbers the rows.
     Identifier,
-    /// It holds phrases, most of them different.
+    /// It holds free text, which earlier versions left out of their models.
     FreeText,
-    /// It holds dates or times.
+    /// It holds dates or times, which earlier versions left out of their models.
     Date,
 }
 
@@ -86,11 +110,13 @@ impl std::fmt::Display for Reason {
 
 impl Role {
     /// The number of features that the column becomes. Two categories need only one.
-    pub(crate) fn width(&self) -> usize {
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
         match self {
-            Self::Number | Self::Binary => 1,
-            Self::Category { levels, missing: false } if levels.names().len() == 2 => 1,
-            Self::Category { levels, missing } => levels.names().len() + usize::from(*missing),
+            Self::Number | Self::Binary | Self::Date { .. } | Self::Time => 1,
+            Self::Text { words } => words.len(),
+            Self::Category { levels, missing: false, .. } if levels.names().len() == 2 => 1,
+            Self::Category { levels, missing, .. } => levels.names().len() + usize::from(*missing),
             _ => 0,
         }
     }
