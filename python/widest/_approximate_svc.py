@@ -9,6 +9,7 @@ from . import _native
 from ._base import Classifier
 from ._inputs import Array, imported
 from ._model import fitted
+from ._to_sklearn import of_estimator
 
 
 class ApproximateSVC(Classifier):
@@ -72,6 +73,10 @@ class ApproximateSVC(Classifier):
         self.verbose = verbose
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def to_sklearn(self) -> Any:
+        """The same fitted model as scikit-learn's `Nystroem` and `LinearSVC` in a pipeline."""
+        return of_estimator(self)
 
     @fitted
     def components_(self) -> Any:

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ._base import Classifier
 from ._inputs import Array
 from ._model import fitted
+from ._to_sklearn import of_estimator
 
 
 class LinearClassifier(Classifier):
     """A classifier whose scores are `X @ coef_.T + intercept_`."""
+
+    def to_sklearn(self) -> Any:
+        """The same fitted model as scikit-learn's estimator, for converters and explainers."""
+        return of_estimator(self)
 
     @fitted
     def coef_(self) -> Array:

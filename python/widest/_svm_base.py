@@ -14,6 +14,7 @@ from . import _native
 from ._base import Classifier, Estimator
 from ._inputs import Array, csr, imported, packed, shape_of
 from ._model import fitted
+from ._to_sklearn import of_estimator
 
 if TYPE_CHECKING:
     from ._native import Rows
@@ -30,6 +31,10 @@ class KernelMachine(Estimator):
     kernel: Kernel
     cache_size: float
     shape_fit_: tuple[int, ...]
+
+    def to_sklearn(self) -> Any:
+        """The same fitted model as scikit-learn's estimator, for converters and explainers."""
+        return of_estimator(self)
 
     def _settings(self) -> dict[str, Any]:
         settings = super()._settings()

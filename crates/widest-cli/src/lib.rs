@@ -47,7 +47,7 @@ enum Command {
     Compare(commands::Compare),
     Score(commands::Score),
     Inspect(commands::Inspect),
-    Export(libsvm::Export),
+    Export(commands::Export),
     /// LIBSVM's svm-train, with its arguments and files
     SvmTrain(libsvm::Arguments),
     /// LIBSVM's svm-predict

@@ -19,6 +19,8 @@ mod json;
 pub mod libsvm;
 mod limits;
 mod names;
+#[doc(hidden)]
+pub mod onnx;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod reader;

@@ -61,6 +61,11 @@ pub(crate) struct Model {
 }
 
 impl Model {
+    /// A model whose cost is not known, so that every prediction can be interrupted.
+    pub(crate) fn of_unknown_size(model: AnyModel) -> Self {
+        Self { model, size: BRIEF_PRODUCTS }
+    }
+
     /// Runs `answer` on the rows, starting no thread if they are few.
     pub(crate) fn query<R: Send>(
         &self,

@@ -11,6 +11,7 @@ from .._inputs import Array
 from .._model import warn
 from . import options as keywords
 from .options import EvaluateOptions, FilePath, PredictOptions
+from .pipeline import as_pipeline
 from .results import Assessment, Result
 from .tables import to_table, typed_labels
 
@@ -104,6 +105,17 @@ class TableModel(Result):
     def save(self, path: FilePath) -> None:
         """Writes the model file, which `widest.load` and the command read."""
         self._native.save(path)
+
+    def export(self, path: FilePath, format: str = "onnx") -> None:
+        """Writes the model with its preparation and decision rule, as `widest export` does."""
+        if format != "onnx":
+            raise ValueError(f"format cannot be {format!r}; it takes 'onnx'")
+        self._native.export_onnx(path)
+
+    def to_sklearn(self) -> Any:
+        """An SVM or a linear model as a fitted scikit-learn pipeline: this model's preparation,
+        and then scikit-learn's own estimator."""
+        return as_pipeline(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (self._native.to_bytes(),)

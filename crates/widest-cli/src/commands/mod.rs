@@ -3,6 +3,7 @@
 
 pub(crate) mod compare;
 mod evaluate;
+mod export;
 mod inspect;
 mod models;
 mod predict;
@@ -11,6 +12,7 @@ mod train;
 
 pub(crate) use compare::Compare;
 pub(crate) use evaluate::Evaluate;
+pub(crate) use export::Export;
 pub(crate) use inspect::Inspect;
 pub(crate) use predict::Predict;
 pub(crate) use score::Score;

@@ -1,9 +1,9 @@
-//! `widest export`.
+//! `widest export --format libsvm`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use widest::Error;
-use widest::data::{Labels, Role};
+use widest::data::{Field, Labels, Role};
 use widest::internal::quoted;
 use widest::models::svm::{Kernel, SvmModel};
 use widest::prepare::Pipeline;
@@ -14,84 +14,67 @@ use super::train::class_label;
 use crate::failure::{Failure, Outcome};
 use crate::output;
 
-/// Write a saved SVM in LIBSVM's format
-#[derive(clap::Args)]
-pub(crate) struct Export {
-    /// A model that `widest train` saved
-    model: PathBuf,
-    /// The format to write
-    #[arg(long, value_enum)]
-    format: Format,
-    /// The file to write. If the model scales its features, FILE.range is written too
-    #[arg(long, value_name = "FILE")]
-    out: PathBuf,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// For svm-predict, with ranges for svm-scale -r
-    Libsvm,
-}
-
 fn refusal(cause: impl std::fmt::Display) -> Failure {
     Error::Input(format!("LIBSVM's files cannot express this model: {cause}")).into()
 }
 
-impl Export {
-    pub(crate) fn run(self) -> Outcome {
-        let Format::Libsvm = self.format;
-        let saved = TableModel::load(&self.model)?;
-        let (pipeline, rule) = (saved.encoder().pipeline(), &saved.summary().rule);
-        let machine = saved.model().downcast::<SvmModel>().ok_or_else(|| {
-            refusal(format_args!("it is '{}'; train with --model svm", saved.model().name()))
-        })?;
-        let parts = machine.parts().clone();
-        if matches!(parts.kernel, Kernel::Precomputed) {
-            return Err(refusal("its kernel is precomputed; train it with svm-train -t 4"));
-        }
-        if rule.threshold.is_some() || rule.costs.is_some() {
-            return Err(refusal("it decides by a threshold or by costs; train it without them"));
-        }
-        check_preparation(pipeline)?;
-        let first_index = pipeline.schema().first_index().unwrap_or(1);
-        let ranges = ranges(pipeline, first_index)?;
-        let mut range_file = self.out.clone().into_os_string();
-        range_file.push(".range");
-        let range_file = PathBuf::from(range_file);
-        let outputs = [&*self.out, &range_file];
-        output::check_paths(&outputs[..1 + usize::from(ranges.is_some())], &[&self.model])?;
-
-        let (numbers, renumbered) = numbered(pipeline.schema().classes());
-        let labels = parts.classes.iter().map(|&class| numbers[class as usize]).collect();
-        let flag = if parts.sigmoids.is_empty() { "" } else { "-b 1 " };
-        let model = Model { parts, labels, first_index, serials: Vec::new() };
-        output::to_file(&self.out, |out| model.write(out))?;
-
-        let (out, mut data) = (self.out.display(), "DATA");
-        let mut lines = vec![format!("Wrote {out}. To predict as widest does:")];
-        if let Some(ranges) = ranges {
-            output::to_file(&range_file, |out| ranges.write(out))?;
-            lines[0] = format!("Wrote {out} and {out}.range. To predict as widest does:");
-            lines.push(format!("  svm-scale -r {out}.range DATA > DATA.scaled"));
-            data = "DATA.scaled";
-        }
-        lines.push(format!("  svm-predict {flag}{data} {out} PREDICTIONS"));
-        if pipeline.schema().first_index().is_none() {
-            lines.push(legend("Features", &pipeline.feature_names()));
-        }
-        if renumbered {
-            lines.push(legend("Labels", pipeline.schema().classes().names()));
-        }
-        output::print(lines.join("\n"))
+/// Writes the model that came from the file `source` to `path`.
+pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome {
+    let (pipeline, rule) = (saved.encoder().pipeline(), &saved.summary().rule);
+    let machine = saved.model().downcast::<SvmModel>().ok_or_else(|| {
+        refusal(format_args!("it is '{}'; train with --model svm", saved.model().name()))
+    })?;
+    let parts = machine.parts().clone();
+    if matches!(parts.kernel, Kernel::Precomputed) {
+        return Err(refusal("its kernel is precomputed; train it with svm-train -t 4"));
     }
+    if rule.threshold.is_some() || rule.costs.is_some() {
+        return Err(refusal("it decides by a threshold or by costs; train it without them"));
+    }
+    check_preparation(pipeline)?;
+    let first_index = pipeline.schema().first_index().unwrap_or(1);
+    let ranges = ranges(pipeline, first_index)?;
+    let mut range_file = path.as_os_str().to_owned();
+    range_file.push(".range");
+    let range_file = PathBuf::from(range_file);
+    let outputs = [path, &range_file];
+    output::check_paths(&outputs[..1 + usize::from(ranges.is_some())], &[source])?;
+
+    let (numbers, renumbered) = numbered(pipeline.schema().classes());
+    let labels = parts.classes.iter().map(|&class| numbers[class as usize]).collect();
+    let flag = if parts.sigmoids.is_empty() { "" } else { "-b 1 " };
+    let model = Model { parts, labels, first_index, serials: Vec::new() };
+    output::to_file(path, |out| model.write(out))?;
+
+    let (out, mut data) = (path.display(), "DATA");
+    let mut lines = vec![format!("Wrote {out}. To predict as widest does:")];
+    if let Some(ranges) = ranges {
+        output::to_file(&range_file, |out| ranges.write(out))?;
+        lines[0] = format!("Wrote {out} and {out}.range. To predict as widest does:");
+        lines.push(format!("  svm-scale -r {out}.range DATA > DATA.scaled"));
+        data = "DATA.scaled";
+    }
+    lines.push(format!("  svm-predict {flag}{data} {out} PREDICTIONS"));
+    if pipeline.schema().first_index().is_none() {
+        lines.push(legend("Features", &pipeline.feature_names()));
+    }
+    if renumbered {
+        lines.push(legend("Labels", pipeline.schema().classes().names()));
+    }
+    output::print(lines.join("\n"))
 }
 
 fn check_preparation(pipeline: &Pipeline) -> Outcome {
     let mut fields = pipeline.schema().fields().iter();
-    if let Some(field) = fields.find(|field| matches!(field.role, Role::Category { .. })) {
-        let name = quoted(&field.name);
+    let encoded = |field: &Field| match field.role {
+        Role::Category { .. } => Some(("categories", quoted(&field.name))),
+        Role::Date { .. } | Role::Time => Some(("dates or times", quoted(&field.name))),
+        Role::Text { .. } => Some(("words", quoted(&field.name))),
+        _ => None,
+    };
+    if let Some((what, name)) = fields.find_map(encoded) {
         return Err(refusal(format_args!(
-            "it encodes the categories of column {name}; train on numbers alone (see --ignore)"
+            "it encodes the {what} of column {name}; train on numbers alone (see --ignore)"
         )));
     }
     if let Some(name) = pipeline.imputed().first() {

@@ -11,7 +11,7 @@ use widest::data::Table;
 use widest::{Error, Features};
 
 pub(crate) use arguments::Arguments;
-pub(crate) use export::Export;
+pub(crate) use export::export;
 pub(crate) use predict::run as predict;
 pub(crate) use scale::run as scale;
 pub(crate) use train::run as train;

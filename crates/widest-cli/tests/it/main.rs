@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod comparing;
+mod exporting;
 mod folder;
 #[cfg(unix)]
 mod large_jobs;

@@ -135,7 +135,7 @@ pub(crate) fn outline(tables: GivenTables, keywords: &Bound<'_, PyDict>) -> PyRe
 
 /// The preparation that was fitted on a training table.
 #[pyclass(frozen, module = "widest._native")]
-pub(crate) struct Encoder(workflow::Encoder);
+pub(crate) struct Encoder(pub(super) workflow::Encoder);
 
 #[pymethods]
 impl Encoder {

@@ -7,12 +7,14 @@ use pyo3::types::{PyBytes, PyDict};
 use widest::data::{Labels, ValueType};
 use widest::workflow::{self, Training};
 
+use super::comparison::Encoder;
 use super::findings::Found;
 use super::options::{GivenTables, options};
 use super::{Findings, Recipe};
 use crate::arrays::{Answers, answers};
 use crate::control::Control;
 use crate::error::{exception, warning_list};
+use crate::model::Model;
 use crate::table::{Schema, Table};
 
 #[pyfunction]
@@ -66,6 +68,22 @@ impl TableModel {
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         Ok(PyBytes::new(py, &py.detach(|| self.0.to_bytes()).map_err(exception)?))
+    }
+
+    fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        let write = || {
+            let bytes = widest_formats::onnx::export(&self.0)?.bytes;
+            widest::internal::write_atomically(&path, |file| file.write_all(&bytes))
+        };
+        py.detach(write).map_err(exception)
+    }
+
+    fn encoder(&self) -> Encoder {
+        Encoder(self.0.encoder().clone())
+    }
+
+    fn model(&self) -> Model {
+        Model::of_unknown_size(self.0.model().clone())
     }
 
     fn labels(&self) -> (Vec<String>, &'static str) {

@@ -1,0 +1,137 @@
+"""Fitted models as scikit-learn's own estimators, for the tools that know only those."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import sklearn.linear_model
+import sklearn.svm
+from sklearn.kernel_approximation import Nystroem
+from sklearn.pipeline import Pipeline
+
+from . import _native
+from ._inputs import Array, imported
+from ._model import Model
+
+_KERNEL_MACHINES = {
+    "svm": sklearn.svm.SVC,
+    "nu-svm": sklearn.svm.NuSVC,
+    "svr": sklearn.svm.SVR,
+    "nu-svr": sklearn.svm.NuSVR,
+    "one-class-svm": sklearn.svm.OneClassSVM,
+}
+_LINEAR_MODELS = {
+    "linear-svm": sklearn.svm.LinearSVC,
+    "logistic": sklearn.linear_model.LogisticRegression,
+    "perceptron": sklearn.linear_model.Perceptron,
+}
+
+
+def of_estimator(estimator: Any) -> Any:
+    """The twin of one of our estimators."""
+    model, state = estimator._fitted(), vars(estimator)
+    parameters = estimator.get_params(deep=False)
+    twin = of_model(estimator._model_name, model, parameters, state.get("classes_"))
+    first = twin[0] if isinstance(twin, Pipeline) else twin
+    for name in state.keys() & {"n_features_in_", "feature_names_in_", "shape_fit_"}:
+        setattr(first, name, copy.copy(state[name]))
+    if "_kernel_rows" in state:
+        twin._BaseLibSVM__Xfit = state["_kernel_rows"]
+    return twin
+
+
+def of_model(name: str, model: Model, parameters: Mapping[str, Any], classes: Array | None) -> Any:
+    """A fitted scikit-learn estimator that has its own copy of the model's numbers."""
+    if name in _KERNEL_MACHINES:
+        return _kernel_machine(_unfitted(_KERNEL_MACHINES[name], parameters), model, classes)
+    if name == "approximate-svm":
+        return _approximate_machine(model, parameters, classes)
+    if name not in _LINEAR_MODELS:
+        raise TypeError(f"to_sklearn is for SVMs and linear models, not {name}: export it as ONNX")
+    twin = _unfitted(_LINEAR_MODELS[name], parameters)
+    _set_weights(twin, model.arrays["weights"], model.arrays["intercepts"], classes)
+    steps = int(model.facts["iterations"])
+    twin.n_iter_ = np.array([steps], np.int32) if name == "logistic" else steps
+    if parameters.get("alpha") is not None and name == "logistic":
+        twin.C = 1 / parameters["alpha"] if parameters["alpha"] else math.inf
+    return twin
+
+
+def _unfitted(kind: Any, parameters: Mapping[str, Any]) -> Any:
+    """Where scikit-learn has no such parameter, or we mean our own default, its default stays."""
+    twin = kind()
+    shared = parameters.keys() & twin.get_params().keys()
+    kept = {name for name in shared if parameters[name] is not None or name in ("penalty", "tol")}
+    return twin.set_params(**{name: parameters[name] for name in kept - {"probability", "n_jobs"}})
+
+
+def _set_weights(twin: Any, weights: Array, intercepts: Array, classes: Array | None) -> None:
+    twin.coef_, twin.intercept_ = weights.copy(), intercepts.copy()
+    twin.classes_, twin.n_features_in_ = copy.copy(classes), weights.shape[1]
+
+
+def _approximate_machine(model: Model, parameters: Mapping[str, Any], classes: Array | None) -> Any:
+    """The coefficients already hold the map's normalisation, so the map gives kernel values."""
+    landmarks = imported(_native.landmarks(model.native)).astype(np.float64)
+    rank, width = landmarks.shape
+    shape = {name: parameters[name] for name in ("kernel", "degree", "coef0")}
+    kernel_map = Nystroem(gamma=model.facts["gamma"], n_components=rank, **shape)
+    kernel_map.components_, kernel_map.normalization_ = landmarks, np.eye(rank)
+    kernel_map.n_features_in_, kernel_map._n_features_out = width, rank
+    linear = _unfitted(sklearn.svm.LinearSVC, parameters)
+    _set_weights(linear, model.arrays["coefficients"], model.arrays["intercepts"], classes)
+    return Pipeline([("nystroem", kernel_map), ("linearsvc", linear)])
+
+
+def _kernel_machine(twin: Any, model: Model, classes: Array | None) -> Any:
+    arrays, facts = model.arrays, model.facts
+    stored = _native.support_vectors(model.native)
+    vectors = np.empty((0, 0)) if stored is None else imported(stored).astype(np.float64)
+    coefficients, intercepts = arrays["coefficients"].copy(), arrays["intercepts"].copy()
+    sigmoids = np.array(_native.sigmoids(model.native)).reshape(-1, 2)
+    steps = arrays["iterations"].astype(np.int32)
+
+    twin._sparse = scipy.sparse.issparse(vectors)
+    if twin._sparse:
+        vectors, coefficients = _as_libsvm_reads(vectors), _as_libsvm_reads(coefficients)
+    twin.support_, twin.support_vectors_ = arrays["support_rows"].astype(np.int32), vectors
+    twin.dual_coef_, twin.intercept_ = coefficients, intercepts
+    twin._probA, twin._probB = sigmoids[:, 0].copy(), sigmoids[:, 1].copy()
+    twin._gamma = float(facts.get("gamma") or 0.0)
+    twin.gamma = twin._gamma or twin.gamma
+    twin.fit_status_, twin._num_iter = int(not facts["converged"]), steps
+    twin.shape_fit_ = (len(twin.support_), vectors.shape[1])
+    twin._effective_probability = bool(len(sigmoids))
+    if len(sigmoids):
+        twin.probability = True
+
+    if classes is None:
+        twin._n_support, twin.n_iter_ = np.full(2, len(twin.support_), np.int32), int(steps[0])
+    else:
+        # LIBSVM has no place for a class that had no weight in training.
+        present = _native.present_classes(model.native)
+        twin.classes_, twin.class_weight_ = classes[present], arrays["class_weights"][present]
+        twin._n_support, twin.n_iter_ = arrays["support_counts"].astype(np.int32), steps
+    # LIBSVM's score for two classes is positive for the first.
+    sign = -1.0 if classes is not None and len(twin.classes_) == 2 else 1.0
+    twin._dual_coef_, twin._intercept_ = sign * coefficients, sign * intercepts
+    if isinstance(twin, sklearn.svm.OneClassSVM):
+        twin.offset_ = -intercepts
+    return twin
+
+
+def _as_libsvm_reads(matrix: Any) -> Any:
+    """Sparse rows with 32-bit indices. A dense matrix keeps its zeros, as coefficients must."""
+    if scipy.sparse.issparse(matrix):
+        values, columns, starts = matrix.data, matrix.indices, matrix.indptr
+    else:
+        rows, width = matrix.shape
+        values, columns = matrix.ravel(), np.tile(np.arange(width), rows)
+        starts = np.arange(rows + 1) * width
+    parts = values, columns.astype(np.int32), starts.astype(np.int32)
+    return scipy.sparse.csr_array(parts, shape=matrix.shape)

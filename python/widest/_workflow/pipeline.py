@@ -1,0 +1,87 @@
+"""A table model as a scikit-learn pipeline."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
+
+from .._inputs import Array, imported
+from .._model import Model, warn
+from .._to_sklearn import of_model
+from .tables import to_table
+
+if TYPE_CHECKING:
+    from .model import TableModel
+
+
+class Preparation(TransformerMixin, BaseEstimator):
+    """Turns a raw table into the features of `model`, as a dense array unless `sparse`."""
+
+    def __init__(self, model: TableModel, sparse: bool) -> None:
+        self.model = model
+        self.sparse = sparse
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learns nothing: the preparation was fitted with the model."""
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The features of each row."""
+        native = self.model._native
+        exported, notes = native.encoder().features(to_table(X, {}, schema=native.schema()))
+        warn(notes, stacklevel=2)
+        features = imported(exported)
+        if not scipy.sparse.issparse(features):
+            return features
+        # scikit-learn takes no features that training lacked.
+        features = features[:, : self.model._facts["features"]]
+        return features if self.sparse else features.toarray()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The features' names, such as `age` or `colour=red`."""
+        return np.array(self.model.inspect()["feature_names"], object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+def as_pipeline(model: TableModel) -> Pipeline:
+    facts = model.inspect()
+    parameters = {name: _as_parameter(value) for name, value in facts["parameters"].items()}
+    if isinstance(weights := parameters.get("class_weight"), list):
+        parameters["class_weight"] = dict(zip(model.classes_.tolist(), weights, strict=True))
+    twin = of_model(model.name, Model(model._native.model()), parameters, model.classes_)
+    if not isinstance(twin, Pipeline):
+        twin.n_features_in_ = facts["features"]
+    if parameters.get("kernel") == "precomputed":
+        twin.shape_fit_ = (facts["features"],) * 2
+    preparation = Preparation(model, getattr(twin, "_sparse", True))
+
+    rule = facts["rule"]
+    if rule["threshold"] is not None:
+        positive = model.classes_[facts["classes"].index(rule["positive"])]
+        frozen, positive = FrozenEstimator(twin), np.asarray(positive).item()
+        twin = FixedThresholdClassifier(frozen, threshold=rule["threshold"], pos_label=positive)
+        twin.estimator_ = frozen
+    elif rule["costs"] is not None and hasattr(twin, "predict_proba") and len(model.classes_) > 2:
+        warnings.warn(
+            "scikit-learn's predict knows no costs: for this model's labels, multiply "
+            f"predict_proba by {rule['costs']} and take the largest",
+            stacklevel=3,
+        )
+    return Pipeline([("prepare", preparation), ("model", twin)])
+
+
+def _as_parameter(value: Any) -> Any:
+    """JSON has no infinity, and does not tell 3 from 3.0."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return math.inf if value == "inf" else value
