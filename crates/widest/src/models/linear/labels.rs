@@ -27,7 +27,6 @@ impl Labels {
     pub(crate) fn of_raw(data: &Examples, settings: &Settings) -> Result<Self> {
         let (codes, count) = data.classes()?;
         ensure!(data.features().columns() > 0, Input, "the data has no feature columns");
-        data.features().check_plain()?;
         let mut totals = vec![0.0; count];
         codes.iter().enumerate().for_each(|(row, &code)| totals[code as usize] += data.weight(row));
         let class_weights = class_weights(settings, &totals)?;
