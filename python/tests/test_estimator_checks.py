@@ -23,6 +23,8 @@ ESTIMATORS = [
     widest.MLPClassifier(hidden_layer_sizes=(20,), solver="lbfgs", alpha=1.0),
     widest.MLPClassifier(hidden_layer_sizes=(20,), learning_rate_init=0.01),
     widest.Perceptron(),
+    widest.KNeighborsClassifier(),
+    widest.KNeighborsClassifier(weights="gaussian", metric="lda"),
     widest.PolynomialLift(),
     widest.SquaredNormLift(),
 ]

@@ -19,6 +19,7 @@ _HOMES = {
     "LinearSVC": "svm",
     "LogisticRegression": "linear_model",
     "Perceptron": "linear_model",
+    "KNeighborsClassifier": "neighbors",
     "MLPClassifier": "neural_network",
     "GridSearchCV": "model_selection",
     "RaceSearchCV": "model_selection",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from .model_selection import cross_val_predict as cross_val_predict
     from .model_selection import cross_val_score as cross_val_score
     from .model_selection import cross_validate as cross_validate
+    from .neighbors import KNeighborsClassifier as KNeighborsClassifier
     from .neural_network import MLPClassifier as MLPClassifier
     from .preprocessing import PolynomialLift as PolynomialLift
     from .preprocessing import SquaredNormLift as SquaredNormLift

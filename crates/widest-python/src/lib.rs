@@ -9,6 +9,7 @@ mod error;
 mod lift;
 mod metrics;
 mod model;
+mod neighbors;
 mod svm;
 mod sweep;
 mod table;
@@ -29,6 +30,8 @@ mod _native {
     use crate::metrics::{Predictions, corrected_t_test, evaluate, five_by_two, holm, paired_test};
     #[pymodule_export]
     use crate::model::{Learner, Model, parameter_names};
+    #[pymodule_export]
+    use crate::neighbors::nearest;
     #[pymodule_export]
     use crate::svm::{landmarks, pair_scores, present_classes, sigmoids, support_vectors};
     #[pymodule_export]

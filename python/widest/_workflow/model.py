@@ -6,6 +6,8 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from .. import _native
 from .._inputs import Array
 from .._model import warn
@@ -72,6 +74,22 @@ class TableModel(Result):
 
     def _schema_for(self, data: Any) -> _native.Schema | None:
         return self._native.schema() if isinstance(data, str | os.PathLike) else None
+
+    def neighbors(
+        self, data: Any, n_neighbors: int | None = None, **options: Unpack[PredictOptions]
+    ) -> dict[str, Array]:
+        """For a knn model, each row's nearest training rows: by default as many as vote.
+
+        `row` (from 0, in the training table), `class` and `distance` each have a row for each row
+        of `data`, with the nearest first. Distances are between prepared features.
+        """
+        if n_neighbors is not None and n_neighbors < 1:
+            raise ValueError(f"n_neighbors must be 1 or more, not {n_neighbors}")
+        chosen = keywords.engine_options(options, PredictOptions, data)
+        table = to_table(data, options, schema=self._schema_for(data))
+        with keywords.control("neighbors", options) as control:
+            distances, rows, codes = self._native.neighbors(table, n_neighbors, chosen, control)
+        return {"row": rows.view(np.intp), "class": self.classes_.take(codes), "distance": distances}
 
     def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
         chosen = keywords.engine_options(options, PredictOptions, data)

@@ -15,6 +15,7 @@ use crate::arrays::{Answers, answers};
 use crate::control::Control;
 use crate::error::{exception, warning_list};
 use crate::model::Model;
+use crate::neighbors;
 use crate::table::{Schema, Table};
 
 #[pyfunction]
@@ -103,6 +104,17 @@ impl TableModel {
         let (py, options) = (keywords.py(), options(keywords)?);
         let found = control.run(py, |cx| self.0.predict(&table.0, &options, cx))?;
         Ok((answers(py, found.prediction)?, warning_list(&found.warnings).into_pyobject(py)?))
+    }
+
+    fn neighbors<'py>(
+        &self,
+        table: &Table,
+        count: Option<usize>,
+        keywords: &Bound<'py, PyDict>,
+        control: Control,
+    ) -> PyResult<neighbors::Found<'py>> {
+        let (py, options) = (keywords.py(), options(keywords)?);
+        neighbors::found(py, control.run(py, |cx| self.0.neighbors(&table.0, count, &options, cx))?)
     }
 
     fn evaluate(

@@ -57,6 +57,7 @@ catalog! {
     "mlp": crate::models::neural::Mlp, classifies: true, "a multilayer neural network";
     "tree": crate::models::trees::DecisionTree, classifies: true, "a decision tree, whose rules can be read";
     "forest": crate::models::trees::RandomForest, classifies: true, "a random forest: many trees that vote";
+    "knn": crate::models::neighbors::Knn, classifies: true, "nearest neighbours: the most similar training rows vote";
     "kmeans": crate::models::cluster::KMeans, classifies: false, "k-means: each row belongs to its nearest centre";
     "mixture": crate::models::cluster::Mixture, classifies: false, "a mixture of Gaussians, by expectation maximisation";
 }

@@ -3,7 +3,7 @@
 //! A distance from norms and a dot product cancels where the norms are large. So rows are centred,
 //! and what comes out is a *floor*: never above the true squared distance, and below it by at most
 //! the two rows' `doubts`. Callers rule out most pairs by their floors, and settle the rest from
-//! differences in `f64`.
+//! differences in `f64`. Manhattan distances are bounded in the same way.
 
 use std::ops::Range;
 
@@ -13,6 +13,7 @@ use super::space::Layout;
 use super::{Kernel, Space};
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::compute::vector::dot;
+use crate::data::Row;
 use crate::{Error, Features, Result};
 
 /// The rows that suffice to find a centre.
@@ -26,6 +27,7 @@ const LEAST_DOUBT: f32 = 1e-30;
 pub(crate) struct Distances {
     space: Space,
     level: Level,
+    manhattan: bool,
 }
 
 /// Rows in that layout, which are known by their positions here.
@@ -38,6 +40,7 @@ pub(crate) struct Placed {
 /// Rows packed one to a SIMD lane.
 pub(crate) struct Targets {
     panels: Panels<f32>,
+    manhattan: bool,
 }
 
 impl Distances {
@@ -57,10 +60,15 @@ impl Distances {
             let sample = Vec::from_iter(rows.iter().copied().step_by(rows.len() / SAMPLE));
             let space = space(&sample)?;
             if matches!(space.layout, Layout::Dense { .. }) {
-                return Ok(Self { space, level });
+                return Ok(Self { space, level, manhattan: false });
             }
         }
-        Ok(Self { space: space(rows)?, level })
+        Ok(Self { space: space(rows)?, level, manhattan: false })
+    }
+
+    /// Makes [`Targets::floors`] bound Manhattan distances.
+    pub(crate) fn manhattan(self) -> Self {
+        Self { manhattan: true, ..self }
     }
 
     /// Multiply-adds for one distance, roughly.
@@ -86,20 +94,43 @@ impl Distances {
                 Rows::Sparse(rows) => rows.all(point).len(),
                 _ => self.space.width,
             };
+            let mut magnitude = *norm;
+            if self.manhattan {
+                let row = features.row(rows[point as usize]);
+                (*norm, magnitude) = self.sizes(row, &points.rows, point as usize);
+            }
             // Each term rounds once in the product and once in the norm.
-            let error = (terms + 8) as f32 * f32::EPSILON * *norm + LEAST_DOUBT;
-            let in_range = *norm < OUT_OF_RANGE;
+            let error = (terms + 8) as f32 * f32::EPSILON * magnitude + LEAST_DOUBT;
+            let in_range = magnitude < OUT_OF_RANGE;
             doubts.push(if in_range { 2.0 * error } else { f32::INFINITY });
             *norm = if in_range { *norm - error } else { f32::NAN };
         }
         Placed { points, doubts }
     }
 
+    /// The sum of a row's sizes, as [`Panels::overlaps`] means them, and of their magnitudes.
+    fn sizes(&self, row: Row, placed: &Rows<f32>, point: usize) -> (f32, f32) {
+        let (mut signed, mut magnitudes, mut others) = (0.0, 0.0, 0.0);
+        if let Rows::Dense { width, values } = placed {
+            for &value in &values[point * width..][..*width] {
+                (signed, magnitudes) =
+                    (signed + f64::from(value), magnitudes + f64::from(value.abs()));
+            }
+        }
+        let dense = self.is_dense();
+        row.for_each_nonzero(|column, value| {
+            if !dense || self.space.slot(column).is_none() {
+                others += value.abs();
+            }
+        });
+        ((signed + others) as f32, (magnitudes + others) as f32)
+    }
+
     /// Puts the rows `ids` of `placed` in lanes 0, 1, 2 …
     pub(crate) fn pack(&self, placed: &Placed, ids: &[u32]) -> Targets {
         let mut panels = Panels::new(&placed.points, ids, &self.space, &Kernel::Linear, self.level);
         panels.norms[ids.len()..].fill(f32::INFINITY);
-        Targets { panels }
+        Targets { panels, manhattan: self.manhattan }
     }
 }
 
@@ -132,7 +163,10 @@ impl Targets {
     /// Writes a row of `lanes.len()` floors to `out` for each of `ids`, best a multiple of six.
     /// `lanes` is one of [`Self::chunks`], or all lanes. No floor is negative or NaN.
     pub(crate) fn floors(&self, from: &Placed, ids: &[u32], lanes: Range<usize>, out: &mut [f32]) {
-        self.panels.products(&from.points, ids, lanes.clone(), out);
+        match self.manhattan {
+            true => self.panels.overlaps(&from.points, ids, lanes.clone(), out),
+            false => self.panels.products(&from.points, ids, lanes.clone(), out),
+        }
         let others = &self.panels.norms[lanes];
         dispatch!(self.panels.level, |simd| {
             let (zero, minus_two) = (f32::splat(simd, 0.0), f32::splat(simd, -2.0));

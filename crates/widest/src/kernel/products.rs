@@ -10,6 +10,35 @@ use super::panels::{DENSE_VECTORS, Panels, Rest, SPARSE_VECTORS};
 use super::points::{Points, Rows, SparseRows, spread_out};
 use crate::compute::simd::{Real, Simd, dispatch};
 
+/// What a pair of values adds to a sum.
+const PRODUCT: u8 = 0;
+const SQUARED_DIFFERENCE: u8 = 1;
+const OVERLAP: u8 = 2;
+
+impl Panels<f32> {
+    /// Like [`Self::products`], with the terms m of |a − b| = size(a) + size(b) − 2m. In dense rows
+    /// a value's size is itself and m the smaller. In sparse rows, where a zero must add nothing,
+    /// it is its magnitude, and m the smaller of those if the signs agree.
+    pub(super) fn overlaps(
+        &self,
+        points: &Points<f32>,
+        ids: &[u32],
+        lanes: Range<usize>,
+        out: &mut [f32],
+    ) {
+        let panels = &self.values[lanes.start * self.depth..lanes.end * self.depth];
+        match &points.rows {
+            Rows::Dense { width, values } => {
+                dispatch!(self.level, |simd| dense::<f32, _, 4, OVERLAP>(
+                    simd, values, *width, ids, panels, out
+                ));
+            }
+            Rows::Sparse(rows) => self.sparse::<OVERLAP>(rows, ids, lanes, out),
+            Rows::Untouched { .. } => unreachable!("a space of distances"),
+        }
+    }
+}
+
 impl<T: Real> Panels<T> {
     /// Writes a row of `lanes.len()` products to `out` for each of `ids`.
     pub(super) fn products(
@@ -22,19 +51,16 @@ impl<T: Real> Panels<T> {
         let panels = &self.values[lanes.start * self.depth..lanes.end * self.depth];
         match &points.rows {
             Rows::Dense { width, values } if self.differences => {
-                dispatch!(self.level, |simd| dense::<T, _, 4, true>(
+                dispatch!(self.level, |simd| dense::<T, _, 4, SQUARED_DIFFERENCE>(
                     simd, values, *width, ids, panels, out
                 ));
             }
             Rows::Dense { width, values } => {
-                dispatch!(self.level, |simd| dense::<T, _, 6, false>(
+                dispatch!(self.level, |simd| dense::<T, _, 6, PRODUCT>(
                     simd, values, *width, ids, panels, out
                 ));
             }
-            Rows::Sparse(rows) => {
-                dispatch!(self.level, |simd| frequent(simd, rows, ids, panels, lanes.len(), out));
-                self.add_rare(rows, ids, lanes, out);
-            }
+            Rows::Sparse(rows) => self.sparse::<PRODUCT>(rows, ids, lanes, out),
             Rows::Untouched { features, rows } => {
                 for (&id, out) in ids.iter().zip(out.chunks_exact_mut(lanes.len())) {
                     let row = rows[id as usize];
@@ -58,7 +84,16 @@ impl<T: Real> Panels<T> {
         }
     }
 
-    fn add_rare(&self, rows: &SparseRows<T>, ids: &[u32], lanes: Range<usize>, out: &mut [T]) {
+    fn sparse<const TERM: u8>(
+        &self,
+        rows: &SparseRows<T>,
+        ids: &[u32],
+        lanes: Range<usize>,
+        out: &mut [T],
+    ) {
+        let (panels, count) =
+            (&self.values[lanes.start * self.depth..lanes.end * self.depth], lanes.len());
+        dispatch!(self.level, |simd| frequent::<T, _, TERM>(simd, rows, ids, panels, count, out));
         let Rest::Postings { starts, entries } = &self.rest else { return };
         for (&id, out) in ids.iter().zip(out.chunks_exact_mut(lanes.len())) {
             for &(slot, value) in rows.rare(id) {
@@ -70,7 +105,14 @@ impl<T: Real> Panels<T> {
                 }
                 for &(lane, other) in list {
                     let Some(sum) = out.get_mut(lane as usize - lanes.start) else { break };
-                    *sum += value * other;
+                    *sum += match TERM {
+                        OVERLAP => {
+                            let (size, along) =
+                                (value.widen().abs(), value.widen().signum() * other.widen());
+                            T::narrow(along.max(0.0).min(size))
+                        }
+                        _ => value * other,
+                    };
                 }
             }
         }
@@ -78,7 +120,7 @@ impl<T: Real> Panels<T> {
 }
 
 #[inline(always)]
-fn dense<T: Real, S: Simd, const ROWS: usize, const DIFFERENCES: bool>(
+fn dense<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     simd: S,
     values: &[T],
     width: usize,
@@ -90,16 +132,10 @@ fn dense<T: Real, S: Simd, const ROWS: usize, const DIFFERENCES: bool>(
     for (ids, out) in ids.chunks(ROWS).zip(out.chunks_mut(ROWS * count)) {
         let row = |at: usize| &values[ids[at] as usize * width..][..width];
         if ids.len() == ROWS {
-            dense_rows::<T, S, ROWS, DIFFERENCES>(
-                simd,
-                std::array::from_fn(row),
-                panels,
-                count,
-                out,
-            );
+            dense_rows::<T, S, ROWS, TERM>(simd, std::array::from_fn(row), panels, count, out);
         } else {
             for (at, out) in out.chunks_mut(count).enumerate().take(ids.len()) {
-                dense_rows::<T, S, 1, DIFFERENCES>(simd, [row(at)], panels, count, out);
+                dense_rows::<T, S, 1, TERM>(simd, [row(at)], panels, count, out);
             }
         }
     }
@@ -107,7 +143,7 @@ fn dense<T: Real, S: Simd, const ROWS: usize, const DIFFERENCES: bool>(
 
 /// A register tile of `ROWS` points by one panel, for each panel.
 #[inline(always)]
-fn dense_rows<T: Real, S: Simd, const ROWS: usize, const DIFFERENCES: bool>(
+fn dense_rows<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     simd: S,
     mut rows: [&[T]; ROWS],
     panels: &[T],
@@ -126,11 +162,15 @@ fn dense_rows<T: Real, S: Simd, const ROWS: usize, const DIFFERENCES: bool>(
             for row in 0..ROWS {
                 let value = T::splat(simd, rows[row][slot]);
                 for part in 0..DENSE_VECTORS {
-                    sums[row][part] = if DIFFERENCES {
-                        let difference = T::minus(simd, value, line[part]);
-                        T::fma(simd, difference, difference, sums[row][part])
-                    } else {
-                        T::fma(simd, value, line[part], sums[row][part])
+                    sums[row][part] = match TERM {
+                        SQUARED_DIFFERENCE => {
+                            let difference = T::minus(simd, value, line[part]);
+                            T::fma(simd, difference, difference, sums[row][part])
+                        }
+                        OVERLAP => {
+                            T::plus(simd, T::smaller(simd, value, line[part]), sums[row][part])
+                        }
+                        _ => T::fma(simd, value, line[part], sums[row][part]),
                     };
                 }
             }
@@ -146,7 +186,7 @@ fn dense_rows<T: Real, S: Simd, const ROWS: usize, const DIFFERENCES: bool>(
 
 /// Runs down each point's frequent entries, with SIMD across a panel.
 #[inline(always)]
-fn frequent<T: Real, S: Simd>(
+fn frequent<T: Real, S: Simd, const TERM: u8>(
     simd: S,
     rows: &SparseRows<T>,
     ids: &[u32],
@@ -161,10 +201,21 @@ fn frequent<T: Real, S: Simd>(
         for (at, &id) in ids.iter().enumerate() {
             let mut sums = [T::splat(simd, T::ZERO); SPARSE_VECTORS];
             for &(slot, value) in rows.frequent(id) {
-                let (line, value) =
-                    (&panel[slot as usize * across..][..across], T::splat(simd, value));
+                let line = &panel[slot as usize * across..][..across];
+                // An overlap is the other value, held between zero and this one, with this sign.
+                let (factor, low, high) = match TERM {
+                    OVERLAP if value < T::ZERO => (-T::ONE, value, T::ZERO),
+                    OVERLAP => (T::ONE, T::ZERO, value),
+                    _ => (value, value, value),
+                };
+                let (factor, low, high) =
+                    (T::splat(simd, factor), T::splat(simd, low), T::splat(simd, high));
                 for (part, sum) in sums.iter_mut().enumerate() {
-                    *sum = T::fma(simd, value, T::load(simd, &line[part * lanes..]), *sum);
+                    let mut other = T::load(simd, &line[part * lanes..]);
+                    if TERM == OVERLAP {
+                        other = T::larger(simd, low, T::smaller(simd, other, high));
+                    }
+                    *sum = T::fma(simd, factor, other, *sum);
                 }
             }
             let out = &mut out[at * count + first..][..across];

@@ -35,6 +35,8 @@ pub(crate) enum Range {
     Sizes,
     /// One number for each class, none negative.
     Weights,
+    /// The finite cells of a square matrix, row after row.
+    Square,
 }
 
 impl Range {
@@ -54,6 +56,10 @@ impl Range {
             (Self::Sizes, Value::Number(n)) => whole(*n, 1),
             (Self::Sizes, Value::List(list)) => list.iter().all(|&n| whole(n, 1)),
             (Self::Weights, Value::List(list)) => list.iter().all(|n| n.is_finite() && *n >= 0.0),
+            (Self::Square, Value::List(list)) => {
+                let square = !list.is_empty() && list.len().isqrt().pow(2) == list.len();
+                square && list.iter().all(|n| n.is_finite())
+            }
             _ => false,
         }
     }
@@ -74,6 +80,7 @@ impl Range {
             Self::Words(words) => words.join(", "),
             Self::Sizes => "sizes such as 128x64".into(),
             Self::Weights => "a weight for each class, such as 1x5".into(),
+            Self::Square => "a square matrix row after row, such as 2x0x0x1".into(),
         }
     }
 }

@@ -6,6 +6,7 @@ mod builders;
 pub mod approximate;
 pub mod cluster;
 pub mod linear;
+pub mod neighbors;
 pub mod neural;
 pub mod svm;
 pub mod trees;

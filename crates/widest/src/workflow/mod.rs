@@ -8,6 +8,7 @@ mod encoder;
 mod insights;
 mod job;
 mod model;
+mod neighbors;
 mod options;
 mod paired;
 mod plan;

@@ -28,6 +28,8 @@ pub struct TableModel {
     pub(super) model: AnyModel,
     pub(super) parameters: Parameters,
     pub(super) summary: Summary,
+    /// Where the training table had rows without a label, if the model names its rows.
+    pub(super) gaps: Vec<usize>,
 }
 
 /// As its [`Summary`].
@@ -191,6 +193,9 @@ impl TableModel {
         record.put_part("preparation", self.encoder.to_record()?);
         record.put("parameters", &self.parameters);
         record.put("summary", &self.summary);
+        if !self.gaps.is_empty() {
+            record.put("gaps", &self.gaps);
+        }
         encode(KIND, record)
     }
 
@@ -201,6 +206,7 @@ impl TableModel {
             encoder: Encoder::from_record(record.take_part("preparation")?)?,
             parameters: record.take("parameters")?,
             summary: record.take("summary")?,
+            gaps: record.take::<Option<_>>("gaps")?.unwrap_or_default(),
             model: AnyModel::from_record(record)?,
         };
         let (Summary { data, rule, evaluation, .. }, classes) = (&model.summary, model.classes());

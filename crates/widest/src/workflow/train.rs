@@ -224,7 +224,8 @@ pub(super) fn finish(
     let parameters =
         Parameters(settings.map(|(p, value)| (p.name().into(), value.clone())).collect());
     cx.report(1.0);
-    let model = TableModel { encoder: job.encoder.clone(), model, parameters, summary };
+    let gaps = super::neighbors::gaps(&model, &job.data.positions);
+    let model = TableModel { encoder: job.encoder.clone(), model, parameters, summary, gaps };
     Ok(Training { model, search: choice.tuning, held_out, insights, seconds: 0.0 })
 }
 

@@ -9,6 +9,7 @@ mod drafts;
 mod evaluate;
 mod insights;
 mod linear;
+mod neighbors;
 mod neural;
 mod prepare;
 mod racing;

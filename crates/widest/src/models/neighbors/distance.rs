@@ -1,0 +1,108 @@
+//! The distances that decide: sums of differences in `f64`, which do not cancel.
+
+use std::cmp::Ordering;
+
+use crate::compute::simd::{Level, Real, dispatch};
+use crate::data::Row;
+
+/// Sums that agree to this share are equal, so that rounding does not settle a tie.
+const TIE: f64 = 1e-10;
+/// The squared distance that rounding can put between two unit rows of one direction.
+const UNIT_ROUNDING: f64 = 1e-28;
+
+/// What the search adds up over the columns. It ranks rows by that *sum*.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Norm {
+    /// Squared differences.
+    Euclidean,
+    /// Absolute differences.
+    Manhattan,
+    /// Squared differences of unit rows, which come to twice the cosine distance.
+    Cosine,
+}
+
+impl Norm {
+    pub(super) fn distance(self, sum: f64) -> f64 {
+        match self {
+            Self::Euclidean => sum.sqrt(),
+            Self::Manhattan => sum,
+            Self::Cosine => 0.5 * sum,
+        }
+    }
+
+    /// The largest sum that ties with this one.
+    #[inline(always)]
+    pub(super) fn reach(self, sum: f64) -> f64 {
+        sum + TIE * sum + if self == Self::Cosine { UNIT_ROUNDING } else { 0.0 }
+    }
+
+    pub(super) fn term(self, difference: f64) -> f64 {
+        if self == Self::Manhattan { term::<true>(difference) } else { term::<false>(difference) }
+    }
+
+    /// The sum between two rows. Dense ones have the same length.
+    pub(super) fn sum(self, level: Level, a: Row, b: Row) -> f64 {
+        if self == Self::Manhattan { sum::<true>(level, a, b) } else { sum::<false>(level, a, b) }
+    }
+}
+
+#[inline(always)]
+pub(super) fn term<const ABSOLUTE: bool>(difference: f64) -> f64 {
+    if ABSOLUTE { difference.abs() } else { difference * difference }
+}
+
+fn sum<const ABSOLUTE: bool>(level: Level, a: Row, b: Row) -> f64 {
+    match (a, b) {
+        (Row::Single(a), Row::Single(b)) => dense::<_, _, ABSOLUTE>(level, a, b),
+        (Row::Double(a), Row::Double(b)) => dense::<_, _, ABSOLUTE>(level, a, b),
+        (Row::Single(a), Row::Double(b)) | (Row::Double(b), Row::Single(a)) => {
+            dense::<_, _, ABSOLUTE>(level, a, b)
+        }
+        (Row::Sparse(columns, values), Row::Single(row))
+        | (Row::Single(row), Row::Sparse(columns, values)) => {
+            mixed::<_, ABSOLUTE>(columns, values, row)
+        }
+        (Row::Sparse(columns, values), Row::Double(row))
+        | (Row::Double(row), Row::Sparse(columns, values)) => {
+            mixed::<_, ABSOLUTE>(columns, values, row)
+        }
+        (Row::Sparse(left, a), Row::Sparse(right, b)) => sparse::<ABSOLUTE>((left, a), (right, b)),
+    }
+}
+
+/// The compiler vectorises it.
+fn dense<A: Real, B: Real, const ABSOLUTE: bool>(level: Level, a: &[A], b: &[B]) -> f64 {
+    let ((wide_a, tail_a), (wide_b, tail_b)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    dispatch!(level, |_simd| for (a, b) in wide_a.iter().zip(wide_b) {
+        for lane in 0..16 {
+            sums[lane] += term::<ABSOLUTE>(a[lane].widen() - b[lane].widen());
+        }
+    });
+    let tail = tail_a.iter().zip(tail_b).map(|(a, b)| term::<ABSOLUTE>(a.widen() - b.widen()));
+    sums.iter().sum::<f64>() + tail.sum::<f64>()
+}
+
+fn mixed<T: Real, const ABSOLUTE: bool>(columns: &[u32], values: &[f64], row: &[T]) -> f64 {
+    let alone = |part: &[T]| part.iter().map(|value| term::<ABSOLUTE>(value.widen())).sum::<f64>();
+    let (mut sum, mut next) = (0.0, 0);
+    for (&column, value) in columns.iter().zip(values) {
+        let column = row.len().min(column as usize);
+        sum += alone(&row[next..column]);
+        sum += term::<ABSOLUTE>(value - row.get(column).map_or(0.0, |other| other.widen()));
+        next = row.len().min(column + 1);
+    }
+    sum + alone(&row[next..])
+}
+
+fn sparse<const ABSOLUTE: bool>((left, a): (&[u32], &[f64]), (right, b): (&[u32], &[f64])) -> f64 {
+    let (mut i, mut j, mut sum) = (0, 0, 0.0);
+    while i < left.len() && j < right.len() {
+        // Which side advances is a coin toss, so it is arithmetic and not a branch.
+        let order = left[i].cmp(&right[j]);
+        let (from_a, from_b) = (order != Ordering::Greater, order != Ordering::Less);
+        sum += term::<ABSOLUTE>(a[i] * f64::from(from_a) - b[j] * f64::from(from_b));
+        (i, j) = (i + usize::from(from_a), j + usize::from(from_b));
+    }
+    sum + a[i..].iter().chain(&b[j..]).map(|&value| term::<ABSOLUTE>(value)).sum::<f64>()
+}

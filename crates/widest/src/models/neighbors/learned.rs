@@ -1,0 +1,299 @@
+//! Metrics √((x − z) A (x − z)ᵀ), found and kept as a factor P with A = P Pᵀ.
+
+use super::model::Stock;
+use super::twins::Twins;
+use crate::compute::cholesky::Cholesky;
+use crate::compute::linalg::{View, add_product, copy_row, transpose};
+use crate::compute::simd::{Level, dispatch};
+use crate::compute::vector::{add_scaled, dot};
+use crate::data::Row;
+use crate::error::ensure;
+use crate::{Context, Result};
+
+/// The matrices have this number squared of cells, and cost its cube.
+const MOST_COLUMNS: usize = 4096;
+/// A column that the others explain but for this share of its variance makes a matrix singular.
+const SINGULAR: f64 = 1e-10;
+/// The shrinkage of a singular covariance that has plenty of rows behind it.
+const LEAST_SHRINKAGE: f64 = 1e-4;
+/// The error that a given matrix may have beside a unit diagonal, such as from being `f32`.
+const GIVEN_ROUNDING: f64 = 1e-5;
+/// The rows of data, and of the covariance, in one product.
+const BLOCK: usize = 512;
+const BAND: usize = 48;
+
+/// The map x ↦ (x − centre) P.
+#[derive(Clone, Debug)]
+pub(super) struct Projection {
+    /// A point amid the rows, whose products would otherwise cancel.
+    pub(super) centre: Vec<f64>,
+    /// P, with a row for each column of the data.
+    pub(super) matrix: Vec<f64>,
+    /// Of the covariance, if P comes from one.
+    pub(super) shrinkage: Option<f64>,
+}
+
+impl Projection {
+    /// The number of columns that it maps to.
+    pub(super) fn width(&self) -> usize {
+        self.matrix.len() / self.centre.len()
+    }
+
+    /// A = P Pᵀ.
+    pub(super) fn metric_matrix(&self, level: Level) -> Vec<f64> {
+        let (size, factor) = (self.centre.len(), View::new(&self.matrix, self.width()));
+        let mut matrix = vec![0.0; size * size];
+        add_product(level, &mut matrix, size, factor, factor.transpose());
+        matrix
+    }
+}
+
+pub(super) fn check_columns(columns: usize) -> Result<()> {
+    ensure!(
+        columns <= MOST_COLUMNS,
+        Input,
+        "the data has {columns} features, and a metric with a matrix takes {MOST_COLUMNS} at most: \
+         use metric=cosine or euclidean"
+    );
+    Ok(())
+}
+
+/// Writes `row − centre`, as far as `centre` reaches.
+pub(super) fn write_centred(row: Row, centre: &[f64], out: &mut [f64]) {
+    let row = match row {
+        Row::Sparse(columns, values) => {
+            let known = columns.partition_point(|&column| (column as usize) < centre.len());
+            Row::Sparse(&columns[..known], &values[..known])
+        }
+        dense => dense,
+    };
+    copy_row(row, out);
+    out.iter_mut().zip(centre).for_each(|(out, centre)| *out -= centre);
+}
+
+/// A given A.
+pub(super) fn given(matrix: &[f64], stock: &Stock, cx: &Context) -> Result<Projection> {
+    let (columns, size) = (stock.features.columns(), matrix.len().isqrt());
+    check_columns(columns)?;
+    ensure!(
+        size == columns,
+        Parameter,
+        "metric_matrix is {size} by {size}, but the data has {columns} features"
+    );
+    let centre = Groups::new(stock, false).mean;
+    Ok(Projection { centre, matrix: factor(matrix, size, cx)?, shrinkage: None })
+}
+
+/// A = Σ⁻¹.
+pub(super) fn mahalanobis(stock: &Stock, shrink: Option<f64>, cx: &Context) -> Result<Projection> {
+    check_columns(stock.features.columns())?;
+    whitening(stock, &Groups::new(stock, false), shrink, cx)
+}
+
+/// A = S_w⁻¹ S_b S_w⁻¹ + ε S_w⁻¹.
+pub(super) fn discriminant(
+    stock: &Stock,
+    shrinkage: Option<f64>,
+    epsilon: f64,
+    cx: &Context,
+) -> Result<Projection> {
+    let size = stock.features.columns();
+    check_columns(size)?;
+    let groups = Groups::new(stock, true);
+    let within = whitening(stock, &groups, shrinkage, cx)?;
+    // With S_w⁻¹ = W Wᵀ and S_b = Mᵀ M, the factor's columns are the rows of M W Wᵀ and of √ε Wᵀ.
+    let (between, whiten) = (groups.between(), View::new(&within.matrix, size));
+    let (mut whitened, mut rows) = (vec![0.0; between.len()], vec![0.0; between.len()]);
+    add_product(cx.simd, &mut whitened, size, View::new(&between, size), whiten);
+    add_product(cx.simd, &mut rows, size, View::new(&whitened, size), whiten.transpose());
+    if epsilon > 0.0 {
+        rows.extend(transpose(&within.matrix, size).iter().map(|value| epsilon.sqrt() * value));
+    }
+    let mut projection = Projection { matrix: transpose(&rows, size), ..within };
+    let finite = projection.matrix.iter().all(|value| value.abs() < 1e150);
+    ensure!(finite, Numerical, "the lda metric overflows on this data: scale the features");
+    if projection.width() > size && size <= 256 {
+        projection.matrix = factor(&projection.metric_matrix(cx.simd), size, cx)?;
+    }
+    Ok(projection)
+}
+
+/// The means of the classes, or of all rows as one group.
+struct Groups {
+    by_class: bool,
+    shares: Vec<f64>,
+    means: Vec<Vec<f64>>,
+    mean: Vec<f64>,
+}
+
+impl Groups {
+    fn new(stock: &Stock, by_class: bool) -> Self {
+        let (size, total) = (stock.features.columns(), stock.totals.iter().sum::<f64>());
+        let totals = if by_class { stock.totals.clone() } else { vec![total] };
+        // Measured from one of the rows, a constant column has exactly its value as its mean.
+        let (mut origin, mut offset) = (vec![0.0; size], vec![0.0; size]);
+        copy_row(stock.features.row(0), &mut origin);
+        let (mut means, mut mean) = (vec![vec![0.0; size]; totals.len()], vec![0.0; size]);
+        for (row, (&code, weight)) in stock.codes.iter().zip(&stock.weights).enumerate() {
+            let group = if by_class { code as usize } else { 0 };
+            write_centred(stock.features.row(row), &origin, &mut offset);
+            let share = weight / totals[group];
+            means[group].iter_mut().zip(&offset).for_each(|(sum, value)| *sum += share * value);
+        }
+        let shares = Vec::from_iter(totals.iter().map(|part| part / total));
+        for (own, share) in means.iter().zip(&shares) {
+            mean.iter_mut().zip(own).for_each(|(sum, value)| *sum += share * value);
+        }
+        for own in means.iter_mut().chain([&mut mean]) {
+            own.iter_mut().zip(&origin).for_each(|(value, origin)| *value += origin);
+        }
+        Self { by_class, shares, means, mean }
+    }
+
+    /// A row √pᵢ (μᵢ − μ) for each group that has weight.
+    fn between(&self) -> Vec<f64> {
+        let groups = self.means.iter().zip(&self.shares).filter(|(_, share)| **share > 0.0);
+        let rows = groups.flat_map(|(own, share)| {
+            own.iter().zip(&self.mean).map(|(own, mean)| share.sqrt() * (own - mean))
+        });
+        rows.collect()
+    }
+
+    /// The covariance of the rows about their groups' means.
+    fn within(&self, stock: &Stock, cx: &Context) -> Result<Vec<f64>> {
+        let (size, total) = (self.mean.len(), stock.totals.iter().sum::<f64>());
+        let (mut matrix, mut block) = (vec![0.0; size * size], Vec::new());
+        for first in (0..stock.codes.len()).step_by(BLOCK) {
+            cx.check()?;
+            let count = BLOCK.min(stock.codes.len() - first);
+            block.resize(count * size, 0.0);
+            for (row, out) in (first..).zip(block.chunks_exact_mut(size)) {
+                let group = if self.by_class { stock.codes[row] as usize } else { 0 };
+                write_centred(stock.features.row(row), &self.means[group], out);
+                let scale = (stock.weights[row] / total).sqrt();
+                out.iter_mut().for_each(|value| *value *= scale);
+            }
+            cx.for_each_chunk(&mut matrix, BAND * size, |band, out| {
+                let (top, height) = (band * BAND, out.len() / size);
+                let own = View::strided(&block[top..], count, height, size).transpose();
+                add_product(
+                    cx.simd,
+                    out,
+                    size,
+                    own,
+                    View::strided(&block, count, top + height, size),
+                );
+            });
+        }
+        for row in 0..size {
+            (0..row).for_each(|column| matrix[column * size + row] = matrix[row * size + column]);
+        }
+        Ok(matrix)
+    }
+}
+
+/// The factor of the inverse of the covariance within `groups`. It is shrunk with the columns
+/// standardised, so that their units have no effect.
+fn whitening(
+    stock: &Stock,
+    groups: &Groups,
+    shrinkage: Option<f64>,
+    cx: &Context,
+) -> Result<Projection> {
+    let (size, between) = (groups.mean.len(), groups.between());
+    let mut matrix = groups.within(stock, cx)?;
+    let scale = |column: usize| {
+        let apart: f64 = between.iter().skip(column).step_by(size).map(|gap| gap * gap).sum();
+        let variance = matrix[column * size + column] + apart;
+        if variance > 0.0 { variance.sqrt().recip() } else { 1.0 }
+    };
+    let scales = Vec::from_iter((0..size).map(scale));
+    for (row, own) in matrix.chunks_exact_mut(size).zip(&scales) {
+        row.iter_mut().zip(&scales).for_each(|(value, other)| *value = *value * own * other);
+    }
+    let trace: f64 = matrix.iter().step_by(size + 1).sum();
+    let target = (trace / size as f64).max(1e-4);
+    let mut cholesky = Cholesky::new(cx.simd);
+    let mut factors = |shrinkage: f64| -> Result<bool> {
+        let fill = |slot: usize, row: &mut [f64]| {
+            let values = &matrix[slot * size..];
+            row.iter_mut().zip(values).for_each(|(out, value)| *out = (1.0 - shrinkage) * value);
+            row[slot] += shrinkage * target;
+        };
+        cholesky.clear();
+        for first in (0..size).step_by(BLOCK) {
+            cx.check()?;
+            if !cholesky.append(BLOCK.min(size - first), SINGULAR, &fill) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    };
+    let mut used = shrinkage.unwrap_or(0.0);
+    if !factors(used)? {
+        used = automatic_shrinkage(&matrix, trace, Twins::new(&stock.features).count());
+        ensure!(
+            shrinkage.is_none() && factors(used)?,
+            Numerical,
+            "the covariance of the features is singular: raise shrinkage, or leave it at auto"
+        );
+    }
+    let unit = |column: usize| {
+        Vec::from_iter((0..size).map(|at| if at == column { scales[column] } else { 0.0 }))
+    };
+    let mut rows = Vec::from_iter((0..size).map(unit));
+    cx.for_each_chunk(&mut rows, 16, |_, rows| {
+        if cx.check().is_ok() {
+            cholesky.solve_forward(rows);
+        }
+    });
+    cx.check()?;
+    Ok(Projection { centre: groups.mean.clone(), matrix: rows.concat(), shrinkage: Some(used) })
+}
+
+/// With plenty of rows a singular covariance is a fact about the columns, and needs the least
+/// change that inverts it. With few it is an accident of the sample, and gets the oracle
+/// approximating shrinkage of Chen, Wiesel, Eldar and Hero (2010).
+fn automatic_shrinkage(matrix: &[f64], trace: f64, rows: usize) -> f64 {
+    let (size, rows) = (matrix.len().isqrt() as f64, rows as f64);
+    let squares: f64 = matrix.iter().map(|value| value * value).sum();
+    let spread = squares - trace * trace / size;
+    if rows > 2.0 * size || spread <= 0.0 {
+        return LEAST_SHRINKAGE;
+    }
+    ((squares + trace * trace) / ((rows + 1.0) * spread)).clamp(LEAST_SHRINKAGE, 1.0)
+}
+
+/// P with A = P Pᵀ and as many columns as A's rank, by Cholesky's method with pivoting.
+fn factor(matrix: &[f64], size: usize, cx: &Context) -> Result<Vec<f64>> {
+    let diagonal = matrix.iter().step_by(size + 1);
+    let scales =
+        Vec::from_iter(diagonal.map(|&own| if own == 0.0 { 1.0 } else { own.abs().sqrt() }));
+    let scaled = |at: usize| matrix[at] / scales[at / size] / scales[at % size];
+    let mirrored = |at: usize| scaled(at % size * size + at / size);
+    let symmetric = (0..matrix.len()).all(|at| (scaled(at) - mirrored(at)).abs() <= GIVEN_ROUNDING);
+    ensure!(symmetric, Parameter, "metric_matrix must be symmetric");
+    // What the columns of P so far leave of A.
+    let mut rest = Vec::from_iter((0..matrix.len()).map(|at| scaled(at).midpoint(mirrored(at))));
+    let mut columns = Vec::new();
+    while columns.len() < matrix.len() {
+        cx.check()?;
+        let height = |at: &usize| rest[at * (size + 1)];
+        let pivot = (0..size).max_by(|a, b| height(a).total_cmp(&height(b))).unwrap_or(0);
+        let (height, row) = (height(&pivot), &rest[pivot * size..][..size]);
+        // In a semidefinite matrix no entry exceeds the largest on the diagonal.
+        if height <= 1e-13 || row.iter().any(|value| value.abs() > 2.0 * height) {
+            break;
+        }
+        let column = Vec::from_iter(row.iter().map(|value| value / height.sqrt()));
+        dispatch!(cx.simd, |simd| for (row, &own) in rest.chunks_exact_mut(size).zip(&column) {
+            add_scaled(simd, row, -own, &column);
+        });
+        columns.extend(column.iter().zip(&scales).map(|(value, scale)| value * scale));
+    }
+    let left = dispatch!(cx.simd, |simd| dot(simd, &rest, &rest)).sqrt();
+    let semidefinite = left <= GIVEN_ROUNDING * size as f64;
+    ensure!(semidefinite, Parameter, "metric_matrix must be positive semidefinite");
+    columns.resize(columns.len().max(size), 0.0);
+    Ok(transpose(&columns, size))
+}

@@ -1,0 +1,23 @@
+//! Nearest neighbours: the training rows that lie nearest to a row vote on its class.
+//!
+//! A `metric` maps rows to where distance is Euclidean or Manhattan. An `index` over the distinct
+//! rows finds the nearest exactly, by a `scan` or in a `tree`, and `vote` counts them.
+
+mod distance;
+mod index;
+mod learned;
+mod learner;
+mod metric;
+mod model;
+mod record;
+mod scan;
+mod shortlist;
+mod sweep;
+mod tree;
+mod twins;
+mod vote;
+
+pub use learner::{Algorithm, Knn, Metric, Vote};
+#[doc(hidden)]
+pub use model::KnnParts;
+pub use model::{KnnModel, Neighbors};

@@ -1,0 +1,171 @@
+//! The search in few dimensions: a k-d tree, whose leaves are measured across SIMD lanes.
+
+use super::distance::{Norm, term};
+use super::shortlist::{Hit, Shortlist};
+use crate::Features;
+use crate::compute::linalg::copy_row;
+use crate::compute::simd::{Level, dispatch};
+use crate::data::Row;
+
+/// Points in a leaf. Only the last leaf has fewer.
+const LEAF: usize = 32;
+
+pub(super) struct Tree {
+    width: usize,
+    /// The point in each place.
+    points: Vec<u32>,
+    /// Leaf by leaf, then column by column.
+    leaves: Vec<[f64; LEAF]>,
+    /// For each node and column, the lowest and the highest value. Nodes are in preorder.
+    boxes: Vec<[f64; 2]>,
+    norm: Norm,
+    level: Level,
+}
+
+/// A node, with the leaves below it. Its first child has the smaller half of them.
+#[derive(Clone, Copy)]
+struct Node {
+    index: usize,
+    first_leaf: usize,
+    leaves: usize,
+}
+
+impl Node {
+    #[inline(always)]
+    fn children(self) -> [Self; 2] {
+        let (Self { index, first_leaf, leaves }, half) = (self, self.leaves / 2);
+        [
+            Self { index: index + 1, first_leaf, leaves: half },
+            Self { index: index + 2 * half, first_leaf: first_leaf + half, leaves: leaves - half },
+        ]
+    }
+}
+
+impl Tree {
+    /// Whether a tree beats a scan. Each dimension about doubles the leaves that a query visits.
+    pub(super) fn suits(points: usize, width: usize) -> bool {
+        width <= 12 && points >= 256 << width.saturating_sub(2)
+    }
+
+    /// A tree of the given `rows` of `features`.
+    pub(super) fn new(features: &Features, rows: &[usize], norm: Norm, level: Level) -> Self {
+        let (width, count) = (features.columns(), rows.len().div_ceil(LEAF));
+        let mut values = vec![0.0; rows.len() * width];
+        for (&row, out) in rows.iter().zip(values.chunks_exact_mut(width)) {
+            copy_row(features.row(row), out);
+        }
+        let of = |point: u32| &values[point as usize * width..][..width];
+        let mut points = Vec::from_iter(0..rows.len() as u32);
+        let mut boxes = vec![[f64::INFINITY, f64::NEG_INFINITY]; (2 * count - 1) * width];
+        let mut open = vec![Node { index: 0, first_leaf: 0, leaves: count }];
+        while let Some(node) = open.pop() {
+            let end = rows.len().min((node.first_leaf + node.leaves) * LEAF);
+            let own = &mut points[node.first_leaf * LEAF..end];
+            let sides = &mut boxes[node.index * width..][..width];
+            for &point in own.iter() {
+                for ([low, high], &value) in sides.iter_mut().zip(of(point)) {
+                    *low = if value < *low { value } else { *low };
+                    *high = if value > *high { value } else { *high };
+                }
+            }
+            if node.leaves > 1 {
+                let length = |column: &usize| sides[*column][1] - sides[*column][0];
+                let longest = (0..width).max_by(|a, b| length(a).total_cmp(&length(b)));
+                let value = |point: &u32| of(*point)[longest.unwrap_or(0)];
+                let middle = node.leaves / 2 * LEAF;
+                own.select_nth_unstable_by(middle, |a, b| value(a).total_cmp(&value(b)));
+                open.extend(node.children());
+            }
+        }
+        let mut leaves = vec![[0.0; LEAF]; count * width];
+        for (leaf, points) in leaves.chunks_exact_mut(width).zip(points.chunks(LEAF)) {
+            for (lane, &point) in points.iter().enumerate() {
+                leaf.iter_mut().zip(of(point)).for_each(|(column, &value)| column[lane] = value);
+            }
+        }
+        Self { width, points, leaves, boxes, norm, level }
+    }
+
+    /// Multiply-adds for one query, roughly.
+    pub(super) fn cost(&self) -> f64 {
+        (4096 * self.width) as f64
+    }
+
+    /// Fills the list of one query with measured points.
+    pub(super) fn search(&self, row: Row, list: &mut Shortlist) {
+        // A sparse row may have columns that no training row has.
+        let (mut query, mut outside) = (vec![0.0; self.width], 0.0);
+        row.for_each_nonzero(|column, value| match query.get_mut(column) {
+            Some(cell) => *cell = value,
+            None => outside += self.norm.term(value),
+        });
+        match self.norm {
+            Norm::Manhattan => {
+                dispatch!(self.level, |_simd| self.descend::<true>(&query, outside, list))
+            }
+            _ => dispatch!(self.level, |_simd| self.descend::<false>(&query, outside, list)),
+        }
+    }
+
+    #[inline(always)]
+    fn descend<const ABSOLUTE: bool>(&self, query: &[f64], outside: f64, list: &mut Shortlist) {
+        let root = Node { index: 0, first_leaf: 0, leaves: self.points.len().div_ceil(LEAF) };
+        let mut open = Vec::with_capacity(32);
+        open.push((0.0, root));
+        while let Some((floor, node)) = open.pop() {
+            if floor > list.limit {
+                continue;
+            }
+            if node.leaves == 1 {
+                self.measure::<ABSOLUTE>(node.first_leaf, query, outside, list);
+                continue;
+            }
+            let [left, right] = node.children();
+            let left = (self.floor::<ABSOLUTE>(left, query, outside), left);
+            let right = (self.floor::<ABSOLUTE>(right, query, outside), right);
+            let (far, near) = if left.0 <= right.0 { (right, left) } else { (left, right) };
+            open.push(far);
+            open.push(near);
+        }
+    }
+
+    /// The sum to a node's box. It adds terms as a leaf does, so rounding keeps it a floor.
+    #[inline(always)]
+    fn floor<const ABSOLUTE: bool>(&self, node: Node, query: &[f64], mut sum: f64) -> f64 {
+        for (&value, &[low, high]) in query.iter().zip(&self.boxes[node.index * self.width..]) {
+            let nearest = if value < low { low } else { value };
+            sum += term::<ABSOLUTE>(value - if nearest > high { high } else { nearest });
+        }
+        sum
+    }
+
+    #[inline(always)]
+    fn measure<const ABSOLUTE: bool>(
+        &self,
+        leaf: usize,
+        query: &[f64],
+        outside: f64,
+        list: &mut Shortlist,
+    ) {
+        let mut sums = [outside; LEAF];
+        for (value, column) in query.iter().zip(&self.leaves[leaf * self.width..]) {
+            for lane in 0..LEAF {
+                sums[lane] += term::<ABSOLUTE>(value - column[lane]);
+            }
+        }
+        let (mut within, mut is_full) = (0u32, false);
+        for (lane, &sum) in sums.iter().enumerate() {
+            within |= u32::from(sum <= list.limit) << lane;
+        }
+        while within != 0 {
+            let lane = within.trailing_zeros() as usize;
+            within &= within - 1;
+            let Some(&point) = self.points.get(leaf * LEAF + lane) else { break };
+            is_full = list.add(Hit { floor: sums[lane], ceiling: sums[lane], point });
+        }
+        if is_full {
+            // Only a sum that is NaN looks unmeasured.
+            list.tighten(&|_| f64::NAN);
+        }
+    }
+}

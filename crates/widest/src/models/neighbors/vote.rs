@@ -1,0 +1,139 @@
+//! From a row's neighbours to the shares of the classes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::learn::Settings;
+use crate::{Matrix, Prediction};
+
+/// Less than this share of the wanted weight is rounding, and brings in no further neighbour.
+const ROUNDING: f64 = 1e-12;
+
+/// The weight of one class's rows at one distance.
+#[derive(Clone, Copy)]
+pub(super) struct Ballot {
+    pub(super) distance: f64,
+    pub(super) weight: f64,
+    pub(super) class: u32,
+}
+
+/// Leaves one ballot for each class among those from `start` on.
+pub(super) fn merge_by_class(ballots: &mut Vec<Ballot>, start: usize) {
+    if ballots.len() <= start + 1 {
+        return;
+    }
+    ballots[start..].sort_by_key(|ballot| ballot.class);
+    let mut last = start;
+    for at in start + 1..ballots.len() {
+        if ballots[at].class == ballots[last].class {
+            ballots[last].weight += ballots[at].weight;
+        } else {
+            last += 1;
+            ballots[last] = ballots[at];
+        }
+    }
+    ballots.truncate(last + 1);
+}
+
+/// The ballots of some rows, each row's by rising distance.
+#[derive(Default)]
+pub(super) struct Poll {
+    pub(super) ballots: Vec<Ballot>,
+    /// Where each row's ballots end.
+    pub(super) ends: Vec<usize>,
+}
+
+impl Poll {
+    pub(super) fn rows(&self) -> impl Iterator<Item = &[Ballot]> {
+        let starts = [0].into_iter().chain(self.ends.iter().copied());
+        starts.zip(&self.ends).map(|(start, &end)| &self.ballots[start..end])
+    }
+}
+
+/// Which neighbours vote, and what their votes count.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rule {
+    /// The weight of the rows that vote.
+    pub(super) count: usize,
+    pub(super) decay: Decay,
+    /// Of Gaussian votes. Without one it is the distance of the farthest voter.
+    pub(super) bandwidth: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Decay {
+    Uniform,
+    Distance,
+    Gaussian,
+}
+
+impl Rule {
+    pub(super) fn new(settings: &Settings) -> Self {
+        let decay = match settings.word("weights") {
+            "distance" => Decay::Distance,
+            "gaussian" => Decay::Gaussian,
+            _ => Decay::Uniform,
+        };
+        let count = settings.number("n_neighbors") as usize;
+        Self { count, decay, bandwidth: settings.optional_number("bandwidth") }
+    }
+
+    /// Appends the share of each class in each row's vote.
+    pub(super) fn count_poll(&self, poll: &Poll, class_weights: &[f64], shares: &mut Vec<f64>) {
+        poll.rows().for_each(|ballots| self.count_row(ballots, class_weights, shares));
+    }
+
+    /// Appends the share of each class in one row's vote.
+    pub(super) fn count_row(&self, ballots: &[Ballot], class_weights: &[f64], out: &mut Vec<f64>) {
+        let start = out.len();
+        out.resize(start + class_weights.len(), 0.0);
+        let shares = &mut out[start..];
+        // The rows that tie for the last place share what is left of it.
+        let (wanted, mut voters, mut last_tie, mut part) = (self.count as f64, 0, 0, 1.0);
+        let mut left = wanted;
+        for tie in ballots.chunk_by(|a, b| a.distance == b.distance) {
+            let weight: f64 = tie.iter().map(|ballot| ballot.weight).sum();
+            (last_tie, voters) = (voters, voters + tie.len());
+            if weight > left {
+                part = left / weight;
+            }
+            left -= weight;
+            if left <= ROUNDING * wanted {
+                break;
+            }
+        }
+        let (nearest, farthest) = (ballots[0].distance, ballots[voters - 1].distance);
+        let width = self.bandwidth.unwrap_or(farthest);
+        for (at, &Ballot { distance, weight, class }) in ballots[..voters].iter().enumerate() {
+            // Votes are relative to the nearest, so they cannot all underflow, and none overflows.
+            let strength = match self.decay {
+                Decay::Distance if distance > nearest => nearest / distance,
+                Decay::Gaussian if distance > nearest => {
+                    (-((distance - nearest) / width) * ((distance + nearest) / width)).exp()
+                }
+                _ => 1.0,
+            };
+            shares[class as usize] += strength * if at < last_tie { weight } else { part * weight };
+        }
+        shares.iter_mut().zip(class_weights).for_each(|(share, weight)| *share *= weight);
+        let total: f64 = shares.iter().sum();
+        shares.iter_mut().for_each(|share| *share /= total);
+    }
+}
+
+/// The prediction from the shares of the classes, whose weights in training were `totals`.
+pub(super) fn prediction(shares: Vec<f64>, totals: &[f64]) -> Prediction {
+    let (classes, rows) = (totals.len(), shares.len() / totals.len());
+    let mut scores = Matrix::zeros(rows, if classes == 2 { 1 } else { classes });
+    for (row, shares) in shares.chunks_exact(classes).enumerate() {
+        match scores.row_mut(row) {
+            [towards_second] => *towards_second = shares[1] - shares[0],
+            scores => {
+                for ((score, &share), &total) in scores.iter_mut().zip(shares).zip(totals) {
+                    *score = if total > 0.0 { share } else { f64::NEG_INFINITY };
+                }
+            }
+        }
+    }
+    Prediction::decide(scores, Some(Matrix::new(rows, classes, shares).expect("whole rows")))
+}
