@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use widest::Prediction;
 use widest::data::Column;
+use widest::models::neighbors::Neighbors;
 use widest::tune::HeldOut;
 
 /// Named columns, each of which writes its own cells.
@@ -67,6 +68,20 @@ impl<'a> Spreadsheet<'a> {
     pub(crate) fn add_scores(&mut self, prefix: &str, of: &'a Prediction, classes: &[String]) {
         for (at, class) in classes.iter().enumerate() {
             self.add(&format!("{prefix}_{class}"), move |row| number(score(of, row, at)));
+        }
+    }
+
+    /// Three columns for each neighbour. Rows count from 1.
+    pub(crate) fn add_neighbors(&mut self, of: &'a Neighbors, classes: &'a [String]) {
+        let count = of.distances.columns();
+        for rank in 0..count {
+            let (name, at) =
+                (format!("neighbor_{}", rank + 1), move |row: usize| row * count + rank);
+            let place = move |row| of.rows[at(row)].saturating_add(1).to_string().into();
+            let class = move |row| as_text(classes[of.classes[at(row)] as usize].as_str().into());
+            self.add(&format!("{name}_row"), place);
+            self.add(&format!("{name}_class"), class);
+            self.add(&format!("{name}_distance"), move |row| number(of.distances.row(row)[rank]));
         }
     }
 

@@ -8,6 +8,7 @@ use serde_json::{Map, json};
 use widest::data::{Column, Table};
 use widest::internal::merge_warnings;
 use widest::learn::Value;
+use widest::models::neighbors::Neighbors;
 use widest::workflow::{Options, Predictions, TableModel, Threshold};
 use widest::{Context, Warning};
 
@@ -31,6 +32,9 @@ pub(crate) struct Predict {
     /// Add a column score_<class> for each class
     #[arg(long)]
     scores: bool,
+    /// For a knn model, add the row, class and distance of the N nearest training rows
+    #[arg(long, alias = "neighbours", value_name = "N")]
+    neighbors: Option<usize>,
     /// Carry this column through
     #[arg(long, value_name = "COL")]
     keep: Vec<String>,
@@ -58,6 +62,7 @@ pub(crate) struct Predict {
 struct Batch {
     table: Table,
     found: Predictions,
+    neighbors: Option<Neighbors>,
 }
 
 /// What the batches so far add up to.
@@ -83,7 +88,12 @@ impl Predict {
                 self.terminal.watch(cx.clone(), |cx| model.predict(&table, &options, cx))?;
             totals.rows += table.rows();
             merge_warnings(&mut totals.warnings, found.warnings.clone());
-            Ok(Batch { table, found })
+            let nearest = |count| {
+                let find = |cx: &Context| model.neighbors(&table, Some(count), &options, cx);
+                self.terminal.watch(cx.clone(), find)
+            };
+            let neighbors = self.neighbors.map(nearest).transpose()?;
+            Ok(Batch { table, found, neighbors })
         });
         let mut lists = json!({});
         if self.terminal.json && self.out.is_none() {
@@ -114,8 +124,8 @@ impl Predict {
         out: &mut dyn Write,
     ) -> Outcome<std::io::Result<()>> {
         for (at, batch) in batches.enumerate() {
-            let Batch { table, found } = &batch?;
-            let sheet = self.spreadsheet(model, &self.kept(table)?, found)?;
+            let batch = &batch?;
+            let sheet = self.spreadsheet(model, &self.kept(&batch.table)?, batch)?;
             if let Err(error) = sheet.write_part(out, at == 0) {
                 return Ok(Err(error));
             }
@@ -131,7 +141,7 @@ impl Predict {
         &self,
         model: &'a TableModel,
         kept: &[&'a Column],
-        Predictions { prediction, .. }: &'a Predictions,
+        Batch { found: Predictions { prediction, .. }, neighbors, .. }: &'a Batch,
     ) -> Outcome<Spreadsheet<'a>> {
         let mut sheet = Spreadsheet::new(prediction.classes.len());
         sheet.add_labels("predicted", &prediction.classes, model.classes());
@@ -146,6 +156,7 @@ impl Predict {
         if self.scores {
             sheet.add_scores("score", prediction, model.classes());
         }
+        neighbors.iter().for_each(|nearest| sheet.add_neighbors(nearest, model.classes()));
         kept.iter().for_each(|column| sheet.add_column(column));
         match sheet.repeated_name() {
             None => Ok(sheet),
@@ -159,11 +170,11 @@ impl Predict {
     fn lists(
         &self,
         model: &TableModel,
-        Batch { table, found }: &Batch,
+        batch @ Batch { table, found, neighbors }: &Batch,
     ) -> Outcome<serde_json::Value> {
         let (classes, prediction, kept) = (model.classes(), &found.prediction, self.kept(table)?);
         // What the CSV refuses, JSON does too.
-        self.spreadsheet(model, &kept, found)?;
+        self.spreadsheet(model, &kept, batch)?;
         let rows = || 0..prediction.classes.len();
         let mut object = json!({});
         object["predicted"] = prediction.classes.iter().map(|&c| &*classes[c as usize]).collect();
@@ -174,6 +185,15 @@ impl Predict {
             let score = |row, class| json!(Value::from(spreadsheet::score(prediction, row, class)));
             let of_row = |row| Vec::from_iter((0..classes.len()).map(|class| score(row, class)));
             object["scores"] = rows().map(of_row).collect();
+        }
+        if let Some(Neighbors { distances, rows: found, classes: codes, .. }) = neighbors {
+            let (count, distances) = (distances.columns(), distances.values());
+            let one = |at: usize| {
+                let class = &classes[codes[at] as usize];
+                json!({"row": found[at].saturating_add(1), "class": class, "distance": distances[at]})
+            };
+            let of_row = |row| Vec::from_iter((row * count..(row + 1) * count).map(one));
+            object["neighbors"] = rows().map(of_row).collect();
         }
         if !kept.is_empty() {
             let cells = |column: &Column| rows().map(|row| column.cell(row)).collect();

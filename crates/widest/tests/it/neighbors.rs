@@ -171,6 +171,29 @@ fn offsets_far_clusters_and_extreme_scales_do_not_change_the_neighbours() {
 }
 
 #[test]
+fn skipping_cells_and_reading_a_sketch_lose_no_neighbour() {
+    let (hidden, cx) = (random(4700, 6, 1.0), Context::new());
+    // Few causes behind many columns, and a category among them.
+    for (columns, metric) in
+        [(20, Metric::Euclidean), (20, Metric::Manhattan), (260, Metric::Euclidean)]
+    {
+        let (mixing, noise) = (random(columns, 6, 1.0), random(4700, columns, 1.0));
+        let all = table(4700, columns, |row, column| match column {
+            0..4 => 5.0 * f64::from(row % 4 == column),
+            _ => 1e6 + dot(&hidden[row], &mixing[column]) + 0.2 * noise[row][column],
+        });
+        let (test, train) = all.split_at(520);
+        let model = || fit(&Knn::new().metric(metric), &in_turn(dense(train), 3));
+        assert_exact(&model(), train, &test[..12], &dense(test));
+        // A few queries repay no sketch.
+        let [few, many] =
+            [&test[..90], test].map(|rows| model().neighbors(&dense(rows), 7, &cx).unwrap());
+        assert!(many.rows.starts_with(&few.rows));
+        assert!(many.distances.values().starts_with(few.distances.values()));
+    }
+}
+
+#[test]
 fn a_feature_that_training_never_saw_counts_in_the_distance() {
     for (columns, filled) in [(4, 1.0), (60, 0.1)] {
         let (train, test) = (random(80, columns, filled), random(6, columns + 2, 0.9));

@@ -1,20 +1,22 @@
 //! The training rows, arranged for the search.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::distance::Norm;
 use super::metric::Geometry;
 use super::model::Stock;
-use super::scan::Scan;
+use super::scan::{Block, Scan};
 use super::shortlist::{Hit, Masses, Shortlist};
+use super::sketch::Sketch;
 use super::tree::Tree;
 use super::twins::Twins;
 use super::vote::{Ballot, merge_by_class};
 use crate::error::ensure;
 use crate::{Context, Features, Result};
 
-/// Queries that share one pass over the points, unless each is so cheap that more should.
-const BLOCK: usize = 240;
+/// Queries that a tree takes at a time.
+const TREE_BLOCK: usize = 240;
 /// Multiply-adds that repay handing work to a thread.
 const TASK_COST: f64 = 4e6;
 /// A tree holds its points densely, so it takes no more columns even when it is asked for.
@@ -32,12 +34,27 @@ pub(super) struct Index {
     pub(super) by_weight: Masses,
     pub(super) by_rows: Masses,
     norm: Norm,
-    engine: Engine,
+    tree: Option<Tree>,
+    /// Without a tree, these are made by the first search that they suit.
+    scan: OnceLock<Scan>,
+    sketch: OnceLock<Option<Sketch>>,
 }
 
-enum Engine {
-    Scan(Box<Scan>),
-    Tree(Tree),
+/// Each finds the same points, and they are measured alike.
+#[derive(Clone, Copy)]
+enum Engine<'a> {
+    Tree(&'a Tree),
+    Scan(&'a Scan),
+    Sketch(&'a Sketch),
+}
+
+/// The cell's value. It is made outside the cell, because a thread that waits for the parallel parts
+/// of that may take up other work, and come here again.
+pub(super) fn made_once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
 }
 
 /// Rows to find the neighbours of.
@@ -70,15 +87,25 @@ impl Index {
             weights.push(tallies[start..].iter().map(|ballot| ballot.weight).sum());
         }
         let width = features.columns();
-        let engine = match tree.unwrap_or_else(|| Tree::suits(firsts.len(), width)) {
-            true if width <= MOST_TREE_COLUMNS => {
-                Engine::Tree(Tree::new(features, &firsts, norm, cx.simd))
-            }
-            _ => Engine::Scan(Scan::new(features, &firsts, norm, cx)?.into()),
-        };
+        let tree = tree.unwrap_or_else(|| Tree::suits(firsts.len(), width));
+        let tree = (tree && width <= MOST_TREE_COLUMNS)
+            .then(|| Tree::new(features, &firsts, norm, cx.simd));
+        let (scan, sketch) = (OnceLock::new(), OnceLock::new());
         let by_rows = Masses::new(twins.iter().map(|rows| rows.len() as f64).collect());
         let by_weight = Masses::new(weights);
-        Ok(Self { mapped, twins, firsts, tallies, tally_starts, by_weight, by_rows, norm, engine })
+        Ok(Self {
+            mapped,
+            twins,
+            firsts,
+            tallies,
+            tally_starts,
+            by_weight,
+            by_rows,
+            norm,
+            tree,
+            scan,
+            sketch,
+        })
     }
 
     /// A point's weight in each of its classes.
@@ -106,7 +133,12 @@ impl Index {
         take: impl Fn(Range<usize>, &[Vec<Hit>]) -> R + Sync,
     ) -> Result<Vec<R>> {
         let points = self.mapped.as_ref().unwrap_or(&stock.features);
-        let (count, size) = (features.rows(), self.block(features.rows(), cx));
+        let count = features.rows();
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        let engine = self.engine(points, count, masses.points_in(wanted(0)), cx)?;
+        let size = engine.block(count, cx);
         let blocks = count.div_ceil(size);
         cx.run_jobs(blocks, usize::MAX, |block| {
             let range = block * size..count.min((block + 1) * size);
@@ -115,13 +147,19 @@ impl Index {
                 Some(mapped) => (mapped, Vec::from_iter(0..range.len())),
                 None => (features, Vec::from_iter(range.clone())),
             };
-            let sum = |row: usize, point: u32| {
-                self.norm.sum(cx.simd, queries.row(row), points.row(self.firsts[point as usize]))
+            let sum = |at: usize, point: u32| {
+                self.norm.sum(
+                    cx.simd,
+                    queries.row(rows[at]),
+                    points.row(self.firsts[point as usize]),
+                )
             };
             let list = |row: usize| Shortlist::new(masses, self.norm, wanted(row));
             let mut lists = Vec::from_iter(range.clone().map(list));
-            match &self.engine {
-                Engine::Scan(scan) => scan.search((queries, &rows), &mut lists, &sum, cx)?,
+            let own = Block { features: queries, rows: &rows, slacks: None, sum: &sum };
+            match engine {
+                Engine::Scan(scan) => scan.search(&own, &mut lists, cx)?,
+                Engine::Sketch(sketch) => sketch.search(&own, &mut lists, cx)?,
                 Engine::Tree(tree) => {
                     for (&row, list) in rows.iter().zip(&mut lists) {
                         cx.check()?;
@@ -130,8 +168,8 @@ impl Index {
                 }
             }
             let mut found = Vec::with_capacity(rows.len());
-            for ((list, row), given) in lists.into_iter().zip(rows).zip(range.clone()) {
-                let hits = list.finish(&|point| sum(row, point));
+            for (at, (list, given)) in lists.into_iter().zip(range.clone()).enumerate() {
+                let hits = list.finish(&|point| sum(at, point));
                 ensure!(
                     hits.last().is_some_and(|farthest| farthest.floor.is_finite()),
                     Numerical,
@@ -144,13 +182,40 @@ impl Index {
         })
     }
 
-    /// The number of queries in a block: fewer than usual where threads would otherwise idle.
-    fn block(&self, queries: usize, cx: &Context) -> usize {
-        let cost = match &self.engine {
-            Engine::Scan(scan) => scan.cost(),
-            Engine::Tree(tree) => tree.cost(),
+    /// The engine for this many queries, each of which wants about `count` points.
+    fn engine(
+        &self,
+        points: &Features,
+        queries: usize,
+        count: usize,
+        cx: &Context,
+    ) -> Result<Engine<'_>> {
+        if let Some(tree) = &self.tree {
+            return Ok(Engine::Tree(tree));
+        }
+        let repaid = self.sketch.get().is_some() || queries >= Sketch::LEAST_QUERIES;
+        if repaid && self.norm != Norm::Manhattan && Sketch::suits(points, self.firsts.len(), count)
+        {
+            let sketch = made_once(&self.sketch, || Sketch::new(points, &self.firsts, cx))?;
+            if let Some(sketch) = sketch {
+                return Ok(Engine::Sketch(sketch));
+            }
+        }
+        made_once(&self.scan, || Scan::new(points, &self.firsts, self.norm, cx)).map(Engine::Scan)
+    }
+}
+
+impl Engine<'_> {
+    /// The number of queries in a block: an equal share for each thread, if there is work for all.
+    fn block(self, queries: usize, cx: &Context) -> usize {
+        let (cost, best) = match self {
+            Self::Tree(tree) => (tree.cost(), TREE_BLOCK),
+            Self::Scan(scan) | Self::Sketch(Sketch { scan, .. }) => {
+                (scan.cost(), scan.block_rows())
+            }
         };
-        let least = ((TASK_COST / cost) as usize).clamp(1, 4 * BLOCK);
-        queries.div_ceil(cx.threads()).min(BLOCK).max(least).next_multiple_of(6)
+        let least = ((TASK_COST / cost) as usize).clamp(1, 1000);
+        let blocks = queries.div_ceil(best).max(1).next_multiple_of(cx.threads());
+        queries.div_ceil(blocks).max(least).next_multiple_of(6)
     }
 }

@@ -1,12 +1,12 @@
 //! Metrics √((x − z) A (x − z)ᵀ), found and kept as a factor P with A = P Pᵀ.
 
 use super::model::Stock;
+use super::projection::{Projection, write_centred};
 use super::twins::Twins;
 use crate::compute::cholesky::Cholesky;
 use crate::compute::linalg::{View, add_product, copy_row, transpose};
-use crate::compute::simd::{Level, dispatch};
+use crate::compute::simd::dispatch;
 use crate::compute::vector::{add_scaled, dot};
-use crate::data::Row;
 use crate::error::ensure;
 use crate::{Context, Result};
 
@@ -22,32 +22,6 @@ const GIVEN_ROUNDING: f64 = 1e-5;
 const BLOCK: usize = 512;
 const BAND: usize = 48;
 
-/// The map x ↦ (x − centre) P.
-#[derive(Clone, Debug)]
-pub(super) struct Projection {
-    /// A point amid the rows, whose products would otherwise cancel.
-    pub(super) centre: Vec<f64>,
-    /// P, with a row for each column of the data.
-    pub(super) matrix: Vec<f64>,
-    /// Of the covariance, if P comes from one.
-    pub(super) shrinkage: Option<f64>,
-}
-
-impl Projection {
-    /// The number of columns that it maps to.
-    pub(super) fn width(&self) -> usize {
-        self.matrix.len() / self.centre.len()
-    }
-
-    /// A = P Pᵀ.
-    pub(super) fn metric_matrix(&self, level: Level) -> Vec<f64> {
-        let (size, factor) = (self.centre.len(), View::new(&self.matrix, self.width()));
-        let mut matrix = vec![0.0; size * size];
-        add_product(level, &mut matrix, size, factor, factor.transpose());
-        matrix
-    }
-}
-
 pub(super) fn check_columns(columns: usize) -> Result<()> {
     ensure!(
         columns <= MOST_COLUMNS,
@@ -56,19 +30,6 @@ pub(super) fn check_columns(columns: usize) -> Result<()> {
          use metric=cosine or euclidean"
     );
     Ok(())
-}
-
-/// Writes `row − centre`, as far as `centre` reaches.
-pub(super) fn write_centred(row: Row, centre: &[f64], out: &mut [f64]) {
-    let row = match row {
-        Row::Sparse(columns, values) => {
-            let known = columns.partition_point(|&column| (column as usize) < centre.len());
-            Row::Sparse(&columns[..known], &values[..known])
-        }
-        dense => dense,
-    };
-    copy_row(row, out);
-    out.iter_mut().zip(centre).for_each(|(out, centre)| *out -= centre);
 }
 
 /// A given A.

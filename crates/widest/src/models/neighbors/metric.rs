@@ -3,17 +3,14 @@
 use std::ops::Range;
 
 use super::distance::Norm;
-use super::learned::{self, Projection};
+use super::learned;
 use super::model::Stock;
-use crate::compute::linalg::{View, add_product};
+use super::projection::Projection;
 use crate::compute::simd::Level;
 use crate::data::Row;
 use crate::error::ensure;
 use crate::learn::{Settings, Value};
-use crate::{Context, Error, Features, Result};
-
-/// Rows that are mapped together.
-const BLOCK: usize = 240;
+use crate::{Context, Features, Result};
 
 #[derive(Clone, Debug)]
 pub(super) enum Geometry {
@@ -79,15 +76,7 @@ impl Geometry {
         let Self::Projected(_, projection) = self else {
             return self.map_rows(features, 0..features.rows(), cx.simd);
         };
-        let width = projection.width();
-        let mut values = vec![0.0; features.rows() * width];
-        cx.for_each_chunk(&mut values, BLOCK * width, |block, out| {
-            if cx.check().is_ok() {
-                project(projection, features, block * BLOCK, out, cx.simd);
-            }
-        });
-        cx.check()?;
-        projected(values, width).map(Some)
+        projection.map_all(features, &Vec::from_iter(0..features.rows()), cx).map(Some)
     }
 
     /// Like [`Self::map`], for some rows. A row's values do not depend on the others.
@@ -100,28 +89,9 @@ impl Geometry {
         match self {
             Self::Euclidean | Self::Manhattan => Ok(None),
             Self::Cosine => unit_rows(features, rows).map(Some),
-            Self::Projected(_, projection) => {
-                let mut values = vec![0.0; rows.len() * projection.width()];
-                project(projection, features, rows.start, &mut values, level);
-                projected(values, projection.width()).map(Some)
-            }
+            Self::Projected(_, map) => map.map(features, &Vec::from_iter(rows), level).map(Some),
         }
     }
-}
-
-/// Fills `out` with the rows from `first` on. Columns that training never saw have no part in it.
-fn project(map: &Projection, features: &Features, first: usize, out: &mut [f64], level: Level) {
-    let (columns, width) = (map.centre.len(), map.width());
-    let mut centred = vec![0.0; out.len() / width * columns];
-    for (row, centred) in (first..).zip(centred.chunks_exact_mut(columns)) {
-        learned::write_centred(features.row(row), &map.centre, centred);
-    }
-    add_product(level, out, width, View::new(&centred, columns), View::new(&map.matrix, width));
-}
-
-fn projected(values: Vec<f64>, width: usize) -> Result<Features<'static>> {
-    let overflow = |_| Error::Numerical("the metric overflows on this data: scale it".into());
-    Features::dense(values, width).map_err(overflow)
 }
 
 /// Rows of length 1, behind a new first column. That is the direction of the rows that have none.

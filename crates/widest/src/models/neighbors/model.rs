@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::Vote;
-use super::index::{Index, Queries};
+use super::index::{Index, Queries, made_once};
 use super::metric::Geometry;
 use super::shortlist::Hit;
 use super::vote::{Ballot, Decay, Poll, Rule, merge_by_class, prediction};
@@ -217,12 +217,7 @@ impl KnnModel {
             Input,
             "the data has {given} features, but the model was fitted on {wanted}"
         );
-        if let Some(index) = self.index.get() {
-            return Ok(index);
-        }
-        // Built outside the cell: a thread that waits for its parallel parts may come here again.
-        let index = Index::new(&self.stock, &self.geometry, self.tree, cx)?;
-        Ok(self.index.get_or_init(|| index))
+        made_once(&self.index, || Index::new(&self.stock, &self.geometry, self.tree, cx))
     }
 
     /// What `take` makes of each block's ballots, which serve any rule of up to `count` neighbours.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::KnnModel;
-use super::learned::{Projection, check_columns};
+use super::learned::check_columns;
 use super::metric::Geometry;
 use super::model::Stock;
+use super::projection::Projection;
 use super::vote::{Decay, Rule};
 use crate::error::ensure;
 use crate::learn::{Record, Stored};

@@ -2,6 +2,9 @@
 
 use super::distance::Norm;
 
+/// Past this many hits, all are measured, which bounds a list's memory where floors tell little.
+const MOST_PENDING: usize = 1024;
+
 /// How much each point counts towards the number of neighbours that is wanted.
 pub(super) struct Masses {
     of_points: Vec<f64>,
@@ -36,8 +39,8 @@ pub(super) struct Shortlist<'a> {
     wanted: f64,
     /// A number of points that surely have the wanted mass, unless that is needlessly many.
     enough: Option<usize>,
-    /// More hits than this after pruning mean that their bounds are too loose to tell them apart.
-    crowd: usize,
+    /// About how many points are wanted.
+    count: usize,
     /// The length at which to prune again.
     room: usize,
     hits: Vec<Hit>,
@@ -51,9 +54,9 @@ impl<'a> Shortlist<'a> {
         let enough = ((wanted / masses.least).ceil() as usize).max(1);
         let enough = (enough <= 2 * usual + 64).then_some(enough);
         let count = enough.unwrap_or(usual);
-        let (crowd, room) = (2 * count + 32, 2 * count + 4);
+        let room = 2 * count + 4;
         let hits = Vec::with_capacity(room);
-        Self { masses, norm, wanted, enough, crowd, room, hits, limit: f64::INFINITY }
+        Self { masses, norm, wanted, enough, count, room, hits, limit: f64::INFINITY }
     }
 
     /// Adds a point, and says whether it is time to [`Self::tighten`].
@@ -66,8 +69,10 @@ impl<'a> Shortlist<'a> {
     /// Lowers the limit, and drops the points beyond it. `sum` measures a point.
     pub(super) fn tighten(&mut self, sum: &dyn Fn(u32) -> f64) {
         self.prune();
-        if self.hits.len() > self.crowd {
-            self.measure(sum);
+        // So many hits have bounds that are too loose to tell them apart.
+        if self.hits.len() > 2 * self.count + 32 {
+            let all = self.hits.len() > MOST_PENDING + 4 * self.count;
+            self.measure(if all { usize::MAX } else { self.count + 4 }, sum);
             self.prune();
         }
         self.room = self.hits.len() + self.hits.len() / 2 + 4;
@@ -75,17 +80,27 @@ impl<'a> Shortlist<'a> {
 
     /// The points by rising sum. Some may lie past the wanted mass.
     pub(super) fn finish(mut self, sum: &dyn Fn(u32) -> f64) -> Vec<Hit> {
+        let mut batch = self.count + 4;
         self.prune();
-        self.measure(sum);
+        while !self.measure(batch, sum) {
+            self.prune();
+            batch += batch / 2;
+        }
         self.hits.sort_unstable_by_key(|hit| (hit.floor.to_bits(), hit.point));
         self.hits
     }
 
-    fn measure(&mut self, sum: &dyn Fn(u32) -> f64) {
-        for hit in self.hits.iter_mut().filter(|hit| hit.floor != hit.ceiling) {
+    /// Measures the `most` likeliest of the hits that are not yet, and says whether that was all.
+    fn measure(&mut self, most: usize, sum: &dyn Fn(u32) -> f64) -> bool {
+        let is_open = |hit: &Hit| hit.floor < hit.ceiling;
+        let key = |hit: &Hit| if is_open(hit) { hit.floor.to_bits() } else { u64::MAX };
+        let left =
+            most < self.hits.len() && is_open(self.hits.select_nth_unstable_by_key(most, key).1);
+        for hit in self.hits.iter_mut().take(most).filter(|hit| is_open(hit)) {
             hit.floor = sum(hit.point);
             hit.ceiling = hit.floor;
         }
+        !left
     }
 
     fn prune(&mut self) {

@@ -1,5 +1,6 @@
 //! The search in few dimensions: a k-d tree, whose leaves are measured across SIMD lanes.
 
+use super::cells::beyond;
 use super::distance::{Norm, term};
 use super::shortlist::{Hit, Shortlist};
 use crate::Features;
@@ -44,7 +45,7 @@ impl Node {
 impl Tree {
     /// Whether a tree beats a scan. Each dimension about doubles the leaves that a query visits.
     pub(super) fn suits(points: usize, width: usize) -> bool {
-        width <= 12 && points >= 256 << width.saturating_sub(2)
+        width <= 8 && points >= 512 << width.saturating_sub(2)
     }
 
     /// A tree of the given `rows` of `features`.
@@ -132,9 +133,8 @@ impl Tree {
     /// The sum to a node's box. It adds terms as a leaf does, so rounding keeps it a floor.
     #[inline(always)]
     fn floor<const ABSOLUTE: bool>(&self, node: Node, query: &[f64], mut sum: f64) -> f64 {
-        for (&value, &[low, high]) in query.iter().zip(&self.boxes[node.index * self.width..]) {
-            let nearest = if value < low { low } else { value };
-            sum += term::<ABSOLUTE>(value - if nearest > high { high } else { nearest });
+        for (&value, &side) in query.iter().zip(&self.boxes[node.index * self.width..]) {
+            sum += term::<ABSOLUTE>(beyond(value, side));
         }
         sum
     }
@@ -164,8 +164,7 @@ impl Tree {
             is_full = list.add(Hit { floor: sums[lane], ceiling: sums[lane], point });
         }
         if is_full {
-            // Only a sum that is NaN looks unmeasured.
-            list.tighten(&|_| f64::NAN);
+            list.tighten(&|_| unreachable!("every hit is measured"));
         }
     }
 }
