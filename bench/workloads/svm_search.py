@@ -17,6 +17,11 @@ from .svm_answers import CACHE_MB
 GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
 # How many of our best points scikit-learn scores when its own search did not finish.
 RESCORED = 3
+TITLES = {
+    "svmguide1": "svmguide1, 3,089 × 4",
+    "spam": "spam, 3,601 × 57",
+    "satellite": "satellite, 4,435 × 36, 6 classes",
+}
 
 
 @dataclass
@@ -86,15 +91,10 @@ def check(search: Search, runs: dict[str, Runs]) -> Verdict:
 
 
 def _workloads(scales: bool) -> list[Workload]:
-    titles = {
-        "svmguide1": "svmguide1, 3,089 × 4",
-        "spam": "spam, 3,601 × 57",
-        "satellite": "satellite, 4,435 × 36, 6 classes",
-    }
     contenders = {"widest": ours, "scikit-learn": scikit_learn}
     return [
         Workload(name, title, partial(load, name, scales), contenders, check, quick=at == 0)
-        for at, (name, title) in enumerate(titles.items())
+        for at, (name, title) in enumerate(TITLES.items())
     ]
 
 

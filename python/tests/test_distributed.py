@@ -35,6 +35,7 @@ def client(tmp_path_factory):
     try:
         with Client(scheduler_file=folder / "address", timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
+            client.run(lambda: widest.GridSearchCV.__name__)  # Imports it on both at once.
             yield client
     finally:
         for process in processes:
@@ -53,7 +54,8 @@ def assert_same(found, expected):
         assert_array_equal(found[name], column, err_msg=name)
 
 
-def test_workers_get_the_data_once_and_a_kernel_at_a_time(client, blobs, tmp_path):
+@pytest.mark.parametrize("kind", [widest.GridSearchCV, widest.RaceSearchCV])
+def test_each_worker_gets_the_data_once(client, blobs, tmp_path, kind):
     class Rows(np.ndarray):
         """Notes each process that it arrives in."""
 
@@ -70,9 +72,10 @@ def test_workers_get_the_data_once_and_a_kernel_at_a_time(client, blobs, tmp_pat
         return np.mean(truth == predicted)
 
     X, y = blobs(300, classes=3)
-    search = widest.GridSearchCV(widest.SVC(), GRID, scoring=make_scorer(accuracy))
-    with joblib.parallel_config(backend="dask"):
-        found = scores(search, X.view(Rows), y)
+    search, rows = kind(widest.SVC(), GRID, scoring=make_scorer(accuracy)), X.view(Rows)
+    scatter = [rows] if kind is widest.RaceSearchCV else None
+    with joblib.parallel_config(backend="dask", scatter=scatter):
+        found = scores(search, rows, y)
     workers = {str(pid) for pid in client.run(os.getpid).values()}
     assert {path.name.split()[-1] for path in tmp_path.glob("scored by *")} == workers
     arrivals = (tmp_path / "arrivals").read_text().split()
@@ -81,18 +84,17 @@ def test_workers_get_the_data_once_and_a_kernel_at_a_time(client, blobs, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("kind", "estimator", "grid"),
+    ("estimator", "grid"),
     [
-        (widest.RaceSearchCV, widest.SVC(), GRID),
-        (widest.GridSearchCV, widest.LogisticRegression(), {"C": [0.01, 1, 100]}),
-        (widest.GridSearchCV, make_pipeline(StandardScaler(), widest.SVC()), {"svc__C": [1, 8]}),
+        (widest.LogisticRegression(), {"C": [0.01, 1, 100]}),
+        (make_pipeline(StandardScaler(), widest.SVC()), {"svc__C": [1, 8]}),
         # A sweep cannot stand in for a warm start, so these are single fits.
-        (widest.GridSearchCV, widest.LogisticRegression(), {"warm_start": [False, True]}),
+        (widest.LogisticRegression(), {"warm_start": [False, True]}),
     ],
 )
-def test_a_cluster_gives_one_machines_scores(client, blobs, kind, estimator, grid):
+def test_a_cluster_gives_one_machines_scores(client, blobs, estimator, grid):
     X, y = blobs(200)
-    search = kind(estimator, grid, cv=3, return_train_score=True)
+    search = widest.GridSearchCV(estimator, grid, cv=3, return_train_score=True)
     with joblib.parallel_config(backend="dask"):
         found = scores(search, X, y)
     assert_same(found, scores(search, X, y))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from .folds import Folds
 from .scoreboard import Marks, Scoreboard
 from .scorers import Scorer
 from .trials import Notes, Trials, Unit
-from .workers import active_jobs, on_cluster, run_on_workers
+from .workers import active_jobs, is_scattered, on_cluster, run_on_workers
 
 
 @dataclass(eq=False)
@@ -40,7 +41,9 @@ class Task:
         with progress(f"{len(self.candidates) * len(self.folds.splits)} fits", verbose) as show:
             board, trials = self._start(n_jobs, show)
             if on_cluster(n_jobs):
-                results = run_on_workers(Task._sweep, self, trials.units(), n_jobs, pre_dispatch)
+                X = self.folds.X
+                shared = (self._with_rows(None), X) if is_scattered(X) else (self, None)
+                results = run_on_workers(Task._sweep, shared, trials.units(), n_jobs, pre_dispatch)
                 for unit, (marks, done, notes) in results:
                     board.absorb(unit, marks)
                     trials.absorb(unit, done, notes)
@@ -51,9 +54,15 @@ class Task:
         board.report_failures()
         return board
 
-    def _sweep(self, unit: Unit) -> tuple[Marks, Array, Notes]:
+    def _with_rows(self, X: Any) -> Task:
+        folds = copy.copy(self.folds)
+        folds.X = X
+        return replace(self, folds=folds)
+
+    def _sweep(self, X: Any, unit: Unit) -> tuple[Marks, Array, Notes]:
         """Runs on a worker, and scores there, so that only numbers travel back."""
-        part = replace(self, candidates=[self.candidates[at] for at in unit.candidates])
+        whole = self if X is None else self._with_rows(X)
+        part = replace(whole, candidates=[self.candidates[at] for at in unit.candidates])
         board, trials = part._start(None, None, unit.splits)
         trials.sweep()
         return board.marks(), trials.done, trials.notes

@@ -152,7 +152,7 @@ class Trials:
     def refit_the_rest(self, pre_dispatch: int | str | None) -> None:
         pairs = np.argwhere(~self.done).tolist()
         fits = [(self._estimator, self._candidates[c], c, split) for c, split in pairs]
-        for _, trial in run_on_workers(_refit, self._folds, fits, self._n_jobs, pre_dispatch):
+        for _, trial in run_on_workers(_refit, (self._folds,), fits, self._n_jobs, pre_dispatch):
             self._deliver(trial)
             self._tick()
 

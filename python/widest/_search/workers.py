@@ -36,23 +36,28 @@ def on_cluster(n_jobs: int | None) -> bool:
     return type(get_active_backend()[0]) not in _LOCAL and n_jobs != 1
 
 
+def is_scattered(data: Any) -> bool:
+    """Whether the user has put `data` on the workers, by the `scatter` of Dask's back end."""
+    return id(data) in getattr(get_active_backend()[0], "data_futures", ())
+
+
 def run_on_workers(
-    work: Callable[[Any, T], R],
-    shared: Any,
+    work: Callable[..., R],
+    shared: tuple[Any, ...],
     items: Sequence[T],
     n_jobs: int | None,
     pre_dispatch: int | str | None,
 ) -> Iterator[tuple[T, R]]:
-    """Each item with the result of `work(shared, item)`, in any order.
+    """Each item with the result of `work(*shared, item)`, in any order.
 
-    Dask and Ray send `shared` to each worker once, if `sys.getsizeof` finds it large. Dask reruns
-    a dead worker's tasks, but cancels them if it held the only copy; those are sent again.
+    Dask and Ray send an argument to each worker only once, if `sys.getsizeof` finds it large. Dask
+    reruns a dead worker's tasks, but cancels them if it held the only copy; those are sent again.
     """
     waiting, retries = dict(enumerate(items)), 0
     streams = get_active_backend()[0].supports_return_generator
     options = {"return_as": "generator_unordered"} if streams else {}
     while waiting:
-        calls = [delayed(_numbered)(work, shared, at, item) for at, item in waiting.items()]
+        calls = [delayed(_numbered)(at, work, *shared, item) for at, item in waiting.items()]
         try:
             parallel = Parallel(n_jobs, pre_dispatch=pre_dispatch or "all", **options)
             for at, result in parallel(calls):
@@ -63,5 +68,5 @@ def run_on_workers(
                 raise
 
 
-def _numbered(work: Callable[[Any, T], R], shared: Any, at: int, item: T) -> tuple[int, R]:
-    return at, work(shared, item)
+def _numbered(at: int, work: Callable[..., R], *arguments: Any) -> tuple[int, R]:
+    return at, work(*arguments)
