@@ -132,8 +132,10 @@ fn unusable_search_options_are_refused() {
     folder.refuses("train disc.csv --checkpoint penguins.csv", &["some other file"]);
     let job = "train disc.csv --model logistic --checkpoint scores";
     folder.text(job);
-    folder.refuses(&format!("{job} --scale range"), &["scores", "other data"]);
-    for change in ["--seed 1", "--set C=1,2", "--cost in=2", "--evaluate holdout"] {
+    folder.write("other.csv", folder.read("disc.csv").replacen(",in", ",out", 1));
+    folder.refuses(&job.replace("disc", "other"), &["scores", "other data"]);
+    for change in ["--seed 1", "--scale range", "--set C=1,2", "--cost in=2", "--evaluate holdout"]
+    {
         folder.refuses(&format!("{job} {change}"), &["other settings", "remove it"]);
     }
     folder.text(&format!("{job} --threads 1 --time-limit 1000 --report page.html"));

@@ -131,6 +131,10 @@ impl Learner for AnyLearner {
         self.0.takes_raw_features()
     }
 
+    fn kind(&self) -> &'static str {
+        self.name()
+    }
+
     fn shares_work_with(&self, other: &Self) -> bool {
         self.0.shares_work_with(other)
     }

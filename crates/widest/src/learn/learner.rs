@@ -38,6 +38,13 @@ pub trait Learner: Clone + Send + Sync {
         false
     }
 
+    /// What tells its scores in a checkpoint from those of other learners.
+    #[doc(hidden)]
+    fn kind(&self) -> &'static str {
+        let path = std::any::type_name::<Self>();
+        path.rsplit("::").next().unwrap_or(path)
+    }
+
     /// Whether a sweep does these two candidates faster together than apart.
     fn shares_work_with(&self, _other: &Self) -> bool {
         false

@@ -1,7 +1,7 @@
 //! A division of rows into training and test.
 
 /// Row indices to train on and to test on. A training row may appear more than once.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Split {
     /// The rows to train on.

@@ -8,8 +8,8 @@ use super::contest::Contest;
 use super::dataset::Request;
 use super::grid::{Grid, configured};
 use super::{
-    Checkpoint, Dataset, Deadline, Decision, Parameters, Policy, Strategy, Threshold, Tuned,
-    Tuning, fingerprint, out_of_time, race,
+    Checkpoint, Dataset, Deadline, Decision, Fingerprint, Parameters, Policy, Strategy, Threshold,
+    Tuned, Tuning, out_of_time, race,
 };
 use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
@@ -144,17 +144,28 @@ impl<L: Learner> Search<L> {
     /// The same search with its checkpoint open, if it names one.
     pub(super) fn open(&self, data: &Dataset, outer: &[Split], cx: &Context) -> Result<Self> {
         let Some(path) = &self.checkpoint else { return Ok(self.clone()) };
-        let settings = fingerprint((self.fingerprint(data), outer, cx.seed()));
-        let opened = Checkpoint::open(path, data.fingerprint()?, settings)?;
+        let rows = data.all_rows();
+        let inner = data.inner_splits(&self.splitter, &rows, cx.seed())?;
+        let settings = (self.judging(data, Fingerprint::default()).splits(outer).splits(&inner))
+            .given("candidate", Grid::new(&self.learner, &self.axes, None)?.points())
+            .given("strategy", [format!("{:?}", self.strategy)])
+            .word(self.default_grid.into())
+            .word(cx.seed());
+        let prepared = data.fingerprint()?;
+        let opened = Checkpoint::open(path, [prepared, settings], prepared)?;
         Ok(self.clone().resuming(Some(opened.into())))
     }
 
-    /// Of all the settings that can change the choice.
-    pub(crate) fn fingerprint(&self, data: &Dataset) -> u64 {
-        let Self { learner, axes, default_grid, metric, splitter, threshold, strategy, .. } = self;
-        let (settings, scoring) = (learner.settings(), self.policy(data).scoring);
-        let all = (settings, axes, default_grid, metric, scoring, splitter, threshold, strategy);
-        fingerprint(format!("{all:?}"))
+    /// Adds all that a candidate's score depends on, beside its own values, the rows and the seed.
+    pub(super) fn judging(&self, data: &Dataset, start: Fingerprint) -> Fingerprint {
+        let (settings, scoring) = (self.learner.settings(), self.policy(data).scoring);
+        let set = settings.iter().filter(|(parameter, _)| settings.is_set(parameter.name()));
+        let mut set = Vec::from_iter(set.map(|(own, value)| format!("{}={value}", own.name())));
+        set.sort_unstable();
+        (start.text(self.learner.kind()).given("set", set).text(self.metric.key()))
+            .given("positive", scoring.positive())
+            .given("cost", scoring.costs().unwrap_or_default())
+            .given("threshold", self.threshold.map(|own| format!("{own:?}")))
     }
 
     pub(super) fn policy(&self, data: &Dataset) -> Policy {

@@ -4,10 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::fingerprint;
 use super::dataset::Request;
 use super::grid::configured;
-use super::{Dataset, Deadline, Decision, PROBABILITY, Parameters, Search};
+use super::{Dataset, Deadline, Decision, Fingerprint, PROBABILITY, Parameters, Search};
 use crate::learn::{Outcome, Split, Trial, sharing_groups};
 use crate::{Context, Error, Learner, Prediction, Result};
 
@@ -79,14 +78,16 @@ impl<L: Learner> Search<L> {
         }
         let mut groups = sharing_groups(&candidates, &Vec::from_iter(0..points.len()));
         groups.sort_by_key(|group| group.iter().map(|at| at.abs_diff(favourite)).min());
-        let round = fingerprint((self.fingerprint(data), splits, self.training_scores));
+        let prepared = self.opened.as_ref().map(|file| file.prepared).unwrap_or_default();
+        let round = self.judging(data, prepared).splits(splits).word(cx.seed());
+        let round = round.word(self.training_scores.into());
         let (finished, quiet) = (AtomicUsize::new(0), cx.silent());
         let scored = cx.run_jobs(groups.len(), usize::MAX, |group| {
             let members = groups[group].iter();
-            let names = Vec::from_iter(members.clone().map(|&at| points[at].to_string()));
+            let work = round.given("candidate", members.clone().map(|&at| &points[at]));
             let own = Vec::from_iter(members.map(|&at| candidates[at].clone()));
             let score = || deadline.attempt(&quiet, |cx| self.score(data, &own, splits, cx));
-            let scored = self.recall_or(fingerprint((round, names)), score)?;
+            let scored = self.recall_or(work, score)?;
             let finished = finished.fetch_add(own.len(), Ordering::Relaxed) + own.len();
             cx.report(finished as f64 / points.len() as f64);
             Ok(scored)
@@ -101,7 +102,7 @@ impl<L: Learner> Search<L> {
     /// What the checkpoint has for this work, or else what `score` gives, which it then keeps.
     fn recall_or(
         &self,
-        work: u64,
+        work: Fingerprint,
         score: impl FnOnce() -> Result<Option<Vec<Scored>>>,
     ) -> Result<Option<Vec<Scored>>> {
         let Some(checkpoint) = &self.opened else { return score() };

@@ -91,7 +91,7 @@ pub fn compare(
         Job::new(tables, options, all_or_none(precomputed.collect::<Result<Vec<_>>>()?)?)?;
     let plan = Plan::new(&job, FOR_COMPARING, cx.seed())?;
     ensure!(!plan.splits.is_empty(), Parameter, "a comparison needs held-out rows to measure on");
-    job.resume(&recipes, &plan.splits, cx.seed())?;
+    job.resume(&recipes, cx.seed())?;
 
     // A search that cannot be set up fails as its contender's result, when that is run.
     let cost = |contender: &Contender| match &contender.kind {

@@ -13,8 +13,8 @@ use crate::evaluate::{Metric, Scoring};
 use crate::learn::{CLASS_WEIGHT, Split, Splitter};
 use crate::prepare::{Preparation, Scale};
 use crate::tune::{
-    Checkpoint, Dataset, Decision, HeldOut, Labels, PROBABILITY, Parameters, Policy, Search,
-    Strategy, Tuning, fingerprint,
+    Checkpoint, Dataset, Decision, Fingerprint, HeldOut, Labels, PROBABILITY, Parameters, Policy,
+    Search, Strategy, Tuning,
 };
 use crate::{Features, Learner, Result};
 
@@ -103,22 +103,15 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// Opens the checkpoint, if the options name one, for these recipes' searches in these splits.
-    pub(super) fn resume(
-        &mut self,
-        recipes: &[&Recipe],
-        splits: &[Split],
-        seed: u64,
-    ) -> Result<()> {
+    /// Opens the checkpoint, if the options name one. A test table influences nothing, so it may
+    /// come and go.
+    pub(super) fn resume(&mut self, recipes: &[&Recipe], seed: u64) -> Result<()> {
         let Some(path) = &self.options.checkpoint else { return Ok(()) };
-        let searches = recipes.iter().filter_map(|recipe| self.search(recipe).ok());
-        let searches = Vec::from_iter(searches.map(|(own, _)| own.fingerprint(&self.dataset)));
-        let trained = Vec::from_iter(splits.iter().map(|split| &split.train));
-        // A test table influences nothing, so it may come and go.
-        let settings =
-            fingerprint((searches, if self.test.is_some() { vec![] } else { trained }, seed));
-        self.checkpoint =
-            Some(Checkpoint::open(path, self.dataset.fingerprint()?, settings)?.into());
+        let tables = [Some(&self.data), self.validation.as_ref()].into_iter().flatten();
+        let data = tables.fold(Fingerprint::default(), |all, rows| all.table(&rows.table));
+        let settings = self.options.fingerprint().given("model", recipes).word(seed);
+        let opened = Checkpoint::open(path, [data, settings], self.dataset.fingerprint()?)?;
+        self.checkpoint = Some(opened.into());
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! What the user asks of a workflow.
 
+use std::fmt::Debug;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use crate::error::ensure;
 use crate::evaluate::Metric;
 use crate::learn::{Axis, Value};
 use crate::prepare::{Lift, Scale};
-use crate::tune::{Strategy, Threshold};
+use crate::tune::{Fingerprint, Strategy, Threshold};
 use crate::{Error, Learner, Result};
 
 /// The tables of one job.
@@ -87,6 +88,38 @@ pub struct Options {
     pub insights: bool,
     /// Makes a comparison refit its winner on all rows.
     pub refit: bool,
+}
+
+impl Options {
+    /// Of those that were given and can change what a search finds.
+    pub(super) fn fingerprint(&self) -> Fingerprint {
+        // These types are public, so their variants keep their names.
+        fn unusual<T: Debug + Default + PartialEq>(value: T) -> Option<String> {
+            (value != T::default()).then(|| format!("{value:?}"))
+        }
+        Fingerprint::default()
+            .given("target", &self.target)
+            .given("ignore", &self.ignore)
+            .given("categorical", &self.categorical)
+            .given("numeric", &self.numeric)
+            .given("date", &self.date)
+            .given("text", &self.text)
+            .given("max-categories", self.max_categories)
+            .given("weight", &self.weight)
+            .given("group", &self.group)
+            .given("scale", unusual(self.scale))
+            .given("lift", unusual(self.lift))
+            .given("evaluate", unusual(self.evaluate))
+            .given("folds", self.folds)
+            .given("repeats", self.repeats)
+            .given("test-size", self.test_size)
+            .given("no-stratify", unusual(self.no_stratify))
+            .given("metric", self.metric.map(Metric::key))
+            .given("positive", &self.positive)
+            .given("cost", self.costs.iter().map(|(label, cost)| format!("{label}={cost}")))
+            .given("threshold", unusual(self.threshold))
+            .given("search", unusual(self.search))
+    }
 }
 
 /// How rows are held out to measure a model.

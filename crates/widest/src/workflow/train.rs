@@ -43,7 +43,7 @@ pub fn train(tables: Tables, recipe: &Recipe, options: &Options, cx: &Context) -
     let (started, deadline) = (Instant::now(), Deadline::after(options.time_limit));
     let mut usual = Job::new(tables, options, recipe.is_precomputed()?)?;
     let mut plan = Plan::new(&usual, FOR_TRAINING, cx.seed())?;
-    usual.resume(&[recipe], &plan.splits, cx.seed())?;
+    usual.resume(&[recipe], cx.seed())?;
     let raw = usual.raw_for(&recipe.learner)?;
     let job = raw.as_ref().unwrap_or(&usual);
     let (search, fixed) = job.search(recipe)?;
