@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -89,7 +90,11 @@ class TableModel(Result):
         table = to_table(data, options, schema=self._schema_for(data))
         with keywords.control("neighbors", options) as control:
             distances, rows, codes = self._native.neighbors(table, n_neighbors, chosen, control)
-        return {"row": rows.view(np.intp), "class": self.classes_.take(codes), "distance": distances}
+        return {
+            "row": rows.view(np.intp),
+            "class": self.classes_.take(codes),
+            "distance": distances,
+        }
 
     def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
         chosen = keywords.engine_options(options, PredictOptions, data)

@@ -20,7 +20,12 @@ if TYPE_CHECKING:
     from .._native import Column
 
 
-def to_table(data: Any, options: Mapping[str, Any], target: str | None = None, schema: _native.Schema | None = None) -> _native.Table:
+def to_table(
+    data: Any,
+    options: Mapping[str, Any],
+    target: str | None = None,
+    schema: _native.Schema | None = None,
+) -> _native.Table:
     """`data` is a path, a frame, a dict of columns, an array or a sparse matrix, or a pair of one
     of those and its labels, which become a last column named `target`. A file is read as
     `schema` expects."""

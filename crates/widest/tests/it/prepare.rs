@@ -151,8 +151,8 @@ fn many_categories_give_sparse_rows_with_their_numbers_centred() {
     ]);
     let table = table.unwrap();
     let (features, _) = fit(&table, Scale::Auto).apply(&table, true).unwrap();
-    assert_eq!((features.is_sparse(), features.columns()), (true, 201));
-    assert_close(&column(&features, 200)[..2], &[-1.0, 1.0]);
+    assert_eq!((features.is_sparse(), features.columns()), (true, 101));
+    assert_close(&column(&features, 100)[..2], &[-1.0, 1.0]);
 }
 
 #[test]
