@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 RBF = {"C": 2, "gamma": 0.2}
 TREE = "tree", {"max_depth": 6, "min_samples_leaf": 2, "ccp_alpha": 0}
 FOREST = "forest", {"n_estimators": 15, "max_features": 0.5, "min_samples_leaf": 2}
+KNN = "knn", {"n_neighbors": 5, "metric": "manhattan", "weights": "gaussian", "bandwidth": 2}
 KINDS = [
     ("svm", RBF),
     ("svm", RBF | {"probability": False}),
@@ -36,6 +37,7 @@ KINDS = [
     ],
     TREE,
     FOREST,
+    KNN,
 ]
 
 
@@ -43,7 +45,9 @@ def mixed_table(rows, classes, seed):
     """A column of every kind, with blanks, each of which says something of the class."""
     random = np.random.default_rng(seed)
     y = np.arange(rows) % classes
-    words = np.array("red Élan fox über 42 naïve Привет don't hen zebra".split())
+    words = np.array(
+        ["red", "Élan", "fox", "über", "42", "naïve", "Привет", "don't", "hen", "zebra"]
+    )
     marks = np.array([" ", ", ", "... ", "\t", " — ", "/", " “"])
 
     def hint(count):
@@ -170,11 +174,24 @@ def test_scales_and_lifts_agree(options, tmp_path):
     assert_agrees(model, later_rows(2), tmp_path)
 
 
-@pytest.mark.parametrize(("model", "settings"), [KINDS[0], KINDS[3], KINDS[4], KINDS[7], FOREST])
+@pytest.mark.parametrize(
+    ("model", "settings"), [KINDS[0], KINDS[3], KINDS[4], KINDS[7], FOREST, KNN]
+)
 def test_sparse_rows_are_one_input(model, settings, tmp_path):
     X = scipy.sparse.random(300, 700, density=0.03, format="csr", random_state=0) * 3
     fitted = widest.TableClassifier(model, set=settings, folds=2).fit(X, np.arange(300) % 3).model_
     assert_agrees(fitted, X[:40], tmp_path)
+
+
+@pytest.mark.parametrize("vote", ["uniform", "distance", "gaussian"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "mahalanobis", "lda"])
+def test_neighbours_agree_with_weights_ties_and_duplicates(metric, vote, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.integers(0, 4, (110, 4)), columns=list("abcy"))
+    table.loc[[0, 109], list("abc")] = 0
+    settings = {"n_neighbors": 4, "metric": metric, "weights": vote, "class_weight": "balanced"}
+    model = trained(table[:70], "knn", settings, random.uniform(0.3, 2, 70), scale="none")
+    assert_agrees(model, table[50:], tmp_path)
 
 
 def test_a_precomputed_kernel_and_a_class_without_weight(blobs, tmp_path):
@@ -190,7 +207,8 @@ def test_a_precomputed_kernel_and_a_class_without_weight(blobs, tmp_path):
 def test_labels_keep_their_type_and_names_stay_apart(labels, tmp_path):
     x = np.array([0.0, 1.5, 3.0, 4.5])
     table = {"label": x, "label_": x**2, "t3": x**3, "y": np.repeat(labels, 2)}
-    session = session_of(trained(table, "logistic", {"C": 9}), tmp_path)
+    model = widest.train(table, "y", model="logistic", set={"C": 9}, evaluate="none")
+    session = session_of(model, tmp_path)
     inputs = {"label__": x[:, None], "label_": x[:, None] ** 2, "t3": x[:, None] ** 3}
     found = session.run(["label"], inputs)[0]
     assert (found.dtype, found.tolist()) == (table["y"].dtype, table["y"].tolist())

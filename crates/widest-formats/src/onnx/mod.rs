@@ -7,6 +7,7 @@ mod dates;
 mod graph;
 mod inputs;
 mod layers;
+mod neighbors;
 mod proto;
 mod strings;
 mod svm;
@@ -20,6 +21,7 @@ use std::collections::HashSet;
 use prost::Message;
 use widest::data::{Labels, ValueType};
 use widest::models::approximate::ApproximateModel;
+use widest::models::neighbors::KnnModel;
 use widest::models::svm::SvmModel;
 use widest::models::trees::TreeModel;
 use widest::workflow::TableModel;
@@ -111,6 +113,9 @@ fn answers<'g>(table_model: &TableModel, x: Value<'g>) -> Result<Answers<'g>> {
     }
     if let Some(forest) = model.downcast::<TreeModel>() {
         return Ok(trees::answers(forest.trees(), table_model.classes().len(), x));
+    }
+    if let Some(stored) = model.downcast::<KnnModel>() {
+        return Ok(neighbors::answers(stored, x));
     }
     match model.name() {
         "linear-svm" | "perceptron" => layers::linear(&model.describe(), "weights", false, x),

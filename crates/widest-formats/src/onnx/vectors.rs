@@ -4,7 +4,7 @@ use widest::Features;
 use widest::Result;
 use widest::models::svm::Kernel;
 
-use super::proto::Tensor;
+use super::proto::{Element, Tensor};
 use super::refusal;
 use super::value::Value;
 
@@ -107,6 +107,49 @@ impl Vectors {
         };
         let size = x.reduce("ReduceSumSquare", 1, true);
         ((products + graph.doubles(norms) + size).with("Max", 0.0), size)
+    }
+
+    /// Σ|xᵢ − zᵢ|, and the size of x.
+    pub(super) fn absolute_distances<'g>(&self, x: Value<'g>) -> (Value<'g>, Value<'g>) {
+        let (graph, count, size) = (x.graph, self.rows.len(), x.map("Abs").row_sums());
+        if self.is_sparse() {
+            let changes = |inputs: Value<'g>, stored: Value<'g>| {
+                let each = (inputs - stored.reshape(&[0, -1, 1])).map("Abs") - inputs.map("Abs");
+                each.reduce("ReduceSum", 1, true)
+            };
+            return (self.over_entries(x, changes, 1.0).map("Transpose") + size, size);
+        }
+        let stored = graph.matrix(self.transposed(), &[self.width, count]);
+        let zeros = size * graph.doubles(vec![0.0; count]);
+        let [sums] = graph.repeat(self.width, Element::Double, [zeros], |at, [sums]| {
+            ([sums + (x.gather(1, at.unsqueeze(0)) - stored.gather(0, at)).map("Abs")], None)
+        });
+        (sums, size)
+    }
+
+    /// Each row at length 1, with one more column that is 1 for a row of zeros.
+    pub(super) fn directions(mut self) -> Self {
+        for entries in &mut self.rows {
+            let length = entries.iter().map(|entry| entry.1 * entry.1).sum::<f64>().sqrt();
+            entries.iter_mut().for_each(|entry| entry.1 /= length);
+            entries.extend(entries.is_empty().then_some((self.width, 1.0)));
+        }
+        Self { width: self.width + 1, ..self }
+    }
+
+    /// Each row as (z − centre) × matrix.
+    pub(super) fn projected(self, centre: &[f64], matrix: &[f64]) -> Self {
+        let width = matrix.len() / centre.len();
+        let project = |entries: Vec<(usize, f64)>| {
+            let mut centred = Vec::from_iter(centre.iter().map(|mean| -mean));
+            entries.into_iter().for_each(|(at, value)| centred[at] += value);
+            let mut sums = vec![0.0; width];
+            for (value, row) in centred.into_iter().zip(matrix.chunks_exact(width)) {
+                sums.iter_mut().zip(row).for_each(|(sum, factor)| *sum += value * factor);
+            }
+            sums.into_iter().enumerate().collect()
+        };
+        Self { rows: self.rows.into_iter().map(project).collect(), width }
     }
 
     pub(super) fn kernel_values<'g>(&self, x: Value<'g>, kernel: &Kernel) -> Result<Value<'g>> {
