@@ -7,6 +7,9 @@ use crate::{Context, Features, Result};
 /// Dense columns are read this many at a time, to use all of each cache line.
 const BLOCK: usize = 16;
 
+/// The bytes that stay in a core's own cache.
+const CACHE: usize = 1 << 18;
+
 /// Sparse rows with more than this share of their values stored are coded as dense ones.
 const SPARSE_SHARE: f64 = 0.1;
 
@@ -39,6 +42,36 @@ pub(super) struct Columns {
     pub(super) columns: Vec<Column>,
     /// If the columns are sparse, each row's entries by column. Otherwise it is empty.
     pub(super) by_row: Vec<Vec<Entry>>,
+    /// The narrow codes again, row after row, if they are too many for the cache.
+    across: Vec<u8>,
+}
+
+impl Columns {
+    /// The narrow codes by row, if a node of so many rows reads those faster. By column, each of a
+    /// small node's codes is in a cache line of its own. By row, its subtree shares the lines.
+    #[inline(always)]
+    pub(super) fn across_for(&self, rows: usize) -> Option<&[u8]> {
+        let bytes = rows * self.columns.len();
+        (!self.across.is_empty() && (bytes <= CACHE || 64 * bytes <= self.across.len()))
+            .then_some(&self.across)
+    }
+}
+
+fn across(columns: &[Column], rows: usize, cx: &Context) -> Vec<u8> {
+    let narrow = columns.iter().filter(|column| matches!(column.codes, Codes::Narrow(_))).count();
+    if narrow * rows <= 2 * CACHE || 2 * narrow < columns.len() {
+        return Vec::new();
+    }
+    let mut all = vec![0; columns.len() * rows];
+    cx.for_each_chunk(&mut all, 256 * columns.len(), |block, all| {
+        for (at, column) in columns.iter().enumerate() {
+            if let Codes::Narrow(codes) = &column.codes {
+                let cells = all[at..].iter_mut().step_by(columns.len());
+                cells.zip(&codes[256 * block..]).for_each(|(cell, &code)| *cell = code);
+            }
+        }
+    });
+    all
 }
 
 /// The rows of `features` to code, which are numbered from 0 in the result.
@@ -60,7 +93,7 @@ impl Source<'_> {
                 entries.iter().for_each(|own| by_row[own.at as usize].push(Entry { at, ..*own }));
             }
         }
-        Ok(Columns { columns, by_row })
+        Ok(Columns { across: across(&columns, self.rows.len(), cx), columns, by_row })
     }
 
     fn of_dense(&self, cx: &Context) -> Result<Vec<Column>> {

@@ -198,6 +198,7 @@ impl Grower<'_> {
     fn try_columns(&mut self, touched_only: bool, seed: u64) -> Result<Option<(usize, Cut)>> {
         let count = if touched_only { self.listing.touched.len() } else { self.order.len() };
         let (mut best, mut varies) = (None, false);
+        let across = self.data.across_for(self.search.samples.len());
         for drawn in 0..count {
             if (varies && drawn >= self.growth.draws) || self.search.judge.is_perfect() {
                 break;
@@ -216,8 +217,12 @@ impl Grower<'_> {
             self.cx.check()?;
             let column = &self.data.columns[at];
             varies |= match &column.codes {
-                Codes::Narrow(codes) => self.search.try_column(column, &codes[..]),
-                Codes::Wide(codes) => self.search.try_column(column, &codes[..]),
+                Codes::Narrow(codes) => {
+                    let cells =
+                        across.map_or((&codes[..], 1), |all| (&all[at..], self.order.len()));
+                    self.search.try_column(column, cells)
+                }
+                Codes::Wide(codes) => self.search.try_column(column, (&codes[..], 1usize)),
                 Codes::Sparse { entries, zero } => {
                     let own = self.listing.of(at, entries);
                     !own.is_empty() && self.search.try_column(column, (own, *zero))

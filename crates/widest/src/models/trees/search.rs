@@ -36,13 +36,12 @@ pub(super) trait Cells: Copy {
     fn zero(self) -> Option<u32>;
 }
 
-impl<T: Copy + Into<u32>> Cells for &[T] {
+/// A code for every row, and the distance from one row's to the next's.
+impl<T: Copy + Into<u32>> Cells for (&[T], usize) {
     #[inline(always)]
     fn each(self, samples: &[Sample]) -> impl ExactSizeIterator<Item = (u32, u32, &Sample)> {
-        samples
-            .iter()
-            .enumerate()
-            .map(move |(at, own)| (self[own.row as usize].into(), at as u32, own))
+        let code = move |sample: &Sample| self.0[sample.row as usize * self.1].into();
+        samples.iter().enumerate().map(move |(at, own)| (code(own), at as u32, own))
     }
 
     #[inline(always)]

@@ -5,10 +5,7 @@ use crate::data::Row;
 use crate::{Context, Features, Matrix, Result};
 
 /// A tree is read into the cache once for this many rows.
-const BLOCK: usize = 512;
-
-/// This many rows descend side by side, so that their loads overlap.
-const ABREAST: usize = 8;
+const BLOCK: usize = 1024;
 
 /// Adds each tree's class shares, in order, to the rows of `sums` for which `votes(tree, row)`.
 pub(super) fn add_votes(
@@ -39,18 +36,20 @@ pub(super) fn add_votes(
                 }
             }
         }
-        let mut chosen = Vec::new();
+        let (mut chosen, mut places, mut leaves) = (Vec::new(), Vec::new(), vec![0; count]);
         for (number, tree) in trees.iter().enumerate().take_while(|_| cx.check().is_ok()) {
             chosen.clear();
             chosen
                 .extend((0..singles.len() + doubles.len()).filter(|at| votes(number, first + at)));
-            let reach = |at, leaf| add(tree, at, leaf);
+            places.clear();
+            places.extend(chosen.iter().map(|&at| (at as u32, 0)));
             match (doubles.is_empty(), plain) {
-                (true, true) => descend::<_, true>(tree, &singles, &chosen, reach),
-                (true, false) => descend::<_, false>(tree, &singles, &chosen, reach),
-                (false, true) => descend::<_, true>(tree, &doubles, &chosen, reach),
-                (false, false) => descend::<_, false>(tree, &doubles, &chosen, reach),
+                (true, true) => descend::<_, true>(tree, &singles, &mut places, &mut leaves),
+                (true, false) => descend::<_, false>(tree, &singles, &mut places, &mut leaves),
+                (false, true) => descend::<_, true>(tree, &doubles, &mut places, &mut leaves),
+                (false, false) => descend::<_, false>(tree, &doubles, &mut places, &mut leaves),
             }
+            chosen.iter().for_each(|&at| add(tree, at, leaves[at] as usize));
         }
     });
     cx.check()
@@ -66,33 +65,32 @@ fn with_scattered(row: Row, zeros: &mut Vec<f64>, read: impl FnOnce(&[f64])) {
     row.for_each_nonzero(|column, _| zeros[column] = 0.0);
 }
 
-fn leaf_of<T: Copy + Into<f64>>(tree: &Tree, row: &[T]) -> usize {
+fn leaf_of(tree: &Tree, row: &[f64]) -> usize {
     let mut at = 0;
     while tree.left(at).is_some() {
         let step = tree.steps[at];
-        at = tree.child::<false>(step, row.get(step.feature as usize).map_or(0.0, |&x| x.into()));
+        at = tree.child::<false>(step, row.get(step.feature as usize).copied().unwrap_or(0.0));
     }
     at
 }
 
-/// Calls `reach(row, leaf)` for each of the `chosen` rows.
+/// Takes each (row, node) to its leaf. All go down a level at a time, so that no step waits for
+/// another and no branch depends on the data.
 fn descend<T: Copy + Into<f64>, const PLAIN: bool>(
     tree: &Tree,
     rows: &[&[T]],
-    chosen: &[usize],
-    mut reach: impl FnMut(usize, usize),
+    places: &mut [(u32, u32)],
+    leaves: &mut [u32],
 ) {
-    let (groups, rest) = chosen.as_chunks::<ABREAST>();
-    for group in groups {
-        let (values, mut nodes, mut moved) = (group.map(|row| rows[row]), [0; ABREAST], true);
-        while std::mem::take(&mut moved) {
-            for (node, values) in nodes.iter_mut().zip(values) {
-                let step = tree.steps[*node];
-                let child = tree.child::<PLAIN>(step, values[step.feature as usize].into());
-                moved |= std::mem::replace(node, child) != child;
-            }
+    let (steps, mut active) = (&tree.steps[..], places.len());
+    while active > 0 {
+        for at in 0..std::mem::take(&mut active) {
+            let (row, node) = places[at];
+            let step = steps[node as usize];
+            let value = rows[row as usize][step.feature as usize].into();
+            let child = tree.child::<PLAIN>(step, value) as u32;
+            (places[active], leaves[row as usize]) = ((row, child), child);
+            active += usize::from(child != node);
         }
-        group.iter().zip(nodes).for_each(|(&row, leaf)| reach(row, leaf));
     }
-    rest.iter().for_each(|&row| reach(row, leaf_of(tree, rows[row])));
 }
