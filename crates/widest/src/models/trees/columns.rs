@@ -5,7 +5,8 @@ use crate::data::Row;
 use crate::{Context, Features, Result};
 
 /// Dense columns are read this many at a time, to use all of each cache line.
-const BLOCK: usize = 16;
+const BLOCK: usize = 32;
+const BLOCK_VALUES: usize = 1 << 22;
 
 /// The bytes that stay in a core's own cache.
 const CACHE: usize = 1 << 18;
@@ -98,7 +99,7 @@ impl Source<'_> {
 
     fn of_dense(&self, cx: &Context) -> Result<Vec<Column>> {
         let (width, count) = (self.features.columns(), self.rows.len());
-        let size = BLOCK.min(width.div_ceil(cx.threads()));
+        let size = BLOCK.min(width.div_ceil(cx.threads())).min(BLOCK_VALUES.div_ceil(count));
         let blocks = cx.run_jobs(width.div_ceil(size), usize::MAX, |block| {
             let span = block * size..width.min((block + 1) * size);
             let mut values = vec![0.0; span.len() * count];

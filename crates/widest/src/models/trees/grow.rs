@@ -1,12 +1,13 @@
 //! Growing one tree.
 
+use std::cell::Cell;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::columns::{Codes, Column, Columns};
 use super::gain::Judge;
 use super::parameters::{Growth, Limits};
-use super::search::{Cut, Sample, Search};
+use super::search::{Cut, Sample, Search, in_batches};
 use super::sparse::Listing;
 use super::tree::{Question, Test};
 use crate::compute::random::scramble;
@@ -149,13 +150,13 @@ impl Grower<'_> {
         let (Grown { classes, shares, .. }, rows) = (&mut self.tree, span.len() as u32);
         let (first, weights) = (classes.len(), &mut self.class_weights[..]);
         let samples = &self.samples[span];
-        samples.iter().for_each(|sample| weights[sample.class as usize] += sample.weight);
+        in_batches(samples.iter().copied(), |own| weights[own.class as usize] += own.weight);
         classes.resize(first + weights.len(), 0);
         let mut end = first;
-        for (&weight, class) in weights.iter().zip(0..) {
-            classes[end] = class;
-            end += usize::from(weight > 0.0);
-        }
+        in_batches(weights.iter().map(|&weight| weight > 0.0).enumerate(), |(class, present)| {
+            classes[end] = class as u32;
+            end += usize::from(present);
+        });
         classes.truncate(end);
         let weight: f64 = classes[first..].iter().map(|&class| weights[class as usize]).sum();
         for (&class, place) in classes[first..].iter().zip(0..) {
@@ -247,11 +248,13 @@ impl Grower<'_> {
         }
         let (samples, spare) = (&mut self.samples[span.clone()], &mut self.search.samples[..]);
         let (mut left, mut right) = (0, 0);
-        for (at, &goes_left) in self.goes_left.iter().enumerate() {
-            let sample = samples[at];
-            (samples[left], spare[right]) = (sample, sample);
+        let shared = Cell::from_mut(&mut *samples).as_slice_of_cells();
+        let marked = shared.iter().map(Cell::get).zip(self.goes_left.iter().copied());
+        in_batches(marked, |(sample, goes_left)| {
+            shared[left].set(sample);
+            spare[right] = sample;
             (left, right) = (left + usize::from(goes_left), right + usize::from(!goes_left));
-        }
+        });
         samples[left..].copy_from_slice(&spare[..right]);
         self.listing.place(samples, span.start);
         left

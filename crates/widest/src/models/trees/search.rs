@@ -63,6 +63,27 @@ impl Cells for (&[Entry], u32) {
     }
 }
 
+/// Like `for_each`, but it reads several items before it uses any. A processor may hold a load back
+/// until it knows where every earlier store goes, and here that depends on the item before.
+#[inline(always)]
+pub(super) fn in_batches<T: Copy + Default>(
+    mut items: impl ExactSizeIterator<Item = T>,
+    mut use_item: impl FnMut(T),
+) {
+    for _ in 0..items.len() / 8 {
+        let mut batch = [T::default(); 8];
+        for slot in &mut batch {
+            *slot = items.next().unwrap_or_default();
+        }
+        for item in batch {
+            use_item(item);
+        }
+    }
+    for item in items {
+        use_item(item);
+    }
+}
+
 /// The weight of each class at each code. It is all zero between searches.
 #[derive(Default)]
 pub(super) struct Histogram {
@@ -142,14 +163,17 @@ impl Search {
             marks.resize(counts.len().div_ceil(64), 0);
         }
         if self.judge.least_rows > 1 {
-            cells.each(&self.samples).for_each(|(code, ..)| counts[code as usize] += 1);
+            in_batches(cells.each(&self.samples).map(|own| own.0), |code| {
+                counts[code as usize] += 1
+            });
             zero.iter().for_each(|&(code, rows)| counts[code as usize] += rows);
         }
         let (flat, mut found) = (sums.as_flattened_mut(), 0);
         if cells.zero().is_none() && self.samples.len() > 2 * bins {
-            for (code, _, sample) in cells.each(&self.samples) {
-                flat[code as usize * 4 * width + sample.class as usize] += sample.weight;
-            }
+            let slot = |(code, _, sample): (u32, u32, &Sample)| {
+                (code as usize * 4 * width + sample.class as usize, sample.weight)
+            };
+            in_batches(cells.each(&self.samples).map(slot), |(slot, weight)| flat[slot] += weight);
             for (own, code) in sums.chunks_exact(width).zip(0..bins as u32) {
                 let [a, b, c, d] = own.iter().fold([0.0; 4], |sum, &own| plus(sum, own));
                 codes[found] = code;
@@ -157,10 +181,11 @@ impl Search {
             }
             return found;
         }
-        for (code, _, sample) in cells.each(&self.samples) {
-            flat[code as usize * 4 * width + sample.class as usize] += sample.weight;
+        let read = cells.each(&self.samples).map(|(code, _, own)| (code, own.class, own.weight));
+        in_batches(read, |(code, class, weight)| {
+            flat[code as usize * 4 * width + class as usize] += weight;
             marks[code as usize / 64] |= 1 << (code % 64);
-        }
+        });
         if let Some((code, _)) = zero {
             add(&mut sums[code as usize * width..], &self.unlisted);
             marks[code as usize / 64] |= 1 << (code % 64);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::columns::{Columns, Entry};
-use super::search::Sample;
+use super::search::{Sample, in_batches};
 
 /// A large node reads the columns that it draws and skips other nodes' rows. A small one, or one
 /// that draws most columns, reads its own rows and sorts their entries by column.
@@ -89,11 +89,13 @@ impl Listing {
         }
         self.entries.resize(self.entries.len().max(entries.len()), Entry::default());
         let (start, count, mut found) = (self.node.start as u32, self.node.len() as u32, 0);
-        for entry in entries {
-            let at = self.places[entry.at as usize].wrapping_sub(start);
-            self.entries[found] = Entry { at, code: entry.code };
-            found += usize::from(at < count);
-        }
+        let (places, own) = (&self.places[..], &mut self.entries[..]);
+        let placed =
+            |entry: &Entry| Entry { at: places[entry.at as usize].wrapping_sub(start), ..*entry };
+        in_batches(entries.iter().map(placed), |entry| {
+            own[found] = entry;
+            found += usize::from(entry.at < count);
+        });
         &self.entries[..found]
     }
 }

@@ -1,5 +1,8 @@
 //! Sending rows down trees, and adding up the leaves that they reach.
 
+use std::cell::Cell;
+
+use super::search::in_batches;
 use super::tree::Tree;
 use crate::data::Row;
 use crate::{Context, Features, Matrix, Result};
@@ -75,22 +78,30 @@ fn leaf_of(tree: &Tree, row: &[f64]) -> usize {
 }
 
 /// Takes each (row, node) to its leaf. All go down a level at a time, so that no step waits for
-/// another and no branch depends on the data.
+/// another and no branch depends on the data. Those that have arrived leave every few levels.
 fn descend<T: Copy + Into<f64>, const PLAIN: bool>(
     tree: &Tree,
     rows: &[&[T]],
-    places: &mut [(u32, u32)],
+    mut places: &mut [(u32, u32)],
     leaves: &mut [u32],
 ) {
-    let (steps, mut active) = (&tree.steps[..], places.len());
-    while active > 0 {
-        for at in 0..std::mem::take(&mut active) {
-            let (row, node) = places[at];
-            let step = steps[node as usize];
-            let value = rows[row as usize][step.feature as usize].into();
-            let child = tree.child::<PLAIN>(step, value) as u32;
-            (places[active], leaves[row as usize]) = ((row, child), child);
-            active += usize::from(child != node);
+    let steps = &tree.steps[..];
+    while !places.is_empty() {
+        for _ in 0..4 {
+            for (row, node) in &mut *places {
+                let step = steps[*node as usize];
+                let value = rows[*row as usize][step.feature as usize].into();
+                *node = tree.child::<PLAIN>(step, value) as u32;
+            }
         }
+        let (shared, mut active) = (Cell::from_mut(&mut *places).as_slice_of_cells(), 0);
+        let marked =
+            shared.iter().map(|own| (own.get(), tree.left(own.get().1 as usize).is_some()));
+        in_batches(marked, |((row, node), goes_on)| {
+            leaves[row as usize] = node;
+            shared[active].set((row, node));
+            active += usize::from(goes_on);
+        });
+        places = &mut places[..active];
     }
 }
