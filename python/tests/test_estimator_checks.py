@@ -25,6 +25,9 @@ ESTIMATORS = [
     widest.Perceptron(),
     widest.KNeighborsClassifier(),
     widest.KNeighborsClassifier(weights="gaussian", metric="lda"),
+    widest.DecisionTreeClassifier(),
+    widest.RandomForestClassifier(10),
+    widest.RandomForestClassifier(10, bootstrap=False),
     widest.PolynomialLift(),
     widest.SquaredNormLift(),
 ]
@@ -37,9 +40,11 @@ def run(check, estimator):
 
 
 def excused(estimator):
+    names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    if getattr(estimator, "bootstrap", False):
+        return dict.fromkeys(names, "a bootstrap draws other rows when there are more of them")
     if not isinstance(estimator, widest.Perceptron) and getattr(estimator, "solver", "") != "adam":
         return {}
-    names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
     return dict.fromkeys(names, "a stochastic solver takes other steps on repeated rows")
 
 

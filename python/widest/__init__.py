@@ -21,6 +21,8 @@ _HOMES = {
     "Perceptron": "linear_model",
     "KNeighborsClassifier": "neighbors",
     "MLPClassifier": "neural_network",
+    "DecisionTreeClassifier": "tree",
+    "RandomForestClassifier": "ensemble",
     "GridSearchCV": "model_selection",
     "RaceSearchCV": "model_selection",
     "RandomizedSearchCV": "model_selection",
@@ -39,6 +41,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from .ensemble import RandomForestClassifier as RandomForestClassifier
     from .linear_model import LogisticRegression as LogisticRegression
     from .linear_model import Perceptron as Perceptron
     from .model_selection import GridSearchCV as GridSearchCV
@@ -58,6 +61,7 @@ if TYPE_CHECKING:
     from .svm import NuSVC as NuSVC
     from .svm import NuSVR as NuSVR
     from .svm import OneClassSVM as OneClassSVM
+    from .tree import DecisionTreeClassifier as DecisionTreeClassifier
     from .workflow import TableClassifier as TableClassifier
     from .workflow import TableModel as TableModel
     from .workflow import compare as compare

@@ -30,7 +30,7 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Rows:
     """`X` for the engine. Fitting records its width and names on `estimator`; later calls check
     them. A plain array is left for the engine to scan for values that are not finite."""
     state = vars(estimator)
-    if _is_plain(X) and "feature_names_in_" not in state:
+    if is_plain(X) and "feature_names_in_" not in state:
         if fitting:
             state["n_features_in_"] = X.shape[1]
         if X.shape[1] == state["n_features_in_"]:
@@ -39,7 +39,7 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Rows:
     return sparse_rows(X) if scipy.sparse.issparse(X) else (packed(X), False)
 
 
-def _is_plain(X: Any) -> bool:
+def is_plain(X: Any) -> bool:
     if type(X) is not np.ndarray or X.ndim != 2 or X.dtype not in _FLOATS:
         return False
     flags = X.flags

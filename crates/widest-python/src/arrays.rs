@@ -9,10 +9,10 @@ use pyo3::types::PyTuple;
 use widest::data::{Row, Target};
 use widest::{Examples, Features, Matrix, Prediction};
 
-/// `(array, is_gram)`, or CSR as `(starts, indices, values, columns)`.
+/// `(array, marks)`, or CSR as `(starts, indices, values, columns)`.
 pub(crate) enum Rows<'py> {
-    Single(PyReadonlyArray2<'py, f32>, bool),
-    Double(PyReadonlyArray2<'py, f64>, bool),
+    Single(PyReadonlyArray2<'py, f32>, Marks),
+    Double(PyReadonlyArray2<'py, f64>, Marks),
     Sparse(
         PyReadonlyArray1<'py, usize>,
         PyReadonlyArray1<'py, u32>,
@@ -24,8 +24,8 @@ pub(crate) enum Rows<'py> {
 /// [`Rows`] as slices, which another thread can check and read without the GIL.
 #[derive(Clone, Copy)]
 pub(crate) enum RowSlices<'a> {
-    Single(&'a [f32], usize, bool),
-    Double(&'a [f64], usize, bool),
+    Single(&'a [f32], usize, &'a Marks),
+    Double(&'a [f64], usize, &'a Marks),
     Sparse(&'a [usize], &'a [u32], &'a [f64], usize),
 }
 
@@ -37,10 +37,10 @@ impl<'py> FromPyObject<'_, 'py> for Rows<'py> {
             let (starts, indices, values, columns) = object.extract()?;
             return Ok(Self::Sparse(starts, indices, values, columns));
         }
-        let (array, gram): (Bound<'py, PyAny>, bool) = object.extract()?;
+        let (array, marks): (Bound<'py, PyAny>, Marks) = object.extract()?;
         Ok(match array.cast::<PyArray2<f32>>() {
-            Ok(single) => Self::Single(single.try_readonly()?, gram),
-            Err(_) => Self::Double(array.extract()?, gram),
+            Ok(single) => Self::Single(single.try_readonly()?, marks),
+            Err(_) => Self::Double(array.extract()?, marks),
         })
     }
 }
@@ -54,8 +54,8 @@ impl Rows<'_> {
             Ok(array.as_slice()?)
         }
         Ok(match self {
-            Self::Single(rows, gram) => RowSlices::Single(by_rows(rows)?, rows.shape()[1], *gram),
-            Self::Double(rows, gram) => RowSlices::Double(by_rows(rows)?, rows.shape()[1], *gram),
+            Self::Single(rows, marks) => RowSlices::Single(by_rows(rows)?, rows.shape()[1], marks),
+            Self::Double(rows, marks) => RowSlices::Double(by_rows(rows)?, rows.shape()[1], marks),
             Self::Sparse(starts, indices, values, columns) => RowSlices::Sparse(
                 starts.as_slice()?,
                 indices.as_slice()?,
@@ -84,8 +84,12 @@ impl<'a> RowSlices<'a> {
 
     pub(crate) fn features(self) -> widest::Result<Features<'a>> {
         match self {
-            Self::Single(values, columns, gram) => mark(Features::dense_f32(values, columns), gram),
-            Self::Double(values, columns, gram) => mark(Features::dense(values, columns), gram),
+            Self::Single(values, columns, marks) => {
+                marks.of(values, columns, [Features::dense_f32, Features::raw_f32])
+            }
+            Self::Double(values, columns, marks) => {
+                marks.of(values, columns, [Features::dense, Features::raw])
+            }
             Self::Sparse(starts, indices, values, columns) => {
                 Features::sparse(starts, indices, values, columns)
             }
@@ -94,11 +98,11 @@ impl<'a> RowSlices<'a> {
 
     pub(crate) fn copied_features(self) -> widest::Result<Features<'static>> {
         match self {
-            Self::Single(values, columns, gram) => {
-                mark(Features::dense_f32(values.to_vec(), columns), gram)
+            Self::Single(values, columns, marks) => {
+                marks.of(values.to_vec(), columns, [Features::dense_f32, Features::raw_f32])
             }
-            Self::Double(values, columns, gram) => {
-                mark(Features::dense(values.to_vec(), columns), gram)
+            Self::Double(values, columns, marks) => {
+                marks.of(values.to_vec(), columns, [Features::dense, Features::raw])
             }
             Self::Sparse(starts, indices, values, columns) => {
                 Features::sparse(starts.to_vec(), indices.to_vec(), values.to_vec(), columns)
@@ -107,8 +111,26 @@ impl<'a> RowSlices<'a> {
     }
 }
 
-fn mark(features: widest::Result<Features<'_>>, gram: bool) -> widest::Result<Features<'_>> {
-    if gram { features.map(Features::into_gram) } else { features }
+/// Whether dense rows are a Gram matrix or, if they are raw, which columns are categories.
+#[derive(FromPyObject)]
+pub(crate) enum Marks {
+    Gram(bool),
+    Raw(Vec<usize>),
+}
+
+impl Marks {
+    fn of<'a, V>(
+        &self,
+        values: V,
+        columns: usize,
+        [plain, raw]: [fn(V, usize) -> widest::Result<Features<'a>>; 2],
+    ) -> widest::Result<Features<'a>> {
+        match self {
+            Self::Gram(false) => plain(values, columns),
+            Self::Gram(true) => plain(values, columns).map(Features::into_gram),
+            Self::Raw(categories) => raw(values, columns)?.with_categories(categories.clone()),
+        }
+    }
 }
 
 /// `(target, classes, weights)`. The target is class codes if there are classes, else numbers or

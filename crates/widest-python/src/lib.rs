@@ -13,6 +13,7 @@ mod neighbors;
 mod svm;
 mod sweep;
 mod table;
+mod trees;
 mod values;
 mod workflow;
 
@@ -38,6 +39,8 @@ mod _native {
     use crate::sweep::{race_schedule, sweep_folds, sweep_splits};
     #[pymodule_export]
     use crate::table::{Schema, Table};
+    #[pymodule_export]
+    use crate::trees::tree_rules;
     #[pymodule_export]
     use crate::workflow::{
         Encoder, Findings, Recipe, TableModel, compare, outline, parse_size, score, train,

@@ -4,5 +4,6 @@ mod figures;
 mod page;
 mod phrases;
 pub mod text;
+mod trees;
 
 pub use page::Report;

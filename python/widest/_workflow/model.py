@@ -125,6 +125,10 @@ class TableModel(Result):
         """All that the model can tell about itself, as `widest inspect --json` prints it."""
         return Result(self._native.inspect(), None, self._label_kind).to_dict()
 
+    def rules(self, max_depth: int | None = None) -> str:
+        """A decision tree's rules as an outline to print, down to `max_depth`."""
+        return self._native.rules(max_depth)
+
     def save(self, path: FilePath) -> None:
         """Writes the model file, which `widest.load` and the command read."""
         self._native.save(path)

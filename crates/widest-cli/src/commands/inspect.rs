@@ -19,6 +19,9 @@ pub(crate) struct Inspect {
     /// A model or a table; the flags for columns and reading concern a table
     #[arg(value_name = "MODEL|DATA")]
     file: PathBuf,
+    /// Print all the rules of a decision tree, and nothing else
+    #[arg(long)]
+    rules: bool,
     #[command(flatten)]
     columns: Columns,
     #[command(flatten)]
@@ -29,6 +32,15 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(crate) fn run(self, cx: Context) -> Outcome {
+        if self.rules {
+            let model = TableModel::load(&self.file)?.inspect();
+            let lacking =
+                format!("only a tree has rules, and this model is {}", model.summary.model);
+            let rules = model.rules.ok_or(widest::Error::Parameter(lacking))?;
+            return self
+                .terminal
+                .show(&serde_json::json!({"rules": rules}), &[], |_| rules.to_string());
+        }
         if is_model(&self.file) {
             let model = TableModel::load(&self.file)?.inspect();
             let text = |width| text::model(&model, width);

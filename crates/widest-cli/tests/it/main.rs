@@ -12,6 +12,7 @@ mod predicting;
 mod process;
 mod stored;
 mod training;
+mod trees;
 mod usage;
 
 use assert_cmd::Command;

@@ -91,6 +91,10 @@ impl TableModel {
         spelled(self.0.encoder().schema().classes())
     }
 
+    fn rules(&self, depth: Option<usize>) -> PyResult<String> {
+        crate::trees::outline(self.0.inspect().rules, depth)
+    }
+
     fn inspect(&self) -> Findings {
         Findings(Found::Model(self.0.inspect().into()))
     }

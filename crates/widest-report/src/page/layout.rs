@@ -32,6 +32,15 @@ pub(super) enum Block {
     Figure(Figure),
     Table(Table),
     Notes(Vec<String>),
+    Listing(Listing),
+}
+
+/// Lines whose indentation matters.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Listing {
+    pub title: String,
+    pub lines: Vec<String>,
+    pub caption: String,
 }
 
 impl From<Figure> for Block {

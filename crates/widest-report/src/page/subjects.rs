@@ -5,8 +5,8 @@ use widest::tune::{Strategy, Tuning};
 use widest::workflow::{DataSummary, Insights, ModelInspection, Rule};
 
 use super::layout::{Block, Section, Table, numbers, sentences, words};
-use crate::figures;
 use crate::phrases::{capitalised, count, number, shorten, value};
+use crate::{figures, trees};
 
 /// The search, and what the model goes by.
 pub(super) fn behaviour(
@@ -50,9 +50,11 @@ pub(super) fn model(model: &ModelInspection) -> Section {
     let parameters = model.parameters.iter().map(|(name, one)| vec![name.into(), value(one)]);
     Section::new("The model", rule(&summary.rule))
         .with(weights.and_then(|w| figures::weights(&w.values, &model.feature_names, classes)))
+        .with(trees::rules(model).map(Block::Listing))
         .with(losses.map(|curve| figures::loss_curve(&curve.values)))
         .with(Table::new("Parameters", [words("name"), numbers("value")], parameters).if_any())
         .with(facts(description))
+        .with(trees::importances(model))
 }
 
 fn facts(description: &Description) -> Option<Table> {

@@ -7,6 +7,7 @@ use super::sheet::Sheet;
 use super::{MOST_CLASSES, label};
 use crate::page::layout::{Table, numbers, words};
 use crate::phrases::{count, number};
+use crate::trees;
 
 const MOST_WEIGHTS: usize = 20;
 const WEIGHTS_PER_CLASS: usize = 4;
@@ -18,6 +19,10 @@ pub(super) fn tables(sheet: &mut Sheet, model: &ModelInspection) {
     let facts = Table::new("The fit", [words("name"), numbers("value")], facts);
     for table in [Some(facts), weights(model), support_vectors(model)].into_iter().flatten() {
         table.if_any().iter().for_each(|table| sheet.table(table));
+    }
+    trees::importances(model).iter().for_each(|table| sheet.table(table));
+    if let Some(rules) = trees::rules(model) {
+        sheet.titled(&rules.title, &rules.lines.join("\n"), &rules.caption);
     }
 }
 

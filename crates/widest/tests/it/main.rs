@@ -18,4 +18,5 @@ mod score;
 mod splits;
 mod svm;
 mod train;
+mod trees;
 mod tuning;

@@ -1,0 +1,194 @@
+"""What the decision tree and the random forest share: categories, missing values and shares."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils.validation import validate_data
+
+from . import _inputs
+from ._base import Classifier
+from ._inputs import Array
+from ._model import fitted
+
+if TYPE_CHECKING:
+    from ._native import Rows
+
+_FLOATS = (np.float64, np.float32)
+# Text with more distinct numbers than this, and fewer words, is a column of numbers with slips.
+_FEW_NUMBERS = 10
+
+
+class TreeClassifier(Classifier):
+    """A classifier that takes NaN and categories as they are."""
+
+    categorical_features: Any
+    # The sorted categories of each column that has them, by the column's position.
+    categories_: dict[int, list[Any]]
+
+    def _has_scores(self) -> bool:
+        return False
+
+    def _has_probabilities(self) -> bool:
+        return True
+
+    def _settings(self) -> dict[str, Any]:
+        settings = super()._settings()
+        # The engine reads 1 as a count, but the float 1.0 is the share of all.
+        almost_all = math.nextafter(1, 0)
+        whole = dict.fromkeys(("max_features", "max_samples"))
+        for name, value in (whole | {"min_samples_split": almost_all}).items():
+            given = settings.get(name)
+            if isinstance(given, Real) and not isinstance(given, Integral) and given == 1:
+                settings[name] = value
+        return settings
+
+    def _training_rows(self, X: Any) -> Rows:
+        self.categories_ = {}
+        if self._may_have_categories(X):
+            X = self._checked_table(X, fitting=True)
+            self.categories_ = {at: _categories(_column(X, at), at) for at in self._categorical(X)}
+        return self._rows(X, fitting=True)
+
+    def _query_rows(self, X: Any) -> Rows:
+        if self.categories_:
+            X = self._checked_table(X, fitting=False)
+        return self._rows(X, fitting=False)
+
+    def _rows(self, X: Any, *, fitting: bool) -> Rows:
+        if self.categories_:
+            known, coded = self.categories_, np.empty(X.shape)
+            for at in range(X.shape[1]):
+                values = _column(X, at)
+                coded[:, at] = _codes(values, known[at]) if at in known else _numbers(values, at)
+            return coded, list(known)
+        if scipy.sparse.issparse(X):
+            return _inputs.checked_rows(self, X, fitting=fitting)
+        if _inputs.is_plain(X) and "feature_names_in_" not in vars(self):
+            return _inputs.checked_rows(self, X, fitting=fitting)[0], []
+        X = validate_data(self, X, reset=fitting, dtype=_FLOATS, ensure_all_finite="allow-nan")
+        return _inputs.packed(X), []
+
+    def _may_have_categories(self, X: Any) -> bool:
+        given = self.categorical_features
+        if isinstance(given, str):
+            if given != "from_dtype":
+                allowed = "'from_dtype', None, or a list of columns"
+                raise ValueError(f"categorical_features cannot be {given!r}; it takes {allowed}")
+            return hasattr(X, "dtypes") and hasattr(X, "columns")
+        return given is not None
+
+    def _checked_table(self, X: Any, *, fitting: bool) -> Any:
+        if scipy.sparse.issparse(X):
+            raise ValueError("categorical features need dense X or a data frame")
+        if not hasattr(X, "columns"):
+            # A list may mix numbers and text, which NumPy would otherwise make all text.
+            X = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
+            X = check_array(X, dtype=None, ensure_all_finite=False)
+        return validate_data(self, X, reset=fitting, skip_check_array=True)
+
+    def _categorical(self, X: Any) -> list[int]:
+        """The positions of the columns that hold categories."""
+        given, width = self.categorical_features, X.shape[1]
+        if isinstance(given, str):
+            return [at for at, dtype in enumerate(X.dtypes) if _holds_categories(X, at, dtype)]
+        columns = np.atleast_1d(np.asarray(given, dtype=object)).tolist()
+        if len(columns) == width and all(isinstance(one, bool | np.bool_) for one in columns):
+            return [at for at, marked in enumerate(columns) if marked]
+        places: dict[Any, int] = {at: at for at in range(width)}
+        places |= {name: at for at, name in enumerate(getattr(self, "feature_names_in_", ()))}
+        for column in columns:
+            if isinstance(column, bool | np.bool_) or column not in places:
+                raise ValueError(f"categorical_features has {column!r}, which is no column of X")
+        return sorted({places[column] for column in columns})
+
+    def _sweep_group(self) -> Hashable | None:
+        columns = np.atleast_1d(np.asarray(self.categorical_features, dtype=object)).tolist()
+        return super()._sweep_group(), repr(columns)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @fitted
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the fall in impurity."""
+        return self._model.arrays["feature_importances"]
+
+    @fitted
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self.classes_)
+
+
+def _column(X: Any, at: int) -> Array:
+    column = _safe_indexing(X, at, axis=1)
+    # With a blank among them, NumPy would round large whole categories to floats.
+    is_category = str(column.dtype) == "category"
+    return np.asarray(column.astype(object) if is_category else column)
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA is neither equal nor unequal to itself.
+    return value is None or str(value == value) != "True"
+
+
+def _distinct(values: Array) -> list[Any]:
+    return [value for value in dict.fromkeys(values.tolist()) if not _is_missing(value)]
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _holds_categories(X: Any, at: int, dtype: Any) -> bool:
+    kind = str(dtype).lower()
+    if kind.startswith(("categor", "enum", "dictionary")):
+        return True
+    if not kind.startswith(("object", "str", "large_string")):
+        return False
+    values = _distinct(_column(X, at))
+    words = [value for value in values if not _is_number(value)]
+    if words and len(values) - len(words) > max(len(words), _FEW_NUMBERS):
+        raise ValueError(
+            f"column {X.columns[at]!r} has {words[0]!r} among its numbers: make that NaN, or name "
+            "the column in categorical_features"
+        )
+    return bool(words)
+
+
+def _categories(values: Array, at: int) -> list[Any]:
+    try:
+        return sorted(_distinct(values))
+    except TypeError as error:
+        raise TypeError(f"the categories of column {at} must be of one type ({error})") from None
+
+
+def _codes(values: Array, categories: list[Any]) -> list[float]:
+    """A category that training lacked gets the code after the last."""
+    cells, known = values.tolist(), {value: code for code, value in enumerate(categories)}
+    codes = {v: np.nan if _is_missing(v) else known.get(v, len(known)) for v in set(cells)}
+    return [codes[cell] for cell in cells]
+
+
+def _numbers(values: Array, at: int) -> Array:
+    if values.dtype.kind in "mMc":
+        raise ValueError(f"column {at} holds {values.dtype}: turn it into plain numbers")
+    try:
+        if values.dtype.kind == "O":
+            return np.array([np.nan if _is_missing(v) else v for v in values.tolist()], float)
+        return values.astype(float)
+    except (TypeError, ValueError) as error:
+        remedy = "name it in categorical_features"
+        raise ValueError(f"column {at} is not all numbers ({error}): {remedy}") from None
