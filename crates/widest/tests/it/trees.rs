@@ -275,9 +275,10 @@ fn settings_that_conflict_and_trees_past_the_budget_are_refused() {
     for recipe in ["forest bootstrap=false oob_score=true", "tree min_weight_fraction_leaf=0.6"] {
         assert!(matches!(learner(recipe).fit(&data, &Context::new()), Err(Error::Parameter(_))));
     }
-    let refusal =
-        learner("forest n_estimators=2e9").fit(&data, &Context::new().with_memory(1 << 18));
-    assert!(matches!(refusal, Err(Error::Input(text)) if text.contains("memory budget")));
+    for recipe in ["forest", "forest n_estimators=2e9"] {
+        let refusal = learner(recipe).fit(&data, &Context::new().with_memory(1 << 18));
+        assert!(matches!(refusal, Err(Error::Input(text)) if text.contains("memory budget")));
+    }
 }
 
 #[test]

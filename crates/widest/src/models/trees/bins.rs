@@ -27,7 +27,7 @@ impl Bins {
         let (mut lows, mut highs, mut bin_of) = (Vec::new(), Vec::new(), Vec::new());
         let mut last = None;
         for (&value, cell) in
-            distinct.iter().zip(cells(&distinct, masses, most - count + distinct.len()))
+            distinct.iter().zip(cells(&distinct, masses, most - usize::from(has_missing)))
         {
             if last.replace(cell) == Some(cell) {
                 highs.pop();

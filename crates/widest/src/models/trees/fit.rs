@@ -65,6 +65,16 @@ impl<'a> Training<'a> {
         keep: impl Fn(Grown, &dyn Fn() -> Vec<u64>) -> (R, usize) + Sync,
     ) -> Result<Vec<R>> {
         let (done, bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let charge = |size: usize| {
+            ensure!(
+                cx.could_hold(bytes.fetch_add(size, Ordering::Relaxed) + size),
+                Input,
+                "the trees do not fit in the memory budget: raise it, or make them fewer or \
+                 smaller with n_estimators or min_samples_leaf"
+            );
+            Ok(())
+        };
+        charge(2 * count * size_of::<R>())?;
         let inner = if count > 1 { cx.silent() } else { cx.clone() };
         cx.run_jobs(count, usize::MAX, |tree| {
             let mut random = generator(cx.seed(), tree as u64);
@@ -78,12 +88,7 @@ impl<'a> Training<'a> {
                 rows.for_each(|row| bits[row / 64] |= 1 << (row % 64));
                 bits
             });
-            ensure!(
-                cx.could_hold(bytes.fetch_add(size, Ordering::Relaxed) + size),
-                Input,
-                "the trees do not fit in the memory budget: raise it, or make them fewer or \
-                 smaller with n_estimators or min_samples_leaf"
-            );
+            charge(size)?;
             cx.report((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / count as f64);
             Ok(kept)
         })

@@ -169,7 +169,7 @@ impl Tree {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        size_of::<Self>() + 20 * self.len() + 12 * self.shares.len()
+        20 * self.len() + 12 * self.shares.len()
     }
 
     /// The child that takes a row with this value. `PLAIN` promises that it is neither missing nor
