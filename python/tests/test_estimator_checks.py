@@ -28,6 +28,8 @@ ESTIMATORS = [
     widest.DecisionTreeClassifier(),
     widest.RandomForestClassifier(10),
     widest.RandomForestClassifier(10, bootstrap=False),
+    widest.KMeans(),
+    widest.GaussianMixture(),
     widest.PolynomialLift(),
     widest.SquaredNormLift(),
 ]
@@ -43,6 +45,8 @@ def excused(estimator):
     names = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
     if getattr(estimator, "bootstrap", False):
         return dict.fromkeys(names, "a bootstrap draws other rows when there are more of them")
+    if isinstance(estimator, widest.KMeans):
+        return dict.fromkeys(names, "the check shuffles the rows, which draws other starts")
     if not isinstance(estimator, widest.Perceptron) and getattr(estimator, "solver", "") != "adam":
         return {}
     return dict.fromkeys(names, "a stochastic solver takes other steps on repeated rows")

@@ -23,6 +23,8 @@ _HOMES = {
     "MLPClassifier": "neural_network",
     "DecisionTreeClassifier": "tree",
     "RandomForestClassifier": "ensemble",
+    "GaussianMixture": "clustering",
+    "KMeans": "clustering",
     "GridSearchCV": "model_selection",
     "RaceSearchCV": "model_selection",
     "RandomizedSearchCV": "model_selection",
@@ -31,8 +33,10 @@ _HOMES = {
     "cross_validate": "model_selection",
     "PolynomialLift": "preprocessing",
     "SquaredNormLift": "preprocessing",
+    "ClusterModel": "workflow",
     "TableClassifier": "workflow",
     "TableModel": "workflow",
+    "cluster": "workflow",
     "compare": "workflow",
     "load": "workflow",
     "score": "workflow",
@@ -42,6 +46,8 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from .ensemble import RandomForestClassifier as RandomForestClassifier
+    from .clustering import GaussianMixture as GaussianMixture
+    from .clustering import KMeans as KMeans
     from .linear_model import LogisticRegression as LogisticRegression
     from .linear_model import Perceptron as Perceptron
     from .model_selection import GridSearchCV as GridSearchCV
@@ -62,8 +68,10 @@ if TYPE_CHECKING:
     from .svm import NuSVR as NuSVR
     from .svm import OneClassSVM as OneClassSVM
     from .tree import DecisionTreeClassifier as DecisionTreeClassifier
+    from .workflow import ClusterModel as ClusterModel
     from .workflow import TableClassifier as TableClassifier
     from .workflow import TableModel as TableModel
+    from .workflow import cluster as cluster
     from .workflow import compare as compare
     from .workflow import load as load
     from .workflow import score as score

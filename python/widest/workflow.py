@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _native
 from ._inputs import Array, encoded_classes
 from ._workflow import options as keywords
+from ._workflow.clustering import ClusterModel, cluster
 from ._workflow.comparison import Comparison, compare
 from ._workflow.model import TableModel
 from ._workflow.options import FilePath, ScoreOptions, TrainOptions
@@ -22,10 +23,12 @@ from ._workflow.tables import column_name, to_column, to_columns, to_table
 
 __all__ = [
     "Assessment",
+    "ClusterModel",
     "Comparison",
     "Scorecard",
     "TableClassifier",
     "TableModel",
+    "cluster",
     "compare",
     "load",
     "score",
@@ -62,9 +65,10 @@ def train(
     return trained._deliver(options)
 
 
-def load(path: FilePath) -> TableModel:
-    """Reads a model file. It runs no code from the file."""
-    return TableModel(_native.TableModel.load(path))
+def load(path: FilePath) -> TableModel | ClusterModel:
+    """Reads a model file of `train` or `cluster`. It runs no code from the file."""
+    native = _native.load(path)
+    return TableModel(native) if isinstance(native, _native.TableModel) else ClusterModel(native)
 
 
 def score(

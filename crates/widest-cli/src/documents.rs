@@ -67,8 +67,12 @@ impl Files<'_> {
     }
 
     pub(crate) fn save_held_out(&mut self, path: &Path, sheet: &Spreadsheet) -> Outcome {
+        self.save_sheet("the held-out predictions", path, sheet)
+    }
+
+    pub(crate) fn save_sheet(&mut self, what: &str, path: &Path, sheet: &Spreadsheet) -> Outcome {
         output::to_file(path, |file| sheet.write(file))?;
-        self.record("the held-out predictions", path);
+        self.record(what, path);
         Ok(())
     }
 

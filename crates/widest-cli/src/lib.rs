@@ -46,6 +46,7 @@ enum Command {
     Evaluate(commands::Evaluate),
     Compare(commands::Compare),
     Score(commands::Score),
+    Cluster(commands::Cluster),
     Inspect(commands::Inspect),
     Export(commands::Export),
     /// LIBSVM's svm-train, with its arguments and files
@@ -65,6 +66,7 @@ impl Command {
             Self::Evaluate(evaluate) => evaluate.run(args, cx),
             Self::Compare(compare) => compare.run(args, cx),
             Self::Score(score) => score.run(args, cx),
+            Self::Cluster(cluster) => cluster.run(args, cx),
             Self::Inspect(inspect) => inspect.run(cx),
             Self::Export(export) => export.run(),
             Self::SvmTrain(arguments) => libsvm::train(arguments, cx),

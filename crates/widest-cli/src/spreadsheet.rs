@@ -7,6 +7,9 @@ use widest::Prediction;
 use widest::data::Column;
 use widest::models::neighbors::Neighbors;
 use widest::tune::HeldOut;
+use widest::workflow::Clustering;
+
+use crate::failure::{Failure, Outcome};
 
 /// Named columns, each of which writes its own cells.
 pub struct Spreadsheet<'a> {
@@ -38,6 +41,15 @@ impl<'a> Spreadsheet<'a> {
         sheet
     }
 
+    /// Each row's cluster, and a mixture's responsibilities.
+    pub fn of_clustering(Clustering { model, assignments, .. }: &'a Clustering) -> Self {
+        let (mut sheet, names) =
+            (Self::new(assignments.classes.len()), &model.summary().data.classes);
+        sheet.add_labels("cluster", &assignments.classes, names);
+        sheet.add_probabilities("p", assignments, names);
+        sheet
+    }
+
     fn add(&mut self, name: &str, cell: impl Fn(usize) -> Cow<'a, str> + 'a) {
         self.names.push(as_text(name.into()).into());
         self.cells.push(Box::new(cell));
@@ -45,6 +57,10 @@ impl<'a> Spreadsheet<'a> {
 
     pub(crate) fn add_column(&mut self, column: &'a Column) {
         self.add(column.name(), |row| as_text(column.cell(row)));
+    }
+
+    pub(crate) fn add_numbers(&mut self, name: &str, values: &'a [f64]) {
+        self.add(name, |row| number(values[row]));
     }
 
     pub(crate) fn add_labels(&mut self, name: &str, codes: &'a [u32], classes: &'a [String]) {
@@ -89,6 +105,15 @@ impl<'a> Spreadsheet<'a> {
     pub(crate) fn repeated_name(&self) -> Option<&String> {
         let mut seen = std::collections::HashSet::new();
         self.names.iter().find(|name| !seen.insert(*name))
+    }
+
+    /// Refuses kept columns that repeat a name.
+    pub(crate) fn check_names(&self) -> Outcome {
+        self.repeated_name().map_or(Ok(()), |name| {
+            Err(Failure::usage(format!(
+                "the output would have two columns named {name:?}; leave one out of --keep"
+            )))
+        })
     }
 
     /// Writes it as CSV.

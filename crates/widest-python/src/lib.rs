@@ -3,6 +3,7 @@
 //! Nothing here is public. `python/widest/_native.pyi` describes it to the package.
 
 mod arrays;
+mod cluster;
 mod command;
 mod control;
 mod error;
@@ -21,6 +22,8 @@ mod workflow;
 mod _native {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::cluster::{centre_distances, kmeans_from, mixture_from, training_clusters};
     #[pymodule_export]
     use crate::command::run_command;
     #[pymodule_export]
@@ -43,7 +46,8 @@ mod _native {
     use crate::trees::tree_rules;
     #[pymodule_export]
     use crate::workflow::{
-        Encoder, Findings, Recipe, TableModel, compare, outline, parse_size, score, train,
+        ClusterModel, Encoder, Findings, Recipe, TableModel, cluster, compare, load, outline,
+        parse_size, score, train,
     };
 
     #[pyfunction]

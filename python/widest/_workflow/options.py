@@ -81,7 +81,7 @@ class TrainOptions(EvaluateOptions, total=False):
     out: FilePath | None
 
 
-_OUTPUTS = ("out", "held_out", "report", "plots")
+_OUTPUTS = ("out", "held_out", "assignments", "report", "plots")
 _READ_HERE = {*RunOptions.__optional_keys__, *_OUTPUTS, "set", "test", "validation"}
 
 

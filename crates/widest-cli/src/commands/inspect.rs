@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use widest::Context;
-use widest::workflow::{self, TableModel};
+use widest::workflow::{self, SavedModel, TableModel};
 use widest_report::text;
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::flags::{Columns, Reading};
 use crate::terminal::Terminal;
 
@@ -42,13 +42,27 @@ impl Inspect {
                 .show(&serde_json::json!({"rules": rules}), &[], |_| rules.to_string());
         }
         if is_model(&self.file) {
-            let model = TableModel::load(&self.file)?.inspect();
-            let text = |width| text::model(&model, width);
-            return self.terminal.show(&model, &model.summary.warnings, text);
+            return self.show(&SavedModel::load(&self.file)?);
         }
         let table = self.reading.read(&self.file, &cx)?;
         let data = workflow::inspect(&table, &self.columns.options(), &cx)?;
         self.terminal.show(&data, &data.warnings, |width| text::data(&data, width))
+    }
+
+    fn show(&self, saved: &SavedModel) -> Outcome {
+        match saved {
+            SavedModel::Classifier(model) => {
+                let model = model.inspect();
+                let text = |width| text::model(&model, width);
+                self.terminal.show(&model, &model.summary.warnings, text)
+            }
+            SavedModel::Clusters(model) => {
+                let model = model.inspect();
+                let text = |width| text::cluster_model(&model, width);
+                self.terminal.show(&model, &model.summary.warnings, text)
+            }
+            _ => Err(Failure::usage("this kind of model cannot be inspected")),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The subcommands that work on tables. Each reads its files, calls one workflow, writes its
 //! outputs and only then prints, so that a closed pipe loses no file.
 
+mod cluster;
 pub(crate) mod compare;
 mod evaluate;
 mod export;
@@ -10,6 +11,7 @@ mod predict;
 mod score;
 mod train;
 
+pub(crate) use cluster::Cluster;
 pub(crate) use compare::Compare;
 pub(crate) use evaluate::Evaluate;
 pub(crate) use export::Export;

@@ -75,7 +75,7 @@ impl Train {
 }
 
 /// `data/churn.csv.gz` gives `churn.widest`. An unknown ending stays, so that `a9a` and `a9a.t` differ.
-fn default_name(data: &Path) -> PathBuf {
+pub(super) fn default_name(data: &Path) -> PathBuf {
     const ENDINGS: [&str; 8] = ["gz", "bz2", "xz", "zst", "csv", "tsv", "txt", "data"];
     let named = data.file_name().filter(|_| data.is_file());
     let mut name = PathBuf::from(named.unwrap_or("model".as_ref()));

@@ -1,6 +1,7 @@
 //! Tests that drive the real program.
 
 mod bad_input;
+mod clustering;
 mod comparing;
 mod exporting;
 mod folder;

@@ -7,7 +7,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use widest::internal::write_atomically;
 use widest::tune::HeldOut;
-use widest::workflow::{Assessment, Comparison, ModelInspection, Scorecard, Training};
+use widest::workflow::{
+    Assessment, ClusterInspection, Clustering, Comparison, ModelInspection, Scorecard, Training,
+};
 use widest_cli::{Spreadsheet, compared_predictions};
 use widest_report::{Report, text};
 
@@ -20,6 +22,8 @@ pub(super) enum Found {
     Assessment(Box<Assessment>),
     Comparison(Box<Comparison>),
     Scorecard(Box<Scorecard>),
+    Clustering(Box<Clustering>),
+    Clusters(Box<ClusterInspection>),
 }
 
 impl Found {
@@ -30,6 +34,10 @@ impl Found {
             Self::Assessment(found) => Report::of_assessment(found),
             Self::Comparison(found) => Report::of_comparison(found),
             Self::Scorecard(found) => Report::of_scorecard(found),
+            Self::Clustering(found) => {
+                Report::of_clustering(&found.model.inspect(), found.map.as_ref())
+            }
+            Self::Clusters(found) => Report::of_clustering(found, None),
         };
         call.into_iter().fold(report, Report::with_command)
     }
@@ -44,7 +52,7 @@ impl Found {
             Self::Comparison(found) => {
                 Some((found.models.first()?.held_out.as_ref()?, &found.data.classes))
             }
-            Self::Model(_) | Self::Scorecard(_) => None,
+            Self::Model(_) | Self::Scorecard(_) | Self::Clustering(_) | Self::Clusters(_) => None,
         }
     }
 }
@@ -65,6 +73,8 @@ impl Findings {
             Found::Assessment(found) => serde_json::to_string(found),
             Found::Comparison(found) => serde_json::to_string(found),
             Found::Scorecard(found) => serde_json::to_string(found),
+            Found::Clustering(found) => serde_json::to_string(found),
+            Found::Clusters(found) => serde_json::to_string(found),
         };
         json.map_err(|error| PyValueError::new_err(error.to_string()))
     }
@@ -76,6 +86,8 @@ impl Findings {
             Found::Assessment(found) => text::assessment(found, width),
             Found::Comparison(found) => text::comparison(found, width),
             Found::Scorecard(found) => text::scorecard(found, width),
+            Found::Clustering(found) => text::clustering(found.model.summary(), width),
+            Found::Clusters(found) => text::cluster_model(found, width),
         }
     }
 

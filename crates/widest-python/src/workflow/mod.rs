@@ -1,11 +1,13 @@
 //! The command line's workflows. Results that it also prints cross as its JSON.
 
+mod clustering;
 mod comparison;
 mod findings;
 mod model;
 mod options;
 mod scorecard;
 
+pub(crate) use clustering::{ClusterModel, cluster, load};
 pub(crate) use comparison::{Encoder, compare, outline};
 pub(crate) use findings::Findings;
 pub(crate) use model::{TableModel, train};

@@ -45,15 +45,10 @@ pub(super) fn spelled(labels: &Labels) -> (Vec<String>, &'static str) {
 }
 
 #[pyclass(frozen, module = "widest._native")]
-pub(crate) struct TableModel(workflow::TableModel);
+pub(crate) struct TableModel(pub(super) workflow::TableModel);
 
 #[pymethods]
 impl TableModel {
-    #[staticmethod]
-    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| workflow::TableModel::load(path)).map(Self).map_err(exception)
-    }
-
     fn schema(&self) -> Schema {
         Schema(self.0.encoder().schema().clone())
     }

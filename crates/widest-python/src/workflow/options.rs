@@ -5,6 +5,7 @@ use std::str::FromStr;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use widest::learn::Value;
 use widest::workflow::{self, Options, Tables};
 
 use crate::error::exception;
@@ -112,15 +113,19 @@ impl Recipe {
     }
 
     fn set(&mut self, name: &str, values: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
-        // Text is read as on the command line, where layers are "128x64".
-        let read = |given: &Bound<'_, PyAny>| match given.extract::<String>() {
-            Ok(text) => Ok(widest::learn::Value::parse(&text)),
-            Err(_) => value(name, given),
-        };
-        self.0.set(name, values.iter().map(read).collect::<PyResult<_>>()?).map_err(exception)
+        self.0.set(name, parameter_values(name, &values)?).map_err(exception)
     }
 
     fn __str__(&self) -> String {
         self.0.to_string()
     }
+}
+
+/// Text is read as on the command line, where layers are "128x64".
+pub(super) fn parameter_values(name: &str, values: &[Bound<'_, PyAny>]) -> PyResult<Vec<Value>> {
+    let read = |given: &Bound<'_, PyAny>| match given.extract::<String>() {
+        Ok(text) => Ok(Value::parse(&text)),
+        Err(_) => value(name, given),
+    };
+    values.iter().map(read).collect()
 }

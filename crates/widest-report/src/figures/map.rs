@@ -31,6 +31,7 @@ pub(crate) fn map(map: &Map, classes: &[String], wide: bool) -> Figure {
             "The shading is the predicted class. Probabilities or a threshold can move its edge \
              off the line where the score is 0.",
         ),
+        None if !map.projected => ("rows", "The rows", ""),
         None => (
             "projection",
             "Projection of the rows",

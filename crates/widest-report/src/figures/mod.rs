@@ -1,6 +1,7 @@
 //! The figures of a report, each a whole SVG document that also stands inline in a page.
 
 mod bars;
+mod clusters;
 mod confusion;
 mod contour;
 mod curves;
@@ -11,6 +12,7 @@ mod search;
 mod svg;
 
 pub(crate) use bars::{importance, intervals, weights};
+pub(crate) use clusters::{cluster_choice, cluster_map, cluster_sizes};
 pub(crate) use confusion::confusion;
 pub(crate) use curves::{curves, loss_curve};
 pub(crate) use map::map;

@@ -1,5 +1,6 @@
 //! The report: one HTML page with its figures inline, and no script or outside resource.
 
+pub(crate) mod clusters;
 pub(crate) mod layout;
 pub(crate) mod measures;
 pub(crate) mod subjects;

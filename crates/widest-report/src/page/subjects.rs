@@ -1,7 +1,7 @@
 //! The sections that describe the model and the data.
 
 use widest::learn::Description;
-use widest::tune::{Strategy, Tuning};
+use widest::tune::{Parameters, Strategy, Tuning};
 use widest::workflow::{DataSummary, Insights, ModelInspection, Rule};
 
 use super::layout::{Block, Section, Table, numbers, sentences, words};
@@ -47,17 +47,21 @@ pub(super) fn model(model: &ModelInspection) -> Section {
     let by_pairs = classes.len() > 2 && description.array("support_counts").is_some();
     let weights = description.array("weights").filter(|_| !by_pairs);
     let losses = description.array("loss_curve").filter(|curve| !curve.values.is_empty());
-    let parameters = model.parameters.iter().map(|(name, one)| vec![name.into(), value(one)]);
     Section::new("The model", rule(&summary.rule))
         .with(weights.and_then(|w| figures::weights(&w.values, &model.feature_names, classes)))
         .with(trees::rules(model).map(Block::Listing))
         .with(losses.map(|curve| figures::loss_curve(&curve.values)))
-        .with(Table::new("Parameters", [words("name"), numbers("value")], parameters).if_any())
+        .with(parameters(&model.parameters))
         .with(facts(description))
         .with(trees::importances(model))
 }
 
-fn facts(description: &Description) -> Option<Table> {
+pub(super) fn parameters(parameters: &Parameters) -> Option<Table> {
+    let rows = parameters.iter().map(|(name, one)| vec![name.into(), value(one)]);
+    Table::new("Parameters", [words("name"), numbers("value")], rows).if_any()
+}
+
+pub(super) fn facts(description: &Description) -> Option<Table> {
     let rows = (description.facts.iter())
         .map(|fact| vec![capitalised(&fact.name.replace('_', " ")), value(&fact.value)]);
     Table::new("The fit", [words("name"), numbers("value")], rows).if_any()
@@ -75,11 +79,16 @@ pub(crate) fn rule(rule: &Rule) -> String {
     }
 }
 
-pub(super) fn data(data: &DataSummary) -> Section {
+pub(super) fn columns(data: &DataSummary) -> Option<Table> {
     let columns = data.columns.iter().map(|column| {
         let (name, missing) = (shorten(&column.name, 40), count(column.missing));
         vec![name, column.kind.clone(), missing, column.detail.clone()]
     });
+    let headings = [words("column"), words("read as"), numbers("missing"), words("")];
+    Table::new("Columns", headings, columns).if_any()
+}
+
+pub(super) fn data(data: &DataSummary) -> Section {
     let classes = data.classes.iter().zip(&data.class_counts).map(|(class, &rows)| {
         let share = format!("{:.1}%", 100.0 * rows as f64 / data.rows.max(1) as f64);
         vec![shorten(class, 40), count(rows), share]
@@ -89,10 +98,11 @@ pub(super) fn data(data: &DataSummary) -> Section {
         count(data.rows),
         count(data.features)
     );
-    let headings = [words("column"), words("read as"), numbers("missing"), words("")];
-    Section::new("The data", lead)
-        .with(Table::new("Columns", headings, columns).if_any())
-        .with([Table::new("Classes", [words("class"), numbers("rows"), numbers("share")], classes)])
+    Section::new("The data", lead).with(columns(data)).with([Table::new(
+        "Classes",
+        [words("class"), numbers("rows"), numbers("share")],
+        classes,
+    )])
 }
 
 pub(super) fn assumptions(assumptions: &[String]) -> Section {

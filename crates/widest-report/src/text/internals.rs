@@ -1,6 +1,7 @@
 //! What a fitted model tells about itself.
 
-use widest::learn::{Array, Value};
+use widest::learn::{Array, Description, Fact, Value};
+use widest::tune::Parameters;
 use widest::workflow::ModelInspection;
 
 use super::sheet::Sheet;
@@ -14,9 +15,7 @@ const WEIGHTS_PER_CLASS: usize = 4;
 const MOST_SUPPORT_VECTORS: usize = 10;
 
 pub(super) fn tables(sheet: &mut Sheet, model: &ModelInspection) {
-    let facts = (model.description.facts.iter())
-        .map(|fact| vec![fact.name.replace('_', " "), precisely(&fact.value)]);
-    let facts = Table::new("The fit", [words("name"), numbers("value")], facts);
+    let facts = facts(&model.description);
     for table in [Some(facts), weights(model), support_vectors(model)].into_iter().flatten() {
         table.if_any().iter().for_each(|table| sheet.table(table));
     }
@@ -24,6 +23,16 @@ pub(super) fn tables(sheet: &mut Sheet, model: &ModelInspection) {
     if let Some(rules) = trees::rules(model) {
         sheet.titled(&rules.title, &rules.lines.join("\n"), &rules.caption);
     }
+}
+
+pub(super) fn parameters(sheet: &mut Sheet, parameters: &Parameters) {
+    let each = parameters.iter().map(|(name, value)| format!("{name}={}", precisely(value)));
+    sheet.labelled(vec![("Parameters", each.collect::<Vec<_>>().join(", "))]);
+}
+
+pub(super) fn facts(description: &Description) -> Table {
+    let row = |fact: &Fact| vec![fact.name.replace('_', " "), precisely(&fact.value)];
+    Table::new("The fit", [words("name"), numbers("value")], description.facts.iter().map(row))
 }
 
 /// Seven significant digits, enough to compare an objective with another solver's.

@@ -2,6 +2,7 @@
 //!
 //! Warnings are left out, because callers show them apart from results.
 
+mod clusters;
 mod internals;
 mod results;
 mod sheet;
@@ -16,6 +17,7 @@ use widest::workflow::{
 use crate::page::layout::{Table, numbers, words};
 use crate::page::{measures, subjects};
 use crate::phrases::{self, capitalised, count, figure, interval, method, shorten};
+pub use clusters::{cluster_model, clustering};
 use sheet::Sheet;
 
 /// Tables with a row for each class stop at this many.
@@ -33,9 +35,7 @@ pub fn training(training: &Training, width: usize) -> String {
 pub fn model(model: &ModelInspection, width: usize) -> String {
     let mut sheet = Sheet::new(width);
     summary(&mut sheet, &model.summary, None);
-    let each =
-        (model.parameters.iter()).map(|(name, v)| format!("{name}={}", internals::precisely(v)));
-    sheet.labelled(vec![("Parameters", each.collect::<Vec<_>>().join(", "))]);
+    internals::parameters(&mut sheet, &model.parameters);
     internals::tables(&mut sheet, model);
     sheet.finish()
 }

@@ -57,6 +57,15 @@ pub(crate) fn decode(kind: &str, bytes: &[u8]) -> Result<Record> {
     Ok(record)
 }
 
+/// Whether a file's header names this `kind`. [`decode`] checks all the rest.
+pub(crate) fn holds(kind: &str, bytes: &[u8]) -> bool {
+    let fields = || -> Option<serde_json::Value> {
+        let (_, metadata) = SafeTensors::read_metadata(bytes).ok()?;
+        serde_json::from_str(metadata.metadata().as_ref()?.get(HEADER_KEY)?).ok()
+    };
+    fields().is_some_and(|fields| fields["kind"] == kind)
+}
+
 fn raw(tensor: &Tensor) -> (Dtype, &[u8]) {
     match tensor {
         Tensor::F32(values) => (Dtype::F32, bytemuck::cast_slice(values)),

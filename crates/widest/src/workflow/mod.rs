@@ -1,8 +1,9 @@
 //! Whole jobs on tables. The command line and Python both call these.
 //!
 //! [`train`] prepares, tunes, measures and refits; [`compare`] ranks several models on the same
-//! splits; a [`TableModel`] predicts, is evaluated, and is saved.
+//! splits; a [`TableModel`] predicts, is evaluated, and is saved. [`cluster`] needs no labels.
 
+mod cluster;
 mod compare;
 mod encoder;
 mod insights;
@@ -19,6 +20,10 @@ mod summary;
 mod train;
 mod warnings;
 
+pub use cluster::{
+    Centre, ClusterCandidate, ClusterInspection, ClusterModel, ClusterRecipe, ClusterSummary,
+    Clustering, Majority, SavedModel, cluster,
+};
 pub use compare::{Contender, compare};
 pub use encoder::Encoder;
 pub use insights::{Boundary, Importance, Insights, Map, Mistake, Point};

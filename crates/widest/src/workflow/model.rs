@@ -234,11 +234,15 @@ impl TableModel {
 
     /// Reads a model's file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|error| Error::io(path, &error))?;
-        Self::from_bytes(&bytes).map_err(|error| match error {
-            Error::Model(cause) => Error::Model(format!("{}: {cause}", path.display())),
-            other => other,
-        })
+        read_file(path.as_ref(), Self::from_bytes)
     }
+}
+
+/// What `decode` makes of a file. Its complaints name the file.
+pub(super) fn read_file<T>(path: &Path, decode: fn(&[u8]) -> Result<T>) -> Result<T> {
+    let bytes = std::fs::read(path).map_err(|error| Error::io(path, &error))?;
+    decode(&bytes).map_err(|error| match error {
+        Error::Model(cause) => Error::Model(format!("{}: {cause}", path.display())),
+        other => other,
+    })
 }

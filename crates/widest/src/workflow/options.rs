@@ -181,7 +181,10 @@ impl Recipe {
     /// The named model, with its default grid.
     pub fn new(model: &str) -> Result<Self> {
         let entry = catalog::find(model.trim())?;
-        let instead = "use it through svm-train, Python or Rust";
+        let instead = match super::ClusterRecipe::MODELS.contains(&entry.name()) {
+            true => "use cluster",
+            false => "use it through svm-train, Python or Rust",
+        };
         ensure!(entry.classifies(), Parameter, "{model} is not a classifier; {instead}");
         Ok(Self { learner: entry.learner(), given: Vec::new() })
     }

@@ -86,6 +86,7 @@ fn learner(entry: &Entry) -> AnyLearner {
     match STOCHASTIC.contains(&entry.name()) {
         true => with(with(entry.learner(), "max_iter", 15.0), "hidden_layer_sizes", 8.0),
         false if entry.name() == "forest" => with(entry.learner(), "n_estimators", 7.0),
+        false if entry.name() == "mixture" => with(entry.learner(), "n_components", 3.0),
         false => with(with(entry.learner(), "tol", 1e-9), "max_iter", 100_000.0),
     }
 }

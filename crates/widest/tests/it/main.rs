@@ -2,6 +2,8 @@
 
 mod approximate;
 mod columns;
+mod cluster;
+mod cluster_tables;
 mod compare;
 mod contract;
 mod damage;

@@ -1,9 +1,9 @@
 //! The silhouette (Rousseeuw, 1987): how much nearer rows are to their own cluster than to the next.
 
 use super::centres::{Cloud, squared_distance};
-use crate::compute::linalg::{View, add_product, copy_row};
+use crate::compute::linalg::{copy_row, transpose};
 use crate::compute::simd::dispatch;
-use crate::compute::vector::dot;
+use crate::compute::vector::{add_scaled, dot};
 use crate::{Context, Features, Result};
 
 /// Rows whose distances to all others are held at once.
@@ -22,22 +22,11 @@ pub(crate) fn silhouettes(
     let placed = cloud.distances.place(features, &Vec::from_iter(0..rows));
     let targets = cloud.distances.pack(&placed, &ids);
 
-    // A column for each cluster of each clustering, which holds the weights of its rows.
-    let mut spans = Vec::new();
-    let mut width = 0;
-    for clusters in clusterings {
-        let count = clusters.iter().max().map_or(0, |&last| last as usize + 1);
-        spans.push(width..width + count);
-        width += count;
-    }
-    let (mut members, mut sizes) = (vec![0.0; rows * width], vec![0.0; width]);
-    for (clusters, span) in clusterings.iter().zip(&spans) {
-        for (row, &own) in clusters.iter().enumerate() {
-            members[row * width + span.start + own as usize] = weights[row];
-            sizes[span.start + own as usize] += weights[row];
-        }
-    }
-
+    let sizes = Vec::from_iter(clusterings.iter().map(|clusters| {
+        let mut sizes = vec![0.0; clusters.iter().max().map_or(0, |&last| last as usize + 1)];
+        clusters.iter().zip(weights).for_each(|(&own, weight)| sizes[own as usize] += weight);
+        sizes
+    }));
     let tiles = Vec::from_iter(ids.chunks(TILE_ROWS));
     let tile_sums = |tile: usize| -> Result<Vec<f64>> {
         cx.check()?;
@@ -60,25 +49,30 @@ pub(crate) fn silhouettes(
                 }
             }
         });
-        let mut totals = vec![0.0; ids.len() * width];
-        let (distances, members) = (View::new(&distances, rows), View::new(&members, width));
-        add_product(cx.simd, &mut totals, width, distances, members);
-        let sum = |(clusters, span): (&Vec<u32>, &std::ops::Range<usize>)| {
-            let each = ids.iter().zip(totals.chunks(width)).map(|(&id, totals)| {
+        // With the tile's rows across the lanes, each other row adds to its cluster's line.
+        let lines = transpose(&distances, rows);
+        let sum = |(clusters, sizes): (&Vec<u32>, &Vec<f64>)| {
+            let mut totals = vec![0.0; sizes.len() * ids.len()];
+            dispatch!(cx.simd, |simd| for (row, line) in lines.chunks(ids.len()).enumerate() {
+                let total = &mut totals[clusters[row] as usize * ids.len()..][..ids.len()];
+                add_scaled(simd, total, weights[row], line);
+            });
+            let totals = transpose(&totals, ids.len());
+            let each = ids.iter().zip(totals.chunks(sizes.len())).map(|(&id, totals)| {
                 let (weight, own) = (weights[id as usize], clusters[id as usize] as usize);
-                weight * of_row(&totals[span.clone()], &sizes[span.clone()], own, weight)
+                weight * of_row(totals, sizes, own, weight)
             });
             each.sum()
         };
-        Ok(clusterings.iter().zip(&spans).map(sum).collect())
+        Ok(clusterings.iter().zip(&sizes).map(sum).collect())
     };
     let sums: Vec<_> = cx.map(tiles.len(), tile_sums).into_iter().collect::<Result<_>>()?;
     let total: f64 = weights.iter().sum();
-    let mean = |(at, span): (usize, std::ops::Range<usize>)| {
-        let filled = sizes[span].iter().filter(|&&size| size > 0.0).count();
+    let mean = |(at, sizes): (usize, &Vec<f64>)| {
+        let filled = sizes.iter().filter(|&&size| size > 0.0).count();
         (filled > 1).then(|| sums.iter().map(|tile| tile[at]).sum::<f64>() / total)
     };
-    Ok(spans.into_iter().enumerate().map(mean).collect())
+    Ok(sizes.iter().enumerate().map(mean).collect())
 }
 
 /// `totals` holds the row's weighted distances to each cluster. A row that is alone gets 0.

@@ -7,7 +7,7 @@ use crate::prepare::Preparation;
 use crate::workflow::rows::Rows;
 use crate::{Context, Features, Predictor, Result};
 
-const MOST_POINTS: usize = 2_000;
+pub(crate) const MOST_POINTS: usize = 2_000;
 const SIDE: usize = 120;
 
 /// Enough for a picture: where the iteration is slow, the directions show about as much.
@@ -50,19 +50,28 @@ pub(super) fn of(judge: &Judge, data: &Rows, trained: bool, cx: &Context) -> Res
             let scaled = scaled.transpose()?;
             let features =
                 scaled.as_ref().unwrap_or(&judge.pipeline).transform(&data.encoded, &rows)?;
-            let [(xs, x_share), (ys, y_share)] = components(&features, cx)?;
-            let label = |which: &str, share: f64| {
-                format!("{which} principal component ({:.0}% of the variance)", 100.0 * share)
-            };
+            let ([x_label, y_label], positions) = projection(&features, cx)?;
             Ok(Some(Map {
-                x_label: label("first", x_share),
-                y_label: label("second", y_share),
+                x_label,
+                y_label,
                 projected: true,
-                points: points(xs.into_iter().zip(ys).map(<[f64; 2]>::from).collect()),
+                points: points(positions),
                 grid: None,
             }))
         }
     }
+}
+
+/// The names of the first two principal components, and each row's position along them.
+pub(crate) fn projection(
+    features: &Features,
+    cx: &Context,
+) -> Result<([String; 2], Vec<[f64; 2]>)> {
+    let [(xs, x_share), (ys, y_share)] = components(features, cx)?;
+    let labels = [("first", x_share), ("second", y_share)].map(|(which, share)| {
+        format!("{which} principal component ({:.0}% of the variance)", 100.0 * share)
+    });
+    Ok((labels, xs.into_iter().zip(ys).map(<[f64; 2]>::from).collect()))
 }
 
 fn boundary(

@@ -5,6 +5,7 @@ mod map;
 mod mistakes;
 mod types;
 
+pub(super) use map::{MOST_POINTS, projection};
 pub use types::{Boundary, Importance, Insights, Map, Mistake, Point};
 
 use super::job::Job;
@@ -44,7 +45,7 @@ impl<'a> Judge<'a> {
 }
 
 /// At most `most` of the rows, drawn at random.
-fn sample(mut rows: Vec<usize>, most: usize, seed: u64) -> Vec<usize> {
+pub(super) fn sample(mut rows: Vec<usize>, most: usize, seed: u64) -> Vec<usize> {
     rows.shuffle(&mut generator(seed, 0));
     rows.truncate(most);
     rows.sort_unstable();

@@ -1,0 +1,172 @@
+"""Clusters of a table's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from .. import _native
+from .._inputs import Array
+from .._model import warn
+from . import options as keywords
+from .options import FilePath, RunOptions
+from .results import Result
+from .tables import to_table
+
+if TYPE_CHECKING:
+    from .._native import Answers
+
+
+class ClusterOptions(RunOptions, total=False):
+    set: Mapping[str, object] | None
+    weight: str | None
+    ignore: str | Sequence[str] | None
+    categorical: str | Sequence[str] | None
+    numeric: str | Sequence[str] | None
+    scale: str
+    out: FilePath | None
+    assignments: FilePath | None
+    report: FilePath | None
+    plots: FilePath | None
+
+
+class AssignOptions(RunOptions, total=False):
+    strict: bool
+
+
+class ClusterModel(Result):
+    """Fitted clusters, with the columns and preparation of their table. They are numbered from 0.
+
+    `labels_` has the cluster of each row that it was fitted on, and for a mixture
+    `responsibilities_` has each cluster's share in each row. A model file keeps neither.
+    """
+
+    def __init__(
+        self,
+        native: _native.ClusterModel,
+        findings: _native.Findings | None = None,
+        assigned: Answers | None = None,
+        call: str | None = None,
+    ) -> None:
+        super().__init__(findings or native.inspect(), call, "integer")
+        self._native = native
+        self.labels_ = None if assigned is None else assigned[0].astype(np.intp)
+        self.responsibilities_ = None if assigned is None else assigned[2]
+
+    @property
+    def name(self) -> str:
+        """The kind of model: "kmeans" or "mixture"."""
+        return str(self._facts["model"])
+
+    @property
+    def clusters(self) -> int:
+        """The number of clusters."""
+        return int(self._facts["clusters"])
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """The parameters that were chosen or fixed."""
+        return dict(self._facts["best"])
+
+    @property
+    def silhouette(self) -> float | None:
+        """From -1 to 1: how much nearer rows are to their own cluster than to the next."""
+        silhouette: float | None = self._facts["silhouette"]
+        return silhouette
+
+    @property
+    def sizes(self) -> Array:
+        """The weight of each cluster's rows; without weights, their number."""
+        return np.array(self._facts["sizes"])
+
+    @property
+    def centres(self) -> dict[str, Array]:
+        """Columns for a frame with a row for each cluster, in the table's own units."""
+        return {own["feature"]: np.array(own["values"]) for own in self._facts["centres"]}
+
+    @property
+    def candidates(self) -> list[dict[str, Any]]:
+        """All that was tried, each with its `silhouette`, and its `inertia` or `bic`."""
+        return list(self._facts["candidates"])
+
+    def predict(self, data: Any, **options: Unpack[AssignOptions]) -> Array:
+        """The cluster of each row. `strict` makes a category that was never seen an error."""
+        return self._answers(data, options)[0].astype(np.intp)
+
+    def predict_proba(self, data: Any, **options: Unpack[AssignOptions]) -> Array:
+        """Each cluster's responsibility for each row."""
+        probabilities = self._answers(data, options)[2]
+        if probabilities is None:
+            raise ValueError('k-means has no responsibilities: cluster with model="mixture"')
+        return probabilities
+
+    def score_samples(self, data: Any, **options: Unpack[AssignOptions]) -> Array:
+        """How well each row fits: minus its squared distance to its centre, or its log density."""
+        return self._answers(data, options)[1].ravel()
+
+    def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
+        chosen = keywords.engine_options(options, AssignOptions, data)
+        with keywords.control("predict", options) as control:
+            answers, notes = self._native.predict(to_table(data, options), chosen, control)
+        if not options.get("quiet"):
+            warn(notes, stacklevel=3)
+        return answers
+
+    def inspect(self) -> dict[str, Any]:
+        """All that the model can tell about itself, as `widest inspect --json` prints it."""
+        return Result(self._native.inspect(), None, self._label_kind).to_dict()
+
+    def save(self, path: FilePath) -> None:
+        """Writes the model file, which `widest.load` and the command read."""
+        self._native.save(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {"labels_": self.labels_, "responsibilities_": self.responsibilities_}
+        return restore, (self._native.to_bytes(),), state
+
+
+def restore(stored: bytes) -> ClusterModel:
+    """Pickles name this function, so it keeps its name, module and argument."""
+    native = _native.load(stored)
+    if not isinstance(native, _native.ClusterModel):
+        raise ValueError("these bytes hold a classifier, not clusters")
+    return ClusterModel(native)
+
+
+def cluster(
+    data: Any,
+    *,
+    model: str = "kmeans",
+    clusters: int | Iterable[int] | None = None,
+    target: Any = None,
+    **options: Unpack[ClusterOptions],
+) -> ClusterModel:
+    """Prepares a table as `train` does, and finds groups of similar rows.
+
+    Among the numbers of `clusters`, "kmeans" takes the highest silhouette and "mixture" the lowest
+    BIC. `target` gives known labels, which are left out and shown beside the clusters. The keywords
+    are the options of `widest cluster`:
+
+        cluster(frame, model="mixture", clusters=range(2, 9), ignore="id", report="clusters.html")
+    """
+    chosen = keywords.engine_options(options, ClusterOptions, data) | {"insights": True}
+    keywords.check_outputs(data, options)
+    counts = None if clusters is None else _values(clusters)
+    if any(not isinstance(count, int | np.integer) or count < 1 for count in counts or ()):
+        raise ValueError(f"clusters cannot be {clusters!r}; it takes whole numbers from 1 up")
+    settings = [(name, _values(given)) for name, given in (options.get("set") or {}).items()]
+    request = model, counts, settings, options.get("assignments")
+    table = keywords.tables(data, target, options, chosen)[0]
+    with keywords.control("cluster", options) as control:
+        native, findings, assigned = _native.cluster(table, request, chosen, control)
+    named = {"model": model, "clusters": counts, "target": target, **options}
+    found = ClusterModel(native, findings, assigned, keywords.spelled_call("widest.cluster", data, named))
+    if (out := options.get("out")) is not None:
+        found.save(out)
+    return found._deliver(options)
+
+
+def _values(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
