@@ -9,7 +9,7 @@ use widest::data::{Column, Table};
 use widest::internal::merge_warnings;
 use widest::learn::Value;
 use widest::models::neighbors::Neighbors;
-use widest::workflow::{Options, Predictions, TableModel, Threshold};
+use widest::workflow::{Options, Predictions, SavedModel, Threshold};
 use widest::{Context, Warning};
 
 use crate::batches;
@@ -19,17 +19,17 @@ use crate::output;
 use crate::spreadsheet::{self, Spreadsheet};
 use crate::terminal::Terminal;
 
-/// Predict the class of each row with a saved model, as CSV
+/// Predict the class or cluster of each row with a saved model, as CSV
 #[derive(Args)]
 pub(crate) struct Predict {
-    /// A model that `train` saved
+    /// A model that `train` or `cluster` saved
     model: PathBuf,
     /// The rows, whose columns are matched by name; - is standard input
     data: PathBuf,
     /// Add a column p_<class> for each class
     #[arg(long)]
     probabilities: bool,
-    /// Add a column score_<class> for each class
+    /// Add a column score_<class> for each class; with clusters one score, of how well the row fits
     #[arg(long)]
     scores: bool,
     /// For a knn model, add the row, class and distance of the N nearest training rows
@@ -75,7 +75,7 @@ struct Totals {
 impl Predict {
     pub(crate) fn run(self, cx: Context) -> Outcome {
         output::check_paths(self.out.as_deref().as_slice(), &[&self.model, &self.data])?;
-        let (model, cx) = (TableModel::load(&self.model)?, self.resources.apply(cx));
+        let (model, cx) = (SavedModel::load(&self.model)?, self.resources.apply(cx));
         let mut options = Options::default();
         (options.threshold, options.strict) = (self.threshold, self.strict);
         options.positive.clone_from(&self.positive);
@@ -119,7 +119,7 @@ impl Predict {
     /// Writes the CSV. The inner error is the output's own.
     fn write(
         &self,
-        model: &TableModel,
+        model: &SavedModel,
         batches: impl Iterator<Item = Outcome<Batch>>,
         out: &mut dyn Write,
     ) -> Outcome<std::io::Result<()>> {
@@ -139,7 +139,7 @@ impl Predict {
 
     fn spreadsheet<'a>(
         &self,
-        model: &'a TableModel,
+        model: &'a SavedModel,
         kept: &[&'a Column],
         Batch { found: Predictions { prediction, .. }, neighbors, .. }: &'a Batch,
     ) -> Outcome<Spreadsheet<'a>> {
@@ -147,29 +147,27 @@ impl Predict {
         sheet.add_labels("predicted", &prediction.classes, model.classes());
         if self.probabilities {
             if prediction.probabilities.is_none() {
-                let name = &model.summary().model;
-                let remedy = "ask for --scores, or train a model that has them, such as logistic";
+                let name = model.name();
+                let example = if has_clusters(model) { "mixture" } else { "logistic" };
+                let remedy = format!("ask for --scores, or fit a model that has them, such as {example}");
                 return Err(Failure::usage(format!("this {name} has no probabilities; {remedy}")));
             }
             sheet.add_probabilities("p", prediction, model.classes());
         }
-        if self.scores {
+        if self.scores && has_clusters(model) {
+            sheet.add_numbers("score", prediction.scores.values());
+        } else if self.scores {
             sheet.add_scores("score", prediction, model.classes());
         }
         neighbors.iter().for_each(|nearest| sheet.add_neighbors(nearest, model.classes()));
         kept.iter().for_each(|column| sheet.add_column(column));
-        match sheet.repeated_name() {
-            None => Ok(sheet),
-            Some(name) => Err(Failure::usage(format!(
-                "the output would have two columns named {name:?}; leave one out of --keep"
-            ))),
-        }
+        sheet.check_names().map(|()| sheet)
     }
 
     /// The predictions as `--json` prints them: lists with an item for each row.
     fn lists(
         &self,
-        model: &TableModel,
+        model: &SavedModel,
         batch @ Batch { table, found, neighbors }: &Batch,
     ) -> Outcome<serde_json::Value> {
         let (classes, prediction, kept) = (model.classes(), &found.prediction, self.kept(table)?);
@@ -181,7 +179,9 @@ impl Predict {
         if let Some(shares) = prediction.probabilities.as_ref().filter(|_| self.probabilities) {
             object["probabilities"] = rows().map(|row| shares.row(row)).collect();
         }
-        if self.scores {
+        if self.scores && has_clusters(model) {
+            object["scores"] = prediction.scores.values().into();
+        } else if self.scores {
             let score = |row, class| json!(Value::from(spreadsheet::score(prediction, row, class)));
             let of_row = |row| Vec::from_iter((0..classes.len()).map(|class| score(row, class)));
             object["scores"] = rows().map(of_row).collect();
@@ -214,4 +214,8 @@ fn append(all: &mut serde_json::Value, more: serde_json::Value) {
         }
         (all, more) => *all = more,
     }
+}
+
+fn has_clusters(model: &SavedModel) -> bool {
+    matches!(model, SavedModel::Clusters(_))
 }
