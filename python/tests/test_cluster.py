@@ -21,7 +21,9 @@ MEASURES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g
 @pytest.mark.parametrize("settings", [{}, {"tol": 0}, {"tol": 0.05}, {"max_iter": 3}])
 @pytest.mark.parametrize(("columns", "count"), [(2, 4), (40, 19)])
 @pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
-def test_k_means_equals_scikit_learns_from_the_same_start(settings, columns, count, container, blobs):
+def test_k_means_equals_scikit_learns_from_the_same_start(
+    settings, columns, count, container, blobs
+):
     X, _ = blobs(rows=900, classes=3, columns=columns)
     settings, rows = settings | {"init": X[:count], "n_init": 1}, container(X)
     for weights in [None] if settings.get("tol") else [None, np.arange(900) % 3 + 0.5]:

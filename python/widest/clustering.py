@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
@@ -125,7 +126,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _C
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
         scores = self._answers(X)[1].ravel()
-        return float(np.sum(scores if sample_weight is None else scores * np.asarray(sample_weight)))
+        return float(
+            np.sum(scores if sample_weight is None else scores * np.asarray(sample_weight))
+        )
 
     @fitted
     def cluster_centers_(self) -> Array:
@@ -150,8 +153,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _C
 class GaussianMixture(DensityMixin, _Clusterer):
     """A mixture of Gaussians, fitted for the greatest likelihood by expectation maximisation.
 
-    Unlike scikit-learn's it takes weights and sparse rows, and it stops rather than take a step
-    that `reg_covar` would make lower the likelihood. Given means are tried once.
+    Unlike scikit-learn's it takes weights, and it stops rather than take a step that lowers the
+    likelihood, as `reg_covar` can. Given means are tried once.
     """
 
     _model_name = "mixture"
@@ -193,6 +196,8 @@ class GaussianMixture(DensityMixin, _Clusterer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fits the mixture. From the same start, a weight of 2 is two copies of the row."""
+        if scipy.sparse.issparse(X):
+            raise TypeError("a mixture gains nothing from sparse data: pass X.toarray()")
         return super().fit(X, y, sample_weight)
 
     def _learner(self) -> _native.Learner:
@@ -298,3 +303,8 @@ class GaussianMixture(DensityMixin, _Clusterer):
     def lower_bound_(self) -> float:
         """The last of `lower_bounds_`."""
         return self.lower_bounds_[-1] if self.lower_bounds_ else -np.inf
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags

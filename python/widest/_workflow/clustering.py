@@ -162,7 +162,9 @@ def cluster(
     with keywords.control("cluster", options) as control:
         native, findings, assigned = _native.cluster(table, request, chosen, control)
     named = {"model": model, "clusters": counts, "target": target, **options}
-    found = ClusterModel(native, findings, assigned, keywords.spelled_call("widest.cluster", data, named))
+    found = ClusterModel(
+        native, findings, assigned, keywords.spelled_call("widest.cluster", data, named)
+    )
     if (out := options.get("out")) is not None:
         found.save(out)
     return found._deliver(options)

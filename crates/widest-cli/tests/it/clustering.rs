@@ -82,3 +82,19 @@ fn what_cannot_be_done_with_clusters_is_refused() {
     folder.refuses("predict k.widest penguins.csv --threshold 0.5", &["clusters"]);
     folder.refuses("evaluate k.widest penguins.csv", &["clusters"]);
 }
+
+#[test]
+fn clusters_of_format_1_are_assigned_as_they_were() {
+    let kept = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+    let folder = Folder::new();
+    for model in ["kmeans", "mixture"] {
+        for name in [&format!("{model}.widest"), &format!("{model}.csv"), "rows.csv"] {
+            std::fs::copy(kept.join(name), folder.path(name)).unwrap();
+        }
+        let now = folder.text(&format!("predict {model}.widest rows.csv --scores"));
+        let then = folder.read(&format!("{model}.csv"));
+        assert_eq!(column(&now, "predicted"), column(&then, "predicted"));
+        let mut pairs = numbers(&now, "score").into_iter().zip(numbers(&then, "score"));
+        assert!(pairs.all(|(now, then)| (now - then).abs() < 1e-8), "{model}");
+    }
+}

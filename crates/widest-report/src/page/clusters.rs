@@ -92,7 +92,7 @@ fn written(centre: &Centre) -> Vec<String> {
 pub(crate) fn centres(summary: &ClusterSummary, across: usize, most: usize) -> Table {
     let ClusterSummary { data, sizes, majorities, .. } = summary;
     let total: f64 = sizes.iter().sum();
-    let line = |name: &str, cells: Vec<String>| [vec![shorten(name, 32)], cells].concat();
+    let line = |name: &str, cells: Vec<String>| [vec![shorten(name, 40)], cells].concat();
     let mut lines = vec![
         line("cluster", data.classes.iter().cloned().chain(["all".into()]).collect()),
         line("rows", data.class_counts.iter().chain([&data.rows]).map(|&n| count(n)).collect()),

@@ -62,8 +62,9 @@ pub(super) fn parameters(parameters: &Parameters) -> Option<Table> {
 }
 
 pub(super) fn facts(description: &Description) -> Option<Table> {
-    let rows = (description.facts.iter())
-        .map(|fact| vec![capitalised(&fact.name.replace('_', " ")), value(&fact.value)]);
+    let rows = (description.facts.iter()).map(|fact| {
+        vec![capitalised(&fact.name.replace('_', " ")).replace("Bic", "BIC"), value(&fact.value)]
+    });
     Table::new("The fit", [words("name"), numbers("value")], rows).if_any()
 }
 
