@@ -59,7 +59,7 @@ fn plain_lloyd(values: &[f64], width: usize, count: usize, rounds: usize) -> Vec
 fn k_means_takes_the_steps_of_a_plain_search() {
     // Far groups cancel in f32, and the extreme scales are outside its range.
     let cases = [(0.4, 1.0), (1e7, 1.0), (0.4, 1e-30), (0.4, 1e30)];
-    for (rows, width, count) in [(3500, 2, 5), (500, 9, 20), (900, 40, 35)] {
+    for (rows, width, count) in [(3500, 2, 5), (500, 13, 20), (900, 40, 35)] {
         for (apart, scale) in cases {
             let values = Vec::from_iter(blobs(rows, width, 3, apart).iter().map(|v| v * scale));
             let learner = KMeans::new().clusters(count).tol(0.0).max_iter(12);

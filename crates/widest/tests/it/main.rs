@@ -1,9 +1,9 @@
 //! Tests of the library through its public interface.
 
 mod approximate;
-mod columns;
 mod cluster;
 mod cluster_tables;
+mod columns;
 mod compare;
 mod contract;
 mod damage;

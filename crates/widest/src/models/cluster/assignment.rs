@@ -12,6 +12,9 @@ use crate::data::Row;
 /// These keep a bound true through its own rounding.
 const UP: f32 = 1.0 + 4.0 * f32::EPSILON;
 const DOWN: f32 = 1.0 - 4.0 * f32::EPSILON;
+/// Up to this width, and this many operations for a row, no floors are used.
+const NARROW: usize = 12;
+const FEW_TERMS: usize = 256;
 const LANE_NUMBERS: [f32; 16] =
     [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
 
@@ -99,23 +102,38 @@ impl Assignment {
     ) {
         self.moves.clear();
         let doubtful = match self.stride {
-            1 => self.loosen_one_bound(motion),
+            1 => dispatch!(cx.simd, |_simd| self.loosen_one_bound(motion)),
             _ => dispatch!(cx.simd, |simd| self.settle_by_bounds(simd, block, centres, motion)),
         };
         self.measure(cloud, block, centres, &doubtful, cx);
     }
 
     /// Returns the rows whose centre may have changed.
+    #[inline(always)]
     fn loosen_one_bound(&mut self, motion: &Motion) -> Vec<u32> {
+        const RUN: usize = 64;
         let (mut doubtful, mut count) = (vec![0; self.clusters.len()], 0);
-        let bounds = self.upper.iter_mut().zip(&mut self.lower);
-        for ((id, &own), (upper, lower)) in (0..).zip(&self.clusters).zip(bounds) {
-            let own = own as usize;
-            *upper = (*upper + motion.own[own]) * UP;
-            let (moved, beyond) = (*lower - motion.others[own], motion.apart[own] - *upper);
-            *lower = if moved > beyond { moved } else { beyond } * DOWN;
-            doubtful[count] = id;
-            count += usize::from(*lower <= *upper);
+        let of_centre = |at: usize| [motion.own[at], motion.others[at], motion.apart[at]];
+        let table = Vec::from_iter((0..motion.others.len()).map(of_centre));
+        let mut looked_up = [[0.0; RUN]; 3];
+        let bounds = self.upper.chunks_mut(RUN).zip(self.lower.chunks_mut(RUN));
+        for (run, (clusters, (upper, lower))) in self.clusters.chunks(RUN).zip(bounds).enumerate() {
+            // The look-ups have a loop of their own, so that the arithmetic is vectorised.
+            let [own, others, apart] = &mut looked_up;
+            for (at, &cluster) in (0..RUN).zip(clusters) {
+                [own[at], others[at], apart[at]] = table[cluster as usize];
+            }
+            let mut open = 0u64;
+            for at in 0..RUN.min(upper.len()).min(lower.len()) {
+                upper[at] = (upper[at] + own[at]) * UP;
+                let (moved, beyond) = (lower[at] - others[at], apart[at] - upper[at]);
+                lower[at] = if moved > beyond { moved } else { beyond } * DOWN;
+                open |= u64::from(lower[at] <= upper[at]) << at;
+            }
+            while open != 0 {
+                doubtful[count] = (run * RUN) as u32 + open.trailing_zeros();
+                (count, open) = (count + 1, open & (open - 1));
+            }
         }
         doubtful.truncate(count);
         doubtful
@@ -186,6 +204,10 @@ impl Assignment {
     /// Measures these rows against every centre.
     fn measure(&mut self, cloud: &Cloud, block: &Block, to: &Centres, ids: &[u32], cx: &Context) {
         let (count, lanes) = (to.count(), to.targets.lanes());
+        let width = to.matrix.columns();
+        if width <= NARROW && count * (width + 2) <= FEW_TERMS && !cloud.features.is_sparse() {
+            return dispatch!(cx.simd, |simd| self.measure_narrow(simd, cloud, block, to, ids));
+        }
         to.for_each_tile(&block.placed, ids, &mut |ids, floors| {
             dispatch!(cx.simd, |simd| for (&id, floors) in ids.iter().zip(floors.chunks(lanes)) {
                 let (at, (mut best, least, mut next)) = (id as usize, two_least(simd, floors));
@@ -212,12 +234,81 @@ impl Assignment {
                     lower[count..].fill(f32::MAX);
                     lower[best] = f32::MAX;
                 }
-                let former = std::mem::replace(&mut self.clusters[at], best as u32);
-                if former != best as u32 {
-                    self.moves.push((id, former));
-                }
+                self.assign(id, best as u32);
             })
         });
+    }
+
+    /// With so few terms, differences in `f64` with a row in each lane cost less than finding the
+    /// least of a row's floors.
+    #[inline(always)]
+    fn measure_narrow<S: Simd>(
+        &mut self,
+        simd: S,
+        cloud: &Cloud,
+        block: &Block,
+        to: &Centres,
+        ids: &[u32],
+    ) {
+        const PARTS: usize = 2;
+        let (lanes, width) = (f64::lanes::<S>(), to.matrix.columns());
+        let (zero, far) = (f64::splat(simd, 0.0), f64::splat(simd, f64::INFINITY));
+        let (mut lines, mut found) = ([[0.0; 16]; NARROW], [[0.0; 16]; 3]);
+        for ids in ids.chunks(PARTS * lanes) {
+            for (lane, &id) in ids.iter().enumerate() {
+                match cloud.features.row(block.first + id as usize) {
+                    Row::Single(row) => {
+                        lines.iter_mut().zip(row).for_each(|(l, &v)| l[lane] = v.into())
+                    }
+                    Row::Double(row) | Row::Sparse(_, row) => {
+                        lines.iter_mut().zip(row).for_each(|(l, &v)| l[lane] = v)
+                    }
+                }
+            }
+            let (mut states, mut number) = ([[zero, far, far]; PARTS], zero);
+            for centre in to.matrix.values().chunks_exact(width) {
+                let mut sums = [zero; PARTS];
+                for (line, &value) in lines.iter().zip(centre) {
+                    for (part, sum) in sums.iter_mut().enumerate() {
+                        let gap = f64::minus(
+                            simd,
+                            f64::load(simd, &line[part * lanes..]),
+                            f64::splat(simd, value),
+                        );
+                        *sum = f64::plus(simd, *sum, f64::times(simd, gap, gap));
+                    }
+                }
+                for ([best, least, next], sum) in states.iter_mut().zip(sums) {
+                    *best = f64::if_greater(simd, *least, sum, number, *best);
+                    *next = f64::smaller(simd, *next, f64::larger(simd, *least, sum));
+                    *least = f64::smaller(simd, *least, sum);
+                }
+                number = f64::plus(simd, number, f64::splat(simd, 1.0));
+            }
+            for (part, state) in states.into_iter().enumerate() {
+                for (out, vector) in found.iter_mut().zip(state) {
+                    f64::store(simd, &mut out[part * lanes..], vector);
+                }
+            }
+            let mut bounds = [[0.0; 16]; 2];
+            for lane in 0..PARTS * lanes {
+                bounds[0][lane] = found[1][lane].sqrt() as f32 * UP + f32::MIN_POSITIVE;
+                bounds[1][lane] = (found[2][lane].sqrt() as f32).min(f32::MAX) * DOWN;
+            }
+            for (lane, &id) in ids.iter().enumerate() {
+                (self.upper[id as usize], self.lower[id as usize]) =
+                    (bounds[0][lane], bounds[1][lane]);
+                self.assign(id, found[0][lane] as u32);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn assign(&mut self, id: u32, cluster: u32) {
+        let former = std::mem::replace(&mut self.clusters[id as usize], cluster);
+        if former != cluster {
+            self.moves.push((id, former));
+        }
     }
 }
 

@@ -2,14 +2,12 @@
 
 use super::assignment::{Assignment, Motion};
 use super::centres::{Block, Centres, Cloud};
-use crate::compute::linalg::add_row;
+use super::sums::Sums;
 use crate::compute::simd::dispatch;
 use crate::{Context, Features, Matrix, Result};
 
 /// From this width up, a bound for each centre saves more than it costs.
 const WIDE: f64 = 32.0;
-/// Sums are made afresh once this many times their size has been taken out of them.
-const MOST_CHURN: f64 = 1e3;
 
 /// Weighted rows, ready for any number of runs.
 pub(super) struct Sample<'a> {
@@ -133,94 +131,5 @@ impl<'a> Sample<'a> {
             }
         }
         *sums = Sums::of(self, assigned, to.count(), cx);
-    }
-}
-
-/// The weighted sum of each cluster's rows. Only the rows that move change it.
-struct Sums(Vec<Sum>);
-
-#[derive(Clone, Default)]
-struct Sum {
-    values: Vec<f64>,
-    /// The number of rows that have weight.
-    rows: usize,
-    /// The rows' weight and their weighted length; and the same of the rows that have left.
-    held: [f64; 2],
-    left: [f64; 2],
-    /// Rows that `values` has yet to take in, each with a weight that is negative if it leaves.
-    pending: Vec<(usize, f64)>,
-}
-
-impl Sum {
-    fn note(&mut self, row: usize, weight: f64, length: f64) {
-        if weight == 0.0 {
-            return;
-        }
-        self.pending.push((row, weight));
-        self.held = [self.held[0] + weight, self.held[1] + weight * length];
-        if weight > 0.0 {
-            self.rows += 1;
-        } else {
-            self.rows -= 1;
-            self.left = [self.left[0] - weight, self.left[1] - weight * length];
-        }
-    }
-}
-
-impl Sums {
-    fn of(sample: &Sample, assigned: &[Assignment], count: usize, cx: &Context) -> Self {
-        let values = vec![0.0; sample.cloud.features.columns()];
-        let mut sums = Self(vec![Sum { values, ..Sum::default() }; count]);
-        for (block, own) in sample.blocks.iter().zip(assigned) {
-            for ((row, &cluster), &length) in (block.first..).zip(&own.clusters).zip(&block.lengths)
-            {
-                sums.0[cluster as usize].note(row, sample.weights[row], length);
-            }
-        }
-        sums.add_pending(sample, cx);
-        sums
-    }
-
-    fn follow(&mut self, sample: &Sample, assigned: &[Assignment], cx: &Context) {
-        let mut moves = Vec::new();
-        for (block, own) in sample.blocks.iter().zip(assigned) {
-            // The order of the moves depends on the kind of bounds, and the sums must not.
-            moves.clone_from(&own.moves);
-            moves.sort();
-            for &(id, former) in &moves {
-                let (row, length) = (block.first + id as usize, block.lengths[id as usize]);
-                self.0[former as usize].note(row, -sample.weights[row], length);
-                self.0[own.clusters[id as usize] as usize].note(row, sample.weights[row], length);
-            }
-        }
-        let is_worn = |sum: &Sum| (0..2).any(|at| sum.left[at] > MOST_CHURN * sum.held[at]);
-        if self.0.iter().any(is_worn) {
-            *self = Self::of(sample, assigned, self.0.len(), cx);
-        } else {
-            self.add_pending(sample, cx);
-        }
-    }
-
-    fn add_pending(&mut self, sample: &Sample, cx: &Context) {
-        let rows: usize = self.0.iter().map(|sum| sum.pending.len()).sum();
-        let tasks = (rows as f64 * (sample.cloud.distances.cost() + 16.0) / 1e5) as usize + 1;
-        let size = self.0.len().div_ceil(tasks);
-        cx.for_each_chunk(&mut self.0, size, |_, sums| {
-            dispatch!(cx.simd, |simd| for sum in sums {
-                for (row, weight) in sum.pending.drain(..) {
-                    add_row(simd, &mut sum.values, weight, sample.cloud.features.row(row));
-                }
-            })
-        });
-    }
-
-    /// An empty cluster keeps its centre.
-    fn means(&self, old: &Matrix) -> Matrix {
-        let mut means = old.clone();
-        for (centre, sum) in self.0.iter().enumerate().filter(|(_, sum)| sum.rows > 0) {
-            let pairs = means.row_mut(centre).iter_mut().zip(&sum.values);
-            pairs.for_each(|(mean, value)| *mean = value / sum.held[0]);
-        }
-        means
     }
 }

@@ -25,6 +25,7 @@ mod mixture;
 mod mixture_model;
 mod seeds;
 mod silhouette;
+mod sums;
 
 pub use covariance::Covariance;
 pub use kmeans::{KMeans, KMeansModel, Seeding};

@@ -1,0 +1,131 @@
+//! The weighted sum of each cluster's rows, which only the rows that move change.
+
+use super::assignment::Assignment;
+use super::lloyd::Sample;
+use crate::compute::linalg::add_row;
+use crate::compute::simd::dispatch;
+use crate::{Context, Matrix};
+
+/// Sums are made afresh once this many times their size has been taken out of them.
+const MOST_CHURN: f64 = 1e3;
+/// Up to this many values, each block has sums of its own. Beyond, threads share out the clusters.
+const SMALL: usize = 1024;
+
+pub(super) struct Sums(pub(super) Vec<Sum>);
+
+#[derive(Clone, Default)]
+pub(super) struct Sum {
+    pub(super) values: Vec<f64>,
+    /// The number of rows that have weight.
+    pub(super) rows: isize,
+    /// The rows' weight and their weighted length; and the same of the rows that have left.
+    held: [f64; 2],
+    left: [f64; 2],
+    /// Rows that `values` has yet to take in, each with a weight that is negative if it leaves.
+    pending: Vec<(usize, f64)>,
+}
+
+impl Sum {
+    #[inline]
+    fn note(&mut self, row: usize, weight: f64, length: f64) {
+        if weight == 0.0 {
+            return;
+        }
+        self.pending.push((row, weight));
+        self.held = [self.held[0] + weight, self.held[1] + weight * length];
+        if weight > 0.0 {
+            self.rows += 1;
+        } else {
+            self.rows -= 1;
+            self.left = [self.left[0] - weight, self.left[1] - weight * length];
+        }
+    }
+
+    fn add_pending(&mut self, sample: &Sample, cx: &Context) {
+        dispatch!(cx.simd, |simd| for (row, weight) in self.pending.drain(..) {
+            add_row(simd, &mut self.values, weight, sample.cloud.features.row(row));
+        });
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.values.iter_mut().zip(&other.values).for_each(|(value, other)| *value += other);
+        self.rows += other.rows;
+        for at in 0..2 {
+            self.held[at] += other.held[at];
+            self.left[at] += other.left[at];
+        }
+    }
+}
+
+impl Sums {
+    fn zeros(sample: &Sample, count: usize) -> Self {
+        Self(vec![
+            Sum { values: vec![0.0; sample.cloud.features.columns()], ..Sum::default() };
+            count
+        ])
+    }
+
+    pub(super) fn of(sample: &Sample, assigned: &[Assignment], count: usize, cx: &Context) -> Self {
+        let mut sums = Self::zeros(sample, count);
+        sums.change(sample, cx, &|at, sums| {
+            let (block, clusters) = (&sample.blocks[at], &assigned[at].clusters);
+            for ((row, &cluster), &length) in (block.first..).zip(clusters).zip(&block.lengths) {
+                sums[cluster as usize].note(row, sample.weights[row], length);
+            }
+        });
+        sums
+    }
+
+    pub(super) fn follow(&mut self, sample: &Sample, assigned: &[Assignment], cx: &Context) {
+        self.change(sample, cx, &|at, sums| {
+            // The order of the moves depends on the kind of bounds, and the sums must not.
+            let (block, mut moves) = (&sample.blocks[at], assigned[at].moves.clone());
+            moves.sort_unstable();
+            for (id, former) in moves.into_iter().map(|(id, former)| (id as usize, former)) {
+                let (row, length) = (block.first + id, block.lengths[id]);
+                sums[former as usize].note(row, -sample.weights[row], length);
+                sums[assigned[at].clusters[id] as usize].note(row, sample.weights[row], length);
+            }
+        });
+        let is_worn = |sum: &Sum| (0..2).any(|at| sum.left[at] > MOST_CHURN * sum.held[at]);
+        if self.0.iter().any(is_worn) {
+            *self = Self::of(sample, assigned, self.0.len(), cx);
+        }
+    }
+
+    /// Takes in what `note(block, sums)` notes of each block.
+    fn change(&mut self, sample: &Sample, cx: &Context, note: &(dyn Fn(usize, &mut [Sum]) + Sync)) {
+        let (count, blocks) = (self.0.len(), sample.blocks.len());
+        if count * (sample.cloud.features.columns() + 8) <= SMALL {
+            let of_block = |block: usize| {
+                let Self(mut sums) = Self::zeros(sample, count);
+                note(block, &mut sums);
+                for sum in &mut sums {
+                    sum.add_pending(sample, cx);
+                    sum.pending = Vec::new();
+                }
+                sums
+            };
+            for part in cx.map(blocks, of_block) {
+                self.0.iter_mut().zip(&part).for_each(|(sum, part)| sum.add(part));
+            }
+            return;
+        }
+        (0..blocks).for_each(|block| note(block, &mut self.0));
+        let rows: usize = self.0.iter().map(|sum| sum.pending.len()).sum();
+        let tasks = (rows as f64 * (sample.cloud.distances.cost() + 16.0) / 1e5) as usize + 1;
+        cx.for_each_chunk(&mut self.0, count.div_ceil(tasks), |_, sums| {
+            sums.iter_mut().for_each(|sum| sum.add_pending(sample, cx));
+        });
+    }
+
+    /// An empty cluster keeps its centre.
+    pub(super) fn means(&self, old: &Matrix) -> Matrix {
+        let mut means = old.clone();
+        for (centre, sum) in self.0.iter().enumerate().filter(|(_, sum)| sum.rows > 0) {
+            let pairs = means.row_mut(centre).iter_mut().zip(&sum.values);
+            pairs.for_each(|(mean, value)| *mean = value / sum.held[0]);
+        }
+        means
+    }
+}
