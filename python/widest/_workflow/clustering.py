@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -25,6 +26,9 @@ class ClusterOptions(RunOptions, total=False):
     ignore: str | Sequence[str] | None
     categorical: str | Sequence[str] | None
     numeric: str | Sequence[str] | None
+    date: str | Sequence[str] | None
+    text: str | Sequence[str] | None
+    max_categories: int | None
     scale: str
     out: FilePath | None
     assignments: FilePath | None
@@ -108,8 +112,10 @@ class ClusterModel(Result):
 
     def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
         chosen = keywords.engine_options(options, AssignOptions, data)
+        schema = self._native.schema() if isinstance(data, str | os.PathLike) else None
+        table = to_table(data, options, schema=schema)
         with keywords.control("predict", options) as control:
-            answers, notes = self._native.predict(to_table(data, options), chosen, control)
+            answers, notes = self._native.predict(table, chosen, control)
         if not options.get("quiet"):
             warn(notes, stacklevel=3)
         return answers

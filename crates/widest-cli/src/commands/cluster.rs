@@ -73,10 +73,10 @@ impl Cluster {
         let mut files =
             self.documents.checked(&[Some(&out), Some(&assignments)], vec![&self.data])?;
 
-        let table = self.reading.read(&self.data)?;
+        let cx = self.resources.apply(cx);
+        let table = self.reading.read(&self.data, &cx)?;
         let kept = self.keep.iter().map(|name| table.column(name));
         let kept = kept.collect::<widest::Result<Vec<_>>>()?;
-        let cx = self.resources.apply(cx);
         let found =
             self.terminal.watch(cx, |cx| workflow::cluster(&table, &recipe, &options, cx))?;
 

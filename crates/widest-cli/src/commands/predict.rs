@@ -89,6 +89,9 @@ impl Predict {
             totals.rows += table.rows();
             merge_warnings(&mut totals.warnings, found.warnings.clone());
             let nearest = |count| {
+                let SavedModel::Classifier(model) = &model else {
+                    return Err(Failure::usage("only a knn model has neighbours, not clusters"));
+                };
                 let find = |cx: &Context| model.neighbors(&table, Some(count), &options, cx);
                 self.terminal.watch(cx.clone(), find)
             };
@@ -149,7 +152,8 @@ impl Predict {
             if prediction.probabilities.is_none() {
                 let name = model.name();
                 let example = if has_clusters(model) { "mixture" } else { "logistic" };
-                let remedy = format!("ask for --scores, or fit a model that has them, such as {example}");
+                let remedy =
+                    format!("ask for --scores, or fit a model that has them, such as {example}");
                 return Err(Failure::usage(format!("this {name} has no probabilities; {remedy}")));
             }
             sheet.add_probabilities("p", prediction, model.classes());

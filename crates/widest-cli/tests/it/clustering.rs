@@ -98,3 +98,11 @@ fn clusters_of_format_1_are_assigned_as_they_were() {
         assert!(pairs.all(|(now, then)| (now - then).abs() < 1e-8), "{model}");
     }
 }
+
+#[test]
+fn the_centre_of_dates_is_a_date() {
+    let folder = Folder::new();
+    folder.write("days.csv", "day\n2020-01-01\n2020-01-05\n2024-03-10\n2024-03-20\n");
+    let text = folder.text("cluster days.csv");
+    assert!(text.contains("2020-01-03") && text.contains("2024-03-15"), "{text}");
+}

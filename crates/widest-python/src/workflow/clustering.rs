@@ -16,7 +16,7 @@ use super::{Findings, TableModel};
 use crate::arrays::{Answers, answers};
 use crate::control::Control;
 use crate::error::{exception, warning_list};
-use crate::table::Table;
+use crate::table::{Schema, Table};
 
 /// The model's name, the numbers of clusters, each parameter's values, and where to write the
 /// assignments.
@@ -70,6 +70,10 @@ pub(crate) struct ClusterModel(workflow::ClusterModel);
 
 #[pymethods]
 impl ClusterModel {
+    fn schema(&self) -> Schema {
+        Schema(self.0.encoder().schema().clone())
+    }
+
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         py.detach(|| self.0.save(path)).map_err(exception)
     }

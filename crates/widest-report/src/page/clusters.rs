@@ -76,6 +76,9 @@ fn percentage(share: f64) -> String {
 /// With enough decimals to tell the clusters apart, even in a year or an account balance.
 fn written(centre: &Centre) -> Vec<String> {
     let values = centre.values.iter().copied().chain([centre.overall]);
+    if centre.dates.len() == centre.values.len() + 1 {
+        return centre.dates.clone();
+    }
     if centre.is_share {
         return values.map(percentage).collect();
     }

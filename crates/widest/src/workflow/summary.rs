@@ -5,7 +5,7 @@ use super::{ColumnSummary, DataInspection, DataSummary, Encoder, Options, warnin
 use crate::data::cell::{counted, listed, quoted};
 use crate::data::date::shown;
 use crate::data::schema::days_in;
-use crate::data::{Column, Field, Labels, Role, Table};
+use crate::data::{Column, Field, Labels, Role, Schema, Table};
 use crate::tune::four_digits;
 use crate::{Context, Result};
 
@@ -33,15 +33,7 @@ pub(super) fn of_job(job: &Job) -> DataSummary {
         assumptions
             .push(format!("the positive class is {}, the {why} of the two", quoted(&positive)));
     }
-    for Field { name, role } in schema.fields() {
-        if let Role::Category { pooled, .. } = role
-            && !pooled.is_empty()
-        {
-            let (count, name) = (pooled.len(), quoted(name));
-            assumptions
-                .push(format!("the {count} rarest categories of column {name} count as one"));
-        }
-    }
+    assumptions.extend(pooled_categories(schema));
     DataSummary {
         rows: table.rows(),
         target: schema.target().into(),
@@ -51,6 +43,20 @@ pub(super) fn of_job(job: &Job) -> DataSummary {
         features: job.encoder.width(),
         assumptions,
     }
+}
+
+pub(super) fn pooled_categories(schema: &Schema) -> Vec<String> {
+    let mut assumptions = Vec::new();
+    for Field { name, role } in schema.fields() {
+        if let Role::Category { pooled, .. } = role
+            && !pooled.is_empty()
+        {
+            let (count, name) = (pooled.len(), quoted(name));
+            assumptions
+                .push(format!("the {count} rarest categories of column {name} count as one"));
+        }
+    }
+    assumptions
 }
 
 pub(super) fn columns(encoder: &Encoder, table: &Table, classes: usize) -> Vec<ColumnSummary> {

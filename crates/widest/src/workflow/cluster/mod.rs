@@ -89,7 +89,7 @@ pub fn cluster(
             class_counts,
             columns: summary::columns(&encoder, table, labels),
             features: encoder.width(),
-            assumptions: table.notes().to_vec(),
+            assumptions: [table.notes(), &summary::pooled_categories(&schema)].concat(),
         },
         model: model.name().into(),
         best,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Centre, Majority};
 use crate::catalog::AnyModel;
+use crate::data::date::shown;
 use crate::data::{Kind, Labels, Role, Schema, Table};
 use crate::workflow::insights::{MOST_POINTS, projection, sample};
 use crate::workflow::{Encoder, Map, Point};
@@ -33,11 +34,21 @@ pub(super) fn centres(encoder: &Encoder, model: &AnyModel, sizes: &[f64]) -> Vec
     };
     let mut order = Vec::from_iter((0..names.len()).map(rank));
     order.sort_unstable();
-    let centre = |&(_, feature): &(u64, usize)| Centre {
-        feature: names[feature].clone(),
-        is_share: encoder.schema().kinds[feature] == Kind::Indicator,
-        values: along(feature).map(|value| unscaled(encoder, feature, value)).collect(),
-        overall: unscaled(encoder, feature, mean(feature, &|value| value)),
+    let centre = |&(_, feature): &(u64, usize)| {
+        let values = Vec::from_iter(along(feature).map(|value| unscaled(encoder, feature, value)));
+        let overall = unscaled(encoder, feature, mean(feature, &|value| value));
+        let (schema, name) = (encoder.schema(), &names[feature]);
+        let role =
+            schema.fields().iter().find(|field| field.name == *name).map(|field| &field.role);
+        let written = |&days: &f64| shown(days, role == Some(&Role::Time));
+        let dates = match role {
+            Some(Role::Date { .. } | Role::Time) => {
+                values.iter().chain([&overall]).map(written).collect()
+            }
+            _ => Vec::new(),
+        };
+        let is_share = schema.kinds[feature] == Kind::Indicator;
+        Centre { feature: name.clone(), is_share, values, overall, dates }
     };
     order.iter().take(MOST_FEATURES).map(centre).collect()
 }

@@ -54,6 +54,9 @@ pub struct Centre {
     pub values: Vec<f64>,
     /// Their mean, weighted by the clusters' sizes.
     pub overall: f64,
+    /// For dates and times, whose values are days: the values and their mean, written out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dates: Vec<String>,
 }
 
 /// The commonest known label in a cluster.
