@@ -12,6 +12,8 @@ mod predicting;
 #[cfg(unix)]
 mod process;
 mod stored;
+#[cfg(unix)]
+mod streaming;
 mod training;
 mod trees;
 mod usage;

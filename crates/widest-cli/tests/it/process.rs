@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use crate::folder::{Folder, bands};
 
-fn start(folder: &Folder, line: &str) -> Child {
+pub fn start(folder: &Folder, line: &str) -> Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_widest"));
     command.current_dir(folder.path("")).args(line.split_whitespace());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()

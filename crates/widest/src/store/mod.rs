@@ -107,6 +107,11 @@ pub fn write_atomically(
         let mut stream = std::io::BufWriter::new(&mut file);
         write(&mut stream).and_then(|()| stream.flush())?;
         drop(stream);
+        // Some file systems report a full disk only now, while the old file can still be spared.
+        if let Ok(old) = target.metadata() {
+            _ = file.as_file().set_permissions(old.permissions());
+            file.as_file().sync_data()?;
+        }
         file.persist(&target).map(drop).map_err(|failure| failure.error)
     };
     replace().map_err(|error| Error::io(path, &error))
