@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -91,6 +92,11 @@ impl Table {
 
     fn with_date_order(&self, order: &str) -> PyResult<Self> {
         Ok(Self(self.0.clone().with_date_order(Some(order.parse().map_err(exception)?))))
+    }
+
+    /// A copy of a column, if it holds numbers.
+    fn numbers<'py>(&self, py: Python<'py>, at: usize) -> Option<Bound<'py, PyArray1<f64>>> {
+        Some(PyArray1::from_slice(py, self.0.columns().get(at)?.as_numbers()?))
     }
 
     fn last_column(&self) -> Option<&str> {
