@@ -28,7 +28,7 @@ pub(crate) struct Reading {
     /// The decimal mark: . or ,
     #[arg(long, value_name = "CHAR")]
     decimal: Option<char>,
-    /// The sheet of a workbook, by name or number [default: the first with content]
+    /// The sheet of a workbook, by name or number [default: the first with a table]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// The order of day, month and year in dates such as 03/04/2024: dmy, mdy or ymd

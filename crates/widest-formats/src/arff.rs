@@ -21,6 +21,11 @@ fn has_content(line: &str) -> bool {
     !line.is_empty() && !line.starts_with('%')
 }
 
+/// Text with single, ordinary spaces.
+fn spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 enum Kind {
     Numeric,
     /// The declared values, in order and as a set.
@@ -80,7 +85,7 @@ impl Arff {
                     return Err(format!("{text} is not a number, but {name} is declared numeric"));
                 }
                 (Kind::Nominal(values, set), Some(text))
-                    if !set.contains(text) && !is_missing(text) =>
+                    if !set.contains(text) && !set.contains(&spaced(text)) && !is_missing(text) =>
                 {
                     let (name, text) = (quoted(&self.names[at]), quoted(text));
                     let values = listed(values.iter().map(String::as_str));
@@ -162,7 +167,7 @@ fn attribute(declaration: &str) -> Result<(String, Kind), String> {
         if !words.take('}') {
             return Err(format!("the values of {} lack their closing brace", quoted(&name)));
         }
-        let set = values.iter().cloned().collect();
+        let set = values.iter().map(|value| spaced(value)).collect();
         return Ok((name, Kind::Nominal(values, set)));
     }
     let kind = words.next(|c| !c.is_alphabetic())?.to_lowercase();

@@ -14,8 +14,14 @@ use crate::reader::{Amount, Format};
 use crate::text::{Block, Text};
 use crate::unreadable;
 
+/// Whether a line is more than a blank, a comment or a Markdown fence.
+fn has_content(line: &str) -> bool {
+    let line = line.trim_start();
+    !line.is_empty() && !["#", "//", "```"].iter().any(|mark| line.starts_with(mark))
+}
+
 fn first_line(text: &str) -> &str {
-    text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
+    text.lines().map(str::trim).find(|line| has_content(line)).unwrap_or_default()
 }
 
 /// Whether the text is JSON of any kind.
@@ -73,7 +79,7 @@ impl Format for JsonLines {
         while !amount.is_met(lines.rows(), bytes) && text.next_lines(&mut block)? {
             cx.check()?;
             bytes += block.text.len();
-            for (line, row) in block.lines().filter(|(_, row)| !row.trim().is_empty()) {
+            for (line, row) in block.lines().filter(|(_, row)| has_content(row)) {
                 cells.push(keys.cells(row).map_err(|problem| text.error(line, problem))?);
                 lines.push(line);
             }

@@ -64,7 +64,7 @@ impl Reader {
         Self { options, ..Self::default() }
     }
 
-    /// Reads this sheet of a workbook, by name or number from 1, and not the first with content.
+    /// Reads this sheet of a workbook, by name or number from 1, and not the first with a table.
     pub fn with_sheet(self, sheet: impl Into<String>) -> Self {
         Self { sheet: Some(sheet.into()), ..self }
     }

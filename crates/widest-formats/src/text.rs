@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::Decoder;
+use encoding_rs::{Decoder, DecoderResult};
 use memchr::{memchr, memchr_iter};
 use widest::{Error, Result};
 
@@ -189,8 +189,18 @@ impl Text {
             return Ok(());
         };
         self.pending.reserve(decoder.max_utf8_buffer_length(self.bytes.len()).unwrap_or_default());
-        let _all_read = decoder.decode_to_string(&self.bytes, &mut self.pending, self.ended);
-        Ok(())
+        let (result, _) = decoder.decode_to_string_without_replacement(
+            &self.bytes,
+            &mut self.pending,
+            self.ended,
+        );
+        if result == DecoderResult::InputEmpty {
+            return Ok(());
+        }
+        let encoding = decoder.encoding().name();
+        let problem =
+            format!("this is not {encoding}, as the text before it is; save the file as UTF-8");
+        Err(self.error(self.line + line_ends(&self.pending), problem))
     }
 
     /// Makes the lines from `start` on end in `\n`, in a file that ends them in `\r`.

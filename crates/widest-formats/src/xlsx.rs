@@ -47,10 +47,11 @@ pub(crate) fn open(mut input: Input, reader: &Reader) -> Result<Delimited> {
     };
     let mut filled = Vec::new();
     for title in candidates {
-        if guarded(name, FORMAT, || has_content(&mut workbook, title))? {
-            filled.push(title);
-        }
+        filled.push((guarded(name, FORMAT, || content(&mut workbook, title))?, title));
     }
+    let best = filled.iter().map(|pair| pair.0).max().filter(|&best| best > Content::Nothing);
+    filled.retain(|pair| Some(pair.0) == best);
+    let filled: Vec<_> = filled.into_iter().map(|pair| pair.1).collect();
     let (&title, others) = filled.split_first().ok_or_else(|| no_rows(name))?;
     let sheet = guarded(name, FORMAT, || {
         Sheet::read(&mut workbook, title, |size| check_cells(name, stored, size / 8, 1).is_ok())
@@ -83,14 +84,26 @@ fn find<'a>(file: &str, all: &'a [String], wanted: &str) -> Result<&'a str> {
     })
 }
 
-fn has_content(workbook: &mut Workbook, title: &str) -> Result<bool, XlsxError> {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Content {
+    Nothing,
+    /// Such as a cover or notes.
+    Lines,
+    /// Two rows of two cells, or more.
+    Table,
+}
+
+fn content(workbook: &mut Workbook, title: &str) -> Result<Content, XlsxError> {
     let mut cells = workbook.worksheet_cells_reader(title)?;
+    let (mut last_row, mut wide_row) = (None, None);
     while let Some(cell) = cells.next_cell()? {
-        if !cell_text(cell.get_value()).trim().is_empty() {
-            return Ok(true);
+        let row = cell.get_position().0;
+        let is_filled = !cell_text(cell.get_value()).trim().is_empty();
+        if is_filled && last_row.replace(row) == Some(row) && *wide_row.get_or_insert(row) != row {
+            return Ok(Content::Table);
         }
     }
-    Ok(false)
+    Ok(last_row.map_or(Content::Nothing, |_| Content::Lines))
 }
 
 impl Sheet {

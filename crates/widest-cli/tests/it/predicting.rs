@@ -59,6 +59,14 @@ fn columns_are_matched_by_name_and_a_new_category_is_counted() {
 }
 
 #[test]
+fn fractional_labels_in_a_table_stay_apart() {
+    let folder = Folder::new();
+    folder.write("d.csv", "x,y\n0,0.2\n1,0.2\n3,0.7\n4,0.7\n");
+    folder.text("train d.csv --set kernel=linear --set C=10 --evaluate none");
+    assert_eq!(folder.text("predict d.widest d.csv"), "predicted\n0.2\n0.2\n0.7\n0.7\n");
+}
+
+#[test]
 fn rows_may_come_from_standard_input() {
     let folder = Folder::with_model();
     let mut command = widest();

@@ -225,10 +225,11 @@ fn starts_with_units(rows: &[Record]) -> bool {
     below.len() > 1 && first.texts().enumerate().filter(|(_, text)| !text.is_empty()).all(is_unit)
 }
 
-/// Whether a row is the line that a database draws under its header.
+/// Whether a row is the line that a database draws under its header, or a Markdown fence.
 pub(super) fn is_rule(record: &Record) -> bool {
-    record.texts().all(|text| text.bytes().all(|byte| b"-+=:".contains(&byte)))
-        && record.texts().any(|text| text.contains("---") || text.contains("==="))
+    let drawn = record.texts().all(|text| text.bytes().all(|byte| b"-+=:".contains(&byte)))
+        && record.texts().any(|text| text.contains("---") || text.contains("==="));
+    drawn || (record.len() == 1 && record.cell(0).starts_with("```"))
 }
 
 pub(super) fn is_total_heading(text: &str) -> bool {

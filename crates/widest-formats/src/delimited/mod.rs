@@ -63,7 +63,8 @@ impl Delimited {
             |at: usize| given.is_some_and(|g| g[at].is_empty()) && !known.contains(&names[at]);
         let spare = (0..layout.width).map(is_spare).collect();
         let (file, headerless) = (Some(text.name().into()), given.is_none());
-        let origin = Origin { file, headerless, notes, ..Origin::default() };
+        let semicolons = layout.dialect.separator == b';';
+        let origin = Origin { file, headerless, semicolons, notes, ..Origin::default() };
         let trail = Trail { footer: Vec::new(), next_line: text.line() };
         Ok(Self { text, layout, names, spare, origin, parts: Vec::new(), trail, repeats: 0 })
     }

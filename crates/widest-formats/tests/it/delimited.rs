@@ -1,21 +1,11 @@
 //! CSV and its relatives, as people save them.
 
-use widest::data::Table;
 use widest_formats::ReadOptions;
 
-use crate::{assert_refused, read};
+use crate::{assert_refused, content, read};
 
 const CLEAN: &str = "size,town,kind\n1234.5,Zürich,a\n-0.25,São Paulo,b\n,Zürich,a\n";
 const CONTENT: &str = "size=[1234.5, -0.25, NaN] town=Zürich|São Paulo|Zürich kind=a|b|a";
-
-fn content(table: &Table) -> String {
-    let columns = table.columns().iter().map(|column| {
-        let cells = Vec::from_iter((0..table.rows()).map(|row| column.cell(row))).join("|");
-        let values = column.as_numbers().map_or(cells, |numbers| format!("{numbers:?}"));
-        format!("{}={values}", column.name())
-    });
-    Vec::from_iter(columns).join(" ")
-}
 
 #[test]
 fn other_ways_to_save_a_table_give_the_same_table() {
@@ -36,12 +26,16 @@ fn other_ways_to_save_a_table_give_the_same_table() {
         CLEAN.replace("1234.5", "123450%").replace("-0.25", "−2.5E-1"),
         semicolons.replace('.', ","),
         semicolons.replace("1234.5", "1.234,5").replace("-0.25", "0,25-"),
+        format!("```csv\n{CLEAN}```\n"),
         format!("sep=;\n{semicolons}"),
         format!("\u{feff}{CLEAN}\u{1a}"),
         format!("Survey, spring\nExported,,\n\n{CLEAN}\nSource: the survey\n"),
         format!("{CLEAN}Total,7,\n"),
         CLEAN.replace("kind\n", "kind\nkg,,\n"),
         format!("# size, town, and kind\n{CLEAN}"),
+        CLEAN.replace("\n,", "\n\u{feff}size,town,kind\n,"),
+        CLEAN.replace("kind\n", "kind\n----,----,----\n") + "\n(3 rows affected)\n",
+        CLEAN.replace(',', " | ").replace("kind\n", "kind\n---+---+---\n") + "(3 rows)\n",
         "size     town        kind\n1234.5   Zürich      a\n-0.25 \"São Paulo\" b\nNA Zürich a"
             .into(),
     ];
@@ -119,6 +113,15 @@ fn tabs_need_no_quoting_but_may_have_it() {
 }
 
 #[test]
+fn a_backslash_escapes_a_quote_only_where_nothing_else_makes_sense() {
+    assert_eq!(
+        content(&read("n,text\n1,\"a \\\"b\\\", c\"\n").unwrap()),
+        "n=[1.0] text=a \"b\", c"
+    );
+    assert_eq!(content(&read("n,text\n1,\"C:\\\"\n").unwrap()), "n=[1.0] text=C:\\");
+}
+
+#[test]
 fn an_ambiguous_number_is_settled_by_another_column_or_by_the_user() {
     let first = |text: &str, decimal| {
         let mut options = ReadOptions::default();
@@ -131,6 +134,10 @@ fn an_ambiguous_number_is_settled_by_another_column_or_by_the_user() {
     assert_eq!(first("a;b\n1.234;5\n", None), 1.234);
     assert_eq!(first("a;b\n1.234;5\n", Some(',')), 1234.0);
     assert_eq!(first("a;b\n1,234;5\n", Some('.')), 1234.0);
+    assert_eq!(first("a,b\n1.250,5\n2.125,6\n", None), 1.25);
+    assert_eq!(first("a;b\n1.250;5\n307;0.5\n", None), 1.25);
+    assert_refused("a;b\n1.787;5\n4.789;6\n", "line 2, column 'a': '1.787' can be 1.787 or 1787");
+    assert_refused("a\tb\n307\t5\n1.250\t6\n", "line 3, column 'a': '1.250' can be 1.25 or 1250");
     assert_refused("a;b\n7;5\n1,234;5\n", "line 3, column 'a': '1,234' can be 1234 or 1.234");
 }
 

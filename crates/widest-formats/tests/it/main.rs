@@ -1,7 +1,11 @@
 //! Tests of the readers through their public interface.
 
+mod arff;
 mod damage;
 mod delimited;
+mod fuzz;
+mod json;
+mod large;
 mod sparse;
 
 use widest::Result;
@@ -10,6 +14,16 @@ use widest_formats::ReadOptions;
 
 fn read(content: impl AsRef<[u8]>) -> Result<Table> {
     ReadOptions::default().parse("data", content.as_ref())
+}
+
+/// Each column's name, and its numbers or else its cells.
+fn content(table: &Table) -> String {
+    let columns = table.columns().iter().map(|column| {
+        let cells = Vec::from_iter((0..table.rows()).map(|row| column.cell(row))).join("|");
+        let values = column.as_numbers().map_or(cells, |numbers| format!("{numbers:?}"));
+        format!("{}={values}", column.name())
+    });
+    Vec::from_iter(columns).join(" ")
 }
 
 #[track_caller]

@@ -79,6 +79,10 @@ impl Spellings {
         self.ends.push((row, self.text.len()));
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     /// Moves in the spellings of `other`, whose rows follow the first `rows`.
     pub(super) fn append(&mut self, rows: usize, other: &mut Self) {
         let length = self.text.len();

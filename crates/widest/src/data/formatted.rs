@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::column::Values;
 use super::{Column, Role, Schema, Table};
 use crate::data::cell;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// The number in trimmed text whose decimal mark is `decimal`, or NaN if it stands for none.
 pub fn formatted_number(text: &str, decimal: char) -> Option<f64> {
@@ -94,7 +94,10 @@ impl DecimalMarks {
         let readings: Vec<_> = readings.collect();
         self.commas |= readings.iter().any(|r| r.comma.is_some() && r.point.is_none())
             || table.columns().iter().any(has_decimal_comma);
-        let in_doubt = self.commas || readings.iter().any(|r| r.comma.is_some());
+        let grouped = |column| !table.origin.typed && has_grouping_points(column);
+        let grouped: Vec<_> = table.columns().iter().map(grouped).collect();
+        let in_doubt =
+            self.commas || grouped.contains(&true) || readings.iter().any(|r| r.comma.is_some());
         self.points = self.points
             || readings.iter().any(|r| r.point.is_some() && r.comma.is_none())
             || ((in_doubt || more) && table.columns().iter().any(has_decimal_point));
@@ -103,11 +106,14 @@ impl DecimalMarks {
         if let Some(error) = self.assumed.take_if(|_| mark == Some(',')) {
             return Err(error);
         }
+        table.origin.decimal_comma = mark == Some(',');
+        // A few rows may show no mark, and then training's is likelier than the usual one.
+        let inherited = mark.is_none() && !self.commas && schema.is_some_and(|s| s.decimal_comma);
+        let mark = mark.or(inherited.then_some(','));
 
         let wanted = numbers_of(schema, &table);
         for (at, Readings { point, comma }) in readings.into_iter().enumerate() {
             let column = &table.columns()[at];
-            let may_group = || !table.origin.typed && has_grouping_points(column);
             let numbers = match (point, comma, mark) {
                 _ if !wanted[at] => None,
                 (_, Some(numbers), Some(',')) | (Some(numbers), _, Some('.')) => Some(numbers),
@@ -115,18 +121,33 @@ impl DecimalMarks {
                     table.refuse_if_ambiguous(column, &point, &comma)?;
                     Some(point)
                 }
-                (None, None, Some(',')) if may_group() => read_all(&column.levels().names, ','),
-                (None, None, None) if more && self.assumed.is_none() && may_group() => {
-                    let names = &column.levels().names;
-                    let both = read_all(names, '.').zip(read_all(names, ','));
-                    self.assumed = both.and_then(|(point, comma)| {
-                        table.refuse_if_ambiguous(column, &point, &comma).err()
-                    });
+                (None, None, Some(',')) if grouped[at] => read_all(&column.levels().names, ','),
+                (None, None, None) if grouped[at] => {
+                    let suspect = suggests_thousands(column, table.origin.semicolons);
+                    if suspect || (more && self.assumed.is_none()) {
+                        let names = &column.levels().names;
+                        let both = read_all(names, '.').zip(read_all(names, ','));
+                        let doubt = both.map(|(p, c)| table.refuse_if_ambiguous(column, &p, &c));
+                        match doubt.and_then(Result::err) {
+                            Some(error) if suspect => return Err(error),
+                            doubt => self.assumed = self.assumed.take().or(doubt),
+                        }
+                    }
                     None
                 }
                 (point, comma, _) => point.or(comma).filter(|_| self.given.is_none()),
             };
             if let Some(numbers) = numbers {
+                if inherited
+                    && read_all(&column.levels().names, '.').is_some_and(|p| differ(&p, &numbers))
+                {
+                    let message = format!(
+                        "read column {} with a decimal comma, as in training; to read a decimal \
+                         point, give --decimal .",
+                        cell::quoted(column.name())
+                    );
+                    table.origin.warnings.push(Warning::new(WarningKind::Data, message));
+                }
                 table.columns[at].read_levels_as(&numbers);
             }
         }
@@ -135,6 +156,10 @@ impl DecimalMarks {
         }
         Ok(table)
     }
+}
+
+fn differ(first: &[f64], second: &[f64]) -> bool {
+    first.iter().zip(second).any(|(a, b)| (a - b).abs() > 0.0)
 }
 
 /// Whether each column may hold numbers. What a model does not use as one is left as written.
@@ -165,7 +190,23 @@ impl Table {
 
 /// Whether a column that parsed as numbers has points, and all may separate thousands.
 fn has_grouping_points(column: &Column) -> bool {
+    // Looking at styles spares printing the cells.
+    let styled = column.styles.iter().any(|style| style.decimals() == 3);
     let pointed = |row| column.cell(row).contains('.');
-    let undecided = !has_decimal_point(column) && !has_decimal_comma(column);
-    column.as_numbers().is_some() && undecided && (0..column.rows()).any(pointed)
+    column.as_numbers().is_some()
+        && (styled || !column.spellings.is_empty())
+        && !has_decimal_point(column)
+        && !has_decimal_comma(column)
+        && (0..column.rows()).any(pointed)
+}
+
+/// Whether such points are too likely to separate thousands to be taken as decimal points: among
+/// semicolons, or where `1.250` stands beside `307`, which no way of printing fractions gives.
+fn suggests_thousands(column: &Column, semicolons: bool) -> bool {
+    let cells =
+        || (0..column.rows()).filter(|&row| !column.is_missing(row)).map(|row| column.cell(row));
+    let pointed = || cells().filter(|cell| cell.contains('.'));
+    let has_bare = || cells().any(|cell| !cell.contains('.') && cell != "0");
+    (semicolons && pointed().nth(1).is_some())
+        || (pointed().any(|c| c.ends_with('0')) && has_bare())
 }

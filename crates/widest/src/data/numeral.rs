@@ -25,12 +25,16 @@ impl Style {
         BLANKS.iter().position(|&blank| blank == text).map(|at| Self(at as u8))
     }
 
+    pub(super) fn decimals(self) -> u8 {
+        self.0 & Self::DECIMALS
+    }
+
     pub(super) fn has_comma(self) -> bool {
         self.0 & Self::COMMA != 0
     }
 
     pub(super) fn print(self, value: f64) -> String {
-        let decimals = usize::from(self.0 & Self::DECIMALS);
+        let decimals = usize::from(self.decimals());
         let text = if value.is_nan() {
             BLANKS.get(decimals).copied().unwrap_or_default().into()
         } else if self.0 & Self::EXPONENT != 0 {

@@ -31,6 +31,10 @@ pub struct Origin {
     pub by_row: bool,
     /// Whether the file stores numbers as such, so that no point in them separates thousands.
     pub typed: bool,
+    /// Whether semicolons separate its cells, as is usual where the decimal mark is a comma.
+    pub semicolons: bool,
+    /// Whether its numbers were read with a decimal comma.
+    pub decimal_comma: bool,
     /// How its dates are to be read, if the user said.
     pub date_order: Option<DateOrder>,
     /// What the reader assumed.

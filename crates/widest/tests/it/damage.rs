@@ -11,7 +11,7 @@ use widest::Error;
 #[derive(Clone)]
 pub struct Parts {
     pub header: Value,
-    arrays: BTreeMap<String, (Dtype, Vec<u8>)>,
+    pub arrays: BTreeMap<String, (Dtype, Vec<u8>)>,
 }
 
 impl Parts {

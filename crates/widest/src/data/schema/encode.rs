@@ -32,7 +32,9 @@ pub(crate) enum Cells {
 }
 
 /// One column's part in each row.
-enum Input {
+enum Input<'t> {
+    /// The table's own numbers, which a copy would double.
+    Borrowed(&'t [f64]),
     Value(Vec<f64>),
     /// The feature that is 1, counted from the column's first.
     OneHot(Vec<Option<u32>>),
@@ -84,7 +86,10 @@ impl Encoded {
                         Input::OneHot(codes)
                     }
                 }
-                _ => Input::Value(table.finite_numbers(column)?),
+                _ => match column.as_numbers().filter(|all| !all.iter().any(|n| n.is_infinite())) {
+                    Some(numbers) => Input::Borrowed(numbers),
+                    None => Input::Value(table.finite_numbers(column)?),
+                },
             };
             inputs.push((start, input));
             start += role.width();
@@ -93,6 +98,7 @@ impl Encoded {
             for (start, input) in &inputs {
                 let at = |feature: u32| start + feature as usize;
                 match input {
+                    Input::Borrowed(values) => entries.push((*start, values[row])),
                     Input::Value(values) => entries.push((*start, values[row])),
                     Input::OneHot(codes) => entries.extend(codes[row].map(|code| (at(code), 1.0))),
                     Input::Words(counts) => entries

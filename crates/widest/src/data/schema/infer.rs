@@ -97,6 +97,7 @@ impl Schema {
             fields,
             classes,
             named: table.has_header(),
+            decimal_comma: table.origin.decimal_comma,
             first_index,
             kinds,
             sparse,

@@ -34,6 +34,8 @@ pub struct Schema {
     classes: Labels,
     /// Whether the columns' names came with the data.
     named: bool,
+    /// Whether the training file wrote numbers with a decimal comma.
+    pub(crate) decimal_comma: bool,
     /// For a sparse table, the index that is feature 0.
     first_index: Option<usize>,
     /// One for each feature, with categories expanded.
@@ -266,6 +268,9 @@ impl Stored for Schema {
         record.put("fields", &self.fields);
         record.put("classes", &self.classes);
         record.put("named", self.named);
+        if self.decimal_comma {
+            record.put("decimal_comma", true);
+        }
         record.put("first_index", self.first_index);
         record.put("sparse", self.sparse);
         record.put_array("kinds", self.kinds.iter().map(|&kind| kind as u32).collect::<Vec<_>>());
@@ -281,6 +286,8 @@ impl Stored for Schema {
             fields: record.take("fields")?,
             classes: record.take("classes")?,
             named: record.take("named")?,
+            decimal_comma: record.fields.contains_key("decimal_comma")
+                && record.take("decimal_comma")?,
             first_index: record.take("first_index")?,
             kinds: kinds.unwrap_or_default(),
             sparse: record.take("sparse")?,

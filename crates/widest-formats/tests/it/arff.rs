@@ -1,0 +1,59 @@
+//! ARFF, dense and sparse.
+
+use widest::data::{Role, Roles, Schema};
+
+use crate::{assert_refused, content, read};
+
+const HEADER: &str = "% A remark\n@RELATION 'a shop'\n\n@attribute size REAL\n\
+                      @attribute 'home town' { Bern, 'St. Gallen, SG', \"it's\"}\n\
+                      @attribute note string\n@attribute grade{3,1,2}\n@data\n";
+
+#[test]
+fn dense_and_sparse_rows_give_the_same_table() {
+    let dense = "1.5,'St. Gallen, SG','a \\'b\\'',1\n% between\n0, Bern, ?, 3 % after\n\n?\t\"it's\"\t5%\t2\n";
+    let sparse =
+        "{3 1, 0 1.5, 1 'St. Gallen, SG', 2 \"a 'b'\"}\n% between\n{}\n\n{0 ?,1 'it\\'s',2 5%,3 2}";
+    for rows in [dense, sparse] {
+        for end in ["\n", "\r\n"] {
+            let table = read(format!("{HEADER}{rows}").replace('\n', end)).unwrap();
+            assert_eq!(
+                content(&table),
+                "size=[1.5, 0.0, NaN] home town=St. Gallen, SG|Bern|it's note=a 'b'||5% \
+                 grade=[1.0, 3.0, 2.0]"
+            );
+            assert_eq!([0, 1, 2].map(|row| table.line(row)), [9, 11, 13]);
+        }
+    }
+}
+
+#[test]
+fn declared_values_are_categories_even_if_they_are_numbers() {
+    let table = read(format!("{HEADER}1,Bern,a,1\n2,Bern,a,2\n3,Bern,b,3\n")).unwrap();
+    let mut roles = Roles::default();
+    roles.target = Some("note".into());
+    let schema = Schema::infer(&table, &roles).unwrap();
+    assert!(matches!(schema.fields()[3].role, Role::Category { .. }));
+}
+
+#[test]
+fn faults_name_their_line() {
+    for (row, expected) in [
+        ("1,Bern,a", "this row has 3 values, but the header has 4"),
+        ("1,5,Bern,a,1", "this row has 5 values"),
+        ("big,Bern,a,1", "'big' is not a number, but 'size' is declared numeric"),
+        ("1,Basel,a,1", "'Basel' is not among the declared values of 'home town'"),
+        ("1,'Bern,a,1", "a quote is not closed"),
+        ("1,Bern,a,1,{2}", "this row has a weight"),
+        ("{4 1}", "'4' is not an index from 0 to 3"),
+        ("{0 1,0 2}", "index 0 is given twice"),
+        ("{0 1,3 2", "this sparse row lacks its closing brace"),
+        ("{0}", "index 0 has no value"),
+    ] {
+        assert_refused(format!("{HEADER}{row}\n"), &format!("data, line 9: {expected}"));
+    }
+    assert_refused(
+        "@relation r\n@attribute bag relational\n",
+        "line 2: attribute 'bag' has the type",
+    );
+    assert_refused(HEADER, "has no rows");
+}
