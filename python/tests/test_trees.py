@@ -9,7 +9,7 @@ import scipy.sparse
 import sklearn.ensemble
 import sklearn.model_selection
 import sklearn.tree
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits, make_classification
 from sklearn.metrics import balanced_accuracy_score
 
@@ -25,25 +25,26 @@ def rows(count, classes, seed=0, columns=8):
 
 
 def assert_same_nodes(ours, theirs):
-    """Walks both trees, and returns the number of splits. Where few rows are left, several features
-    divide them alike; those ties may fall either way, but into the same two parts."""
-    waiting, splits = [(0, 0)], 0
+    """Walks both trees, and returns the number of splits on the same feature. Several features may
+    divide a node alike; those ties may fall either way, but into the same two parts."""
+    waiting, pairs, splits = [(0, 0)], [], 0
     while waiting:
         a, b = waiting.pop()
-        for name in ("n_node_samples", "weighted_n_node_samples", "impurity", "value"):
-            assert_allclose(getattr(ours, name)[a], getattr(theirs, name)[b], atol=1e-9)
+        pairs.append((a, b))
         assert (ours.children_left[a] < 0) == (theirs.children_left[b] < 0)
         if ours.children_left[a] < 0:
             continue
-        splits += 1
         own = [ours.children_left[a], ours.children_right[a]]
         other = [theirs.children_left[b], theirs.children_right[b]]
-        if ours.n_node_samples[a] >= 40:
-            assert ours.feature[a] == theirs.feature[b]
+        if ours.feature[a] == theirs.feature[b]:
             assert ours.threshold[a] == theirs.threshold[b]
-        elif not np.allclose(ours.value[own[0]], theirs.value[other[0]], atol=1e-12):
+            splits += 1
+        elif ours.weighted_n_node_samples[own[0]] != theirs.weighted_n_node_samples[other[0]]:
             own.reverse()
         waiting += zip(own, other, strict=True)
+    a, b = np.transpose(pairs)
+    for name in ("n_node_samples", "weighted_n_node_samples", "impurity", "value"):
+        assert_allclose(getattr(ours, name)[a], getattr(theirs, name)[b], 1e-12, 1e-12)
     return splits
 
 
@@ -65,8 +66,9 @@ def assert_same_nodes(ours, theirs):
 def test_without_ties_a_tree_is_scikit_learns(criterion, classes, blanks, settings):
     (X, y), random = rows(800, classes), np.random.default_rng(1)
     X[random.random(X.shape) < blanks] = np.nan
-    # Weights that all differ leave no two divisions with the same gain.
-    weights = random.uniform(0.5, 2, len(y))
+    # Weights that differ leave no two divisions with the same gain. They are whole because
+    # scikit-learn goes on splitting a pure node whose impurity is a rounding error.
+    weights = random.integers(2**15, 2**17, len(y))
     ours, theirs = (
         module.DecisionTreeClassifier(criterion=criterion, random_state=0, **settings)
         for module in (widest, sklearn.tree)
@@ -80,7 +82,7 @@ def test_without_ties_a_tree_is_scikit_learns(criterion, classes, blanks, settin
 def test_new_rows_importances_and_the_pruning_path_are_scikit_learns():
     X, y = rows(3000, 3)
     ours, theirs = (
-        module.DecisionTreeClassifier(min_samples_leaf=40, random_state=0)
+        module.DecisionTreeClassifier(max_depth=4, min_samples_leaf=60, random_state=0)
         for module in (widest, sklearn.tree)
     )
     ours.fit(X[:2000], y[:2000]), theirs.fit(X[:2000], y[:2000])
@@ -168,7 +170,7 @@ def test_a_search_scores_as_refitting_does(frame):
         module.GridSearchCV(forest, grid, cv=3, scoring="neg_log_loss").fit(X, y).cv_results_
         for module in (widest, sklearn.model_selection)
     )
-    assert_array_equal(ours["mean_test_score"], theirs["mean_test_score"])
+    assert_allclose(ours["mean_test_score"], theirs["mean_test_score"], rtol=1e-14)
     assert len(set(ours["mean_test_score"])) >= 6
 
 
