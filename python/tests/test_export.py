@@ -132,7 +132,7 @@ def assert_agrees(model, rows, folder):
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize(("model", "settings"), KINDS)
 def test_every_kind_of_model_agrees(model, settings, classes, tmp_path):
-    fitted = on_mixed_table(model, settings, classes, ignore=["remark", "hour"])
+    fitted = on_mixed_table(model, settings, classes, ignore=["remark", "day", "hour"])
     assert_agrees(fitted, later_rows(classes), tmp_path)
 
 

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod clustering;
+mod columns;
 mod comparing;
 mod exporting;
 mod folder;
