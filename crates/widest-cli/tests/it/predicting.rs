@@ -106,3 +106,20 @@ fn control_characters_never_reach_the_terminal() {
         assert!(shown.len() > 20 && !shown.contains(&0x1b) && !shown.contains(&7), "{line}");
     }
 }
+
+#[test]
+fn neighbours_are_named_by_their_rows_in_the_training_file() {
+    let folder = Folder::with_model();
+    folder.write("line.csv", "x,y\n0.5,=a\n1.5,\n4.5,=a\n8.5,b\n9.5,b\n");
+    folder.write("new.csv", "x\n4.75\n9.5\n");
+    let fixed = "--set n_neighbors=1 --set metric=matrix --set metric_matrix=4";
+    folder.text(&format!("train line.csv --model knn {fixed} --scale none --evaluate none -o knn"));
+    let text = folder.text("predict knn new.csv --neighbors 2");
+    let heading = |rank| ["row", "class", "distance"].map(|part| format!("neighbor_{rank}_{part}"));
+    let heading = [heading(1), heading(2)].concat().join(",");
+    assert_eq!(text, format!("predicted,{heading}\n'=a,3,'=a,0.5,4,b,7.5\nb,5,b,0.0,4,b,2.0\n"));
+    let nearest = &folder.json("predict knn new.csv --neighbors 2")["neighbors"][0][0];
+    assert_eq!(*nearest, serde_json::json!({"row": 3, "class": "=a", "distance": 0.5}));
+    folder.refuses("predict knn new.csv --neighbors 5", &["from 1 to 4"]);
+    folder.refuses("predict sex.widest penguins.csv --neighbors 1", &["only a knn model"]);
+}

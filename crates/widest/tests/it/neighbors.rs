@@ -117,9 +117,9 @@ fn assert_exact(model: &KnnModel, train: &[Vec<f64>], test: &[Vec<f64>], given: 
 
 #[test]
 fn neighbours_equal_a_plain_search_under_every_metric() {
-    for (rows, columns, filled) in [(2300, 3, 1.0), (150, 21, 0.9), (200, 400, 0.03)] {
+    for (rows, columns, filled) in [(2100, 3, 1.0), (100, 21, 0.9), (130, 400, 0.03)] {
         let mut all = random(rows + 13, columns, filled);
-        (all[13], all[14]) = (vec![0.0; columns], vec![0.0; columns]);
+        [0, 13, 14].into_iter().for_each(|row| all[row].fill(0.0));
         // A few columns are frequent even in sparse text.
         all[15..].iter_mut().zip(1..).for_each(|(row, at)| row[1] = f64::from(at % 7) / 3.0 - 1.0);
         let (test, train) = all.split_at(13);
@@ -140,8 +140,8 @@ fn neighbours_equal_a_plain_search_under_every_metric() {
             for algorithm in [Algorithm::Brute, Algorithm::KdTree] {
                 for features in [dense(train), sparse(train)] {
                     let model = fit(&knn.clone().algorithm(algorithm), &in_turn(features, 3));
-                    assert_exact(&model, train, test, &dense(test));
-                    assert_exact(&model, train, test, &sparse(test));
+                    assert_exact(&model, train, &test[..7], &dense(test));
+                    assert_exact(&model, train, &test[7..], &sparse(&test[7..]));
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::compute::simd::{Level, Real, dispatch};
+use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::data::Row;
 
 /// Sums that agree to this share are equal, so that rounding does not settle a tie.
@@ -70,17 +70,40 @@ fn sum<const ABSOLUTE: bool>(level: Level, a: Row, b: Row) -> f64 {
     }
 }
 
-/// The compiler vectorises it.
 fn dense<A: Real, B: Real, const ABSOLUTE: bool>(level: Level, a: &[A], b: &[B]) -> f64 {
-    let ((wide_a, tail_a), (wide_b, tail_b)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    dispatch!(level, |_simd| for (a, b) in wide_a.iter().zip(wide_b) {
-        for lane in 0..16 {
-            sums[lane] += term::<ABSOLUTE>(a[lane].widen() - b[lane].widen());
+    dispatch!(level, |simd| dense_in::<_, A, B, ABSOLUTE>(simd, a, b))
+}
+
+#[inline(always)]
+fn dense_in<S: Simd, A: Real, B: Real, const ABSOLUTE: bool>(simd: S, a: &[A], b: &[B]) -> f64 {
+    let (lanes, zero) = (f64::lanes::<S>(), f64::splat(simd, 0.0));
+    let (wide_a, wide_b) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
+    let (mut sums, mut tail) = ([zero; 4], 0.0);
+    for (a, b) in wide_a.remainder().iter().zip(wide_b.remainder()) {
+        tail += term::<ABSOLUTE>(a.widen() - b.widen());
+    }
+    for (a, b) in wide_a.zip(wide_b) {
+        for (part, sum) in sums.iter_mut().enumerate() {
+            let at = part * lanes;
+            let gap = f64::minus(simd, widened(simd, &a[at..]), widened(simd, &b[at..]));
+            *sum = match ABSOLUTE {
+                true => f64::plus(simd, *sum, simd.abs_f64s(gap)),
+                false => f64::fma(simd, gap, gap, *sum),
+            };
         }
-    });
-    let tail = tail_a.iter().zip(tail_b).map(|(a, b)| term::<ABSOLUTE>(a.widen() - b.widen()));
-    sums.iter().sum::<f64>() + tail.sum::<f64>()
+    }
+    let halves = [f64::plus(simd, sums[0], sums[1]), f64::plus(simd, sums[2], sums[3])];
+    f64::sum(simd, f64::plus(simd, halves[0], halves[1])) + tail
+}
+
+/// The vector at the start of `values`, in `f64`. It compiles to one instruction.
+#[inline(always)]
+fn widened<S: Simd, T: Real>(simd: S, values: &[T]) -> S::f64s {
+    let (values, mut wide) = (&values[..f64::lanes::<S>()], [0.0; 8]);
+    for lane in 0..values.len() {
+        wide[lane] = values[lane].widen();
+    }
+    f64::load(simd, &wide)
 }
 
 fn mixed<T: Real, const ABSOLUTE: bool>(columns: &[u32], values: &[f64], row: &[T]) -> f64 {

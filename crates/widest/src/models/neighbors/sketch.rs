@@ -39,7 +39,7 @@ impl Sketch {
 
     /// A sketch of the given `rows`, unless a sample shows that it would not help.
     pub(super) fn new(features: &Features, rows: &[usize], cx: &Context) -> Result<Option<Self>> {
-        let width = (features.columns() / 8).clamp(48, 128) / 16 * 16;
+        let width = (features.columns() / 6).clamp(48, 192) / 16 * 16;
         let every = rows.len() / SAMPLE;
         let [sample, others] =
             [0, every / 2].map(|at| Vec::from_iter(rows[at..].iter().copied().step_by(every)));

@@ -43,9 +43,9 @@ impl Node {
 }
 
 impl Tree {
-    /// Whether a tree beats a scan. Each dimension about doubles the leaves that a query visits.
+    /// Whether a tree beats a scan. Each dimension multiplies the leaves that a query visits.
     pub(super) fn suits(points: usize, width: usize) -> bool {
-        width <= 8 && points >= 512 << width.saturating_sub(2)
+        width <= 8 && points >= 512 << (2 * width.saturating_sub(2))
     }
 
     /// A tree of the given `rows` of `features`.
