@@ -33,7 +33,7 @@ fn k_means_chooses_by_silhouette_and_reports_in_the_tables_units() {
     assert!(scores[0] < -1e-4 && scores[1].abs() < 1e-20, "{scores:?}");
     let inspected = folder.json("inspect groups.clusters.widest");
     assert_eq!(inspected["centres"], found["centres"]);
-    assert!(folder.text("inspect groups.clusters.widest").contains("201.5"));
+    assert!(folder.text("inspect groups.clusters.widest").contains(" 102 "));
 }
 
 #[test]
@@ -100,8 +100,11 @@ fn clusters_of_format_1_are_assigned_as_they_were() {
 }
 
 #[test]
-fn the_centre_of_dates_is_a_date() {
+fn centres_are_shown_as_dates_and_with_their_own_digits() {
     let folder = Folder::new();
+    folder.write("far.csv", "x\n0.121\n0.125\n5000.5\n5001.5\n");
+    let text = folder.text("cluster far.csv");
+    assert!(text.contains(" 0.123 ") && text.contains(" 5001 "), "{text}");
     folder.write("days.csv", "day\n2020-01-01\n2020-01-05\n2024-03-10\n2024-03-20\n");
     let text = folder.text("cluster days.csv");
     assert!(text.contains("2020-01-03") && text.contains("2024-03-15"), "{text}");

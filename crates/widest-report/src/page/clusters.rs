@@ -87,7 +87,12 @@ fn written(centre: &Centre) -> Vec<String> {
         return values.map(number).collect();
     }
     let places = (1.5 - reach.log10()).ceil().max(0.0) as usize;
-    values.map(|value| decimals(value, places)).collect()
+    // One far cluster must not round the others to zero.
+    let of_value = |value: f64| match 2.0 - value.abs().log10().floor() {
+        wanted @ ..8.0 => places.max(wanted as usize),
+        _ => places,
+    };
+    values.map(|value| decimals(value, of_value(value))).collect()
 }
 
 /// The sizes and centres. Up to `across` clusters each have a column, beside `most` features. More
