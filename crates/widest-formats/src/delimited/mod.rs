@@ -4,11 +4,13 @@
 
 mod expected;
 mod layout;
+mod plain;
 mod quotes;
 mod records;
 mod rows;
 
 use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
 
 use widest::data::{Column, Schema, Table};
 use widest::internal::{ColumnBuilder, Lines, Origin, counted, for_each};
@@ -69,37 +71,39 @@ impl Delimited {
         Ok(Self { text, layout, names, spare, origin, parts: Vec::new(), trail, repeats: 0 })
     }
 
-    /// Reads up to `count` blocks into the parts, and returns how many there were. All but the
-    /// first `exact` forget the digits that a number cannot hold.
-    fn read_parts(&mut self, count: usize, exact: usize, cx: &Context) -> Result<usize> {
+    /// Reads up to `count` blocks into the parts, and returns how many there were. Only the first,
+    /// and only if `exact`, keeps the digits that a number cannot hold.
+    fn read_parts(&mut self, count: usize, exact: bool, cx: &Context) -> Result<usize> {
         let Self { text, layout, parts, .. } = self;
         let size = (layout.width * BYTES_PER_COLUMN).clamp(BLOCK, Amount::BATCH_BYTES);
-        let prepare = |part: &mut Part, at: usize| {
-            part.columns.iter_mut().for_each(|column| column.set_lean(at >= exact));
-        };
-        let mut found = 0;
-        while found < count {
-            if parts.len() == found {
-                parts.push(Part::default());
+        // A small file starts no threads.
+        parts.resize_with(if text.is_complete() { 1 } else { count }, Part::default);
+        // Each thread fetches its own blocks, so that fetching overlaps with the others' work.
+        let shared = Mutex::new((&mut *text, 0, Ok(())));
+        for_each(cx, parts, |part| {
+            let mut turn = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let (text, found, outcome) = &mut *turn;
+            part.order = usize::MAX;
+            if outcome.is_err() {
+                return;
             }
-            let part = &mut parts[found];
-            if !text.next_block(&mut part.block, size, |text| layout.dialect.whole_rows(text))? {
-                break;
+            match text.next_block(&mut part.block, size, |text| layout.dialect.whole_rows(text)) {
+                Ok(true) => (part.order, *found) = (*found, *found + 1),
+                other => return *outcome = other.map(drop),
             }
+            drop(turn);
             if part.columns.is_empty() {
                 part.columns = layout.builders();
             }
-            prepare(part, found);
-            found += 1;
-        }
-        for_each(cx, &mut parts[..found], |part| {
+            part.exact = exact && part.order == 0;
             part.read(layout, Trail { footer: Vec::new(), next_line: part.block.line });
         });
-        for (at, part) in parts[..found].iter_mut().enumerate() {
+        let (_, found, outcome) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        parts.sort_unstable_by_key(|part| part.order);
+        for part in &mut parts[..found] {
             let after_gap = self.trail.next_line != part.block.line;
             if !self.trail.footer.is_empty() || (after_gap && part.has_phrase) {
                 part.columns = layout.builders();
-                prepare(part, at);
                 part.read(layout, std::mem::take(&mut self.trail));
             }
             if let Some(fault) = part.fault.take() {
@@ -108,7 +112,7 @@ impl Delimited {
             self.trail = std::mem::take(&mut part.trail);
             self.repeats += part.repeats;
         }
-        Ok(found)
+        outcome.map(|()| found)
     }
 
     fn table(&self, columns: Vec<ColumnBuilder>, lines: Lines) -> Result<Table> {
@@ -137,10 +141,8 @@ impl Format for Delimited {
             let first = bytes == 0;
             // A batch must not depend on the number of threads.
             let found = match amount {
-                Amount::Batch => self.read_parts(1, 1, cx)?,
-                Amount::All => {
-                    self.read_parts(BLOCKS_PER_THREAD * cx.threads(), first.into(), cx)?
-                }
+                Amount::Batch => self.read_parts(1, true, cx)?,
+                Amount::All => self.read_parts(BLOCKS_PER_THREAD * cx.threads(), first, cx)?,
             };
             if found == 0 {
                 break;

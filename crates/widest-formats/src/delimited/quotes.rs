@@ -41,7 +41,8 @@ impl Dialect {
         }
     }
 
-    fn ends_cell(self, byte: u8) -> bool {
+    #[inline]
+    pub(super) fn ends_cell(self, byte: u8) -> bool {
         byte == self.separator || byte == b'\n' || byte == b'\r'
     }
 

@@ -1,10 +1,9 @@
 //! Reads one block of a delimited file into columns, independently of the other blocks.
 
-use memchr::{memchr, memchr2};
-use widest::internal::{ColumnBuilder, Lines, Numeral, counted};
+use widest::internal::{ColumnBuilder, Lines, counted};
 
 use super::layout::{Layout, is_rule, is_total, is_total_heading};
-use super::quotes::Dialect;
+use super::plain::{Cell, Tile};
 use super::records::{Fault, Record, Records};
 use super::separator_name;
 use crate::text::Block;
@@ -22,6 +21,10 @@ pub(super) struct Trail {
 #[derive(Default)]
 pub(super) struct Part {
     pub(super) block: Block,
+    /// Its place among the blocks that were read together.
+    pub(super) order: usize,
+    /// Whether to keep even the digits that a number cannot hold.
+    pub(super) exact: bool,
     pub(super) columns: Vec<ColumnBuilder>,
     pub(super) lines: Lines,
     pub(super) repeats: usize,
@@ -31,25 +34,12 @@ pub(super) struct Part {
     pub(super) fault: Option<Fault>,
 }
 
-/// Where a cell is, and its number if it plainly holds one.
-#[derive(Clone, Copy, Default)]
-struct Cell {
-    start: u32,
-    end: u32,
-    numeral: Option<Numeral>,
-}
-
-impl Cell {
-    fn of(self, text: &str) -> &str {
-        &text[self.start as usize..self.end as usize]
-    }
-}
-
 impl Part {
     /// Reads the block into the columns, which must be empty.
     pub(super) fn read(&mut self, layout: &Layout, trail: Trail) {
         (self.lines, self.repeats, self.has_phrase) = (Lines::default(), 0, false);
         self.trail = trail;
+        self.columns.iter_mut().for_each(|column| column.set_lean(!self.exact));
         let block = std::mem::take(&mut self.block);
         self.fault = self.read_rows(&block, layout).err();
         self.block = block;
@@ -59,25 +49,22 @@ impl Part {
         let (text, dialect) = (block.text.as_str(), layout.dialect_of(&block.text));
         let (mut records, mut record) =
             (Records::new(text, block.line, dialect), Record::default());
-        let mut cells = vec![Cell::default(); layout.width];
+        let mut tile = Tile::new(text, dialect, &layout.marks);
         while records.at < text.len() {
-            let end = split(text.as_bytes(), records.at, dialect, &layout.marks, &mut cells);
-            match end.filter(|_| self.trail.footer.is_empty() && is_data(text, &cells, layout)) {
-                Some(end) => {
-                    for (column, cell) in self.columns.iter_mut().zip(&cells) {
-                        match cell.numeral {
-                            Some(numeral) => column.push_numeral(numeral, || cell.of(text)),
-                            None => column.push(cell.of(text)),
-                        }
-                    }
-                    self.lines.push(records.line);
-                    (records.at, records.line) = (end, records.line + 1);
-                }
-                None if records.read(&mut record)? => self.take(&record, layout)?,
-                None => break,
+            let row = tile.split(records.at).filter(|_| self.trail.footer.is_empty());
+            if let Some((_, end)) = row.filter(|(cells, _)| is_data(text, cells, layout)) {
+                tile.keep(&mut self.columns);
+                self.lines.push(records.line);
+                (records.at, records.line) = (end, records.line + 1);
+            } else if records.read(&mut record)? {
+                tile.flush(&mut self.columns);
+                self.take(&record, layout)?;
+            } else {
+                break;
             }
             self.trail.next_line = records.line;
         }
+        tile.flush(&mut self.columns);
         Ok(())
     }
 
@@ -106,58 +93,6 @@ impl Part {
         self.columns.iter_mut().enumerate().for_each(|(at, column)| column.push(record.cell(at)));
         self.lines.push(record.line);
         Ok(())
-    }
-}
-
-/// Cuts the line at `at` into exactly as many cells as there are, reading numbers on the way, and
-/// returns the next line's start. A line that needs the general parser gives `None`.
-#[inline]
-fn split(
-    bytes: &[u8],
-    mut at: usize,
-    dialect: Dialect,
-    marks: &[u8],
-    cells: &mut [Cell],
-) -> Option<usize> {
-    let Dialect { separator, .. } = dialect;
-    let ends_cell = |byte: u8| byte == separator || byte == b'\n' || byte == b'\r';
-    let mut ended = false;
-    for (cell, &mark) in cells.iter_mut().zip(marks) {
-        let first = at;
-        while bytes.get(at) == Some(&b' ') {
-            at += 1;
-        }
-        let rest = bytes.get(at..).filter(|_| !ended)?;
-        let numeral =
-            Numeral::scan(rest, mark).filter(|n| rest.get(n.1).is_some_and(|&b| ends_cell(b)));
-        let (start, end, after) = match numeral {
-            Some((_, length)) => (at, at + length, at + length),
-            None if dialect.quoting && rest.first() == Some(&b'"') => {
-                let inside = &rest[1..1 + memchr2(b'"', b'\n', &rest[1..])?];
-                let plain = rest[1 + inside.len()] == b'"'
-                    && (at == first || separator == b' ')
-                    && !(dialect.backslash && memchr(b'\\', inside).is_some());
-                plain.then_some((at + 1, at + 1 + inside.len(), at + 2 + inside.len()))?
-            }
-            None => {
-                let end = at + rest.iter().position(|&byte| ends_cell(byte))?;
-                (at, end, end)
-            }
-        };
-        if start == end && separator == b' ' {
-            return None;
-        }
-        *cell = Cell { start: start as u32, end: end as u32, numeral: numeral.map(|n| n.0) };
-        ended = bytes.get(after) != Some(&separator);
-        at = after + usize::from(!ended);
-    }
-    while bytes.get(at) == Some(&separator) {
-        at += 1;
-    }
-    match bytes[at..] {
-        [b'\n', ..] => Some(at + 1),
-        [b'\r', b'\n', ..] => Some(at + 2),
-        _ => None,
     }
 }
 

@@ -59,11 +59,11 @@ impl ColumnBuilder {
         let Values::Numbers(numbers) = values else { return self.push_level(text) };
         let numeral = Numeral::scan(text.as_bytes(), self.mark).filter(|n| n.1 == text.len());
         let (value, style) = match (numeral, Style::of_blank(text)) {
-            (Some((Numeral { value, style, long }, _)), _) => {
-                if long && !self.lean {
+            (Some((numeral, _)), _) => {
+                if numeral.tag & Numeral::LONG != 0 && !self.lean {
                     spellings.push(numbers.len(), text);
                 }
-                (value, style)
+                (numeral.value, numeral.style())
             }
             (_, Some(style)) => (f64::NAN, style),
             _ => {
@@ -80,16 +80,18 @@ impl ColumnBuilder {
         styles.push(style);
     }
 
-    /// Adds a cell whose `text` was already read as `numeral`.
+    /// Adds cells that were read as numerals. If it needs the text of one, it adds none and
+    /// returns false.
     #[inline]
-    pub fn push_numeral<'t>(&mut self, numeral: Numeral, text: impl FnOnce() -> &'t str) {
-        match &mut self.column.values {
-            Values::Numbers(numbers) if self.lean || !numeral.long => {
-                numbers.push(numeral.value);
-                self.column.styles.push(numeral.style);
-            }
-            _ => self.push(text()),
+    pub fn extend(&mut self, numerals: impl Iterator<Item = Numeral> + Clone) -> bool {
+        let needs_text = Numeral::ABSENT | if self.lean { 0 } else { Numeral::LONG };
+        let Values::Numbers(numbers) = &mut self.column.values else { return false };
+        if numerals.clone().fold(0, |tags, numeral| tags | numeral.tag) & needs_text != 0 {
+            return false;
         }
+        numbers.extend(numerals.clone().map(|numeral| numeral.value));
+        self.column.styles.extend(numerals.map(Numeral::style));
+        true
     }
 
     /// Adds a number that has no text of its own. NaN is missing.
@@ -165,7 +167,7 @@ impl ColumnBuilder {
 
     /// The column.
     pub fn finish(mut self) -> Column {
-        if self.column.styles.iter().all(|&style| style == Style::default()) {
+        if !Style::any_in(&self.column.styles) {
             self.column.styles = Vec::new();
         }
         self.column
