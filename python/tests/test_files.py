@@ -58,13 +58,17 @@ WRITERS = {
     "xlsx": lambda frame, path: frame.to_excel(path, index=False),
     "xlsx, indented": lambda frame, path: frame.to_excel(path, index=False, startrow=3, startcol=2),
     "parquet": lambda frame, path: frame.to_parquet(path, row_group_size=100),
-    "parquet, an index": lambda frame, path: frame.set_index(frame.index.values**2).to_parquet(path),
+    "parquet, an index": lambda frame, path: frame.set_index(frame.index.values**2).to_parquet(
+        path
+    ),
     "parquet, narrow types": floats_of_32_bits,
     "parquet, Spark's times": lambda frame, path: frame.to_parquet(
         path, use_deprecated_int96_timestamps=True, compression="gzip"
     ),
     "parquet, polars": lambda frame, path: pl.from_pandas(frame).write_parquet(path),
-    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True, date_format="iso"),
+    "jsonl": lambda frame, path: frame.to_json(
+        path, orient="records", lines=True, date_format="iso"
+    ),
 }
 
 
@@ -158,7 +162,9 @@ def test_a_true_number_in_a_sheet_never_has_thousands(tmp_path):
 
 def test_a_sheet_is_chosen_by_name_or_number(cells, tmp_path):
     numbers = [["x", "y"], *([n + 0.5, "ab"[n % 2]] for n in range(4))]
-    path = workbook(tmp_path / "t.xlsx", Cover=[["Notes"]], First=[["x", "z"], [9, 1]], Second=numbers)
+    path = workbook(
+        tmp_path / "t.xlsx", Cover=[["Notes"]], First=[["x", "z"], [9, 1]], Second=numbers
+    )
     assert cells(path, ["x"]) == {"x": ["9"]}
     for sheet in ("second", "4"):
         assert cells(path, ["y"], "--sheet", sheet) == {"y": list("abab")}

@@ -45,9 +45,9 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from .ensemble import RandomForestClassifier as RandomForestClassifier
     from .clustering import GaussianMixture as GaussianMixture
     from .clustering import KMeans as KMeans
+    from .ensemble import RandomForestClassifier as RandomForestClassifier
     from .linear_model import LogisticRegression as LogisticRegression
     from .linear_model import Perceptron as Perceptron
     from .model_selection import GridSearchCV as GridSearchCV

@@ -121,7 +121,7 @@ class RandomForestClassifier(TreeClassifier):
 
     @fitted
     def oob_decision_function_(self) -> Array:
-        """Each training row's probabilities, by the trees that did not draw it; zeros if all did."""
+        """Each training row's probabilities, by the trees that did not draw it, or zeros."""
         if "oob_probabilities" not in self._model.arrays:
             raise AttributeError("out-of-bag results need a fit with oob_score=True")
         return self._model.arrays["oob_probabilities"]
