@@ -84,22 +84,6 @@ fn what_cannot_be_done_with_clusters_is_refused() {
 }
 
 #[test]
-fn clusters_of_format_1_are_assigned_as_they_were() {
-    let kept = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
-    let folder = Folder::new();
-    for model in ["kmeans", "mixture"] {
-        for name in [&format!("{model}.widest"), &format!("{model}.csv"), "rows.csv"] {
-            std::fs::copy(kept.join(name), folder.path(name)).unwrap();
-        }
-        let now = folder.text(&format!("predict {model}.widest rows.csv --scores"));
-        let then = folder.read(&format!("{model}.csv"));
-        assert_eq!(column(&now, "predicted"), column(&then, "predicted"));
-        let mut pairs = numbers(&now, "score").into_iter().zip(numbers(&then, "score"));
-        assert!(pairs.all(|(now, then)| (now - then).abs() < 1e-8), "{model}");
-    }
-}
-
-#[test]
 fn centres_are_shown_as_dates_and_with_their_own_digits() {
     let folder = Folder::new();
     folder.write("far.csv", "x\n0.121\n0.125\n5000.5\n5001.5\n");

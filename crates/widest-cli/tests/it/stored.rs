@@ -2,23 +2,50 @@
 
 use std::path::Path;
 
+use widest::catalog;
+use widest::workflow::ClusterRecipe;
+
 use crate::folder::{Folder, column, numbers};
+
+fn with_format_1() -> Folder {
+    let folder = Folder::new();
+    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+    for file in kept.read_dir().unwrap().map(Result::unwrap) {
+        std::fs::copy(file.path(), folder.path("").join(file.file_name())).unwrap();
+    }
+    folder
+}
 
 #[test]
 fn models_of_format_1_predict_what_they_did() {
-    let (folder, kept) =
-        (Folder::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1"));
-    std::fs::copy(kept.join("rows.csv"), folder.path("rows.csv")).unwrap();
-    for model in ["svm", "nu-svm", "linear-svm", "logistic", "perceptron", "mlp"] {
-        std::fs::copy(kept.join(format!("{model}.widest")), folder.path("model.widest")).unwrap();
-        let then = std::fs::read_to_string(kept.join(format!("{model}.csv"))).unwrap();
-        let flag = if then.contains("p_Adelie") { "--probabilities" } else { "" };
-        let now = folder.text(&format!("predict model.widest rows.csv --scores {flag}"));
+    let folder = with_format_1();
+    for entry in catalog::entries() {
+        let model = entry.name();
+        // Regression and novelty models are stored only in pickles, which Python's tests keep.
+        if !entry.classifies() && !ClusterRecipe::MODELS.contains(&model) {
+            continue;
+        }
+        let then = folder.read(&format!("{model}.csv"));
+        let flag = if then.contains(",p_") { "--probabilities" } else { "" };
+        let now = folder.text(&format!("predict {model}.widest rows.csv --scores {flag}"));
         assert_eq!(column(&now, "predicted"), column(&then, "predicted"));
+        let tolerance = if entry.classifies() { 1e-4 } else { 1e-8 };
         for name in then.lines().next().unwrap().split(',').skip(1) {
             let mut pairs = numbers(&now, name).into_iter().zip(numbers(&then, name));
-            assert!(pairs.all(|(now, then)| (now - then).abs() < 1e-4), "{model}: {name}");
+            assert!(pairs.all(|(now, then)| (now - then).abs() < tolerance), "{model}: {name}");
         }
-        assert_eq!(folder.json("inspect model.widest")["evaluation"]["method"], "holdout");
+        let inspected = folder.json(&format!("inspect {model}.widest"));
+        assert!(!entry.classifies() || inspected["evaluation"]["method"] == "holdout", "{model}");
     }
+}
+
+#[test]
+fn a_checkpoint_of_format_1_resumes_without_repeating_its_work() {
+    let folder = with_format_1();
+    let job =
+        "train penguins.csv --target species --evaluate none --set C=1,8 --set gamma=0.01,0.1";
+    let [afresh, resumed] =
+        ["", "--checkpoint search.checkpoint"].map(|flag| folder.json(&format!("{job} {flag}")));
+    assert_eq!(resumed["search"]["resumed"], 4);
+    assert_eq!(resumed["best"], afresh["best"]);
 }

@@ -137,7 +137,7 @@ fn a_schema_settles_what_a_few_rows_leave_open() {
     let words = "colour,shape,y\nred,round,a\nblue,flat,b\nred,flat,a\n";
     assert_eq!(for_model(words, "red,flat\nblue,round\n"), "column1=red|blue column2=flat|round");
     assert_eq!(for_model(words, "From,Bern\nShape,colour\nflat,red\n"), "Shape=flat colour=red");
-    let years = "2019,2020,2021,y\n5,3,1,a\n2,9,4,b\n1,1,7,a\n2,2,2,b\n5,5,6,a\n";
+    let years = &format!("2019,2020,2021,y\n{}", "5,3,1,a\n2,9,4,b\n1,1,7,a\n2,2,2,b\n".repeat(3));
     assert_eq!(for_model(years, "2021,2019,2020\n1,2,3\n"), "2021=[1.0] 2019=[2.0] 2020=[3.0]");
     let commas = "x;z;y\n1.234;0,5;a\n2.500;7;b\n";
     assert_eq!(for_model(commas, "x;z\n1.234;2\n"), "x=[1234.0] z=[2.0]");

@@ -9,7 +9,7 @@ use std::path::Path;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::{Value, json};
 use widest::Context;
-use widest::workflow::{Options, TableModel};
+use widest::workflow::{Options, SavedModel};
 
 use super::mutate::{self, Random};
 use super::{Outcome, Target};
@@ -118,16 +118,24 @@ fn model() {
     paths.retain(|path| path.extension() == Some("widest".as_ref()));
     paths.sort_unstable();
     let seeds = paths.iter().map(|path| std::fs::read(path).unwrap()).collect();
-    let table = widest_formats::read_table(folder.join("rows.csv")).unwrap();
+    let tables = ["rows.csv", "columns-rows.csv"]
+        .map(|name| widest_formats::read_table(folder.join(name)).unwrap());
     let (options, cx) = (Options::default(), Context::new().with_threads(1));
     Target { name: "model", seeds, quick: 300, mutate: mutated }.run(|path| -> Outcome {
-        let model = TableModel::from_bytes(&std::fs::read(path).unwrap())?;
-        serde_json::to_string(&model.inspect()).unwrap();
+        let model = SavedModel::load(path)?;
+        let inspected = match &model {
+            SavedModel::Classifier(model) => {
+                tables.iter().for_each(|table| _ = model.evaluate(table, &options, &cx));
+                serde_json::to_string(&model.inspect())
+            }
+            SavedModel::Clusters(model) => serde_json::to_string(&model.inspect()),
+            _ => unreachable!("every kind of model is fuzzed"),
+        };
+        inspected.unwrap();
         _ = widest_formats::Reader::default()
             .with_schema(model.encoder().schema())
             .parse("", b"a,b\n1,2\n");
-        _ = model.evaluate(&table, &options, &cx);
-        let failure = model.predict(&table, &options, &cx).err().map(|error| error.to_string());
-        Ok(format!("{} {}", model.summary().model, failure.unwrap_or_default()))
+        let failures = tables.iter().filter_map(|table| model.predict(table, &options, &cx).err());
+        Ok(format!("{} {}", model.name(), String::from_iter(failures.map(|e| e.to_string()))))
     });
 }
