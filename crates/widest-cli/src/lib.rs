@@ -15,7 +15,7 @@ mod terminal;
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use widest::Context;
 
 use failure::Outcome;
@@ -55,6 +55,7 @@ enum Command {
     SvmPredict(libsvm::Arguments),
     /// LIBSVM's svm-scale
     SvmScale(libsvm::Arguments),
+    Completions(commands::Completions),
 }
 
 impl Command {
@@ -72,6 +73,7 @@ impl Command {
             Self::SvmTrain(arguments) => libsvm::train(arguments, cx),
             Self::SvmPredict(arguments) => libsvm::predict(arguments, cx),
             Self::SvmScale(arguments) => libsvm::scale(arguments),
+            Self::Completions(completions) => completions.run(Program::command()),
         }
     }
 }

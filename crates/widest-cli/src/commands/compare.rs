@@ -19,9 +19,9 @@ use crate::terminal::Terminal;
 #[derive(Args)]
 #[command(after_help = models::summaries(), after_long_help = models::parameters())]
 pub(crate) struct Compare {
-    /// A CSV, TSV or LIBSVM file, compressed or not; - is standard input
+    /// A CSV, TSV, xlsx, Parquet, ARFF, JSON Lines or LIBSVM file; - is standard input
     data: PathBuf,
-    /// Models, each a name or the like of svm:kernel=poly:degree=2,3 [default: one of each kind]
+    /// Models, each a name or the like of svm:kernel=poly:degree=2,3 [default: one of each family]
     #[arg(long, value_name = "A,B,...")]
     model: Vec<String>,
     /// Fix or search a parameter in every named model that has it

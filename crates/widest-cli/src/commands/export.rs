@@ -20,7 +20,7 @@ pub(crate) struct Export {
     #[arg(long, value_enum)]
     format: Format,
     /// The file to write. For LIBSVM, FILE.range is written too if the model scales its features
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
 }
 

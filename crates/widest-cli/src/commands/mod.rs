@@ -3,6 +3,7 @@
 
 mod cluster;
 pub(crate) mod compare;
+mod completions;
 mod evaluate;
 mod export;
 mod inspect;
@@ -13,6 +14,7 @@ mod train;
 
 pub(crate) use cluster::Cluster;
 pub(crate) use compare::Compare;
+pub(crate) use completions::Completions;
 pub(crate) use evaluate::Evaluate;
 pub(crate) use export::Export;
 pub(crate) use inspect::Inspect;

@@ -4,12 +4,12 @@ use widest::Learner;
 use widest::catalog::{self, Entry};
 use widest::workflow::ClusterRecipe;
 
-fn classifiers() -> impl Iterator<Item = &'static Entry> {
+pub(super) fn classifiers() -> impl Iterator<Item = &'static Entry> {
     catalog::entries().iter().filter(|entry| entry.classifies())
 }
 
 pub(super) fn summaries() -> String {
-    let lines = classifiers().map(|entry| format!("\n  {:12}{}", entry.name(), entry.summary()));
+    let lines = classifiers().map(|entry| format!("\n  {:17}{}", entry.name(), entry.summary()));
     format!("Models (--help lists their parameters):{}", lines.collect::<String>())
 }
 

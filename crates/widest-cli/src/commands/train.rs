@@ -19,7 +19,7 @@ use crate::terminal::Terminal;
 #[derive(Args)]
 #[command(after_help = models::summaries(), after_long_help = models::parameters())]
 pub(crate) struct Train {
-    /// A CSV, TSV or LIBSVM file, compressed or not; - is standard input
+    /// A CSV, TSV, xlsx, Parquet, ARFF, JSON Lines or LIBSVM file; - is standard input
     data: PathBuf,
     /// The kind of model
     #[arg(long, value_name = "NAME", default_value = "svm")]
@@ -76,7 +76,10 @@ impl Train {
 
 /// `data/churn.csv.gz` gives `churn.widest`. An unknown ending stays, so that `a9a` and `a9a.t` differ.
 pub(super) fn default_name(data: &Path) -> PathBuf {
-    const ENDINGS: [&str; 8] = ["gz", "bz2", "xz", "zst", "csv", "tsv", "txt", "data"];
+    const ENDINGS: &[&str] = &[
+        "gz", "bz2", "xz", "zst", "csv", "tsv", "txt", "data", "xlsx", "parquet", "arff", "jsonl",
+        "ndjson",
+    ];
     let named = data.file_name().filter(|_| data.is_file());
     let mut name = PathBuf::from(named.unwrap_or("model".as_ref()));
     while name.extension().is_some_and(|own| ENDINGS.iter().any(|e| own.eq_ignore_ascii_case(e))) {

@@ -25,3 +25,22 @@ fn the_help_lists_every_parameter_of_every_classifier() {
         }
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn bash_completes_commands_flags_and_models() {
+    let completed = |before: &str, word: &str| {
+        let script = format!(
+            r#"eval "$("$0" completions bash)"; COMP_WORDS=({before} {word})
+            COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _widest widest {word} "${{COMP_WORDS[COMP_CWORD - 1]}}"; echo "${{COMPREPLY[@]}}""#
+        );
+        let mut bash = assert_cmd::Command::new("bash");
+        bash.args(["-c", &script]);
+        String::from_utf8(bash.arg(env!("CARGO_BIN_EXE_widest")).output().unwrap().stdout).unwrap()
+    };
+    assert_eq!(completed("widest", "tr"), "train\n");
+    assert_eq!(completed("widest train", "--tar"), "--target\n");
+    assert_eq!(completed("widest train --model", "l"), "linear-svm logistic\n");
+    assert_eq!(completed("widest cluster --model", "m"), "mixture\n");
+}

@@ -8,7 +8,7 @@ use super::paired::{self, in_words, p_in_words};
 use super::plan::{FOR_COMPARING, Plan, Stages};
 use super::train::{Fitted, Measured, finish, plan_cost, search_cost};
 use super::{Comparison, Options, Recipe, Standing, Tables, summary, warnings};
-use crate::catalog::{self, AnyLearner};
+use crate::catalog::AnyLearner;
 use crate::error::ensure;
 use crate::evaluate::{Metric, holm};
 use crate::learn::{Fold, Split};
@@ -16,6 +16,8 @@ use crate::tune::{Allowance, Choice, Deadline, Parameters, Resampled, Search};
 use crate::{Context, Error, Prediction, Result, Warning, WarningKind};
 
 const LEVEL: f64 = 0.05;
+/// The other classifiers are variants of these, and each would weaken the corrected tests.
+const USUAL: [&str; 7] = ["svm", "linear-svm", "logistic", "mlp", "tree", "forest", "knn"];
 
 type Estimator<'a> = dyn Fn(&Fold, &Split) -> Result<Prediction> + 'a;
 
@@ -64,7 +66,7 @@ struct Entry {
 }
 
 /// Tunes each contender inside the same outer splits, ranks them, and tests the best against the
-/// rest. Without contenders it takes one of each kind of classifier in the catalog.
+/// rest. Without contenders it takes one classifier of each family.
 pub fn compare(
     tables: Tables,
     contenders: &[Contender],
@@ -72,11 +74,8 @@ pub fn compare(
     cx: &Context,
 ) -> Result<Comparison> {
     if contenders.is_empty() {
-        // ν-SVC is the SVM under other parameters.
-        let kinds = catalog::entries().iter().filter(|e| e.classifies() && e.name() != "nu-svm");
-        let all: Vec<_> =
-            kinds.map(|e| Ok(Recipe::new(e.name())?.into())).collect::<Result<_>>()?;
-        ensure!(all.len() >= 2, Parameter, "a comparison needs two models or more");
+        let usual = USUAL.map(|name| Recipe::new(name).map(Contender::from));
+        let all = usual.into_iter().collect::<Result<Vec<_>>>()?;
         return compare(tables, &all, options, cx);
     }
     let (started, deadline) = (Instant::now(), Deadline::after(options.time_limit));
