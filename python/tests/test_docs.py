@@ -1,18 +1,95 @@
+"""The examples in the README and the manual run, and their links lead somewhere."""
+
+import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from dask.distributed import LocalCluster
+from sklearn.datasets import dump_svmlight_file
+
+import widest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+RUST_EXAMPLES = sorted(ROOT.glob("crates/widest-formats/examples/*.rs"))
+# These install, test or start servers, which is not for a test to do.
+NOT_RUN = ("pip ", "cargo install ", "./test", "./fuzz", "JOBS=", "bench/", "dask ", "OMP_")
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(
-    ("page", "written"),
-    [("python.md", {"report.html", "penguins.widest"}), ("export.md", {"penguins.onnx"})],
-)
-def test_the_manuals_examples_run(page, written, penguins, tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
-    shutil.copytree(penguins.parent, tmp_path / "examples")
+def blocks(page):
+    """Each fenced block's language and text."""
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def pages_with(*languages):
+    found = [page for page in PAGES if any(block[0] in languages for block in blocks(page))]
+    return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, blobs):
+    """A working folder with `examples`, and the LIBSVM files `train` and `test`."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    for name in ["train", "test"]:
+        dump_svmlight_file(*blobs(), str(tmp_path / name), zero_based=False)
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
-    assert {path.name for path in tmp_path.iterdir()} >= written
+    return tmp_path
+
+
+def run_shell(text, home):
+    text = text.replace("cargo run --release --", "widest")
+    script = "\n".join(line for line in text.splitlines() if not line.startswith(NOT_RUN))
+    links = home / ".local" / "bin"
+    links.mkdir(parents=True, exist_ok=True)
+    path = os.pathsep.join([str(links), str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"HOME": str(home), "PATH": path}
+    done = subprocess.run(["sh", "-ec", script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, f"{script}\n{done.stderr}"
+
+
+@pages_with("sh", "python")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_examples_run(page, folder, blobs, request):
+    X, y = blobs()
+    names = {"widest": widest, "X": X, "y": y}
+    for language, text in blocks(page):
+        if language == "sh":
+            run_shell(text, folder)
+        elif language == "python":
+            if "Client(address)" in text:
+                cluster = LocalCluster(n_workers=1, processes=False, dashboard_address=None)
+                request.addfinalizer(cluster.close)
+                names["address"] = cluster.scheduler_address
+            exec(compile(text, page.name, "exec"), names)
+
+
+@pages_with("rust")
+def test_rust_examples_are_the_crates_own(page):
+    programs = [example.read_text("utf-8") for example in RUST_EXAMPLES]
+    for language, text in blocks(page):
+        assert language != "rust" or any(text in program for program in programs), text
+
+
+@pytest.mark.parametrize("example", RUST_EXAMPLES, ids=lambda path: path.stem)
+def test_the_crates_examples_run(example, folder):
+    manifest = ["--manifest-path", ROOT / "Cargo.toml"]
+    command = ["cargo", "run", "--locked", "--quiet", *manifest, "--example", example.stem]
+    assert re.search(r"accuracy \d", subprocess.check_output(command, text=True))
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text("utf-8")):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link

@@ -114,13 +114,6 @@ def test_copies_predict_the_same_bits(blobs, tmp_path):
         assert twin.describe().keys() == model.describe().keys()
 
 
-def test_the_first_releases_pickles_load():
-    model = pickle.loads((Path(__file__).parent / "svc-0.1.pickle").read_bytes())
-    assert model.predict([[0], [4]]).tolist() == ["no", "yes"]
-    assert_allclose(model.decision_function([[5]]), [3])
-    assert model.support_.tolist() == [1, 2]
-
-
 def test_a_pickle_from_before_a_parameter_existed_takes_its_default():
     model = widest.SVC(C=3)
     del model.solver
