@@ -4,11 +4,33 @@
 //! format, compressed or not, and tells them apart by content. [`Table::notes`] says what it
 //! assumed. A [`Reader`] also chooses a sheet, follows a model's schema, and reads in batches.
 //!
+//! From a CSV file to a saved model and its predictions:
+//!
 //! ```
-//! let text = "Iris sample\nlength;species\n5,1;setosa\n6,3;virginica\n";
-//! let table = widest_formats::ReadOptions::default().parse("iris.csv", text.as_bytes())?;
-//! assert_eq!(table.column("length")?.as_numbers(), Some(&[5.1, 6.3][..]));
-//! # Ok::<(), widest::Error>(())
+//! use widest::Context;
+//! use widest::evaluate::Metric;
+//! use widest::workflow::{Options, Recipe, TableModel, train};
+//! use widest_formats::read_table;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! # let row = |n: usize| format!("{}.5,{}\n", n + n / 20 * 30, ["cherry", "apple"][n / 20]);
+//! # std::fs::write("fruit.csv", format!("size,kind\n{}", String::from_iter((0..40).map(row))))?;
+//! # std::fs::write("new.csv", "size\n60.5\n8.5\n")?;
+//! let (mut options, cx) = (Options::default(), Context::new());
+//! options.target = Some("kind".into());
+//! let table = read_table("fruit.csv")?;
+//! let model = train((&table).into(), &Recipe::new("svm")?, &options, &cx)?.model;
+//! if let Some(evaluation) = &model.summary().evaluation {
+//!     println!("accuracy: {:?}", evaluation.estimate(Metric::Accuracy).value);
+//! }
+//! model.save("fruit.widest")?;
+//!
+//! let model = TableModel::load("fruit.widest")?;
+//! let codes = model.predict(&read_table("new.csv")?, &options, &cx)?.prediction.classes;
+//! let labels: Vec<_> = codes.iter().map(|&code| &model.classes()[code as usize]).collect();
+//! assert_eq!(labels, ["apple", "cherry"]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod arff;
@@ -41,7 +63,7 @@ pub fn read_table(path: impl AsRef<Path>) -> Result<Table> {
     Reader::default().read(path)
 }
 
-/// The layout of a delimited file, where it should not be inferred.
+/// The layout of a delimited file, where a [`Reader`] should not infer it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ReadOptions {
@@ -56,16 +78,6 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// Reads a data file, or standard input if `path` is `-`.
-    pub fn read(&self, path: impl AsRef<Path>) -> Result<Table> {
-        Reader::new(*self).read(path)
-    }
-
-    /// Reads a data file's content. Messages call it `name`.
-    pub fn parse(&self, name: &str, bytes: &[u8]) -> Result<Table> {
-        Reader::new(*self).parse(name, bytes)
-    }
-
     fn check(&self) -> Result<()> {
         if let Some(other) = self.decimal.filter(|mark| !matches!(mark, '.' | ',')) {
             return Err(Error::Parameter(format!("the decimal mark is . or , and not '{other}'")));

@@ -58,6 +58,15 @@ pub struct Reader {
     cx: Context,
 }
 
+impl std::fmt::Debug for Reader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Reader")
+            .field("options", &self.options)
+            .field("sheet", &self.sheet)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Reader {
     /// A reader that infers whatever `options` leave open.
     pub fn new(options: ReadOptions) -> Self {
@@ -85,6 +94,13 @@ impl Reader {
     }
 
     /// Reads a data file's content. Messages call it `name`.
+    ///
+    /// ```
+    /// let text = "Iris sample\nlength;species\n5,1;setosa\n6,3;virginica\n";
+    /// let table = widest_formats::Reader::default().parse("iris.csv", text.as_bytes())?;
+    /// assert_eq!(table.column("length")?.as_numbers(), Some(&[5.1, 6.3][..]));
+    /// # Ok::<(), widest::Error>(())
+    /// ```
     pub fn parse(&self, name: &str, bytes: &[u8]) -> Result<Table> {
         self.options.check()?;
         self.start(Input::of_bytes(name, bytes.to_vec())?, None)?.read(Amount::All)
@@ -160,6 +176,12 @@ pub struct Batches {
     reader: Reader,
     started: bool,
     ended: bool,
+}
+
+impl std::fmt::Debug for Batches {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Batches").field("name", &self.name).finish_non_exhaustive()
+    }
 }
 
 impl Batches {

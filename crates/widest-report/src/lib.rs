@@ -1,4 +1,7 @@
 //! Text, SVG and HTML from the results of `widest`.
+//!
+//! It serves the command and the Python package. It is not a supported API, and may change in any
+//! release.
 
 mod figures;
 mod page;

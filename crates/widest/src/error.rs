@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::wording::counted;
+
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -103,7 +105,7 @@ impl Warning {
 
     /// A warning about data: `before`, a count such as "3 rows", and `after`.
     pub(crate) fn about_rows(before: String, rows: usize, after: String) -> Self {
-        let message = format!("{before}{}{after}", crate::data::cell::counted(rows, "row"));
+        let message = format!("{before}{}{after}", counted(rows, "row"));
         Self { kind: WarningKind::Data, message, tally: Some(Box::new((before, rows, after))) }
     }
 }

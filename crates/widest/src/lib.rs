@@ -3,6 +3,23 @@
 //! A [`Learner`] holds settings, and [`Learner::fit`] turns [`Examples`] into a [`Predictor`].
 //! Cross-validation and search are callers of [`Learner::sweep`], where a learner shares work
 //! between candidates.
+//!
+//! ```
+//! use widest::models::svm::{Kernel, Svm};
+//! use widest::{Context, Examples, Features, Learner, Predictor};
+//!
+//! // The corners of a square, with opposite ones in the same class.
+//! let corners = Features::dense(vec![0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0], 2)?;
+//! let (examples, cx) = (Examples::classified(corners, [0, 1, 1, 0])?, Context::new());
+//! let model = Svm::new().kernel(Kernel::rbf(1.0)).c(10.0).fit(&examples, &cx)?;
+//!
+//! let rows = Features::dense(vec![0.1, 0.9, 0.9, 0.9], 2)?;
+//! assert_eq!(model.predict(&rows, &cx)?.classes, [1, 0]);
+//! # Ok::<(), widest::Error>(())
+//! ```
+//!
+//! For a table of named columns, [`workflow::train`] prepares, tunes, measures and refits in one
+//! call. The crate `widest-formats` reads tables from files.
 
 pub mod catalog;
 mod compute;
@@ -15,6 +32,7 @@ pub mod models;
 pub mod prepare;
 mod store;
 pub mod tune;
+mod wording;
 pub mod workflow;
 
 pub use compute::{Cancel, Context, Progress};
@@ -26,7 +44,7 @@ pub use learn::{Learner, Prediction, Predictor};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::data::builder::ColumnBuilder;
-    pub use crate::data::cell::{counted, is_missing, listed, number, quoted};
+    pub use crate::data::cell::{is_missing, number};
     pub use crate::data::class_limit::check_class_count;
     pub use crate::data::date::{FIRST_SHORT_YEAR, MONTHS};
     pub use crate::data::formatted::{DecimalMarks, formatted_number};
@@ -38,6 +56,7 @@ pub mod internal {
     pub use crate::models::trees::tree::{Node, Tree};
     pub use crate::store::write_atomically;
     pub use crate::tune::race::{Heat, schedule_race};
+    pub use crate::wording::{counted, listed, quoted};
 
     /// Calls `work` on each item, in parallel on the context's threads.
     pub fn for_each<T: Send>(cx: &crate::Context, items: &mut [T], work: impl Fn(&mut T) + Sync) {

@@ -1,4 +1,4 @@
-//! A model as an ONNX graph, from a table's columns to its labels.
+//! A model as an ONNX graph, from a table's columns to its labels. This is not a supported API.
 //!
 //! The graph uses only standard operators, and computes in double precision. ONNX's ready-made
 //! classifiers are single precision, and could not keep the scores to four places.

@@ -35,6 +35,7 @@ pub(super) fn counts<'g>(column: Value<'g>, known: &[String]) -> Value<'g> {
     let extra = graph.constant(Tensor::texts(["a é"]));
     let texts = graph.concatenate(&[column.lower_case().reshape(&[-1]), extra], 0);
     let count = texts.map("Size");
+    #[expect(clippy::erasing_op, reason = "it adds a node that has the shape of the count")]
     let zero = count * 0;
     let pieces = Pieces { texts, rows: zero.apply("Range", &[count, zero + 1], []) }.split(' ');
     // Most pieces are words already, and are spared a pass for each other separator.

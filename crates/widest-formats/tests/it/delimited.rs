@@ -1,6 +1,6 @@
 //! CSV and its relatives, as people save them.
 
-use widest_formats::ReadOptions;
+use widest_formats::{ReadOptions, Reader};
 
 use crate::{assert_refused, content, read};
 
@@ -83,9 +83,15 @@ fn the_header_is_told_from_data() {
     }
     let mut options = ReadOptions::default();
     options.header = Some(true);
-    assert_eq!(content(&options.parse("data", b"7,5\n1,2\n").unwrap()), "7=[1.0] 5=[2.0]");
+    assert_eq!(
+        content(&Reader::new(options).parse("data", b"7,5\n1,2\n").unwrap()),
+        "7=[1.0] 5=[2.0]"
+    );
     (options.header, options.separator) = (Some(false), Some(b':'));
-    assert_eq!(content(&options.parse("data", b"a:b,c\n").unwrap()), "column1=a column2=b,c");
+    assert_eq!(
+        content(&Reader::new(options).parse("data", b"a:b,c\n").unwrap()),
+        "column1=a column2=b,c"
+    );
 }
 
 #[test]
@@ -126,7 +132,9 @@ fn an_ambiguous_number_is_settled_by_another_column_or_by_the_user() {
     let first = |text: &str, decimal| {
         let mut options = ReadOptions::default();
         options.decimal = decimal;
-        options.parse("data", text.as_bytes()).unwrap().columns()[0].as_numbers().unwrap()[0]
+        Reader::new(options).parse("data", text.as_bytes()).unwrap().columns()[0]
+            .as_numbers()
+            .unwrap()[0]
     };
     assert_eq!(first("a;b\n1,234;0,5\n", None), 1.234);
     assert_eq!(first("a;b\n1,234;0.5\n", None), 1234.0);

@@ -58,7 +58,8 @@ fn a_late_change_of_encoding_is_refused() {
 #[test]
 fn every_format_gives_its_rows_in_batches() {
     let pad = " ".repeat(40);
-    let forms: [(&str, fn(usize) -> String); 3] = [
+    type Line = fn(usize) -> String;
+    let forms: [(&str, Line); 3] = [
         ("@relation r\n@attribute x real\n@data\n", |row| format!("{{0 {row}}}")),
         ("", |row| format!("{{\"x\": {row}}}")),
         ("", |row| format!("{row} 1:1")),

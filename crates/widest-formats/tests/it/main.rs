@@ -10,10 +10,10 @@ mod sparse;
 
 use widest::Result;
 use widest::data::Table;
-use widest_formats::ReadOptions;
+use widest_formats::Reader;
 
 fn read(content: impl AsRef<[u8]>) -> Result<Table> {
-    ReadOptions::default().parse("data", content.as_ref())
+    Reader::default().parse("data", content.as_ref())
 }
 
 /// Each column's name, and its numbers or else its cells.

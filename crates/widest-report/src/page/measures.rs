@@ -217,3 +217,8 @@ pub(super) fn mistakes(mistakes: &[Mistake], shown: &[String], classes: &[String
                 Rows count from 1, without the header, in the table that was predicted.";
     Section::new("Worst mistakes", lead).with(Table::new("", columns, rows).wide().if_any())
 }
+
+/// What to lead with when no tuning named a metric.
+pub(crate) fn usual_metric(evaluation: &Evaluation) -> Metric {
+    if evaluation.cost.is_some() { Metric::CostAccuracy } else { Metric::Accuracy }
+}

@@ -9,7 +9,6 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde::Serialize;
 use widest::Warning;
-use widest::evaluate::{Evaluation, Metric};
 use widest::tune::{Parameters, Tuning};
 use widest::workflow::{Assessment, Comparison, Insights, ModelInspection, Scorecard, Training};
 
@@ -79,7 +78,7 @@ impl Report {
             subjects::rule(&assessment.rule)
         );
         let mut report = Self::new("evaluation", target, lead, warnings, *seed);
-        report.headlines = measures::headlines(evaluation, usual_metric(evaluation));
+        report.headlines = measures::headlines(evaluation, measures::usual_metric(evaluation));
         report.add(measures::results("Results", evaluation, classes, None));
         report.add(measures::curves(&[("", evaluation)], classes));
         report.add_insights(None, assessment.insights.as_ref(), classes);
@@ -244,8 +243,4 @@ fn learner(name: &str, best: &Parameters) -> String {
         none if none.is_empty() => format!("The model is {name}"),
         parameters => format!("The model is {name} with {parameters}"),
     }
-}
-
-fn usual_metric(evaluation: &Evaluation) -> Metric {
-    if evaluation.cost.is_some() { Metric::CostAccuracy } else { Metric::Accuracy }
 }

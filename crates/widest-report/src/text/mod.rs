@@ -60,7 +60,7 @@ pub fn assessment(assessment: &Assessment, width: usize) -> String {
         ("Model", learner(&assessment.model, &assessment.best)),
         ("Model", subjects::rule(&assessment.rule)),
     ]);
-    let metric = if evaluation.cost.is_some() { Metric::CostAccuracy } else { Metric::Accuracy };
+    let metric = measures::usual_metric(evaluation);
     one_system(&mut sheet, evaluation, classes, metric);
     sheet.finish()
 }

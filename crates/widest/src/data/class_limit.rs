@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::cell::quoted;
 use super::column::Values;
 use super::{Column, Table};
+use crate::wording::quoted;
 use crate::{Error, Result};
 
 /// Reports hold a count for every pair of classes.

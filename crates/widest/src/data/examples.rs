@@ -119,9 +119,6 @@ impl<'a> Examples<'a> {
 
     /// A copy of the given rows, to train on. Panics if one does not exist.
     pub(crate) fn select(&self, rows: &[usize]) -> Examples<'static> {
-        fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
-            rows.iter().map(|&row| values[row]).collect()
-        }
         Examples {
             features: self.features.select_against(rows, rows),
             target: match &self.target {
@@ -135,4 +132,9 @@ impl<'a> Examples<'a> {
             groups: self.groups.as_ref().map(|groups| pick(groups, rows)),
         }
     }
+}
+
+/// The values of the given rows.
+pub(crate) fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| values[row]).collect()
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::column::Values;
 use super::{Column, Role, Schema, Table};
 use crate::data::cell;
+use crate::wording::quoted;
 use crate::{Error, Result, Warning, WarningKind};
 
 /// The number in trimmed text whose decimal mark is `decimal`, or NaN if it stands for none.
@@ -144,7 +145,7 @@ impl DecimalMarks {
                     let message = format!(
                         "read column {} with a decimal comma, as in training; to read a decimal \
                          point, give --decimal .",
-                        cell::quoted(column.name())
+                        quoted(column.name())
                     );
                     table.origin.warnings.push(Warning::new(WarningKind::Data, message));
                 }

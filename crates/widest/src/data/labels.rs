@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::cell::{self, listed, quoted};
+use super::cell;
 use super::column::{Levels, MISSING};
 use super::{Column, Table, ValueType};
+use crate::wording::{listed, quoted};
 use crate::{Error, Result, Warning, WarningKind};
 
 /// The category that stands for the rare ones.

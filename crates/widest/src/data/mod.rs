@@ -13,12 +13,14 @@ mod labels;
 pub(crate) mod lines;
 mod matrix;
 pub(crate) mod numeral;
+pub(crate) mod record;
 pub(crate) mod schema;
 pub(crate) mod table;
 
 pub use classes::Classes;
 pub use column::{Column, ValueType};
 pub use date::DateOrder;
+pub(crate) use examples::pick;
 pub use examples::{Examples, Target};
 pub use features::{Features, Row};
 pub use labels::Labels;

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::cell::{self, counted, listed, quoted};
+use super::cell;
 use super::column::Values;
 use super::lines::Lines;
 use super::{Column, DateOrder, Features};
 use crate::error::ensure;
+use crate::wording::{counted, listed, quoted};
 use crate::{Error, Result, Warning};
 
 /// Named columns of numbers or text, or sparse rows with a column of labels.

@@ -175,6 +175,7 @@ impl Evaluation {
 
     /// The metrics that are worth showing, with their baselines: not those whose input was absent,
     /// nor cost-weighted accuracy without costs. Some may still be undefined.
+    #[doc(hidden)]
     pub fn shown(&self) -> impl Iterator<Item = (Metric, Estimate, Option<f64>)> {
         let ranked = self.per_class.iter().any(|class| class.average_precision.is_some());
         let applies = move |metric: Metric| match metric {
@@ -190,6 +191,7 @@ impl Evaluation {
 
     /// Fails unless every shape and class code fits this number of classes. For one that was read
     /// from a file.
+    #[doc(hidden)]
     pub fn check(&self, classes: usize) -> Result<()> {
         let Curves { roc, precision_recall, calibration } = &self.curves;
         let mut codes = (self.positive.into_iter().chain([self.majority]))

@@ -86,6 +86,11 @@ impl Metric {
         !self.needs_probabilities()
     }
 
+    /// The factor that turns its value into one of which more is better.
+    pub(crate) fn sign(self) -> f64 {
+        if self.higher_is_better() { 1.0 } else { -1.0 }
+    }
+
     /// Whether it is undefined without probabilities.
     pub fn needs_probabilities(self) -> bool {
         matches!(self, Self::LogLoss | Self::Brier)

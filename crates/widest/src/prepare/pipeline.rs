@@ -54,6 +54,7 @@ impl Preparation {
 
     /// Whether the features of `data` depend on which of its rows a pipeline is fitted on. If not,
     /// all splits can share one set of features, which makes a sweep faster.
+    #[doc(hidden)]
     pub fn depends_on_rows(self, data: &Encoded) -> bool {
         if self.raw {
             return false;

@@ -1,8 +1,8 @@
 //! The model file: safetensors arrays, with a JSON header that holds the other fields.
 
+mod file;
+
 use std::collections::HashMap;
-use std::io::Write;
-use std::path::Path;
 
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 
@@ -10,6 +10,9 @@ use crate::catalog::AnyModel;
 use crate::error::ensure;
 use crate::learn::{Record, Stored, Tensor};
 use crate::{Error, Result};
+
+pub(crate) use file::read_file;
+pub use file::write_atomically;
 
 const FORMAT_VERSION: u32 = 1;
 const HEADER_KEY: &str = "widest";
@@ -86,35 +89,6 @@ fn checksum(record: &Record) -> u32 {
 
 fn damaged(error: impl std::fmt::Display) -> Error {
     Error::Model(format!("it is damaged ({error})"))
-}
-
-/// Writes a file so that `path` holds either its old content or all of the new.
-pub fn write_atomically(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
-) -> Result<()> {
-    let replace = || {
-        // A device or a pipe cannot be replaced, and a link should keep pointing at the file.
-        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-            let mut stream = std::io::BufWriter::new(std::fs::File::create(path)?);
-            return write(&mut stream).and_then(|()| stream.flush());
-        }
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
-        let folder =
-            target.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
-        let mut stream = std::io::BufWriter::new(&mut file);
-        write(&mut stream).and_then(|()| stream.flush())?;
-        drop(stream);
-        // Some file systems report a full disk only now, while the old file can still be spared.
-        if let Ok(old) = target.metadata() {
-            _ = file.as_file().set_permissions(old.permissions());
-            file.as_file().sync_data()?;
-        }
-        file.persist(&target).map(drop).map_err(|failure| failure.error)
-    };
-    replace().map_err(|error| Error::io(path, &error))
 }
 
 impl AnyModel {

@@ -9,11 +9,10 @@ use super::grid::{Edge, Grid};
 use super::race::{self, Heat};
 use super::trials::Scored;
 use super::{
-    Candidate, Dataset, Deadline, Parameters, Round, Search, Strategy, Tuning, four_digits,
-    out_of_time,
+    Candidate, Dataset, Deadline, Parameters, Round, Search, Strategy, Tuning, out_of_time,
 };
-use crate::data::cell::counted;
 use crate::learn::Split;
+use crate::wording::{counted, four_digits};
 use crate::{Context, Error, Learner, Result, Warning, WarningKind};
 
 /// Scores closer than this are tied.
@@ -169,11 +168,7 @@ impl<'a, L: Learner> Contest<'a, L> {
     /// The score in the last round, turned so that more is better.
     fn merit(&self, point: &Parameters) -> Option<f64> {
         let [score, _] = self.in_last_round(point)?.scores.as_ref().ok()?;
-        Some(self.sign() * (*score)?).filter(|&merit| merit > f64::NEG_INFINITY)
-    }
-
-    fn sign(&self) -> f64 {
-        if self.search.metric.higher_is_better() { 1.0 } else { -1.0 }
+        Some(self.search.metric.sign() * (*score)?).filter(|&merit| merit > f64::NEG_INFINITY)
     }
 
     /// The points that tie for the lead, in the order that settles ties.
@@ -227,7 +222,9 @@ impl<'a, L: Learner> Contest<'a, L> {
         }
         axes.sort_by_key(|axis| best.iter().position(|(name, _)| name == axis).ok_or(()));
         let key = |c: &Candidate| (c.parameters != *best, c.error.is_some(), Reverse(c.round));
-        let merit = |c: &Candidate| c.score.map_or(f64::NEG_INFINITY, |score| self.sign() * score);
+        let merit = |c: &Candidate| {
+            c.score.map_or(f64::NEG_INFINITY, |score| self.search.metric.sign() * score)
+        };
         candidates.sort_by(|a, b| key(a).cmp(&key(b)).then(merit(b).total_cmp(&merit(a))));
 
         let mut messages =

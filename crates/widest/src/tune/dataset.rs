@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Mutex;
 
 use crate::compute::lock;
-use crate::data::Target;
+use crate::data::{Target, pick};
 use crate::evaluate::{Answers, Scoring};
 use crate::learn::{Fold, Split, Splitter, Sweep, Trial};
 use crate::{Context, Error, Examples, Features, Learner, Prediction, Result};
@@ -13,7 +13,7 @@ use crate::{Context, Error, Examples, Features, Learner, Prediction, Result};
 /// [`workflow::dataset`](crate::workflow::dataset) a table, whose preparation is then fitted inside
 /// each split.
 pub struct Dataset<'a> {
-    pub(crate) labels: Labels,
+    pub(crate) labels: RowLabels,
     /// The features of the first `rows`, if they are the same in every split.
     pub(crate) shared: Option<Features<'a>>,
     /// For the splits that `shared` cannot serve.
@@ -26,7 +26,7 @@ pub struct Dataset<'a> {
 
 /// Everything about the rows but their features.
 #[derive(Clone)]
-pub(crate) struct Labels {
+pub(crate) struct RowLabels {
     pub(crate) codes: Vec<u32>,
     /// The classes that learners see. Rows that are only predicted may have codes past it.
     pub(crate) class_count: usize,
@@ -37,16 +37,12 @@ pub(crate) struct Labels {
 /// Makes a split's training and test features.
 type Prepare<'a> = dyn Fn(&Split) -> Result<(Features<'static>, Features<'static>)> + Sync + 'a;
 
-fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
-    rows.iter().map(|&row| values[row]).collect()
-}
-
 /// Splitters list the copies of a row side by side.
 fn has_copies(rows: &[usize]) -> bool {
     rows.windows(2).any(|pair| pair[0] == pair[1])
 }
 
-impl Labels {
+impl RowLabels {
     /// These rows with their `features`. Where `copies` occur, each row is a group of its own, so
     /// that a learner's inner splits keep them together.
     pub(crate) fn examples<'f>(
@@ -104,12 +100,21 @@ impl Labels {
     }
 }
 
+impl std::fmt::Debug for Dataset<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Dataset")
+            .field("rows", &self.rows)
+            .field("classes", &self.labels.class_count)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<'a> Dataset<'a> {
     /// Examples with classes. Every split reads the same features, so they should not have been
     /// prepared with knowledge of the labels.
     pub fn new(data: &'a Examples) -> Result<Self> {
         let (codes, class_count) = data.classes()?;
-        let labels = Labels {
+        let labels = RowLabels {
             codes: codes.into(),
             class_count,
             weights: data.weights().map(Vec::from),
@@ -131,7 +136,7 @@ impl<'a> Dataset<'a> {
         rows: &[usize],
         seed: u64,
     ) -> Result<Vec<Split>> {
-        let Labels { codes, groups, .. } = &self.labels;
+        let RowLabels { codes, groups, .. } = &self.labels;
         let mut splits = splitter.split_rows(rows, Some(codes), groups.as_deref(), seed)?;
         splits.retain(|split| self.labels.weight_of(&split.test) > 0.0);
         Ok(splits)

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::{Dataset, concatenate};
+use crate::error::ensure;
 use crate::evaluate::{Scoring, ThresholdGoal, best_threshold};
 use crate::learn::{Split, first_largest};
 use crate::{Error, Prediction, Result};
@@ -17,6 +18,16 @@ pub enum Threshold {
     F1,
     /// This probability of the positive class, or this score if the model has no probabilities.
     At(f64),
+}
+
+impl Threshold {
+    /// No row reaches NaN, and a model file cannot hold it or infinity.
+    pub(crate) fn check(self) -> Result<()> {
+        if let Self::At(at) = self {
+            ensure!(at.is_finite(), Parameter, "a threshold must be a finite number, not {at}");
+        }
+        Ok(())
+    }
 }
 
 impl FromStr for Threshold {

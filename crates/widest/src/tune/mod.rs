@@ -20,7 +20,7 @@ mod trials;
 
 pub(crate) use checkpoint::Checkpoint;
 pub use dataset::Dataset;
-pub(crate) use dataset::Labels;
+pub(crate) use dataset::RowLabels;
 pub(crate) use deadline::{Deadline, out_of_time};
 pub use decision::Threshold;
 pub(crate) use decision::{Decision, Policy};
@@ -31,4 +31,4 @@ pub use race::Strategy;
 pub(crate) use resampled::{Resampled, concatenate, method_name, training_rows, widen};
 pub use results::{Candidate, HeldOut, Measurement, Parameters, Round, Tuned, Tuning};
 pub use search::Search;
-pub(crate) use search::{Choice, PROBABILITY, four_digits};
+pub(crate) use search::{Choice, PROBABILITY};

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::Labels;
+use super::RowLabels;
 use crate::learn::Split;
 use crate::{Error, Result};
 
@@ -72,11 +72,16 @@ pub struct Heat {
 /// The rounds of a race between `candidates` on `splits` of rows with these class codes.
 pub fn schedule_race(codes: Vec<u32>, splits: &[Split], candidates: usize, seed: u64) -> Vec<Heat> {
     let class_count = codes.iter().max().map_or(0, |&last| last as usize + 1);
-    schedule(&Labels { codes, class_count, weights: None, groups: None }, splits, candidates, seed)
+    schedule(
+        &RowLabels { codes, class_count, weights: None, groups: None },
+        splits,
+        candidates,
+        seed,
+    )
 }
 
 pub(super) fn schedule(
-    labels: &Labels,
+    labels: &RowLabels,
     splits: &[Split],
     candidates: usize,
     seed: u64,
@@ -114,7 +119,7 @@ pub(super) fn schedule(
 }
 
 /// How many of the splits it takes to tell close candidates apart.
-pub(super) fn enough_splits(labels: &Labels, splits: &[Split]) -> usize {
+pub(super) fn enough_splits(labels: &RowLabels, splits: &[Split]) -> usize {
     let others = splits.first().map_or(1.0, |split| labels.share_of_others(&split.train));
     let (wanted, mut tested) = (VALIDATION_ROWS.max(VALIDATION_OTHERS / others), 0);
     let needed = |split: &&Split| {

@@ -5,13 +5,24 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Strategy;
 use crate::evaluate::{Evaluation, Metric};
 use crate::learn::Value;
-use crate::{Prediction, Warning};
+use crate::{Learner, Prediction, Warning};
 
 /// Parameter values by name, in order. It serialises as an object.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Parameters(pub(crate) Vec<(String, Value)>);
 
 impl Parameters {
+    /// Every parameter of a learner, set or not.
+    pub(crate) fn of(learner: &impl Learner) -> Self {
+        Self(
+            learner
+                .settings()
+                .iter()
+                .map(|(own, value)| (own.name().into(), value.clone()))
+                .collect(),
+        )
+    }
+
     /// The value of a parameter, if it is here.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.iter().find(|(own, _)| *own == name).map(|(_, value)| value)

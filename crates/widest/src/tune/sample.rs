@@ -1,6 +1,6 @@
 //! Stratified samples of rows, each of which holds all the smaller ones.
 
-use super::Labels;
+use super::RowLabels;
 use crate::compute::random::{SliceRandom, generator};
 
 /// A sample teaches little with fewer rows than this: in all, for each class, and outside the
@@ -9,7 +9,7 @@ const FEWEST_ROWS: f64 = 400.0;
 const FEWEST_EACH: f64 = 20.0;
 const FEWEST_OTHERS: f64 = 30.0;
 
-impl Labels {
+impl RowLabels {
     fn counts(&self, rows: &[usize]) -> Vec<usize> {
         let mut counts = vec![0; self.class_count];
         rows.iter().for_each(|&row| counts[self.codes[row] as usize] += 1);

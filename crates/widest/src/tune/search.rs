@@ -52,6 +52,18 @@ pub(crate) struct Choice<L> {
     pub(crate) cut_short: Option<Warning>,
 }
 
+impl<L: std::fmt::Debug> std::fmt::Debug for Search<L> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Search")
+            .field("learner", &self.learner)
+            .field("axes", &self.axes)
+            .field("metric", &self.metric)
+            .field("splitter", &self.splitter)
+            .field("strategy", &self.strategy)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<L: Learner> Search<L> {
     /// A search over the parameters that `learner` leaves unset.
     pub fn new(learner: L) -> Self {
@@ -233,10 +245,4 @@ impl<L: Learner> Search<L> {
         })?;
         Ok(Choice { learner, parameters, decision, tuning, cut_short })
     }
-}
-
-/// Rounded for a message, unless it is whole.
-pub(crate) fn four_digits(number: f64) -> f64 {
-    let rounded = format!("{number:.3e}").parse().unwrap_or(number);
-    if number.fract() == 0.0 { number } else { rounded }
 }

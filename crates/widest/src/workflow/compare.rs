@@ -2,11 +2,13 @@
 
 use std::time::Instant;
 
+use super::fitted::{Fitted, Measured, finish};
 use super::job::Job;
-use super::options::all_or_none;
-use super::paired::{self, in_words, p_in_words};
-use super::plan::{FOR_COMPARING, Plan, Stages};
-use super::train::{Fitted, Measured, finish, plan_cost, search_cost};
+use super::paired::{self, LEVEL, in_words, p_in_words};
+use super::plan::{FOR_COMPARING, Plan};
+use super::progress::{Stages, plan_cost, search_cost};
+use super::recipe::all_or_none;
+
 use super::{Comparison, Options, Recipe, Standing, Tables, summary, warnings};
 use crate::catalog::{self, AnyLearner};
 use crate::error::ensure;
@@ -14,8 +16,6 @@ use crate::evaluate::{Metric, holm};
 use crate::learn::{Fold, Split};
 use crate::tune::{Allowance, Choice, Deadline, Parameters, Resampled, Search};
 use crate::{Context, Error, Prediction, Result, Warning, WarningKind};
-
-const LEVEL: f64 = 0.05;
 
 type Estimator<'a> = dyn Fn(&Fold, &Split) -> Result<Prediction> + 'a;
 
@@ -28,6 +28,12 @@ pub struct Contender<'a> {
 enum Kind<'a> {
     Listed(Recipe),
     Outside(Box<Estimator<'a>>),
+}
+
+impl std::fmt::Debug for Contender<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Contender").field("name", &self.name).finish_non_exhaustive()
+    }
 }
 
 impl From<Recipe> for Contender<'_> {
@@ -114,7 +120,7 @@ pub fn compare(
         let deadline = deadline.share(own / (own + later + refitting / splits));
         entries.push(run(&job, &plan, contender, (at, name), deadline, &cx)?);
     }
-    let sign = if job.metric.higher_is_better() { -1.0 } else { 1.0 };
+    let sign = -job.metric.sign();
     let place = |e: &Entry| value(&e.standing, job.metric).map_or(f64::INFINITY, |v| sign * v);
     entries.sort_by(|a, b| place(a).total_cmp(&place(b)));
     if let Some(error) = entries[0].error.take() {

@@ -1,10 +1,10 @@
 //! From a table to the features that a fitted model reads.
 
-use crate::data::cell::counted;
-use crate::data::{Encoded, Reason, Role, Schema, Table, Target};
+use crate::data::{Encoded, Schema, Table, Target};
 use crate::error::ensure;
 use crate::learn::{Record, Stored};
 use crate::prepare::Pipeline;
+use crate::wording::counted;
 use crate::{Examples, Features, Result, Warning};
 
 /// The preparation that was fitted on a training table.
@@ -26,8 +26,7 @@ impl Gram {
     pub(super) fn of(schema: &Schema, table: &Table) -> Result<Self> {
         let (title, rows) = (table.title(), table.rows());
         let Some(features) = table.sparse_features() else {
-            let apart = [Role::Target, Role::Weight, Role::Group, Role::Dropped(Reason::Ignored)];
-            let fields = (0..).zip(schema.fields()).filter(|(_, f)| !apart.contains(&f.role));
+            let fields = (0..).zip(schema.fields()).filter(|(_, f)| !f.role.is_set_apart());
             let columns: Vec<u32> = fields.map(|(at, _)| at).collect();
             ensure!(
                 columns.len() == rows,

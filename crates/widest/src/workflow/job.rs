@@ -6,16 +6,16 @@ use super::encoder::Gram;
 use super::rows::{Named, Rows};
 use super::{Encoder, Options, Recipe, Rule, Tables, Threshold};
 use crate::catalog::AnyLearner;
-use crate::data::cell::quoted;
-use crate::data::{Encoded, Roles, Schema, Table};
+use crate::data::{Encoded, Schema, Table};
 use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
 use crate::learn::{CLASS_WEIGHT, Split, Splitter};
 use crate::prepare::{Preparation, Scale};
 use crate::tune::{
-    Checkpoint, Dataset, Decision, Fingerprint, HeldOut, Labels, PROBABILITY, Parameters, Policy,
-    Search, Strategy, Tuning,
+    Checkpoint, Dataset, Decision, Fingerprint, HeldOut, PROBABILITY, Parameters, Policy,
+    RowLabels, Search, Strategy, Tuning,
 };
+use crate::wording::quoted;
 use crate::{Features, Learner, Result};
 
 /// A table as a [`Dataset`] for [`tune`](crate::tune), with its preparation fitted inside each
@@ -43,7 +43,7 @@ pub(super) struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub(super) fn new(tables: Tables<'a>, options: &'a Options, precomputed: bool) -> Result<Self> {
-        let schema = Schema::infer(tables.data, &roles(options))?;
+        let schema = Schema::infer(tables.data, &options.roles())?;
         let read = |table| Rows::new(&schema, table, Named::default(), options.strict);
         let (data, test) = (read(tables.data)?, tables.test.map(read).transpose()?);
         let validation = tables.validation.map(read).transpose()?;
@@ -79,6 +79,7 @@ impl<'a> Job<'a> {
         let counts = data.class_counts();
         let rarer = (counts.len() == 2).then(|| u32::from(counts[1] <= counts[0]));
         let scoring = scoring(schema.classes(), counts.len(), options, rarer, None)?;
+        options.threshold.map_or(Ok(()), Threshold::check)?;
         let by_cost = scoring.costs().is_some();
         let threshold = options.threshold.or(by_cost.then_some(Threshold::Cost));
         ensure!(
@@ -242,12 +243,6 @@ pub(super) fn check_threshold(threshold: Option<Threshold>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn roles(options: &Options) -> Roles {
-    let Options { target, weight, group, ignore, categorical, numeric, .. } = options.clone();
-    let Options { date, text, max_categories, .. } = options.clone();
-    Roles { target, weight, group, ignore, categorical, numeric, date, text, max_categories }
-}
-
 /// The positive class and costs that the options name, or else the given ones.
 pub(super) fn scoring(
     labels: &crate::data::Labels,
@@ -279,14 +274,14 @@ fn assemble(parts: &[&Rows], encoder: &Encoder) -> Result<Dataset<'static>> {
     let data = parts[0];
     let (mut weights, mut groups, mut starts) = (Vec::new(), Vec::new(), Vec::new());
     for part in parts {
-        let (Labels { weights: own_weights, groups: own_groups, .. }, start) =
+        let (RowLabels { weights: own_weights, groups: own_groups, .. }, start) =
             (&part.labels, groups.len());
         starts.push(start);
         weights.extend((0..part.count()).map(|row| own_weights.as_ref().map_or(1.0, |w| w[row])));
         let group = |row: usize| own_groups.as_ref().map_or(row as u32, |groups| groups[row]);
         groups.extend((0..part.count()).map(|row| start as u32 + group(row)));
     }
-    let labels = Labels {
+    let labels = RowLabels {
         codes: parts.iter().flat_map(|part| &part.labels.codes).copied().collect(),
         class_count: data.classes.len(),
         weights: data.labels.weights.is_some().then_some(weights),

@@ -6,6 +6,7 @@
 mod cluster;
 mod compare;
 mod encoder;
+mod fitted;
 mod insights;
 mod job;
 mod model;
@@ -13,8 +14,11 @@ mod neighbors;
 mod options;
 mod paired;
 mod plan;
+mod progress;
+mod recipe;
 mod results;
 mod rows;
+mod saved;
 mod score;
 mod summary;
 mod train;
@@ -22,18 +26,20 @@ mod warnings;
 
 pub use cluster::{
     Centre, ClusterCandidate, ClusterInspection, ClusterModel, ClusterRecipe, ClusterSummary,
-    Clustering, Majority, SavedModel, cluster,
+    Clustering, Majority, cluster,
 };
 pub use compare::{Contender, compare};
 pub use encoder::Encoder;
 pub use insights::{Boundary, Importance, Insights, Map, Mistake, Point};
 pub use job::dataset;
 pub use model::TableModel;
-pub use options::{Options, Recipe, Resampling, Tables};
+pub use options::{Options, Resampling, Tables};
+pub use recipe::Recipe;
 pub use results::{
     Assessment, ColumnSummary, Comparison, DataInspection, DataSummary, ModelInspection,
     Predictions, Rule, SimplerModel, Standing, Summary, Training,
 };
+pub use saved::SavedModel;
 pub use score::{PairedTest, ScoreOptions, Scorecard, System, score};
 pub use summary::inspect;
 pub use train::train;

@@ -1,5 +1,6 @@
 //! A model that reads tables, and its file.
 
+use std::fmt;
 use std::path::Path;
 
 use serde::{Serialize, Serializer};
@@ -15,7 +16,7 @@ use crate::error::ensure;
 use crate::evaluate::{Evaluation, Scoring};
 use crate::learn::Stored;
 use crate::models::trees::TreeModel;
-use crate::store::{decode, encode, write_atomically};
+use crate::store::{decode, encode, read_file, write_atomically};
 use crate::tune::{Decision, HeldOut, Parameters, widen};
 use crate::{Context, Error, Features, Prediction, Predictor, Result};
 
@@ -36,6 +37,12 @@ pub struct TableModel {
 impl Serialize for TableModel {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.summary.serialize(serializer)
+    }
+}
+
+impl fmt::Debug for TableModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TableModel").field("summary", &self.summary).finish_non_exhaustive()
     }
 }
 
@@ -145,7 +152,8 @@ impl TableModel {
         let named = self.scoring(classes.len(), options)?.positive();
         match options.threshold {
             None => {}
-            Some(Threshold::At(at)) => {
+            Some(given @ Threshold::At(at)) => {
+                given.check()?;
                 let count = classes.len();
                 ensure!(
                     count == 2,
@@ -222,6 +230,7 @@ impl TableModel {
     }
 
     /// Whether a file that starts with these bytes, 32 or more, is meant to be a model.
+    #[doc(hidden)]
     pub fn is_model(start: &[u8]) -> bool {
         start.get(8..).is_some_and(|header| header.starts_with(b"{\"__metadata__\""))
     }
@@ -236,13 +245,4 @@ impl TableModel {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         read_file(path.as_ref(), Self::from_bytes)
     }
-}
-
-/// What `decode` makes of a file. Its complaints name the file.
-pub(super) fn read_file<T>(path: &Path, decode: fn(&[u8]) -> Result<T>) -> Result<T> {
-    let bytes = std::fs::read(path).map_err(|error| Error::io(path, &error))?;
-    decode(&bytes).map_err(|error| match error {
-        Error::Model(cause) => Error::Model(format!("{}: {cause}", path.display())),
-        other => other,
-    })
 }

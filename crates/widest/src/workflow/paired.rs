@@ -7,6 +7,9 @@ use crate::evaluate::{
 use crate::tune::training_rows;
 use crate::{Context, Error, Result};
 
+/// A difference is significant below this p-value.
+pub(super) const LEVEL: f64 = 0.05;
+
 /// Tests the first model's answers on each split against the second's. `None` if the metric is
 /// undefined on these rows.
 pub(super) fn test(

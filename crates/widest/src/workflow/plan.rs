@@ -110,21 +110,3 @@ fn splitter(job: &Job, sizes: Sizes) -> Result<Option<Splitter>> {
     };
     Ok(Some(splitter.repeats(repeats.unwrap_or(splitter.repeats)).stratified(!no_stratify)))
 }
-
-/// Divides a context's progress among stages, by their estimated costs.
-pub(super) struct Stages<'a> {
-    cx: &'a Context,
-    total: f64,
-    spent: f64,
-}
-
-impl<'a> Stages<'a> {
-    pub(super) fn new(cx: &'a Context, total: f64) -> Self {
-        Self { cx, total, spent: 0.0 }
-    }
-
-    pub(super) fn next(&mut self, name: &str, cost: f64) -> Context {
-        self.spent += cost;
-        self.cx.stage(name, (self.spent - cost) / self.total, self.spent / self.total)
-    }
-}

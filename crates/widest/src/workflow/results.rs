@@ -96,7 +96,7 @@ pub struct SimplerModel {
 }
 
 /// The result of [`train`](super::train).
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Training {
     /// The model, fitted on all rows. It serialises as its [`Summary`].
@@ -184,7 +184,7 @@ pub struct DataInspection {
 }
 
 /// The result of [`compare`](super::compare).
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
     /// The table.

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::data::cell::{counted, listed};
+use crate::compute::random::{SliceRandom, generator};
 use crate::data::{Column, Encoded, Schema, Table, groups_in, weights_in, without_unlabelled};
 use crate::error::ensure;
-use crate::tune::Labels;
+use crate::tune::RowLabels;
+use crate::wording::{counted, listed};
 use crate::{Result, Warning, WarningKind};
 
 /// The rows of a table that have a label.
@@ -15,7 +16,7 @@ pub(super) struct Rows<'a> {
     /// Each row's position in the table as it was given.
     pub(super) positions: Vec<usize>,
     pub(super) encoded: Arc<Encoded>,
-    pub(super) labels: Labels,
+    pub(super) labels: RowLabels,
     /// The schema's classes, then any that only this table has.
     pub(super) classes: Vec<String>,
     pub(super) warnings: Vec<Warning>,
@@ -65,7 +66,7 @@ impl<'a> Rows<'a> {
             );
             warnings.push(Warning::new(WarningKind::Data, message));
         }
-        let labels = Labels { codes, class_count, weights, groups };
+        let labels = RowLabels { codes, class_count, weights, groups };
         Ok(Self { table, positions, encoded: encoded.into(), labels, classes, warnings })
     }
 
@@ -95,4 +96,12 @@ impl<'a> Rows<'a> {
         self.labels.codes.iter().for_each(|&code| counts[code as usize] += 1);
         counts
     }
+}
+
+/// At most `most` of the rows, drawn at random.
+pub(super) fn sample(mut rows: Vec<usize>, most: usize, seed: u64) -> Vec<usize> {
+    rows.shuffle(&mut generator(seed, 0));
+    rows.truncate(most);
+    rows.sort_unstable();
+    rows
 }

@@ -2,11 +2,10 @@
 
 use super::job::Job;
 use super::{ColumnSummary, DataInspection, DataSummary, Encoder, Options, warnings};
-use crate::data::cell::{counted, listed, quoted};
 use crate::data::date::shown;
 use crate::data::schema::days_in;
 use crate::data::{Column, Field, Labels, Role, Schema, Table};
-use crate::tune::four_digits;
+use crate::wording::{counted, four_digits, listed, quoted};
 use crate::{Context, Result};
 
 /// What training would make of a table, and what it would warn of.

@@ -2,28 +2,22 @@
 
 use std::time::Instant;
 
+use super::fitted::{Fitted, Measured, finish};
 use super::job::Job;
-use super::paired::{self, in_words, p_in_words};
-use super::plan::{FOR_TRAINING, Plan, Stages};
-use super::{
-    Options, Recipe, SimplerModel, Summary, TableModel, Tables, Threshold, Training, insights,
-    summary, warnings,
-};
-use crate::catalog::{self, AnyLearner, AnyModel};
+use super::paired::{self, LEVEL, in_words, p_in_words};
+use super::plan::{FOR_TRAINING, Plan};
+use super::progress::{Stages, plan_cost, search_cost};
+use super::{Options, Recipe, SimplerModel, Tables, Threshold, Training};
+use crate::catalog::{self, AnyLearner};
 use crate::evaluate::{Evaluation, Metric};
 use crate::models::svm::forecast;
-use crate::tune::{Allowance, Choice, Deadline, Parameters, Resampled, Search, out_of_time};
-use crate::{Context, Error, Learner, Predictor, Result, Warning, WarningKind};
+use crate::tune::{Allowance, Deadline, Resampled, out_of_time};
+use crate::{Context, Error, Learner, Predictor, Result};
 
 const SIMPLER_MODEL: &str = "logistic";
 
 /// The simpler model does as well if it is no further behind than this, and not significantly.
 const SMALL_GAP: f64 = 0.02;
-
-/// The costs that progress goes by, in fits of all rows with probabilities. A candidate shares most
-/// of its work with the others, and fits no probabilities.
-const CANDIDATE_COST: f64 = 0.25;
-const RACE_COST: f64 = 4.0;
 
 /// Tunes a model by cross-validation, measures it on rows that tuning never saw, and refits it on
 /// all the data.
@@ -116,119 +110,6 @@ pub fn train(tables: Tables, recipe: &Recipe, options: &Options, cx: &Context) -
     Ok(Training { seconds: started.elapsed().as_secs_f64(), ..training })
 }
 
-/// Of choosing parameters and a threshold on all rows.
-pub(super) fn search_cost(search: &Search<AnyLearner>, job: &Job) -> Result<f64> {
-    let (size, tunes_threshold) = (search.size(&job.dataset)?, job.policy().goal().is_some());
-    if search.races(&job.dataset, size) {
-        return Ok(RACE_COST + f64::from(tunes_threshold));
-    }
-    let candidates = if size > 1 { size as f64 * CANDIDATE_COST } else { 0.0 };
-    let splits =
-        if job.validation.is_some() { 0.3 } else { job.options.folds.unwrap_or(5) as f64 / 5.0 };
-    Ok(splits * (candidates + 3.0 * f64::from(tunes_threshold)))
-}
-
-/// Of one fit on each split, whose time grows with the square of the rows.
-pub(super) fn plan_cost(plan: &Plan, job: &Job) -> f64 {
-    let share = |rows: usize| rows as f64 / job.data.count() as f64;
-    plan.splits.iter().map(|split| share(split.train.len()).powi(2)).sum()
-}
-
-/// A model of all the data.
-pub(super) struct Fitted {
-    choice: Choice<AnyLearner>,
-    fixed: Parameters,
-    model: AnyModel,
-    /// Its training rows, if there was no time for all.
-    sample: Option<usize>,
-}
-
-impl Fitted {
-    pub(super) fn new(
-        job: &Job,
-        choice: Choice<AnyLearner>,
-        fixed: Parameters,
-        sample: Option<usize>,
-        cx: &Context,
-    ) -> Result<Self> {
-        let (labels, rows) = (&job.dataset.labels, job.data.all());
-        let mut examples = job.dataset.training(&rows)?;
-        if let Some(size) = sample {
-            // The other rows stay, without weight, so that the model numbers rows as the table does.
-            let mut weights = vec![0.0; rows.len()];
-            let kept = labels.sample(&rows, size, cx.seed());
-            kept.into_iter().for_each(|row| weights[row] = examples.weight(row));
-            examples = examples.with_weights(weights)?;
-        }
-        Ok(Self { model: choice.learner.fit(&examples, cx)?, choice, fixed, sample })
-    }
-}
-
-pub(super) struct Measured<'a> {
-    pub(super) resampled: &'a Resampled,
-    pub(super) evaluation: Evaluation,
-    pub(super) simpler: Option<SimplerModel>,
-}
-
-/// Puts a model together with all that is known about it.
-pub(super) fn finish(
-    job: &Job,
-    plan: &Plan,
-    Fitted { choice, fixed, model, sample }: Fitted,
-    measured: Option<Measured>,
-    deadline: Deadline,
-    cx: &Context,
-) -> Result<Training> {
-    let mut warnings = warnings::of_job(job, &plan.splits);
-    warnings.extend(choice.cut_short.clone());
-    let all = job.data.count();
-    warnings
-        .extend(sample.map(|n| out_of_time(format!("the model learnt from {n} of {all} rows"))));
-    let mut held_out = None;
-    if let Some(Measured { resampled, .. }) = &measured {
-        // The saved model's own trouble says the same as that of the fits behind the estimate.
-        let repeats = |w: &Warning| model.warnings().iter().any(|own| own.kind == w.kind);
-        let news = |w: &&Warning| w.kind != WarningKind::Convergence || !repeats(w);
-        let others = resampled.warnings.iter().filter(|&w| Some(w) != choice.cut_short.as_ref());
-        warnings.extend(others.filter(news).cloned());
-        held_out = Some(job.as_given(resampled.held_out(&job.dataset, &plan.splits)?));
-    }
-    warnings.extend(choice.tuning.iter().flat_map(|tuning| tuning.warnings.clone()));
-    warnings.extend_from_slice(model.warnings());
-    let rule = job.rule(&choice.decision);
-    if job.data.classes.len() == 2 && job.threshold.is_some() && rule.threshold.is_none() {
-        let message = "no threshold was tuned, because the validation rows lack a class";
-        warnings.push(Warning::new(WarningKind::Data, message));
-    }
-
-    let explain = |cx: &Context| insights::of_training(job, &choice, &model, held_out.as_ref(), cx);
-    let insights = if job.options.insights { deadline.attempt(cx, explain)? } else { None };
-    if job.options.insights && insights.is_none() {
-        warnings.push(out_of_time("the report has no importances, mistakes or map"));
-    }
-    let mut data = summary::of_job(job);
-    data.assumptions.extend(job.assumed_race(model.name(), choice.tuning.as_ref()));
-    let (evaluation, logistic) = measured.map_or((None, None), |m| (Some(m.evaluation), m.simpler));
-    let summary = Summary {
-        data,
-        model: model.name().into(),
-        best: Parameters([fixed.0, choice.parameters.0].concat()),
-        metric: job.metric,
-        rule,
-        evaluation,
-        logistic,
-        seed: cx.seed(),
-        warnings,
-    };
-    let settings = choice.learner.settings().iter();
-    let parameters =
-        Parameters(settings.map(|(p, value)| (p.name().into(), value.clone())).collect());
-    cx.report(1.0);
-    let gaps = super::neighbors::gaps(&model, &job.data.positions);
-    let model = TableModel { encoder: job.encoder.clone(), model, parameters, summary, gaps };
-    Ok(Training { model, search: choice.tuning, held_out, insights, seconds: 0.0 })
-}
-
 /// Logistic regression with its default settings, on the same splits and under the same rule.
 fn simpler_model(
     job: &Job,
@@ -256,8 +137,8 @@ fn simpler_model(
     let p_value = test.map(|test| test.p_value);
     let values = evaluation.estimate(metric).value.zip(estimates.estimate(metric).value);
     let verdict = values.and_then(|(own, simpler)| {
-        let gap = if metric.higher_is_better() { own - simpler } else { simpler - own };
-        let chance = p_value.is_none_or(|p| p >= 0.05);
+        let gap = metric.sign() * (own - simpler);
+        let chance = p_value.is_none_or(|p| p >= LEVEL);
         let how = if gap < 0.0 && !chance { "better" } else { "as well" };
         (gap <= 0.0 || (gap <= SMALL_GAP && chance)).then(|| {
             format!(

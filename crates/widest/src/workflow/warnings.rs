@@ -4,12 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::job::Job;
-use super::rows::Rows;
-use crate::compute::random::{SliceRandom, generator};
-use crate::data::cell::{counted, listed, quoted};
+use super::rows::{Rows, sample};
 use crate::data::{Kind, Labels, Role};
 use crate::evaluate::Metric;
 use crate::learn::Split;
+use crate::wording::{counted, listed, quoted};
 use crate::{Warning, WarningKind};
 
 /// A column gives the target away if it alone avoids all but this share of the mistakes of always
@@ -66,9 +65,7 @@ fn rare_classes(job: &Job) -> Option<String> {
 }
 
 fn leaks(job: &Job) -> Option<String> {
-    let mut rows = job.data.all();
-    rows.shuffle(&mut generator(0, 0));
-    rows.truncate(LEAK_ROWS);
+    let rows = sample(job.data.all(), LEAK_ROWS, 0);
     let (codes, classes) = (&job.data.labels.codes, job.data.classes.len());
     let mut counts = vec![0; classes];
     rows.iter().for_each(|&row| counts[codes[row] as usize] += 1);

@@ -21,9 +21,11 @@ use crate::linear::{noisy, table};
 struct Runner {
     settings: Logistic,
     skill: fn(f64, usize) -> f64,
-    /// The log₂ C and the rows of each fit.
-    log: Arc<Mutex<Vec<(f64, Vec<usize>)>>>,
+    log: Arc<Mutex<Vec<Fit>>>,
 }
+
+/// The log₂ C and the rows of one fit.
+type Fit = (f64, Vec<usize>);
 
 struct Skilled(f64);
 

@@ -350,3 +350,24 @@ fn a_damaged_file_is_refused_or_harmless() {
     newer.header["format"] = json!(1000);
     assert!(TableModel::from_bytes(&newer.bytes()).is_err_and(|e| e.to_string().contains("newer")));
 }
+
+#[test]
+fn a_threshold_that_is_not_finite_is_refused() {
+    use widest::data::{Column, Table};
+    use widest::workflow::{Options, Recipe, Threshold};
+
+    let size = Column::numbers("size", Vec::from_iter((0..40).map(f64::from)));
+    let kind = Column::text("kind", (0..40).map(|row| Some(["small", "big"][row / 20])));
+    let (table, cx) = (Table::new(vec![size, kind]).unwrap(), widest::Context::new());
+    let recipe: Recipe = "linear-svm:C=1".parse().unwrap();
+    let fit = |options: &Options| widest::workflow::train((&table).into(), &recipe, options, &cx);
+    let model = fit(&Options::default()).unwrap().model;
+    for at in [f64::NAN, f64::INFINITY] {
+        let mut options = Options::default();
+        options.threshold = Some(Threshold::At(at));
+        let predicting = model.predict(&table, &options, &cx).unwrap_err();
+        for error in [fit(&options).unwrap_err(), predicting] {
+            assert!(error.to_string().contains("must be a finite number"), "{error}");
+        }
+    }
+}

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::text::Counts;
 use super::{Field, Kind, Role, Schema, days_in};
-use crate::data::cell::{counted, listed, quoted};
 use crate::data::{Column, Features, Labels, Row, Table};
 use crate::error::ensure;
+use crate::wording::{counted, listed, quoted};
 use crate::{Result, Warning};
 
 /// A table's features in its schema's order, with categories expanded, before any imputing or
@@ -216,6 +216,7 @@ impl Encoded {
 
     /// A copy of `rows` in which the `features` of each come from the donor in its place. With
     /// one of [`Schema::inputs`] and the rows shuffled as donors, this permutes one column.
+    #[doc(hidden)]
     pub fn mixed(&self, rows: &[usize], features: Range<usize>, donors: &[usize]) -> Result<Self> {
         self.check_rows(rows)?;
         self.check_rows(donors)?;

@@ -5,12 +5,12 @@ use super::dates::{date_role, holds_dates};
 use super::roles::matched;
 use super::text::text_role;
 use super::{Field, Kind, Reason, Role, Roles, Schema, without_unlabelled};
-use crate::data::cell::quoted;
 use crate::data::class_limit::check_class_count;
 use crate::data::column::Values;
 use crate::data::table::name_key;
 use crate::data::{Column, Features, Labels, Table};
 use crate::error::ensure;
+use crate::wording::quoted;
 use crate::{Error, Result};
 
 /// Values are sparse when less than this share of them is not zero.

@@ -20,11 +20,12 @@ pub use encode::{Encoded, category_codes};
 pub use roles::{Reason, Role, Roles};
 pub use text::WORD_ENDS;
 
-use super::cell::{counted, listed, quoted};
+use super::record::{Record, Stored};
 use super::table::name_key;
 use super::{Column, Labels, Table};
 use crate::error::ensure;
-use crate::learn::{Record, Stored};
+use crate::wording::{counted, listed, quoted};
+
 use crate::{Error, Result, Warning, WarningKind};
 
 /// The columns of a training table, each with its role, and the classes.

@@ -109,6 +109,12 @@ impl std::fmt::Display for Reason {
 }
 
 impl Role {
+    /// Whether the column is kept from every model, whatever it holds.
+    #[doc(hidden)]
+    pub fn is_set_apart(&self) -> bool {
+        matches!(self, Self::Target | Self::Weight | Self::Group | Self::Dropped(Reason::Ignored))
+    }
+
     /// The number of features that the column becomes. Two categories need only one.
     #[doc(hidden)]
     pub fn width(&self) -> usize {

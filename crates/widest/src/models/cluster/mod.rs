@@ -33,9 +33,9 @@ pub use mixture::{Mixture, MixtureStart};
 pub use mixture_model::MixtureModel;
 pub(crate) use silhouette::silhouettes;
 
-use crate::data::cell::counted;
 use crate::error::ensure;
 use crate::learn::{Axis, Record, Settings};
+use crate::wording::counted;
 use crate::{Context, Examples, Features, Matrix, Result, Warning, WarningKind};
 
 /// A centre's number must be exact in `f32`.

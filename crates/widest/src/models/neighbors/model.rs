@@ -10,10 +10,10 @@ use super::shortlist::Hit;
 use super::vote::{Ballot, Decay, Poll, Rule, merge_by_class, prediction};
 use crate::compute::simd::{Level, Real};
 use crate::data::Row;
-use crate::data::cell::counted;
 use crate::error::ensure;
 use crate::learn::{Description, Settings, Value};
 use crate::models::linear::labels::Labels;
+use crate::wording::counted;
 use crate::{Context, Examples, Features, Matrix, Prediction, Predictor, Result};
 use crate::{Warning, WarningKind};
 

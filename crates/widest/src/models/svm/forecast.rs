@@ -2,8 +2,8 @@
 
 use super::{Machine, fit};
 use crate::compute::random::{SliceRandom, generator};
-use crate::data::cell::counted;
 use crate::kernel::{Kernel, Space};
+use crate::wording::counted;
 use crate::{Context, Examples, Warning, WarningKind};
 
 /// No fit of fewer rows is looked at.

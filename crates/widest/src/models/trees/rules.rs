@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::TreeModel;
 use super::tree::Node;
-use crate::data::cell::counted;
 use crate::learn::first_largest;
+use crate::wording::counted;
 
 /// Deeper branches are indented no further, and say their depth.
 const MOST_INDENTS: usize = 40;

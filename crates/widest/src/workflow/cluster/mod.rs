@@ -7,23 +7,22 @@ mod results;
 
 use std::time::Instant;
 
-pub use model::{ClusterModel, SavedModel};
+pub use model::ClusterModel;
 pub use recipe::ClusterRecipe;
 pub use results::{
     Centre, ClusterCandidate, ClusterInspection, ClusterSummary, Clustering, Majority,
 };
 
-use super::insights::sample;
-use super::job::roles;
+use super::rows::sample;
 use super::{DataSummary, Encoder, Options, summary};
 use crate::catalog::{AnyLearner, AnyModel};
-use crate::data::cell::listed;
 use crate::data::{Kind, Schema, Table, Target};
 use crate::error::ensure;
 use crate::learn::Value;
 use crate::models::cluster::silhouettes;
 use crate::prepare::Preparation;
 use crate::tune::Parameters;
+use crate::wording::listed;
 use crate::{Context, Error, Examples, Learner, Predictor, Result, Warning, WarningKind};
 
 /// The silhouette compares every two rows, so it is measured on a sample of this many.
@@ -54,7 +53,7 @@ pub fn cluster(
     let started = Instant::now();
     ensure!(options.group.is_none(), Parameter, "clustering splits no rows, so it takes no groups");
     ensure!(options.lift.is_none(), Parameter, "clustering takes no lift");
-    let schema = Schema::infer_unlabelled(table, &roles(options))?;
+    let schema = Schema::infer_unlabelled(table, &options.roles())?;
     let (encoded, weights) = (schema.encode(table, false)?, schema.weights(table)?);
     let rows = Vec::from_iter(0..table.rows());
     let preparation = Preparation { scale: options.scale, ..Preparation::default() };
@@ -106,8 +105,7 @@ pub fn cluster(
     };
     let draw = || profile::map(&encoder, &data, &assignments.classes, cx);
     let map = options.insights.then(draw).transpose()?;
-    let settings = learner.settings().iter();
-    let parameters = Parameters(settings.map(|(p, v)| (p.name().into(), v.clone())).collect());
+    let parameters = Parameters::of(&learner);
     cx.report(1.0);
     let model = ClusterModel { encoder, model, parameters, summary };
     Ok(Clustering { model, assignments, map, seconds: started.elapsed().as_secs_f64() })

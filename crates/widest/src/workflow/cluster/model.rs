@@ -1,5 +1,6 @@
 //! A clustering that reads tables, and its file.
 
+use std::fmt;
 use std::path::Path;
 
 use serde::{Serialize, Serializer};
@@ -9,13 +10,10 @@ use crate::catalog::AnyModel;
 use crate::data::Table;
 use crate::error::ensure;
 use crate::learn::{Stored, Value};
-use crate::store::{decode, encode, holds, write_atomically};
+use crate::store::{decode, encode, read_file, write_atomically};
 use crate::tune::Parameters;
-use crate::workflow::model::read_file;
-use crate::workflow::{Encoder, Options, Predictions, TableModel};
+use crate::workflow::{Encoder, Options, Predictions};
 use crate::{Context, Predictor, Result};
-
-const KIND: &str = "clusters";
 
 /// Fitted clusters, with the columns and preparation of their table.
 #[derive(Clone)]
@@ -33,7 +31,15 @@ impl Serialize for ClusterModel {
     }
 }
 
+impl fmt::Debug for ClusterModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClusterModel").field("summary", &self.summary).finish_non_exhaustive()
+    }
+}
+
 impl ClusterModel {
+    pub(crate) const KIND: &str = "clusters";
+
     /// How it was made, and what its clusters are like.
     pub fn summary(&self) -> &ClusterSummary {
         &self.summary
@@ -68,17 +74,18 @@ impl ClusterModel {
         }
     }
 
-    /// The model as bytes that [`SavedModel::from_bytes`] reads, in this and every later version.
+    /// The model as bytes that [`Self::from_bytes`] reads, in this and every later version.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut record = self.model.to_record()?;
         record.put_part("preparation", self.encoder.to_record()?);
         record.put("parameters", &self.parameters);
         record.put("summary", &self.summary);
-        encode(KIND, record)
+        encode(Self::KIND, record)
     }
 
-    fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let mut record = decode(KIND, bytes)?;
+    /// Reads a model. It runs no code from the bytes, and checks all that it reads.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let mut record = decode(Self::KIND, bytes)?;
         let model = Self {
             encoder: Encoder::from_record(record.take_part("preparation")?)?,
             parameters: record.take("parameters")?,
@@ -101,61 +108,9 @@ impl ClusterModel {
         let bytes = self.to_bytes()?;
         write_atomically(path.as_ref(), |file| file.write_all(&bytes))
     }
-}
-
-/// Whatever a model file for tables holds.
-#[derive(Clone)]
-#[non_exhaustive]
-pub enum SavedModel {
-    /// From [`train`](crate::workflow::train).
-    Classifier(Box<TableModel>),
-    /// From [`cluster`](super::cluster).
-    Clusters(Box<ClusterModel>),
-}
-
-impl SavedModel {
-    /// Reads a model. It runs no code from the bytes, and checks all that it reads.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Ok(match holds(KIND, bytes) {
-            true => Self::Clusters(ClusterModel::from_bytes(bytes)?.into()),
-            false => Self::Classifier(TableModel::from_bytes(bytes)?.into()),
-        })
-    }
 
     /// Reads a model's file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         read_file(path.as_ref(), Self::from_bytes)
-    }
-
-    /// The model's name in the catalog.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Classifier(own) => own.model().name(),
-            Self::Clusters(own) => own.model.name(),
-        }
-    }
-
-    /// What turns a table into its features.
-    pub fn encoder(&self) -> &Encoder {
-        match self {
-            Self::Classifier(own) => own.encoder(),
-            Self::Clusters(own) => own.encoder(),
-        }
-    }
-
-    /// The labels of its classes or clusters, in the order of their codes.
-    pub fn classes(&self) -> &[String] {
-        match self {
-            Self::Classifier(own) => own.classes(),
-            Self::Clusters(own) => &own.summary.data.classes,
-        }
-    }
-
-    /// Predicts every row's class or cluster.
-    pub fn predict(&self, table: &Table, options: &Options, cx: &Context) -> Result<Predictions> {
-        match self {
-            Self::Classifier(own) => own.predict(table, options, cx),
-            Self::Clusters(own) => own.predict(table, options, cx),
-        }
     }
 }

@@ -6,7 +6,8 @@ use super::{Centre, Majority};
 use crate::catalog::AnyModel;
 use crate::data::date::shown;
 use crate::data::{Kind, Labels, Role, Schema, Table};
-use crate::workflow::insights::{MOST_POINTS, projection, sample};
+use crate::workflow::insights::{MOST_POINTS, projection};
+use crate::workflow::rows::sample;
 use crate::workflow::{Encoder, Map, Point};
 use crate::{Context, Examples, Predictor, Result};
 

@@ -14,7 +14,7 @@ const MOST_CANDIDATES: usize = 1_000;
 
 /// `kmeans` or `mixture`, with the parameters that the user fixed or asked to choose among. It
 /// parses from `mixture` or `mixture:covariance_type=full,diag`.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct ClusterRecipe(Recipe);
 
 impl ClusterRecipe {

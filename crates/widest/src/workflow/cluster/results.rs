@@ -88,7 +88,7 @@ pub struct ClusterCandidate {
 }
 
 /// The result of [`cluster`](super::cluster).
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Clustering {
     /// The model. It serialises as its [`ClusterSummary`].

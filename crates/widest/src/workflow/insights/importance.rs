@@ -32,7 +32,7 @@ pub(super) fn of(
         });
         let mut prediction = concatenate(&predictions.collect::<Result<Vec<_>>>()?)?;
         widen(&mut prediction, data.labels.class_count, data.classes.len());
-        let sign = if metric.higher_is_better() { 1.0 } else { -1.0 };
+        let sign = metric.sign();
         Ok::<_, crate::Error>(
             metric.value(&data.labels.answers(scoring, &rows, &prediction)?).map(|v| sign * v),
         )

@@ -1,10 +1,10 @@
 //! Rows in a plane: two features with the decision boundary, or a projection of more.
 
-use super::{Boundary, Judge, Map, Point, sample};
+use super::{Boundary, Judge, Map, Point};
 use crate::compute::random::{RngExt, generator};
 use crate::data::Encoded;
 use crate::prepare::Preparation;
-use crate::workflow::rows::Rows;
+use crate::workflow::rows::{Rows, sample};
 use crate::{Context, Features, Predictor, Result};
 
 pub(crate) const MOST_POINTS: usize = 2_000;

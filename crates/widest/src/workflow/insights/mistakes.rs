@@ -3,11 +3,12 @@
 use super::{Importance, Mistake};
 use crate::Result;
 use crate::data::{Reason, Role, Schema};
-use crate::tune::{HeldOut, four_digits};
+use crate::tune::HeldOut;
+use crate::wording::four_digits;
 use crate::workflow::rows::Rows;
 
-const MOST_MISTAKES: usize = 20;
-const MOST_COLUMNS: usize = 6;
+pub(crate) const MOST_MISTAKES: usize = 20;
+pub(crate) const MISTAKE_COLUMNS: usize = 6;
 const MOST_LETTERS: usize = 60;
 
 /// The mistakes, and the names of the columns that they show: one that names the rows, if there is
@@ -40,7 +41,7 @@ pub(super) fn of(
         .map(|(f, _)| f.name.as_str())
         .into_iter()
         .chain(important)
-        .take(MOST_COLUMNS)
+        .take(MISTAKE_COLUMNS)
         .collect();
     let inputs = schema.inputs();
     let cell = |row: usize, name: &str| match fields().find(|(field, _)| field.name == name) {

@@ -6,13 +6,13 @@ mod mistakes;
 mod types;
 
 pub(super) use map::{MOST_POINTS, projection};
+pub(super) use mistakes::{MISTAKE_COLUMNS, MOST_MISTAKES};
 pub use types::{Boundary, Importance, Insights, Map, Mistake, Point};
 
 use super::job::Job;
-use super::rows::Rows;
+use super::rows::{Rows, sample};
 use super::{Encoder, TableModel};
 use crate::catalog::{AnyLearner, AnyModel};
-use crate::compute::random::{SliceRandom, generator};
 use crate::data::Encoded;
 use crate::evaluate::{Metric, Scoring};
 use crate::learn::Splitter;
@@ -42,14 +42,6 @@ impl<'a> Judge<'a> {
         self.decision.apply(&mut prediction);
         Ok(prediction)
     }
-}
-
-/// At most `most` of the rows, drawn at random.
-pub(super) fn sample(mut rows: Vec<usize>, most: usize, seed: u64) -> Vec<usize> {
-    rows.shuffle(&mut generator(seed, 0));
-    rows.truncate(most);
-    rows.sort_unstable();
-    rows
 }
 
 pub(super) fn of_training(

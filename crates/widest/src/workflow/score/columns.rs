@@ -1,11 +1,11 @@
 //! Finding and reading columns of scores, and working out what they mean.
 
 use super::ScoreOptions;
-use crate::data::cell::{listed, quoted};
 use crate::data::{Column, Labels, Table};
 use crate::error::ensure;
 use crate::evaluate::{Answers, Scoring};
 use crate::learn::first_largest;
+use crate::wording::{listed, quoted};
 use crate::{Error, Result};
 
 /// One system's scores, with a value for every class in each row.

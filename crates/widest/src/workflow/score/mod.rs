@@ -5,18 +5,18 @@ mod paired;
 
 use serde::Serialize;
 
+use super::insights::{MISTAKE_COLUMNS, MOST_MISTAKES};
 use super::{Mistake, Options, job};
-use crate::data::cell::{listed, quoted};
 use crate::data::{Column, Labels, Table, groups_in, weights_in, without_unlabelled};
 use crate::error::ensure;
 use crate::evaluate::{Answers, Evaluation, Metric, Scoring};
+use crate::wording::{listed, quoted};
 use crate::{Context, Result, Warning, WarningKind};
 use columns::Scores;
 pub use paired::PairedTest;
 
 /// A confusion matrix has the square of this many cells.
 const MOST_CLASSES: usize = 2000;
-const MOST_MISTAKES: usize = 20;
 
 /// What [`score`] reads, each option named as its flag. Start from the default.
 #[derive(Clone, Debug, Default)]
@@ -135,7 +135,7 @@ pub fn score(table: &Table, options: &ScoreOptions, cx: &Context) -> Result<Scor
         let used = |name: &String| table.column(name).is_ok_and(|c| c.name() == column.name());
         column.name() != target.name() && !options.predicted.iter().any(used)
     });
-    let shown: Vec<_> = others.take(6).collect();
+    let shown: Vec<_> = others.take(MISTAKE_COLUMNS).collect();
     Ok(Scorecard {
         rows: table.rows(),
         target: target.name().into(),

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::{ScoreOptions, System};
-use crate::data::cell::quoted;
 use crate::evaluate::{Answers, Metric, Test, delong, holm, mcnemar, paired_bootstrap};
-use crate::workflow::paired::p_in_words;
+use crate::wording::quoted;
+use crate::workflow::paired::{LEVEL, p_in_words};
 use crate::{Context, Error, Result};
 
 /// One test of two systems.
@@ -63,7 +63,7 @@ pub(super) fn tests(
 
 /// Whether the best system by `metric` beats even its closest rival, at the 5% level.
 pub(super) fn verdict(systems: &[System], tests: &[PairedTest], metric: Metric) -> Option<String> {
-    let sign = if metric.higher_is_better() { 1.0 } else { -1.0 };
+    let sign = metric.sign();
     let merit = |system: &System| Some(sign * system.evaluation.estimate(metric).value?);
     let merits = systems.iter().rev().filter_map(|system| Some((&system.name, merit(system)?)));
     let best = merits.max_by(|a, b| a.1.total_cmp(&b.1))?.0;
@@ -72,7 +72,7 @@ pub(super) fn verdict(systems: &[System], tests: &[PairedTest], metric: Metric) 
     let rival = quoted(if closest.first == *best { &closest.second } else { &closest.first });
     let (best, p, title) = (quoted(best), closest.corrected_p_value, metric.title());
     let evidence = format!("({}, {})", closest.test.name, p_in_words(p));
-    Some(match (p < 0.05, systems.len()) {
+    Some(match (p < LEVEL, systems.len()) {
         (true, 2) => format!("{best} is really better than {rival} in {title} {evidence}."),
         (true, _) => {
             format!("{best} is really the best in {title}, even beside {rival} {evidence}.")
