@@ -109,7 +109,7 @@ impl Model {
         described(py, py.detach(|| self.model.describe()))
     }
 
-    fn warnings(&self) -> Vec<(&str, bool)> {
+    fn warnings(&self) -> Vec<(String, bool)> {
         warning_list(self.model.warnings())
     }
 }

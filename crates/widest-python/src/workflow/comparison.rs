@@ -6,7 +6,7 @@ use numpy::IntoPyArray;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use widest::data::{Role, Roles, Schema, Target};
+use widest::data::{Schema, Target};
 use widest::learn::{Fold, Split};
 use widest::workflow::{self, Contender};
 use widest::{Error, Examples, Matrix, Prediction};
@@ -113,15 +113,9 @@ type Outline = ((Vec<String>, &'static str), Vec<String>, Vec<Vec<usize>>);
 #[pyfunction]
 pub(crate) fn outline(tables: GivenTables, keywords: &Bound<'_, PyDict>) -> PyResult<Outline> {
     let (tables, options) = (tables.tables(), options(keywords)?);
-    let mut roles = Roles::default();
-    (roles.target, roles.weight, roles.group) = (options.target, options.weight, options.group);
-    (roles.ignore, roles.categorical) = (options.ignore, options.categorical);
-    roles.numeric = options.numeric;
     let outline = || {
-        let schema = Schema::infer(tables.data, &roles)?;
-        let ignored = Role::Dropped(widest::data::Reason::Ignored);
-        let apart = [Role::Target, Role::Weight, Role::Group, ignored];
-        let apart = schema.fields().iter().filter(|field| apart.contains(&field.role));
+        let schema = Schema::infer(tables.data, &options.roles())?;
+        let apart = schema.fields().iter().filter(|field| field.role.is_set_apart());
         let labelled = |table| {
             let labels = schema.target_column(table)?;
             Ok((0..labels.rows()).filter(|&row| !labels.is_missing(row)).collect())

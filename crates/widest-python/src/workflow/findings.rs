@@ -14,7 +14,7 @@ use widest_cli::{Spreadsheet, compared_predictions};
 use widest_report::{Report, text};
 
 use crate::arrays::{Answers, answers};
-use crate::error::exception;
+use crate::error::{exception, with_keywords};
 
 pub(super) enum Found {
     Training(Box<Training>),
@@ -68,15 +68,20 @@ type Predicted<'py> = (Numbers<'py, usize>, Numbers<'py, usize>, Numbers<'py, u3
 impl Findings {
     fn json(&self) -> PyResult<String> {
         let json = match &self.0 {
-            Found::Training(found) => serde_json::to_string(found),
-            Found::Model(found) => serde_json::to_string(found),
-            Found::Assessment(found) => serde_json::to_string(found),
-            Found::Comparison(found) => serde_json::to_string(found),
-            Found::Scorecard(found) => serde_json::to_string(found),
-            Found::Clustering(found) => serde_json::to_string(found),
-            Found::Clusters(found) => serde_json::to_string(found),
+            Found::Training(found) => serde_json::to_value(found),
+            Found::Model(found) => serde_json::to_value(found),
+            Found::Assessment(found) => serde_json::to_value(found),
+            Found::Comparison(found) => serde_json::to_value(found),
+            Found::Scorecard(found) => serde_json::to_value(found),
+            Found::Clustering(found) => serde_json::to_value(found),
+            Found::Clusters(found) => serde_json::to_value(found),
         };
-        json.map_err(|error| PyValueError::new_err(error.to_string()))
+        let mut json = json.map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let warnings = json.get_mut("warnings").and_then(serde_json::Value::as_array_mut);
+        for warning in warnings.into_iter().flatten() {
+            warning["message"] = warning["message"].as_str().map(with_keywords).into();
+        }
+        Ok(json.to_string())
     }
 
     fn text(&self, width: usize) -> String {
