@@ -198,3 +198,18 @@ impl Stored for AnyModel {
         (super::find(&name).map_err(unknown)?.load)(record.take_part("model")?)
     }
 }
+
+impl std::fmt::Debug for AnyLearner {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("AnyLearner")
+            .field("name", &self.name())
+            .field("settings", &self.0.settings())
+            .finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for AnyModel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("AnyModel").field("name", &self.name).finish_non_exhaustive()
+    }
+}

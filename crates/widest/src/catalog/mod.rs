@@ -5,7 +5,13 @@ mod any;
 pub use any::{AnyLearner, AnyModel};
 
 use crate::learn::{Record, Stored};
-use crate::models::svm;
+use crate::models::approximate::ApproximateSvm;
+use crate::models::cluster::{KMeans, Mixture};
+use crate::models::linear::{LinearSvm, Logistic, Perceptron};
+use crate::models::neighbors::Knn;
+use crate::models::neural::Mlp;
+use crate::models::svm::{NuSvm, NuSvr, OneClassSvm, Svm, Svr};
+use crate::models::trees::{DecisionTree, RandomForest};
 use crate::{Error, Learner, Result};
 
 /// A learner that is in the catalog.
@@ -45,21 +51,36 @@ macro_rules! catalog {
 }
 
 catalog! {
-    "svm": svm::Svm, classifies: true, "a support vector machine with a kernel";
-    "nu-svm": svm::NuSvm, classifies: true, "an SVM that is set by its share of margin errors";
-    "one-class-svm": svm::OneClassSvm, classifies: false, "an SVM that finds novel rows";
-    "svr": svm::Svr, classifies: false, "support vector regression";
-    "nu-svr": svm::NuSvr, classifies: false, "support vector regression that finds its own tube";
-    "approximate-svm": crate::models::approximate::ApproximateSvm, classifies: true, "an approximate kernel SVM, for very many rows";
-    "linear-svm": crate::models::linear::LinearSvm, classifies: true, "a linear support vector machine, for many rows or sparse text";
-    "logistic": crate::models::linear::Logistic, classifies: true, "logistic regression: a linear model with probabilities";
-    "perceptron": crate::models::linear::Perceptron, classifies: true, "the perceptron: a linear model that learns from its mistakes";
-    "mlp": crate::models::neural::Mlp, classifies: true, "a multilayer neural network";
-    "tree": crate::models::trees::DecisionTree, classifies: true, "a decision tree, whose rules can be read";
-    "forest": crate::models::trees::RandomForest, classifies: true, "a random forest: many trees that vote";
-    "knn": crate::models::neighbors::Knn, classifies: true, "nearest neighbours: the most similar training rows vote";
-    "kmeans": crate::models::cluster::KMeans, classifies: false, "k-means: each row belongs to its nearest centre";
-    "mixture": crate::models::cluster::Mixture, classifies: false, "a mixture of Gaussians, by expectation maximisation";
+    "svm": Svm, classifies: true,
+        "a support vector machine with a kernel";
+    "nu-svm": NuSvm, classifies: true,
+        "an SVM that is set by its share of margin errors";
+    "one-class-svm": OneClassSvm, classifies: false,
+        "an SVM that finds novel rows";
+    "svr": Svr, classifies: false,
+        "support vector regression";
+    "nu-svr": NuSvr, classifies: false,
+        "support vector regression that finds its own tube";
+    "approximate-svm": ApproximateSvm, classifies: true,
+        "an approximate kernel SVM, for very many rows";
+    "linear-svm": LinearSvm, classifies: true,
+        "a linear support vector machine, for many rows or sparse text";
+    "logistic": Logistic, classifies: true,
+        "logistic regression: a linear model with probabilities";
+    "perceptron": Perceptron, classifies: true,
+        "the perceptron: a linear model that learns from its mistakes";
+    "mlp": Mlp, classifies: true,
+        "a multilayer neural network";
+    "tree": DecisionTree, classifies: true,
+        "a decision tree, whose rules can be read";
+    "forest": RandomForest, classifies: true,
+        "a random forest: many trees that vote";
+    "knn": Knn, classifies: true,
+        "nearest neighbours: the most similar training rows vote";
+    "kmeans": KMeans, classifies: false,
+        "k-means: each row belongs to its nearest centre";
+    "mixture": Mixture, classifies: false,
+        "a mixture of Gaussians, by expectation maximisation";
 }
 
 /// Every kind of model, the default first.
@@ -94,5 +115,11 @@ impl Entry {
     /// A learner with the default settings.
     pub fn learner(&self) -> AnyLearner {
         (self.learner)()
+    }
+}
+
+impl std::fmt::Debug for Entry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Entry").field("name", &self.name).finish_non_exhaustive()
     }
 }

@@ -184,3 +184,13 @@ impl Context {
         Self { observer: None, ..self.clone() }
     }
 }
+
+impl std::fmt::Debug for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Context")
+            .field("threads", &self.threads())
+            .field("seed", &self.seed)
+            .field("simd", &self.simd())
+            .finish_non_exhaustive()
+    }
+}

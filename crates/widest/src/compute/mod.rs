@@ -15,4 +15,4 @@ pub(crate) mod vector;
 
 pub use context::{Cancel, Context, Progress};
 pub(crate) use memory::Reservation;
-pub(crate) use parallel::lock;
+pub(crate) use parallel::{lock, piece_length};

@@ -104,3 +104,8 @@ impl Context {
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
+
+/// How many of `count` items, each of this cost, make one piece of parallel work.
+pub(crate) fn piece_length(count: usize, cost: usize, most_pieces: usize) -> usize {
+    count.div_ceil(most_pieces).max((1usize << 17).div_ceil(cost.max(1)))
+}

@@ -134,13 +134,8 @@ impl Expansion {
         cx.map(blocks.len(), work).into_iter().collect()
     }
 
-    /// [`Self::map_blocks`] on all of a user's rows, which may be of the wrong width or overflow.
-    pub(crate) fn map_rows<R: Send>(
-        &self,
-        features: &Features,
-        cx: &Context,
-        take: impl Fn(Matrix) -> R + Sync,
-    ) -> Result<Vec<R>> {
+    /// Checks that the functions can be evaluated on these rows.
+    pub(crate) fn check_rows(&self, features: &Features) -> Result<()> {
         features.check_plain()?;
         let (given, known) = (features.columns(), self.columns);
         let any_width = features.is_sparse() && self.kernel != Kernel::Precomputed;
@@ -149,6 +144,17 @@ impl Expansion {
             Input,
             "the rows have {given} columns, but the model was trained on {known}"
         );
+        Ok(())
+    }
+
+    /// [`Self::map_blocks`] on all of a user's rows, which may be of the wrong width or overflow.
+    pub(crate) fn map_rows<R: Send>(
+        &self,
+        features: &Features,
+        cx: &Context,
+        take: impl Fn(Matrix) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        self.check_rows(features)?;
         let rows: Vec<usize> = (0..features.rows()).collect();
         let blocks = self.map_blocks(features, &rows, cx, |sums| {
             ensure!(

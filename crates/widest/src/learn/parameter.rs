@@ -86,6 +86,16 @@ impl Range {
 }
 
 impl Parameter {
+    /// A parameter without a default grid.
+    pub(crate) const fn new(
+        name: &'static str,
+        help: &'static str,
+        ranges: &'static [Range],
+        default: Value,
+    ) -> Self {
+        Self { name, help, ranges, default, grid: &[] }
+    }
+
     /// The name, which is scikit-learn's where that has the parameter.
     pub fn name(&self) -> &'static str {
         self.name

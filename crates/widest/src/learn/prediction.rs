@@ -18,6 +18,9 @@ pub struct Prediction {
 
 impl Prediction {
     /// Decides each row by its most probable class or, without probabilities, by its scores.
+    ///
+    /// # Panics
+    /// If `probabilities` has fewer rows than `scores`.
     pub fn decide(scores: Matrix, probabilities: Option<Matrix>) -> Self {
         let decide = |row| match (&probabilities, scores.row(row)) {
             (Some(probabilities), _) => first_largest(probabilities.row(row)) as u32,
@@ -25,6 +28,24 @@ impl Prediction {
             (None, scores) => first_largest(scores) as u32,
         };
         Self { classes: (0..scores.rows()).map(decide).collect(), scores, probabilities }
+    }
+
+    /// The answers of a vote, whose shares are the probabilities. They are also the scores; with
+    /// two classes, their difference is. `present` tells whether training had a class.
+    pub(crate) fn of_shares(shares: Matrix, present: impl Fn(usize) -> bool) -> Self {
+        let classes = shares.columns();
+        let mut scores = Matrix::zeros(shares.rows(), if classes == 2 { 1 } else { classes });
+        for row in 0..shares.rows() {
+            match (scores.row_mut(row), shares.row(row)) {
+                ([score], [first, second]) => *score = second - first,
+                (scores, shares) => {
+                    for (class, (score, &share)) in scores.iter_mut().zip(shares).enumerate() {
+                        *score = if present(class) { share } else { f64::NEG_INFINITY };
+                    }
+                }
+            }
+        }
+        Self::decide(scores, Some(shares))
     }
 
     /// Whether it has the shape of a classifier's answers for these numbers of rows and classes.

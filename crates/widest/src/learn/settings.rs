@@ -5,7 +5,7 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The values of a learner's parameters.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     table: &'static [Parameter],
     /// `None` until set, which tells a search to use the default grid.
@@ -96,6 +96,14 @@ impl Settings {
     pub(crate) fn default_grid(&self) -> Vec<Axis> {
         let open = self.table.iter().filter(|p| !p.grid.is_empty() && !self.is_set(p.name));
         open.map(|p| Axis { grows: true, ..Axis::new(p.name, p.grid.iter().copied()) }).collect()
+    }
+}
+
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_map()
+            .entries(self.iter().map(|(parameter, value)| (parameter.name, value)))
+            .finish()
     }
 }
 

@@ -28,6 +28,7 @@ pub(crate) enum Folds<'a> {
 }
 
 /// One split's data, ready for a learner.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fold {
     /// The rows to train on.
@@ -250,4 +251,13 @@ pub(crate) fn refit_each<L: Learner>(
             finish(candidate, model.and_then(|model| request.outcome(&model, fold, cx)))
         })
     })
+}
+
+impl<L> std::fmt::Debug for Sweep<'_, L> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Sweep")
+            .field("candidates", &self.candidates.len())
+            .field("splits", &self.splits())
+            .finish_non_exhaustive()
+    }
 }

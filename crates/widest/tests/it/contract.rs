@@ -321,10 +321,14 @@ fn predictions_have_the_documented_shape() {
                 "{case}"
             );
             assert!(prediction.scores.values().iter().all(|score| score.is_finite()), "{case}");
+            // A one-class SVM has probabilities only with five rows on each side of its boundary.
+            if learner.name() != "one-class-svm" {
+                let promised = learner.has_probabilities();
+                assert_eq!(prediction.probabilities.is_some(), promised, "{case}");
+            }
             if !sample.classifies {
                 continue;
             }
-            assert_eq!(prediction.probabilities.is_some(), learner.has_probabilities(), "{case}");
             let Some(probabilities) = &prediction.probabilities else { continue };
             for (row, &class) in prediction.classes.iter().enumerate() {
                 let row = probabilities.row(row);
@@ -410,5 +414,21 @@ fn bad_data_is_an_error() {
             let too_many = with(learner, "class_weight", vec![1.0; 5]).fit(&sample.examples(), &cx);
             assert!(matches!(too_many, Err(Error::Parameter(_))), "{case}");
         }
+    });
+}
+
+#[test]
+fn a_fold_whose_test_rows_are_too_narrow_fails_its_trial() {
+    for_each_case(30, |case, learner, sample| {
+        let narrow = Features::dense(vec![0.0; COLUMNS - 1], COLUMNS - 1).unwrap();
+        let prepare = |_| Ok(Fold::new(sample.with(sample.dense()), narrow.clone()));
+        let (candidates, trials) = ([learner], Mutex::new(Vec::new()));
+        let keep = |trial: Trial| {
+            trials.lock().unwrap().push(trial.outcome);
+            ControlFlow::Continue(())
+        };
+        let request = Sweep::prepared(&candidates, 1, &prepare);
+        AnyLearner::sweep(&request, &Context::new(), &keep).unwrap();
+        assert!(matches!(trials.into_inner().unwrap()[..], [Err(Error::Input(_))]), "{case}");
     });
 }

@@ -219,7 +219,7 @@ fn votes_follow_their_definitions() {
     let gaussian = three.clone().weights(Vote::Gaussian);
     for (knn, right) in [
         (three.clone(), split(2.0, 1.0)),
-        (three.clone().class_weights([1.0, 5.0]), split(2.0, 5.0)),
+        (three.clone().class_weight([1.0, 5.0]), split(2.0, 5.0)),
         (three.clone().weights(Vote::Distance), split(1.0 / 2.5 + 1.0 / 1.5, 2.0)),
         (gaussian.clone().bandwidth(2.0), split(bell(2.5, 2.0) + bell(1.5, 2.0), bell(0.5, 2.0))),
         (gaussian.clone(), split(bell(2.5, 2.5) + bell(1.5, 2.5), bell(0.5, 2.5))),
@@ -440,4 +440,11 @@ fn a_fold_that_lacks_a_class_keeps_its_column() {
         found,
         [1, 1, 0, 2, 1, 1].map(|class| [0, 1, 2].map(|c| f64::from(c == class))).concat()
     );
+}
+
+#[test]
+fn the_largest_count_of_neighbours_is_an_error() {
+    let model = fit(&Knn::new(), &line(&[0.0, 1.0], &[0, 1]));
+    let error = model.neighbors_of_training(usize::MAX, &Context::new()).unwrap_err();
+    assert!(error.to_string().contains("from 1 to 1"), "{error}");
 }

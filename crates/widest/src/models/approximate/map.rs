@@ -12,12 +12,8 @@ use crate::compute::simd::Real;
 use crate::error::ensure;
 use crate::kernel::{Kernel, Landmarks, Source};
 use crate::learn::Settings;
-use crate::models::linear::LinearModel;
-use crate::models::linear::dense::{BLOCK, Fill};
-use crate::models::linear::design::{Design, SINGLE_FROM};
-use crate::models::linear::path::{Form, Linear};
-use crate::models::linear::plan::Plan;
-use crate::models::svm::sharpness::kernel_of;
+use crate::models::linear::{BLOCK, Design, Fill, Form, Linear, LinearModel, Plan, SINGLE_FROM};
+use crate::models::shared::kernel_parameters::kernel_of;
 use crate::{Context, Error, Examples, Features, Result};
 
 /// Rows of L, or of its inverse, that are worked on together.

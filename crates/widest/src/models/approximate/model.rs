@@ -122,3 +122,12 @@ impl Stored for ApproximateModel {
         Ok(Self::new(kernel, landmarks, linear))
     }
 }
+
+impl std::fmt::Debug for ApproximateModel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ApproximateModel")
+            .field("kernel", &self.kernel)
+            .field("rank", &self.landmarks.rows())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,11 +1,11 @@
 //! Rows and centres in the kernel engine's layout, and their exact distances.
 
-use crate::compute::linalg::copy_row;
 use crate::compute::simd::{Real, Simd, dispatch};
 use crate::compute::vector::dot;
 use crate::data::Row;
 use crate::error::ensure;
 use crate::kernel::{Distances, Placed, Targets};
+use crate::models::shared::rows::copy_row;
 use crate::{Context, Features, Matrix, Result};
 
 /// Rows whose floors stay in the cache while they are read.

@@ -1,8 +1,8 @@
 //! The shapes of a mixture's components, and the factors that whiten them.
 
-use crate::Matrix;
 use crate::compute::simd::{Level, dispatch};
 use crate::compute::vector::{add_scaled, dot};
+use crate::{Context, Matrix};
 
 choices! {
     /// The covariances that a mixture's components may have.
@@ -19,13 +19,6 @@ choices! {
 }
 
 impl Covariance {
-    pub(super) const NAMES: [&str; 4] = ["full", "tied", "diag", "spherical"];
-
-    pub(super) fn named(name: &str) -> Option<Self> {
-        let at = Self::NAMES.iter().position(|own| *own == name)?;
-        Some([Self::Full, Self::Tied, Self::Diagonal, Self::Spherical][at])
-    }
-
     pub(super) fn has_matrices(self) -> bool {
         matches!(self, Self::Full | Self::Tied)
     }
@@ -84,7 +77,7 @@ impl Gaussians {
         shares: Vec<f64>,
         means: Matrix,
         covariances: Vec<f64>,
-        cx: &crate::Context,
+        cx: &Context,
     ) -> Option<Self> {
         let (count, width) = (means.rows(), means.columns());
         let pieces = if kind == Covariance::Tied { 1 } else { count };

@@ -10,7 +10,7 @@ use super::covariance::{Covariance, Gaussians};
 use crate::compute::linalg::{View, add_product, transpose_into};
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::compute::vector::dot;
-use crate::data::Row;
+use crate::models::shared::rows::{copy_row, known_part};
 use crate::{Context, Features, Result};
 
 /// The rows in a strip.
@@ -67,16 +67,9 @@ impl Responsibilities {
 }
 
 /// Writes the rows, `width` values each. Sparse features that training lacked are left out.
-pub(super) fn copy_rows(features: &Features, rows: Range<usize>, width: usize, out: &mut [f64]) {
+pub(super) fn copy_run(features: &Features, rows: Range<usize>, width: usize, out: &mut [f64]) {
     for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
-        let row = match features.row(row) {
-            Row::Sparse(columns, values) => {
-                let known = columns.partition_point(|&column| (column as usize) < width);
-                Row::Sparse(&columns[..known], &values[..known])
-            }
-            dense => dense,
-        };
-        crate::compute::linalg::copy_row(row, out);
+        copy_row(known_part(features.row(row), width), out);
     }
 }
 
@@ -109,7 +102,7 @@ impl Strip {
 
     fn load(&mut self, features: &Features, rows: Range<usize>) {
         self.centred[rows.len() * self.width..].fill(0.0);
-        copy_rows(features, rows, self.width, &mut self.centred);
+        copy_run(features, rows, self.width, &mut self.centred);
         transpose_into(&self.centred, self.width, &mut self.lines);
     }
 

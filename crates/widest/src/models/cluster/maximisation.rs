@@ -3,9 +3,11 @@
 //! The means come first and the scatter about them second, so that nothing cancels.
 
 use super::covariance::{Covariance, Gaussians};
-use super::expectation::{Responsibilities, STRIP, copy_rows};
-use crate::compute::linalg::{View, add_product, copy_row};
+use super::expectation::{Responsibilities, STRIP, copy_run};
+use crate::compute::linalg::{View, add_product};
 use crate::compute::simd::dispatch;
+use crate::compute::vector::dot;
+use crate::models::shared::rows::copy_row;
 use crate::{Context, Error, Features, Matrix, Result};
 
 /// About how many parallel pieces a pass is cut into.
@@ -110,13 +112,13 @@ impl Problem<'_> {
             let own = self.strips(piece * strips..(piece + 1) * strips);
             for (first, weights) in own.take_while(|_| cx.check().is_ok()) {
                 let (lines, length) = (&of.values[first * count..][..STRIP * count], weights.len());
-                copy_rows(self.features, first..first + length, width, &mut rows);
+                copy_run(self.features, first..first + length, width, &mut rows);
                 dispatch!(cx.simd, |simd| {
                     for (row, weight) in rows.chunks_exact_mut(width).zip(weights) {
                         row.iter_mut().zip(&origin).for_each(|(v, o)| *v = weight * (*v - o));
                     }
                     for (total, line) in totals.iter_mut().zip(lines.chunks_exact(STRIP)) {
-                        *total += crate::compute::vector::dot(simd, weights, line);
+                        *total += dot(simd, weights, line);
                     }
                 });
                 let (lines, rows) =

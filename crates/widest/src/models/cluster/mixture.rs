@@ -1,10 +1,12 @@
 //! Gaussian mixtures: the settings, the starts, and the rounds of expectation maximisation.
 
+use super::checks::{are_shares, check_start, checked_weights, counts_grid, empty_clusters};
 use super::covariance::{Covariance, Gaussians};
 use super::expectation::Responsibilities;
 use super::lloyd::Sample;
 use super::maximisation::Problem;
-use super::{MixtureModel, check_start, checked_weights, empty_clusters, seeds};
+use super::restarts::best_start;
+use super::{MixtureModel, seeds};
 use crate::compute::random::{Rng, RngExt, generator};
 use crate::error::ensure;
 use crate::learn::{Axis, Parameter, Range, Settings, Value};
@@ -21,7 +23,7 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "covariance_type",
         help: "a matrix for each, one matrix for all, a variance for each feature, or one variance",
-        ranges: &[Range::Words(&Covariance::NAMES)],
+        ranges: &[Range::Words(Covariance::NAMES)],
         default: Value::word("full"),
         grid: &[],
     },
@@ -35,7 +37,7 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "init_params",
         help: "start from k-means, from the rows nearest to drawn ones, or from random shares",
-        ranges: &[Range::Words(&["kmeans", "k-means++", "random_from_data", "random"])],
+        ranges: &[Range::Words(MixtureSeeding::NAMES)],
         default: Value::word("kmeans"),
         grid: &[],
     },
@@ -62,6 +64,20 @@ static PARAMETERS: &[Parameter] = &[
     },
 ];
 
+choices! {
+    /// How the rows are first divided among a mixture's components.
+    MixtureSeeding {
+        /// By a run of k-means.
+        KMeans = "kmeans",
+        /// Each goes to the nearest of the rows that greedy k-means++ draws.
+        KMeansPlusPlus = "k-means++",
+        /// Each goes to the nearest of some rows that are drawn by weight.
+        RandomFromData = "random_from_data",
+        /// Each is divided in random shares.
+        Random = "random",
+    }
+}
+
 /// The parameters that a mixture starts from. Those that are not given are estimated.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -76,13 +92,15 @@ pub struct MixtureStart {
 
 /// A mixture of Gaussians, fitted for the greatest likelihood by expectation maximisation.
 ///
+/// Use it for clusters that overlap or differ in shape, or to estimate a density.
+///
 /// ```
 /// use widest::data::Target;
 /// use widest::models::cluster::Mixture;
 /// use widest::{Context, Examples, Features, Learner};
 ///
 /// let data = Examples::new(Features::dense(vec![0.0, 1.0, 80.0, 81.0], 1)?, Target::None)?;
-/// let model = Mixture::new().components(2).fit(&data, &Context::new())?;
+/// let model = Mixture::new().n_components(2).fit(&data, &Context::new())?;
 /// assert_eq!(model.shares(), [0.5, 0.5]);
 /// # Ok::<(), widest::Error>(())
 /// ```
@@ -92,27 +110,20 @@ pub struct Mixture {
     start: MixtureStart,
 }
 
-impl Default for Mixture {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+constructor!(Mixture, Self { settings: Settings::new(PARAMETERS), start: MixtureStart::default() });
 
 impl Mixture {
-    /// A learner with the default settings.
-    pub fn new() -> Self {
-        Self { settings: Settings::new(PARAMETERS), start: MixtureStart::default() }
-    }
-
     setters! {
         /// The number of Gaussians.
-        components("n_components": usize);
+        n_components("n_components": usize);
         /// The covariances that they may have.
-        covariance("covariance_type": Covariance);
+        covariance_type("covariance_type": Covariance);
         /// What is added to every variance.
         reg_covar("reg_covar": f64);
+        /// How the rows are first divided among the components.
+        init_params("init_params": MixtureSeeding);
         /// The number of starts, of which the likeliest is kept.
-        starts("n_init": usize);
+        n_init("n_init": usize);
         /// The most rounds of one start.
         max_iter("max_iter": usize);
         /// Stops when a round gains less than this in mean log likelihood.
@@ -228,27 +239,13 @@ impl Mixture {
     }
 }
 
-pub(super) fn are_shares(shares: &[f64]) -> bool {
-    shares.iter().all(|&share| share >= 0.0) && (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6
-}
-
 impl Learner for Mixture {
     type Model = MixtureModel;
 
-    fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    fn settings_mut(&mut self) -> &mut Settings {
-        &mut self.settings
-    }
+    settings_in!(settings);
 
     fn default_grid(&self, data: &Examples) -> Vec<Axis> {
-        super::counts_grid(&self.settings, data)
-    }
-
-    fn has_probabilities(&self) -> bool {
-        true
+        counts_grid(&self.settings, data)
     }
 
     fn fit(&self, data: &Examples, cx: &Context) -> Result<MixtureModel> {
@@ -287,6 +284,6 @@ impl Learner for Mixture {
         };
         let starts =
             if self.start.means.is_some() { 1 } else { settings.number("n_init") as usize };
-        super::best_start(starts, problem.pieces(usize::MAX).0, cx, run)
+        best_start(starts, problem.pieces(usize::MAX).0, cx, run)
     }
 }

@@ -1,11 +1,11 @@
 //! A fitted mixture of Gaussians.
 
+use super::checks::{are_shares, stored_points};
 use super::covariance::{Covariance, Gaussians};
 use super::expectation::Responsibilities;
-use super::mixture::are_shares;
-use super::{check_width, stored_points};
 use crate::error::ensure;
 use crate::learn::{Description, Record, Stored, Value, first_largest};
+use crate::models::shared::rows::check_width;
 use crate::{Context, Error, Features, Matrix, Prediction, Predictor, Result, Warning};
 
 /// Gaussians with their shares. A row's probabilities are their responsibilities for it, its
@@ -53,6 +53,7 @@ impl MixtureModel {
 
 impl Predictor for MixtureModel {
     fn predict(&self, features: &Features, cx: &Context) -> Result<Prediction> {
+        features.check_plain()?;
         check_width(features, self.means().columns())?;
         let (rows, count) = (features.rows(), self.means().rows());
         let mut found = Responsibilities::zeros(rows, count);

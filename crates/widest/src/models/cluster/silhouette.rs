@@ -1,9 +1,10 @@
 //! The silhouette (Rousseeuw, 1987): how much nearer rows are to their own cluster than to the next.
 
 use super::centres::{Cloud, squared_distance};
-use crate::compute::linalg::{copy_row, transpose};
+use crate::compute::linalg::transpose;
 use crate::compute::simd::dispatch;
 use crate::compute::vector::{add_scaled, dot};
+use crate::models::shared::rows::copy_row;
 use crate::{Context, Features, Result};
 
 /// Rows whose distances to all others are held at once.

@@ -2,8 +2,8 @@
 
 use super::assignment::Assignment;
 use super::lloyd::Sample;
-use crate::compute::linalg::add_row;
 use crate::compute::simd::dispatch;
+use crate::models::shared::rows::add_row;
 use crate::{Context, Matrix};
 
 /// Sums are made afresh once this many times their size has been taken out of them.

@@ -4,10 +4,10 @@
 //! many it is the diagonal, taken about the columns' means.
 
 use super::design::Design;
-use super::loss::Loss;
 use crate::compute::cholesky::Cholesky;
 use crate::compute::linalg::transpose;
 use crate::compute::random::scramble;
+use crate::models::shared::loss::Loss;
 use crate::{Context, Result};
 
 /// The most columns for one whole matrix that all outputs share.

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::design::{Differentiate, Layout, add_up, map_chunks, piece_length};
+use super::design::{Differentiate, Layout, add_up, map_chunks};
 use crate::compute::aligned::Aligned;
-use crate::compute::linalg::{View, add_product, copy_row, transpose};
+use crate::compute::linalg::{View, add_product, transpose};
+use crate::compute::piece_length;
 use crate::compute::simd::{Real, dispatch};
 use crate::compute::vector::dot;
+use crate::models::shared::rows::copy_row;
 use crate::{Context, Features, Result};
 
 /// Rows in a block.

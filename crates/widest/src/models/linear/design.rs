@@ -5,8 +5,9 @@ use std::sync::Mutex;
 use super::dense::{Dense, Fill, centred};
 use super::sparse::Sparse;
 use crate::compute::simd::Real;
-use crate::compute::{Reservation, lock};
+use crate::compute::{Reservation, lock, piece_length};
 use crate::data::Row;
+use crate::models::shared::rows::copy_row;
 use crate::{Context, Features, Result};
 
 /// Changes the scores of the rows from the given one on into derivatives, and returns their loss.
@@ -132,11 +133,6 @@ impl<'a> Design<'a> {
     }
 }
 
-/// How many of `count` items, each of this cost, make one piece of parallel work.
-pub(super) fn piece_length(count: usize, cost: usize, most_pieces: usize) -> usize {
-    count.div_ceil(most_pieces).max((1usize << 17).div_ceil(cost.max(1)))
-}
-
 /// `work(index, chunk)` in parallel for each run of `size` values, with the results in order.
 pub(super) fn map_chunks<R: Send>(
     values: &mut [f64],
@@ -177,7 +173,7 @@ pub(super) fn summarize(features: &Features, rows: &[usize], cx: &Context) -> Ve
         let [mut values, mut means, mut lows, mut highs] =
             [0.0, 0.0, f64::MAX, f64::MIN].map(|start| vec![start; columns]);
         for &row in pieces[piece] {
-            crate::compute::linalg::copy_row(features.row(row), &mut values);
+            copy_row(features.row(row), &mut values);
             for (((&value, mean), low), high) in
                 values.iter().zip(&mut means).zip(&mut lows).zip(&mut highs)
             {

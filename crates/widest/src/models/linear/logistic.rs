@@ -39,6 +39,8 @@ static PARAMETERS: &[Parameter] = &[
 /// Logistic regression: min ½‖w‖² + C Σ log(1 + e^(−y·f(x))), multinomial for many classes. The
 /// intercept is not penalised unless it is given a scaling.
 ///
+/// Use it for a quick baseline, for probabilities, or for weights that can be read.
+///
 /// ```
 /// use widest::models::linear::Logistic;
 /// use widest::{Context, Examples, Features, Learner, Predictor};
@@ -95,13 +97,7 @@ impl Penalised for Logistic {
 impl Learner for Logistic {
     type Model = LinearModel;
 
-    fn settings(&self) -> &Settings {
-        &self.0
-    }
-
-    fn settings_mut(&mut self) -> &mut Settings {
-        &mut self.0
-    }
+    settings_in!(0);
 
     fn fit(&self, data: &Examples, cx: &Context) -> Result<LinearModel> {
         path::fit(self, data, cx)

@@ -1,25 +1,30 @@
 //! Models whose scores are linear in the features.
 
 mod curvature;
-pub(super) mod dense;
-pub(super) mod design;
+mod dense;
+mod design;
 mod dual;
-pub(super) mod labels;
-pub(super) mod layer;
 mod logistic;
-pub(super) mod loss;
 mod model;
-pub(super) mod path;
+mod path;
 mod perceptron;
-pub(super) mod plan;
-pub(super) mod plateau;
+mod plan;
 mod primal;
 mod rows;
 mod sparse;
 mod svm;
-pub(super) mod sweep;
+mod sweep;
 
 pub use logistic::Logistic;
 pub use model::LinearModel;
 pub use perceptron::{Perceptron, Start};
 pub use svm::{LinearSvm, MarginLoss, Penalty};
+
+// For a family that fits a linear model to columns of its own making.
+pub(super) use self::{
+    dense::{BLOCK, Fill},
+    design::{Design, SINGLE_FROM},
+    path::{Form, Linear, Penalised, fit},
+    plan::{Intercept, LossKind, MAX_ITER, Plan, TOL},
+    sweep::sweep,
+};

@@ -1,10 +1,10 @@
 //! A fitted linear model: scores = x · weights + intercepts.
 
-use super::labels::Labels;
-use super::layer::{Layer, predict};
 use crate::compute::linalg::transpose;
 use crate::error::ensure;
 use crate::learn::{Description, Record, Stored};
+use crate::models::shared::labels::WeightedLabels;
+use crate::models::shared::layer::{Layer, predict};
 use crate::{Context, Features, Prediction, Predictor, Result, Warning};
 
 /// A fitted logistic regression, linear SVM or perceptron.
@@ -45,7 +45,7 @@ pub(super) fn check_size(columns: usize, classes: usize, cx: &Context) -> Result
 impl LinearModel {
     /// `weights` is features × outputs.
     pub(super) fn new(
-        labels: &Labels,
+        labels: &WeightedLabels,
         weights: Vec<f64>,
         intercepts: Vec<f64>,
         has_probabilities: bool,

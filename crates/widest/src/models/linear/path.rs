@@ -5,9 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::design::Design;
 use super::dual::Dual;
-use super::labels::Labels;
-use super::loss::Loss;
-use super::model::{LinearModel, Training};
+use super::model::{LinearModel, Training, check_size};
 use super::plan::{Intercept, LossKind, Plan, Solution};
 use super::primal::Primal;
 use super::rows::Rows;
@@ -16,6 +14,8 @@ use crate::compute::lock;
 use crate::compute::quasi_newton::Stop;
 use crate::error::ensure;
 use crate::learn::Settings;
+use crate::models::shared::labels::WeightedLabels;
+use crate::models::shared::loss::Loss;
 use crate::{Context, Examples, Learner, Result, Warning, WarningKind};
 
 /// A learner whose candidates that differ in strength alone lie on one path.
@@ -52,7 +52,7 @@ impl Linear for LinearModel {
         cx: &'a Context,
     ) -> Result<(Form<'a>, ())> {
         let (features, columns) = (data.features(), data.features().columns());
-        super::model::check_size(columns, data.classes()?.1, cx)?;
+        check_size(columns, data.classes()?.1, cx)?;
         let may_centre = plan.intercept == Intercept::Free;
         // Coordinate descent crawls where many rows share few columns.
         let wide = columns > 160 && (plan.loss == LossKind::Hinge || 4 * columns > rows.len());
@@ -77,7 +77,7 @@ pub(crate) fn fit<L: Penalised>(learner: &L, data: &Examples, cx: &Context) -> R
 
 /// What all the fits of a path read.
 pub(super) struct Prepared<'a> {
-    labels: Labels,
+    labels: WeightedLabels,
     form: Form<'a>,
 }
 
@@ -93,7 +93,7 @@ impl<'a> Prepared<'a> {
         plan: &Plan,
         cx: &'a Context,
     ) -> Result<(Self, <L::Model as Linear>::Basis)> {
-        let labels = Labels::new(data, learner.settings())?;
+        let labels = WeightedLabels::new(data, learner.settings())?;
         let (form, basis) = L::Model::columns(data, &labels.rows, learner.settings(), plan, cx)?;
         Ok((Self { labels, form }, basis))
     }
@@ -183,13 +183,13 @@ impl<'a> Path<'a> {
 
 fn solve(
     solver: &mut Solver,
-    labels: &Labels,
+    labels: &WeightedLabels,
     problem: usize,
     plan: &Plan,
     cx: &Context,
 ) -> Result<Solution> {
     let signed = &labels.signed_weights(problem);
-    let Labels { codes, weights, .. } = labels;
+    let WeightedLabels { codes, weights, .. } = labels;
     match (solver, plan.loss, labels.outputs()) {
         (Solver::Dual(dual), ..) => dual.solve(signed, plan, cx),
         (Solver::Primal(primal), LossKind::Hinge, _) => primal.solve_hinge(signed, plan, cx),

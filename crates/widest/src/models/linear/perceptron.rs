@@ -1,15 +1,16 @@
 //! Rosenblatt's perceptron, plain or averaged (Freund and Schapire, 1999).
 
 use super::LinearModel;
-use super::labels::Labels;
 use super::model::{Training, check_size};
 use super::plan::FIT_INTERCEPT;
-use super::plateau::{Plateau, SHUFFLE, n_iter_no_change};
-use crate::compute::linalg::{add_row, row_dot, transpose};
+use crate::compute::linalg::transpose;
 use crate::compute::random::{RngExt, SliceRandom, generator};
 use crate::compute::simd::{Simd, dispatch};
 use crate::error::ensure;
 use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Settings, Value};
+use crate::models::shared::labels::WeightedLabels;
+use crate::models::shared::plateau::{Plateau, SHUFFLE, n_iter_no_change};
+use crate::models::shared::rows::{add_row, row_dot};
 use crate::{Context, Examples, Features, Learner, Result, Warning, WarningKind};
 
 static PARAMETERS: &[Parameter] = &[
@@ -30,7 +31,7 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "init",
         help: "the starting weights: zero, or seeded draws between -0.5 and 0.5",
-        ranges: &[Range::Words(&["zero", "random"])],
+        ranges: &[Range::Words(Start::NAMES)],
         default: Value::word("zero"),
         grid: &[],
     },
@@ -56,6 +57,8 @@ static PARAMETERS: &[Parameter] = &[
 
 /// The perceptron: row by row, w ← w + η(y − z)x and b ← b + η(y − z), where z is the sign of the
 /// score and a score of 0 is a mistake. Many classes are each set against the rest.
+///
+/// Use it for the cheapest linear fit, or to watch the mistakes fall pass by pass.
 #[derive(Clone, Debug)]
 pub struct Perceptron(Settings);
 
@@ -98,13 +101,7 @@ impl Perceptron {
 impl Learner for Perceptron {
     type Model = LinearModel;
 
-    fn settings(&self) -> &Settings {
-        &self.0
-    }
-
-    fn settings_mut(&mut self) -> &mut Settings {
-        &mut self.0
-    }
+    settings_in!(0);
 
     fn has_probabilities(&self) -> bool {
         false
@@ -112,7 +109,7 @@ impl Learner for Perceptron {
 
     fn fit(&self, data: &Examples, cx: &Context) -> Result<LinearModel> {
         self.0.check()?;
-        let (labels, features) = (Labels::new(data, &self.0)?, data.features());
+        let (labels, features) = (WeightedLabels::new(data, &self.0)?, data.features());
         check_size(features.columns(), labels.class_weights.len(), cx)?;
         let runs = cx.run_jobs(labels.outputs(), usize::MAX, |output| {
             let run =
@@ -178,7 +175,7 @@ fn train<S: Simd>(
     simd: S,
     settings: &Settings,
     features: &Features,
-    labels: &Labels,
+    labels: &WeightedLabels,
     output: usize,
     cx: &Context,
 ) -> Result<Run> {

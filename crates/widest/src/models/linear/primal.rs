@@ -2,9 +2,9 @@
 
 use super::curvature::{Curvature, Ridge};
 use super::design::Design;
-use super::loss::Loss;
 use super::plan::{Intercept, Plan, Solution};
-use crate::compute::quasi_newton::{Objective, Options, Search, State, Stop, minimize};
+use crate::compute::quasi_newton::{Objective, Options, Search, State, Stop, dot, minimize};
+use crate::models::shared::loss::Loss;
 use crate::{Context, Result};
 
 const DAMPING: f64 = 0.01;
@@ -209,7 +209,7 @@ impl Objective for Problem<'_> {
         let (weights, intercepts) = gradient.split_at_mut(split);
         let mut penalise = |gradient: &mut [f64], point: &[f64], strength: f64| {
             gradient.iter_mut().zip(point).for_each(|(gradient, x)| *gradient += strength * x);
-            value += 0.5 * strength * crate::compute::quasi_newton::dot(point, point, cx);
+            value += 0.5 * strength * dot(point, point, cx);
         };
         penalise(weights, &point[..split], self.ridge.weights);
         match self.ridge.intercept {

@@ -1,11 +1,11 @@
 //! The training rows, laid out for the dual solver, which takes them one at a time in any order.
 
 use super::design::summarize;
-use crate::compute::linalg::{add_row, copy_row, row_dot};
 use crate::compute::prefetch::prefetch;
 use crate::compute::simd::{Simd, dispatch};
 use crate::compute::vector::dot;
 use crate::data::Row;
+use crate::models::shared::rows::{add_row, copy_row, row_dot};
 use crate::{Context, Features, Result};
 
 const LANES: usize = 4;

@@ -1,8 +1,9 @@
 //! Sparse training rows, kept by rows and by columns so that threads never add to the same place.
 
-use super::design::{Differentiate, Layout, add_up, map_chunks, piece_length};
-use crate::compute::linalg::sparse_times_matrix;
+use super::design::{Differentiate, Layout, add_up, map_chunks};
+use crate::compute::piece_length;
 use crate::compute::simd::dispatch;
+use crate::models::shared::rows::sparse_times_matrix;
 use crate::{Context, Features, Result};
 
 /// Lines of [X 1]: its rows, or its columns.

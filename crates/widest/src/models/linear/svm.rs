@@ -18,14 +18,14 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "loss",
         help: "what a row inside the margin costs",
-        ranges: &[Range::Words(&["squared_hinge", "hinge"])],
+        ranges: &[Range::Words(MarginLoss::NAMES)],
         default: Value::word("squared_hinge"),
         grid: &[],
     },
     Parameter {
         name: "penalty",
         help: "the norm of the weights that is penalised; l1 sets many of them to zero",
-        ranges: &[Range::Words(&["l2", "l1"])],
+        ranges: &[Range::Words(Penalty::NAMES)],
         default: Value::word("l2"),
         grid: &[],
     },
@@ -45,6 +45,8 @@ static PARAMETERS: &[Parameter] = &[
 
 /// A linear SVM: min ½‖w‖² + C Σ max(0, 1 − y·f(x))², in time linear in the non-zeros. Many classes
 /// are each set against the rest. The intercept is not penalised unless it is given a scaling.
+///
+/// Use it for sparse text, or wherever the features are so many that a flat boundary will do.
 #[derive(Clone, Debug)]
 pub struct LinearSvm(Settings);
 
@@ -117,13 +119,7 @@ impl Penalised for LinearSvm {
 impl Learner for LinearSvm {
     type Model = LinearModel;
 
-    fn settings(&self) -> &Settings {
-        &self.0
-    }
-
-    fn settings_mut(&mut self) -> &mut Settings {
-        &mut self.0
-    }
+    settings_in!(0);
 
     fn has_probabilities(&self) -> bool {
         false

@@ -4,10 +4,11 @@ use super::model::Stock;
 use super::projection::{Projection, write_centred};
 use super::twins::Twins;
 use crate::compute::cholesky::Cholesky;
-use crate::compute::linalg::{View, add_product, copy_row, transpose};
+use crate::compute::linalg::{View, add_product, transpose};
 use crate::compute::simd::dispatch;
 use crate::compute::vector::{add_scaled, dot};
 use crate::error::ensure;
+use crate::models::shared::rows::copy_row;
 use crate::{Context, Result};
 
 /// The matrices have this number squared of cells, and cost its cube.

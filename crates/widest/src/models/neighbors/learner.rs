@@ -21,7 +21,7 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "weights",
         help: "a vote counts 1, or 1/distance, or exp(-distance²/bandwidth²)",
-        ranges: &[Range::Words(&["uniform", "distance", "gaussian"])],
+        ranges: &[Range::Words(Vote::NAMES)],
         default: Value::word("uniform"),
         grid: &[],
     },
@@ -70,7 +70,7 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "algorithm",
         help: "how neighbours are found; all find the same ones",
-        ranges: &[Range::Words(&["auto", "brute", "kd_tree"])],
+        ranges: &[Range::Words(Algorithm::NAMES)],
         default: Value::word("auto"),
         grid: &[],
     },
@@ -78,6 +78,8 @@ static PARAMETERS: &[Parameter] = &[
 ];
 
 /// Nearest neighbours, by an exact search.
+///
+/// Use it when the features are few and scaled, or to explain an answer by similar rows.
 ///
 /// A row of weight 2 counts as two rows. Rows that tie for the last place share it, so the order
 /// of the training rows has no effect. A tied vote goes to the first class.
@@ -167,13 +169,7 @@ impl Knn {
 impl Learner for Knn {
     type Model = KnnModel;
 
-    fn settings(&self) -> &Settings {
-        &self.0
-    }
-
-    fn settings_mut(&mut self) -> &mut Settings {
-        &mut self.0
-    }
+    settings_in!(0);
 
     fn fit(&self, data: &Examples, cx: &Context) -> Result<KnnModel> {
         KnnModel::fit(&self.0, data, cx)

@@ -7,13 +7,14 @@ use super::Vote;
 use super::index::{Index, Queries, made_once};
 use super::metric::Geometry;
 use super::shortlist::Hit;
-use super::vote::{Ballot, Decay, Poll, Rule, merge_by_class, prediction};
+use super::vote::{Ballot, Poll, Rule, merge_by_class, prediction};
 use crate::compute::simd::{Level, Real};
 use crate::data::Row;
 use crate::data::cell::counted;
 use crate::error::ensure;
 use crate::learn::{Description, Settings, Value};
-use crate::models::linear::labels::Labels;
+use crate::models::shared::labels::WeightedLabels;
+use crate::models::shared::rows::check_width;
 use crate::{Context, Examples, Features, Matrix, Prediction, Predictor, Result};
 use crate::{Warning, WarningKind};
 
@@ -62,6 +63,8 @@ pub struct Neighbors {
 
 /// What an exporter needs beyond the description. It may change in any release.
 #[doc(hidden)]
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct KnnParts<'a> {
     /// The training rows that have weight, before the metric.
     pub rows: &'a Features<'static>,
@@ -128,9 +131,8 @@ pub(super) fn warnings(count: usize, rows: usize, total: f64) -> Vec<Warning> {
 impl KnnModel {
     pub(super) fn fit(settings: &Settings, data: &Examples, cx: &Context) -> Result<Self> {
         settings.check()?;
-        data.features().check_plain()?;
         cx.check()?;
-        let Labels { rows, class_weights, .. } = Labels::new(data, settings)?;
+        let WeightedLabels { rows, class_weights, .. } = WeightedLabels::new(data, settings)?;
         let (codes, classes) = data.classes()?;
         let codes = rows.iter().map(|&row| codes[row]).collect();
         let weights = rows.iter().map(|&row| data.weight(row)).collect();
@@ -173,7 +175,8 @@ impl KnnModel {
     }
 
     fn list(&self, of: &Features, count: usize, own: bool, cx: &Context) -> Result<Neighbors> {
-        let (most, wanted) = (self.stored_rows() - usize::from(own), count + usize::from(own));
+        let (most, wanted) =
+            (self.stored_rows() - usize::from(own), count.saturating_add(usize::from(own)));
         ensure!(
             (1..=most).contains(&count),
             Parameter,
@@ -211,12 +214,7 @@ impl KnnModel {
     /// The index, if it can be searched for these features.
     fn index(&self, features: &Features, cx: &Context) -> Result<&Index> {
         features.check_plain()?;
-        let (given, wanted) = (features.columns(), self.stock.features.columns());
-        ensure!(
-            given == wanted || features.is_sparse(),
-            Input,
-            "the data has {given} features, but the model was fitted on {wanted}"
-        );
+        check_width(features, self.stock.features.columns())?;
         made_once(&self.index, || Index::new(&self.stock, &self.geometry, self.tree, cx))
     }
 
@@ -298,11 +296,7 @@ impl Predictor for KnnModel {
     fn describe(&self) -> Description {
         let mut description = Description::default();
         description.add_fact("n_neighbors", self.rule.count);
-        let vote = match self.rule.decay {
-            Decay::Uniform => Vote::Uniform,
-            Decay::Distance => Vote::Distance,
-            Decay::Gaussian => Vote::Gaussian,
-        };
+        let vote = self.rule.vote;
         description.add_fact("vote", vote);
         if vote == Vote::Gaussian {
             let bandwidth = self.rule.bandwidth.map_or(Value::word("auto"), Value::Number);

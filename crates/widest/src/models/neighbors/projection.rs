@@ -1,8 +1,9 @@
 //! Linear maps of rows.
 
-use crate::compute::linalg::{View, add_product, copy_row};
+use crate::compute::linalg::{View, add_product};
 use crate::compute::simd::Level;
 use crate::data::Row;
+use crate::models::shared::rows::{copy_row, known_part};
 use crate::{Context, Error, Features, Result};
 
 /// Rows in one product.
@@ -88,13 +89,6 @@ impl Projection {
 
 /// Writes `row − centre`, as far as `centre` reaches.
 pub(super) fn write_centred(row: Row, centre: &[f64], out: &mut [f64]) {
-    let row = match row {
-        Row::Sparse(columns, values) => {
-            let known = columns.partition_point(|&column| (column as usize) < centre.len());
-            Row::Sparse(&columns[..known], &values[..known])
-        }
-        dense => dense,
-    };
-    copy_row(row, out);
+    copy_row(known_part(row, centre.len()), out);
     out.iter_mut().zip(centre).for_each(|(out, centre)| *out -= centre);
 }

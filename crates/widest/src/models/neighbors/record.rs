@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::KnnModel;
 use super::learned::check_columns;
 use super::metric::Geometry;
 use super::model::Stock;
 use super::projection::Projection;
-use super::vote::{Decay, Rule};
+use super::vote::Rule;
+use super::{KnnModel, Vote};
 use crate::error::ensure;
 use crate::learn::{Record, Stored};
 use crate::{Error, Features, Result, Warning};
@@ -17,7 +17,7 @@ use crate::{Error, Features, Result, Warning};
 #[derive(Serialize, Deserialize)]
 struct Header {
     n_neighbors: u32,
-    vote: Decay,
+    vote: String,
     bandwidth: Option<f64>,
     metric: String,
     shrinkage: Option<f64>,
@@ -35,7 +35,7 @@ impl Stored for KnnModel {
         }
         let header = Header {
             n_neighbors: self.rule.count as u32,
-            vote: self.rule.decay,
+            vote: self.rule.vote.name().into(),
             bandwidth: self.rule.bandwidth,
             metric: self.geometry.name().into(),
             shrinkage,
@@ -78,14 +78,12 @@ fn read(mut record: Record) -> Result<KnnModel> {
     ensure!(sound, Model, "its classes or weights are out of range");
     let votes = header.n_neighbors > 0 && header.bandwidth.is_none_or(positive);
     ensure!(votes, Model, "its number of neighbours or its bandwidth is not above 0");
+    let unknown = || Error::Model(format!("its vote, '{}', needs a newer widest", header.vote));
+    let vote = Vote::named(&header.vote).ok_or_else(unknown)?;
     Ok(KnnModel {
         geometry: read_geometry(&header, features.columns(), &mut record)?,
         stock: Stock::new(features, positions, (codes, class_weights.len()), weights)?,
-        rule: Rule {
-            count: header.n_neighbors as usize,
-            decay: header.vote,
-            bandwidth: header.bandwidth,
-        },
+        rule: Rule { count: header.n_neighbors as usize, vote, bandwidth: header.bandwidth },
         class_weights,
         tree: header.tree,
         warnings: header.warnings,

@@ -7,11 +7,12 @@ use super::distance::Norm;
 use super::projection::{Projection, write_centred};
 use super::scan::{Block, Scan};
 use super::shortlist::Shortlist;
-use crate::compute::linalg::{View, add_product, add_row, transpose};
+use crate::compute::linalg::{View, add_product, transpose};
 use crate::compute::simd::{Level, dispatch};
 use crate::compute::vector::{add_scaled, dot};
 use crate::data::Row;
 use crate::kernel::Distances;
+use crate::models::shared::rows::add_row;
 use crate::{Context, Features, Result};
 
 /// The rows that the directions come from. As many others try them out.

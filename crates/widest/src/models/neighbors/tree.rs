@@ -4,9 +4,9 @@ use super::cells::beyond;
 use super::distance::{Norm, term};
 use super::shortlist::{Hit, Shortlist};
 use crate::Features;
-use crate::compute::linalg::copy_row;
 use crate::compute::simd::{Level, dispatch};
 use crate::data::Row;
+use crate::models::shared::rows::copy_row;
 
 /// Points in a leaf. Only the last leaf has fewer.
 const LEAF: usize = 32;

@@ -1,7 +1,6 @@
 //! From a row's neighbours to the shares of the classes.
 
-use serde::{Deserialize, Serialize};
-
+use super::Vote;
 use crate::learn::Settings;
 use crate::{Matrix, Prediction};
 
@@ -54,28 +53,16 @@ impl Poll {
 pub(super) struct Rule {
     /// The weight of the rows that vote.
     pub(super) count: usize,
-    pub(super) decay: Decay,
+    pub(super) vote: Vote,
     /// Of Gaussian votes. Without one it is the distance of the farthest voter.
     pub(super) bandwidth: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Decay {
-    Uniform,
-    Distance,
-    Gaussian,
-}
-
 impl Rule {
     pub(super) fn new(settings: &Settings) -> Self {
-        let decay = match settings.word("weights") {
-            "distance" => Decay::Distance,
-            "gaussian" => Decay::Gaussian,
-            _ => Decay::Uniform,
-        };
+        let vote = Vote::named(settings.word("weights")).expect("a checked word");
         let count = settings.number("n_neighbors") as usize;
-        Self { count, decay, bandwidth: settings.optional_number("bandwidth") }
+        Self { count, vote, bandwidth: settings.optional_number("bandwidth") }
     }
 
     /// Appends the share of each class in each row's vote.
@@ -106,9 +93,9 @@ impl Rule {
         let width = self.bandwidth.unwrap_or(farthest);
         for (at, &Ballot { distance, weight, class }) in ballots[..voters].iter().enumerate() {
             // Votes are relative to the nearest, so they cannot all underflow, and none overflows.
-            let strength = match self.decay {
-                Decay::Distance if distance > nearest => nearest / distance,
-                Decay::Gaussian if distance > nearest => {
+            let strength = match self.vote {
+                Vote::Distance if distance > nearest => nearest / distance,
+                Vote::Gaussian if distance > nearest => {
                     (-((distance - nearest) / width) * ((distance + nearest) / width)).exp()
                 }
                 _ => 1.0,
@@ -123,17 +110,6 @@ impl Rule {
 
 /// The prediction from the shares of the classes, whose weights in training were `totals`.
 pub(super) fn prediction(shares: Vec<f64>, totals: &[f64]) -> Prediction {
-    let (classes, rows) = (totals.len(), shares.len() / totals.len());
-    let mut scores = Matrix::zeros(rows, if classes == 2 { 1 } else { classes });
-    for (row, shares) in shares.chunks_exact(classes).enumerate() {
-        match scores.row_mut(row) {
-            [towards_second] => *towards_second = shares[1] - shares[0],
-            scores => {
-                for ((score, &share), &total) in scores.iter_mut().zip(shares).zip(totals) {
-                    *score = if total > 0.0 { share } else { f64::NEG_INFINITY };
-                }
-            }
-        }
-    }
-    Prediction::decide(scores, Some(Matrix::new(rows, classes, shares).expect("whole rows")))
+    let shares = Matrix::new(shares.len() / totals.len(), totals.len(), shares);
+    Prediction::of_shares(shares.expect("whole rows"), |class| totals[class] > 0.0)
 }

@@ -19,11 +19,6 @@ choices! {
 }
 
 impl Activation {
-    pub(super) fn named(name: &str) -> Option<Self> {
-        let all = [Self::Relu, Self::Tanh, Self::Logistic, Self::Identity];
-        all.into_iter().find(|&each| crate::learn::Value::from(each) == name.into())
-    }
-
     pub(super) fn apply<T: Real>(self, level: Level, values: &mut [T]) {
         dispatch!(level, |simd| match self {
             Self::Relu =>

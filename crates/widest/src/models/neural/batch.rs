@@ -7,13 +7,14 @@ use rand::Rng as _;
 
 use super::shape::{Shape, Strip};
 use crate::compute::aligned::Aligned;
-use crate::compute::linalg::{View, add_product, copy_rows, sparse_times_matrix, transpose_into};
+use crate::compute::linalg::{View, add_product, transpose_into};
 use crate::compute::random::generator;
 use crate::compute::simd::{Level, Real, dispatch};
 use crate::compute::vector::add_scaled;
 use crate::data::Row;
-use crate::models::linear::labels::Labels;
-use crate::models::linear::loss::Loss;
+use crate::models::shared::labels::WeightedLabels;
+use crate::models::shared::loss::Loss;
+use crate::models::shared::rows::{copy_rows, sparse_times_matrix};
 use crate::{Context, Features};
 
 /// What a network is trained on.
@@ -21,7 +22,7 @@ use crate::{Context, Features};
 pub(super) struct Task<'a> {
     pub(super) shape: &'a Shape,
     pub(super) features: &'a Features<'a>,
-    pub(super) labels: &'a Labels,
+    pub(super) labels: &'a WeightedLabels,
     /// The share of hidden units that each row goes without.
     pub(super) dropout: f64,
 }
@@ -270,7 +271,7 @@ mod tests {
         let weights: Vec<f64> = rows.map(|row| 0.5 + (row % 4) as f64).collect();
         let data =
             Examples::classified(features.view(), codes).unwrap().with_weights(weights).unwrap();
-        let labels = Labels::new(&data, Mlp::new().settings()).unwrap();
+        let labels = WeightedLabels::new(&data, Mlp::new().settings()).unwrap();
         let widths = [&[features.columns()], hidden, &[labels.outputs()]].concat();
         let shape = Shape::new(widths, activation, cx).unwrap();
         let task = Task { shape: &shape, features, labels: &labels, dropout };

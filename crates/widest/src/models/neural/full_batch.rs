@@ -6,7 +6,7 @@ use super::shape::Strip;
 use crate::compute::quasi_newton::{Objective, Options, State, Stop, dot, minimize};
 use crate::error::ensure;
 use crate::learn::Settings;
-use crate::models::linear::layer::Layer;
+use crate::models::shared::layer::Layer;
 use crate::{Context, Result};
 
 /// Rows whose activations are held at a time.

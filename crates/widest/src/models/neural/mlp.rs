@@ -2,12 +2,12 @@
 
 use super::batch::Task;
 use super::shape::Shape;
-use super::{Activation, Network, full_batch, stochastic};
+use super::{Activation, MlpModel, full_batch, stochastic};
 use crate::error::ensure;
 use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Settings, Value};
-use crate::models::linear::labels::Labels;
-use crate::models::linear::layer::Layer;
-use crate::models::linear::plateau::{SHUFFLE, n_iter_no_change};
+use crate::models::shared::labels::WeightedLabels;
+use crate::models::shared::layer::Layer;
+use crate::models::shared::plateau::{SHUFFLE, n_iter_no_change};
 use crate::{Context, Examples, Learner, Result};
 
 static PARAMETERS: &[Parameter] = &[
@@ -21,14 +21,14 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "activation",
         help: "what a hidden unit does to its sum",
-        ranges: &[Range::Words(&["relu", "tanh", "logistic", "identity"])],
+        ranges: &[Range::Words(Activation::NAMES)],
         default: Value::word("relu"),
         grid: &[],
     },
     Parameter {
         name: "solver",
         help: "adam or sgd take small batches; lbfgs takes all rows, and suits small data",
-        ranges: &[Range::Words(&["adam", "sgd", "lbfgs"])],
+        ranges: &[Range::Words(Solver::NAMES)],
         default: Value::word("adam"),
         grid: &[],
     },
@@ -63,7 +63,7 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "learning_rate",
         help: "how sgd's step shrinks: never, with time, or whenever progress stops",
-        ranges: &[Range::Words(&["constant", "invscaling", "adaptive"])],
+        ranges: &[Range::Words(LearningRate::NAMES)],
         default: Value::word("constant"),
         grid: &[],
     },
@@ -143,6 +143,8 @@ static PARAMETERS: &[Parameter] = &[
 ];
 
 /// A multilayer network, trained by backpropagation on the log loss with weight decay.
+///
+/// Use it for curved boundaries in many rows of scaled numbers, such as pixels.
 ///
 /// ```
 /// use widest::models::neural::{Activation, Mlp, Solver};
@@ -240,22 +242,16 @@ impl Mlp {
 }
 
 impl Learner for Mlp {
-    type Model = Network;
+    type Model = MlpModel;
 
-    fn settings(&self) -> &Settings {
-        &self.0
-    }
+    settings_in!(0);
 
-    fn settings_mut(&mut self) -> &mut Settings {
-        &mut self.0
-    }
-
-    fn fit(&self, data: &Examples, cx: &Context) -> Result<Network> {
+    fn fit(&self, data: &Examples, cx: &Context) -> Result<MlpModel> {
         let settings = &self.0;
         settings.check()?;
         let (whole, dropout) = (settings.word("solver") == "lbfgs", settings.number("dropout"));
         ensure!(!whole || dropout == 0.0, Parameter, "dropout needs the solver adam or sgd");
-        let (labels, features) = (Labels::new(data, settings)?, data.features());
+        let (labels, features) = (WeightedLabels::new(data, settings)?, data.features());
         let activation = Activation::named(settings.word("activation")).unwrap_or(Activation::Relu);
         let widths =
             [vec![features.columns()], self.hidden_widths(), vec![labels.outputs()]].concat();
@@ -267,7 +263,7 @@ impl Learner for Mlp {
         })?;
         let last = layers.pop().map(|last| Layer::scoring(&labels, last.weights, last.intercepts));
         layers.extend(last);
-        Ok(Network { layers, activation, training })
+        Ok(MlpModel { layers, activation, training })
     }
 
     /// Each point costs a whole training, so the grid is short and does not grow.

@@ -11,4 +11,4 @@ mod update;
 
 pub use activation::Activation;
 pub use mlp::{LearningRate, Mlp, Solver};
-pub use model::Network;
+pub use model::MlpModel;

@@ -3,8 +3,8 @@
 use super::Activation;
 use crate::error::ensure;
 use crate::learn::{Description, Record, Stored, Value};
-use crate::models::linear::labels::Labels;
-use crate::models::linear::layer::{Layer, predict};
+use crate::models::shared::labels::WeightedLabels;
+use crate::models::shared::layer::{Layer, predict};
 use crate::{Context, Error, Features, Prediction, Predictor, Result, Warning, WarningKind};
 
 /// A fitted multilayer network.
@@ -12,7 +12,7 @@ use crate::{Context, Error, Features, Prediction, Predictor, Result, Warning, Wa
 /// Its [description](Predictor::describe) has the arrays `layer_weights_0` (inputs × outputs),
 /// `layer_intercepts_0` and so on, `loss_curve`, and after early stopping `validation_scores`.
 #[derive(Clone, Debug)]
-pub struct Network {
+pub struct MlpModel {
     pub(super) layers: Vec<Layer>,
     pub(super) activation: Activation,
     pub(super) training: Training,
@@ -35,7 +35,7 @@ pub(super) fn diverged(how: &str) -> String {
 impl Training {
     /// Warns of a fit that ran out of iterations, that ended worse than it began, or that blew up
     /// and then settled at no better than a constant answer.
-    pub(super) fn judge(&mut self, labels: &Labels, first_loss: f64, unit: &str) {
+    pub(super) fn judge(&mut self, labels: &WeightedLabels, first_loss: f64, unit: &str) {
         let totals = labels.totals();
         let total: f64 = totals.iter().sum();
         let constant: f64 = totals.iter().map(|part| -(part / total) * (part / total).ln()).sum();
@@ -57,7 +57,7 @@ impl Training {
     }
 }
 
-impl Predictor for Network {
+impl Predictor for MlpModel {
     fn predict(&self, features: &Features, cx: &Context) -> Result<Prediction> {
         predict(&self.layers, &|values| self.activation.apply(cx.simd, values), true, features, cx)
     }
@@ -100,7 +100,7 @@ impl Predictor for Network {
     }
 }
 
-impl Stored for Network {
+impl Stored for MlpModel {
     fn to_record(&self) -> Result<Record> {
         let (mut record, training) = (Record::default(), &self.training);
         record.put("activation", Value::from(self.activation));

@@ -6,7 +6,7 @@ use super::Activation;
 use crate::compute::random::{RngExt, generator};
 use crate::compute::simd::Real;
 use crate::error::ensure;
-use crate::models::linear::layer::Layer;
+use crate::models::shared::layer::Layer;
 use crate::{Context, Result};
 
 /// Layer after layer, each a matrix with a row for each input and then a row of intercepts.

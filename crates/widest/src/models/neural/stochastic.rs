@@ -9,8 +9,8 @@ use crate::compute::random::{SliceRandom, generator};
 use crate::compute::simd::dispatch;
 use crate::compute::vector::{add_scaled, dot};
 use crate::learn::{Settings, Splitter};
-use crate::models::linear::layer::{Layer, predict};
-use crate::models::linear::plateau::Plateau;
+use crate::models::shared::layer::{Layer, predict};
+use crate::models::shared::plateau::Plateau;
 use crate::{Context, Error, Features, Result};
 
 pub(super) fn train(

@@ -30,6 +30,7 @@ impl std::fmt::Debug for SvmModel {
 
 impl SvmModel {
     /// A model from its numbers, which are checked against each other.
+    #[doc(hidden)]
     pub fn from_parts(mut parts: SvmParts) -> Result<Self> {
         parts.check()?;
         Ok(Self { parts, diagnostics: None, warnings: Vec::new(), expansion: Arc::default() })

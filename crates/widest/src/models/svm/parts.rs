@@ -42,6 +42,7 @@ pub struct SvmParts {
     /// For one class, the scores at which the probability of an inlier steps up.
     pub density_marks: Vec<f64>,
     /// Scores may be off by a small part of this, which lets prediction use `f32`; 0 forbids it.
+    #[doc(hidden)]
     pub tolerance: f64,
     /// Whether a tied vote goes to the highest score, not to the first class.
     pub break_ties: bool,
@@ -49,6 +50,7 @@ pub struct SvmParts {
 
 impl SvmParts {
     /// Parts with one class and no coefficients, to be filled in.
+    #[doc(hidden)]
     pub fn new(
         formulation: Formulation,
         kernel: Kernel,

@@ -59,6 +59,7 @@ fn predict(
     if members.is_empty() {
         return Ok(Vec::new());
     }
+    expansion.check_rows(features)?;
     let rule = |Fitted { prices, fits }: &&Fitted| {
         let formulation = prices.machine.formulation;
         Rule {

@@ -86,7 +86,7 @@ fn sweep_shared(
         (!candidates.is_empty()).then_some((index, candidates))
     };
     let wanted: Vec<_> = (0..splits.len()).filter_map(job).collect();
-    for batch in wanted.chunks((MOST_COEFFICIENTS / (group.len() * data.rows())).max(5)) {
+    for batch in wanted.chunks((MOST_COEFFICIENTS / (group.len() * data.rows()).max(1)).max(5)) {
         let clock = Instant::now();
         let job = |(split, candidates): &(usize, Vec<usize>)| {
             let Split { train, test } = &splits[*split];

@@ -3,7 +3,7 @@
 use super::search::Sample;
 use crate::compute::random::{Rng, RngExt};
 use crate::learn::Settings;
-use crate::models::linear::labels::Labels;
+use crate::models::shared::labels::WeightedLabels;
 use crate::{Context, Examples, Result};
 
 pub(super) struct Bagger {
@@ -17,7 +17,7 @@ pub(super) struct Bagger {
 }
 
 impl Bagger {
-    pub(super) fn new(data: &Examples, labels: &Labels, settings: &Settings) -> Self {
+    pub(super) fn new(data: &Examples, labels: &WeightedLabels, settings: &Settings) -> Self {
         let rows = labels.rows.len();
         let draws =
             settings.flag("bootstrap").then(|| match settings.optional_number("max_samples") {

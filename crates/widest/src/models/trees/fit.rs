@@ -12,8 +12,9 @@ use super::vote::add_votes;
 use crate::compute::random::{RngExt, generator};
 use crate::error::ensure;
 use crate::learn::{Fold, Outcome, Report, Settings, Sweep, first_largest};
-use crate::models::linear::labels::Labels;
-use crate::{Context, Examples, Learner, Matrix, Result, Warning, WarningKind};
+use crate::models::shared::labels::WeightedLabels;
+use crate::models::shared::rows::check_width;
+use crate::{Context, Examples, Features, Learner, Matrix, Result, Warning, WarningKind};
 
 /// All that the trees of one fit have in common.
 struct Training<'a> {
@@ -29,7 +30,7 @@ struct Training<'a> {
 impl<'a> Training<'a> {
     fn new(settings: &Settings, data: &'a Examples<'a>, cx: &Context) -> Result<Self> {
         parameters::check(settings)?;
-        let (labels, features) = (Labels::of_raw(data, settings)?, data.features());
+        let (labels, features) = (WeightedLabels::of_raw(data, settings)?, data.features());
         let (rows, width, classes) =
             (labels.rows.len(), features.columns(), labels.class_weights.len());
         ensure!(
@@ -218,8 +219,8 @@ impl Shared {
             for &(limits, count, candidate) in alike {
                 let more = &self.grown[std::mem::replace(&mut voted, count)..count];
                 let trees = cx.map(more.len(), |at| more[at].pruned(&limits, false).tree);
-                let predict = |(features, sums): (&&crate::Features, &mut Matrix)| {
-                    super::model::check_width(features, fold.train.features().columns())?;
+                let predict = |(features, sums): (&&Features, &mut Matrix)| {
+                    check_width(features, fold.train.features().columns())?;
                     add_votes(&trees, features, |_, _| true, sums, cx)?;
                     Ok(prediction(sums.clone(), count, &self.present))
                 };

@@ -2,10 +2,12 @@
 
 use super::parameters::{FOREST, TREE, share_growth};
 use super::{Criterion, TreeModel, fit};
-use crate::learn::{Axis, Report, Settings, Sweep};
+use crate::learn::{Axis, Report, Settings, Sweep, Value};
 use crate::{Context, Examples, Learner, Result};
 
 /// A decision tree (CART), whose splits on numbers are exact.
+///
+/// Use it when people must be able to read the rules.
 ///
 /// ```
 /// use widest::models::trees::DecisionTree;
@@ -22,6 +24,9 @@ pub struct DecisionTree(Settings);
 
 /// A random forest: trees on bootstrap samples, with features drawn for each split. It sorts the
 /// numbers of a column into at most 256 bins unless told otherwise.
+///
+/// Use it on tables that mix numbers, categories and missing values. It needs no scaling and
+/// little tuning.
 #[derive(Clone, Debug)]
 pub struct RandomForest(Settings);
 
@@ -53,13 +58,7 @@ macro_rules! learner {
         impl Learner for $learner {
             type Model = TreeModel;
 
-            fn settings(&self) -> &Settings {
-                &self.0
-            }
-
-            fn settings_mut(&mut self) -> &mut Settings {
-                &mut self.0
-            }
+            settings_in!(0);
 
             fn fit(&self, data: &Examples, cx: &Context) -> Result<TreeModel> {
                 fit::fit(&self.0, data, cx)
@@ -104,7 +103,7 @@ learner! {
 impl RandomForest {
     /// Splits exactly, without bins.
     pub fn exact(mut self) -> Self {
-        self.0.put("max_bins", crate::learn::Value::None);
+        self.0.put("max_bins", Value::None);
         self
     }
 }

@@ -4,8 +4,8 @@ use super::grow::Census;
 use super::prune::pruning_path;
 use super::tree::{Node, Tree};
 use super::vote::add_votes;
-use crate::error::ensure;
 use crate::learn::Description;
+use crate::models::shared::rows::check_width;
 use crate::{Context, Features, Matrix, Prediction, Predictor, Result, Warning};
 
 /// A fitted decision tree or random forest. A row's probabilities are the classes' shares of its
@@ -35,31 +35,10 @@ pub(super) struct OutOfBag {
     pub(super) probabilities: Matrix,
 }
 
-pub(super) fn check_width(features: &Features, wanted: usize) -> Result<()> {
-    let given = features.columns();
-    ensure!(
-        given == wanted || features.is_sparse(),
-        Input,
-        "the data has {given} features, but the model was fitted on {wanted}"
-    );
-    Ok(())
-}
-
 /// The answers, from the sums of so many trees' shares.
 pub(super) fn prediction(mut sums: Matrix, trees: usize, present: &[bool]) -> Prediction {
     sums.values_mut().iter_mut().for_each(|sum| *sum /= trees as f64);
-    let mut scores = Matrix::zeros(sums.rows(), if present.len() == 2 { 1 } else { present.len() });
-    for row in 0..sums.rows() {
-        match (scores.row_mut(row), sums.row(row)) {
-            ([score], [first, second]) => *score = second - first,
-            (scores, shares) => {
-                for ((score, &share), &present) in scores.iter_mut().zip(shares).zip(present) {
-                    *score = if present { share } else { f64::NEG_INFINITY };
-                }
-            }
-        }
-    }
-    Prediction::decide(scores, Some(sums))
+    Prediction::of_shares(sums, |class| present[class])
 }
 
 impl TreeModel {

@@ -16,68 +16,59 @@ choices! {
 
 const SHARE: Range = Range::Fraction { zero: false, one: false };
 
-const fn parameter(
-    name: &'static str,
-    help: &'static str,
-    ranges: &'static [Range],
-    default: Value,
-) -> Parameter {
-    Parameter { name, help, ranges, default, grid: &[] }
-}
-
 /// A table with the parameters that a tree and a forest share, between those given.
 macro_rules! table {
     ([$($first:expr),*], max_features: $max_features:expr, [$($last:expr),*]) => {&[
         $($first,)*
-        parameter(
+        Parameter::new(
             "criterion",
             "the impurity that a split lowers; log_loss is entropy",
             &[Range::Words(&["gini", "entropy", "log_loss"])],
             Value::word("gini"),
         ),
-        parameter(
+        Parameter::new(
             "max_depth",
             "the most splits from the root to a leaf",
             &[Range::None, Range::Whole(1)],
             Value::None,
         ),
-        parameter(
+        Parameter::new(
             "min_samples_split",
             "the fewest rows that are split further, or their share of all",
             &[Range::Whole(2), SHARE],
             Value::Number(2.0),
         ),
-        parameter(
+        Parameter::new(
             "min_samples_leaf",
             "the fewest rows in a leaf, or their share of all",
             &[Range::Whole(1), SHARE],
             Value::Number(1.0),
         ),
-        parameter(
+        Parameter::new(
             "min_weight_fraction_leaf",
             "the least share of all weight in a leaf, up to a half",
             &[Range::Fraction { zero: true, one: false }],
             Value::Number(0.0),
         ),
-        parameter(
+        Parameter::new(
             "max_features",
             "the features drawn for each split: a number, a share, or none for all",
             &[Range::None, Range::Words(&["sqrt", "log2"]), Range::Whole(1), SHARE],
             $max_features,
         ),
-        parameter(
+        Parameter::new(
             "max_leaf_nodes",
             "the most leaves; the best splits are made first",
             &[Range::None, Range::Whole(2)],
             Value::None,
         ),
-        parameter(
+        Parameter::new(
             "min_impurity_decrease",
             "the least fall in impurity, times the node's share of all weight, that earns a split",
             &[Range::NotNegative],
             Value::Number(0.0),
         ),
-        parameter(
+        Parameter::new(
             "ccp_alpha",
             "the impurity that each leaf must save to survive pruning",
             &[Range::NotNegative],
@@ -90,34 +81,39 @@ macro_rules! table {
 pub(super) static TREE: &[Parameter] = table!([], max_features: Value::None, [CLASS_WEIGHT]);
 
 pub(super) static FOREST: &[Parameter] = table!(
-    [parameter("n_estimators", "the number of trees", &[Range::Whole(1)], Value::Number(100.0))],
+    [Parameter::new(
+        "n_estimators",
+        "the number of trees",
+        &[Range::Whole(1)],
+        Value::Number(100.0)
+    )],
     max_features: Value::word("sqrt"),
     [
-        parameter(
+        Parameter::new(
             "bootstrap",
             "whether each tree draws its own rows, with replacement",
             &[Range::Flag],
             Value::Flag(true)
         ),
-        parameter(
+        Parameter::new(
             "max_samples",
             "the rows that each tree draws: a number, a share, or none for as many as there are",
             &[Range::None, Range::Whole(1), SHARE],
             Value::None
         ),
-        parameter(
+        Parameter::new(
             "oob_score",
             "whether to predict each training row by the trees that did not draw it",
             &[Range::Flag],
             Value::Flag(false)
         ),
-        parameter(
+        Parameter::new(
             "max_bins",
             "the most bins that a column's numbers are sorted into; none splits exactly",
             &[Range::None, Range::Whole(2)],
             Value::Number(256.0)
         ),
-        parameter(
+        Parameter::new(
             "class_weight",
             "multiplies the weight of each class's rows; balanced gives every class the same \
              total, and balanced_subsample does so within each tree's rows",

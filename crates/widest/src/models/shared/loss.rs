@@ -50,7 +50,7 @@ impl Loss<'_> {
 
     /// The second derivative of a row's loss in one of its scores, given the first.
     #[inline]
-    pub(super) fn curvature(self, row: usize, derivative: f64) -> f64 {
+    pub(crate) fn curvature(self, row: usize, derivative: f64) -> f64 {
         let size = derivative.abs();
         match self {
             Self::Logistic { signed: weights } | Self::Softmax { weights, .. } => {

@@ -1,5 +1,6 @@
 //! Dense matrix products for skinny shapes: a block of rows against a few hundred columns at most.
 //! At those shapes an operand is used too few times to repay packing, so tiles read it in place.
+//! Each call is sequential: callers run them side by side on fixed pieces.
 
 use crate::compute::prefetch::prefetch_at;
 use crate::compute::simd::{Level, Real, Simd, dispatch};

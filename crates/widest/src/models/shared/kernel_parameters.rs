@@ -1,15 +1,43 @@
-//! The kernel that settings name, and how its sharpness γ follows from the data.
+//! The parameters that name a kernel, and how its sharpness γ follows from the data.
 
 use crate::error::ensure;
 use crate::kernel::Kernel;
-use crate::learn::{Axis, Settings};
+use crate::learn::{Axis, Parameter, Range, Settings, Value};
 use crate::{Error, Examples, Result};
+
+pub(crate) const GAMMA: Parameter = Parameter::new(
+    "gamma",
+    "the kernel's sharpness; scale is 1 / (columns · variance), auto is 1 / columns",
+    &[Range::NotNegative, Range::Words(&["scale", "auto"])],
+    Value::word("scale"),
+);
+pub(crate) const SIGMA: Parameter = Parameter::new(
+    "sigma",
+    "the RBF kernel's width; replaces gamma by 1 / (2 · sigma²)",
+    &[Range::None, Range::Positive],
+    Value::None,
+);
+pub(crate) const DEGREE: Parameter = Parameter::new(
+    "degree",
+    "the polynomial kernel's power",
+    &[Range::Whole(0)],
+    Value::Number(3.0),
+);
+
+/// Sets the parameters that describe this kernel.
+pub(crate) fn put_kernel(settings: &mut Settings, kernel: &Kernel) {
+    let (gamma, coef0, degree) = kernel.numbers();
+    for (name, value) in [("gamma", gamma), ("coef0", coef0), ("degree", degree.map(f64::from))] {
+        value.inspect(|&value| settings.put(name, value));
+    }
+    settings.put("kernel", kernel.name());
+}
 
 fn has_gamma(settings: &Settings) -> bool {
     matches!(settings.word("kernel"), "rbf" | "poly" | "sigmoid")
 }
 
-pub(super) fn follows_data(settings: &Settings) -> bool {
+pub(crate) fn follows_data(settings: &Settings) -> bool {
     has_gamma(settings)
         && settings.word("gamma") == "scale"
         && settings.optional_number("sigma").is_none()

@@ -1,12 +1,14 @@
 //! The affine map that is a whole linear model, or one layer of a network.
 
-use super::labels::Labels;
 use super::loss::probabilities;
-use crate::compute::linalg::{View, add_product, copy_row, row_dot, sparse_times_matrix};
+use super::rows::{check_width, copy_row, row_dot, sparse_times_matrix};
+use crate::compute::linalg::{View, add_product};
+use crate::compute::piece_length;
 use crate::compute::simd::{Level, dispatch};
 use crate::data::Row;
 use crate::error::ensure;
 use crate::learn::{Record, Stored};
+use crate::models::shared::labels::WeightedLabels;
 use crate::{Context, Features, Matrix, Prediction, Result};
 
 /// Rows that pass through the layers together.
@@ -22,7 +24,11 @@ pub(crate) struct Layer {
 
 impl Layer {
     /// The layer that gives `Prediction::scores`, from one fitted to the classes present.
-    pub(crate) fn scoring(labels: &Labels, weights: Vec<f64>, intercepts: Vec<f64>) -> Self {
+    pub(crate) fn scoring(
+        labels: &WeightedLabels,
+        weights: Vec<f64>,
+        intercepts: Vec<f64>,
+    ) -> Self {
         Self {
             weights: labels.spread(weights, 0.0),
             intercepts: labels.spread(intercepts, f64::NEG_INFINITY),
@@ -97,16 +103,11 @@ pub(crate) fn predict(
 ) -> Result<Prediction> {
     features.check_plain()?;
     let (first, last) = (&layers[0], &layers[layers.len() - 1]);
-    let (given, wanted, outputs) = (features.columns(), first.inputs(), last.outputs());
-    ensure!(
-        given == wanted || features.is_sparse(),
-        Input,
-        "the data has {given} features, but the model was fitted on {wanted}"
-    );
+    check_width(features, first.inputs())?;
+    let outputs = last.outputs();
     let mut scores = Matrix::zeros(features.rows(), outputs);
     let cost: usize = layers.iter().map(|layer| layer.weights.len()).sum();
-    let run =
-        BLOCK * super::design::piece_length(features.rows().div_ceil(BLOCK), BLOCK * cost, 256);
+    let run = BLOCK * piece_length(features.rows().div_ceil(BLOCK), BLOCK * cost, 256);
     cx.for_each_chunk(scores.values_mut(), run * outputs, |piece, scores| {
         let blocks = (piece * run..).step_by(BLOCK).zip(scores.chunks_mut(BLOCK * outputs));
         for (start, scores) in blocks.take_while(|_| cx.check().is_ok()) {

@@ -1,10 +1,30 @@
-//! Products with one row of features, however it is stored, for use inside a SIMD dispatch.
+//! Work on rows of features, however they are stored. What is inlined suits a SIMD dispatch.
 
-use crate::Features;
 use crate::compute::prefetch::prefetch;
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::compute::vector::{add_scaled, dot};
 use crate::data::Row;
+use crate::error::ensure;
+use crate::{Features, Result};
+
+/// Checks rows for a model that was fitted on `wanted` features. Sparse rows may have any number.
+pub(crate) fn check_width(features: &Features, wanted: usize) -> Result<()> {
+    let given = features.columns();
+    ensure!(
+        given == wanted || features.is_sparse(),
+        Input,
+        "the data has {given} features, but the model was fitted on {wanted}"
+    );
+    Ok(())
+}
+
+/// The row without the sparse features from `width` on, which training never saw.
+#[inline(always)]
+pub(crate) fn known_part(row: Row, width: usize) -> Row {
+    let Row::Sparse(columns, values) = row else { return row };
+    let known = columns.partition_point(|&column| (column as usize) < width);
+    Row::Sparse(&columns[..known], &values[..known])
+}
 
 /// row · weights.
 #[inline(always)]

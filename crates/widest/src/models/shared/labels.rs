@@ -5,7 +5,7 @@ use crate::learn::{Settings, class_weights};
 use crate::{Examples, Result};
 
 /// The rows that have weight, with their classes numbered among those that remain.
-pub(crate) struct Labels {
+pub(crate) struct WeightedLabels {
     pub(crate) rows: Vec<usize>,
     /// Each row's position in `present`.
     pub(crate) codes: Vec<u32>,
@@ -17,7 +17,7 @@ pub(crate) struct Labels {
     pub(crate) class_weights: Vec<f64>,
 }
 
-impl Labels {
+impl WeightedLabels {
     pub(crate) fn new(data: &Examples, settings: &Settings) -> Result<Self> {
         data.features().check_plain()?;
         Self::of_raw(data, settings)
