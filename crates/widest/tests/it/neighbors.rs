@@ -384,7 +384,10 @@ fn a_given_matrix_is_kept_or_refused_with_the_cause() {
 
 fn sweep(candidates: &[Knn], data: &Examples, splits: &[Split], cx: &Context) -> Vec<Trial> {
     let trials = Mutex::new(Vec::new());
-    let keep = |trial| ControlFlow::Continue(trials.lock().unwrap().push(trial));
+    let keep = |trial| {
+        trials.lock().unwrap().push(trial);
+        ControlFlow::Continue(())
+    };
     Knn::sweep(&Sweep::new(candidates, data, splits).unwrap(), cx, &keep).unwrap();
     let mut trials = trials.into_inner().unwrap();
     trials.sort_by_key(|trial| (trial.split, trial.candidate));

@@ -178,7 +178,10 @@ fn shared_trees_are_cut_to_what_each_candidate_would_grow() {
         let (candidates, trials) =
             (Vec::from_iter(models.iter().flat_map(each)), Mutex::new(vec![]));
         assert!(candidates[0].shares_work_with(&candidates[5]));
-        let keep = |trial| ControlFlow::Continue(trials.lock().unwrap().push(trial));
+        let keep = |trial| {
+            trials.lock().unwrap().push(trial);
+            ControlFlow::Continue(())
+        };
         AnyLearner::sweep(&Sweep::new(&candidates, &data, &splits).unwrap(), &cx, &keep).unwrap();
         let trials = trials.into_inner().unwrap();
         assert_eq!(trials.len(), candidates.len());
