@@ -25,7 +25,9 @@ impl Failure {
         let code = match &self.0 {
             Error::Cancelled => return INTERRUPTED,
             Error::Io { kind: ErrorKind::BrokenPipe, .. } => return 0,
-            Error::Input(_) | Error::Parameter(_) | Error::Model(_) => BAD_INPUT,
+            Error::Input(_) | Error::Parameter(_) | Error::Model(_) | Error::Numerical(_) => {
+                BAD_INPUT
+            }
             Error::Io { kind, .. } if blames_the_input(*kind) => BAD_INPUT,
             _ => OTHER,
         };

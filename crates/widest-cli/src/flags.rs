@@ -11,7 +11,7 @@ use widest::prepare::{Lift, Scale};
 use widest::workflow::{Options, Resampling, Strategy, Tables, Threshold};
 use widest_formats::{ReadOptions, Reader};
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading files (inferred unless given)")]
@@ -250,6 +250,9 @@ impl Experiment {
         cx: &Context,
         job: impl FnOnce(Tables, &Options) -> Outcome<T>,
     ) -> Outcome<T> {
+        if self.measuring.validation.as_deref() == Some(data) {
+            return Err(Failure::usage("--validation names the training file; give other rows"));
+        }
         let started = Instant::now();
         let read =
             |path: &Option<PathBuf>| path.as_ref().map(|p| self.reading.read(p, cx)).transpose();

@@ -10,6 +10,9 @@ use widest::internal::write_atomically;
 use crate::failure::{Failure, Outcome};
 use crate::interrupt;
 
+/// Endings that would make another program misread what we write.
+const FOREIGN: [&str; 7] = ["xlsx", "xls", "ods", "parquet", "pdf", "docx", "png"];
+
 /// Prints a line of results. Unlike `println!`, it does not panic on a closed pipe.
 pub(crate) fn print(line: impl Display) -> Outcome {
     to_stdout(|out| writeln!(out, "{line}"))
@@ -73,6 +76,9 @@ pub(crate) fn check_paths(outputs: &[&Path], inputs: &[&Path]) -> Outcome {
         let names_a_folder = path.to_string_lossy().ends_with(std::path::is_separator);
         let name = path.file_name().filter(|_| !names_a_folder && !path.is_dir());
         let name = name.ok_or_else(|| refuse("it is a folder; name a file in it"))?;
+        if path.extension().is_some_and(|own| FOREIGN.iter().any(|e| own.eq_ignore_ascii_case(e))) {
+            return Err(refuse("widest does not write that format; see --help for this flag's"));
+        }
         let folder =
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref());
         let folder = folder.canonicalize().map_err(|_| refuse("its folder does not exist"))?;

@@ -12,6 +12,7 @@ mod libsvm;
 mod predicting;
 #[cfg(unix)]
 mod process;
+mod slips;
 mod stored;
 #[cfg(unix)]
 mod streaming;

@@ -41,6 +41,12 @@ impl Expected {
         all || (telling && found.len() * 2 > self.names.len())
     }
 
+    /// Whether the model uses one column, and `line` is its name.
+    pub(super) fn is_only_name(&self, line: &str) -> bool {
+        let plain = !line.contains([',', ';', '\t', '|']);
+        plain && self.names.len() == 1 && self.names.contains(&name_key(line.trim_matches('"')))
+    }
+
     /// Whether most of a row's words are categories or classes.
     pub(super) fn is_data(&self, record: &Record) -> bool {
         let words = || record.texts().filter(|text| !is_missing(text) && number(text).is_none());

@@ -12,6 +12,8 @@ use crate::text::Text;
 
 /// A model's header is looked for in this many rows.
 const HEADER_REACH: usize = 50;
+/// ASCII's unit separator, which text does not hold. A file of one column may have bare commas.
+const NO_SEPARATOR: u8 = 0x1f;
 
 pub(super) struct Layout {
     pub(super) dialect: Dialect,
@@ -42,7 +44,10 @@ struct Top {
 impl Layout {
     pub(super) fn detect(text: &Text, options: &ReadOptions, expected: Option<&Expected>) -> Self {
         let head = text.head();
-        let separator = options.separator.unwrap_or_else(|| separator(head));
+        let is_lone =
+            |expected: &Expected| expected.is_only_name(head.lines().next().unwrap_or(""));
+        let lone = expected.is_some_and(is_lone).then_some(NO_SEPARATOR);
+        let separator = options.separator.or(lone).unwrap_or_else(|| separator(head));
         let dialect = Dialect::detect(head, separator, text.is_complete());
         let mut sample = Records::sample(head, dialect);
         sample.retain(|record| !is_rule(record));

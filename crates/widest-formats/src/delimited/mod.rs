@@ -14,7 +14,7 @@ use std::sync::{Mutex, PoisonError};
 
 use widest::data::{Column, Schema, Table};
 use widest::internal::{ColumnBuilder, Lines, Origin, counted, for_each};
-use widest::{Context, Result};
+use widest::{Context, Result, Warning, WarningKind};
 
 use crate::ReadOptions;
 use crate::limits::{MAX_COLUMNS, check_columns};
@@ -40,6 +40,9 @@ pub(crate) struct Delimited {
     parts: Vec<Part>,
     trail: Trail,
     repeats: usize,
+    /// The first empty line among the rows, and whether to warn of it.
+    gap: Option<usize>,
+    for_model: bool,
 }
 
 impl Delimited {
@@ -68,7 +71,19 @@ impl Delimited {
         let semicolons = layout.dialect.separator == b';';
         let origin = Origin { file, headerless, semicolons, notes, ..Origin::default() };
         let trail = Trail { footer: Vec::new(), next_line: text.line() };
-        Ok(Self { text, layout, names, spare, origin, parts: Vec::new(), trail, repeats: 0 })
+        let (parts, for_model) = (Vec::new(), schema.is_some());
+        Ok(Self {
+            text,
+            layout,
+            names,
+            spare,
+            origin,
+            parts,
+            trail,
+            repeats: 0,
+            gap: None,
+            for_model,
+        })
     }
 
     /// Reads up to `count` blocks into the parts, and returns how many there were. Only the first,
@@ -102,6 +117,7 @@ impl Delimited {
         parts.sort_unstable_by_key(|part| part.order);
         for part in &mut parts[..found] {
             let after_gap = self.trail.next_line != part.block.line;
+            let before = after_gap.then_some(self.trail.next_line);
             if !self.trail.footer.is_empty() || (after_gap && part.has_phrase) {
                 part.columns = layout.builders();
                 part.read(layout, std::mem::take(&mut self.trail));
@@ -111,6 +127,7 @@ impl Delimited {
             }
             self.trail = std::mem::take(&mut part.trail);
             self.repeats += part.repeats;
+            self.gap = self.gap.or(before.filter(|_| part.lines.rows() > 0)).or(part.gap);
         }
         outcome.map(|()| found)
     }
@@ -123,6 +140,14 @@ impl Delimited {
         }
         if let Some(first) = self.trail.footer.first() {
             origin.notes.push(format!("skipped a footer from line {}", first.line));
+        }
+        if let Some(line) = self.gap.filter(|_| self.for_model) {
+            let message = format!(
+                "{}, line {line} is empty, and empty rows get no prediction; do not match the \
+                 answers to the file's rows by position, but carry a column through with --keep",
+                self.text.name()
+            );
+            origin.warnings.push(Warning::new(WarningKind::Data, message));
         }
         let columns = columns.into_iter().map(ColumnBuilder::finish).zip(&self.spare);
         let is_used =
@@ -192,7 +217,7 @@ fn separator_name(separator: u8) -> String {
 fn layout_notes(layout: &Layout) -> Vec<String> {
     let separator = layout.dialect.separator;
     let notes = [
-        (separator != b',')
+        (separator != b',' && layout.width > 1)
             .then(|| format!("cells are separated by {}", separator_name(separator))),
         (layout.titles > 0).then(|| format!("skipped {}", counted(layout.titles, "title line"))),
         layout.units.then(|| "skipped a row of units".into()),

@@ -28,6 +28,8 @@ pub(super) struct Part {
     pub(super) columns: Vec<ColumnBuilder>,
     pub(super) lines: Lines,
     pub(super) repeats: usize,
+    /// The first empty line that has a row after it.
+    pub(super) gap: Option<usize>,
     pub(super) trail: Trail,
     /// Whether it has a lone phrase, whose meaning depends on the lines before it.
     pub(super) has_phrase: bool,
@@ -38,7 +40,7 @@ impl Part {
     /// Reads the block into the columns, which must be empty.
     pub(super) fn read(&mut self, layout: &Layout, trail: Trail) {
         (self.lines, self.repeats, self.has_phrase) = (Lines::default(), 0, false);
-        self.trail = trail;
+        (self.trail, self.gap) = (trail, None);
         self.columns.iter_mut().for_each(|column| column.set_lean(!self.exact));
         let block = std::mem::take(&mut self.block);
         self.fault = self.read_rows(&block, layout).err();
@@ -78,6 +80,9 @@ impl Part {
         } else if is_total(record) || is_row_count(record) || (set_apart && phrase) {
             self.trail.footer.push(record.clone());
         } else if !(is_rule(record) || (record.is_comment() && record.len() != layout.width)) {
+            if record.line > self.trail.next_line {
+                self.gap.get_or_insert(self.trail.next_line);
+            }
             for held in std::mem::take(&mut self.trail.footer) {
                 self.add(&held, layout)?;
             }

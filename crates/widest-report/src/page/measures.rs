@@ -172,7 +172,7 @@ pub(crate) fn ranking(comparison: &Comparison) -> Table {
     });
     let figures = [metric.title(), "95% interval", "behind the best", "p-value", "seconds"];
     let columns =
-        [words("model")].into_iter().chain(figures.map(numbers)).chain([words("parameters")]);
+        [words("model")].into_iter().chain(figures.map(numbers)).chain([words("usual parameters")]);
     let test = comparison.models.iter().find_map(|model| model.test.as_ref());
     let caption = test.map(|test| {
         format!("Each p-value is against the best model: {}, with Holm's correction.", test.name)

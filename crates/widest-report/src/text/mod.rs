@@ -72,7 +72,12 @@ pub fn comparison(comparison: &Comparison, width: usize) -> String {
         Some(error) => format!("{} failed: {error}", model.name),
         None => learner(model.name.split(':').next().unwrap_or_default(), &model.best),
     });
-    let chosen = chosen.map(|line| ("Models", line)).collect();
+    let mut chosen: Lines = chosen.map(|line| ("Models", line)).collect();
+    if models.iter().filter_map(|model| model.evaluation.as_ref()).any(|one| one.splits > 1) {
+        chosen.push(("Models", "(each with the parameters that it chose in most splits)".into()));
+    }
+    let refitted = comparison.winner.iter().map(|winner| winner.model.summary());
+    chosen.extend(refitted.map(|winner| ("Refitted", learner(&winner.model, &winner.best))));
     sheet.labelled([overview(data), columns(data), assumed(&data.assumptions), chosen].concat());
     let mut ranking = measures::ranking(comparison);
     // The parameters stand above, where there is room for them.
@@ -182,8 +187,12 @@ fn searched(search: &Tuning) -> String {
 type Lines = Vec<(&'static str, String)>;
 
 fn overview(data: &DataSummary) -> Lines {
-    let rows = counted(data.rows, "labelled row", "labelled rows");
     let features = counted(data.features, "feature", "features");
+    if data.classes.is_empty() {
+        let rows = counted(data.rows, "row", "rows");
+        return vec![("Data", format!("{rows}, prepared as {features}"))];
+    }
+    let rows = counted(data.rows, "labelled row", "labelled rows");
     let classes = data.classes.iter().zip(&data.class_counts);
     let classes = classes.map(|(class, &rows)| format!("{} ({})", label(class), count(rows)));
     vec![

@@ -74,6 +74,11 @@ pub(super) struct Spellings {
 }
 
 impl Spellings {
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
+        let mut start = 0;
+        self.ends.iter().map(move |&(_, end)| &self.text[std::mem::replace(&mut start, end)..end])
+    }
+
     pub(super) fn push(&mut self, row: usize, text: &str) {
         self.text.push_str(text);
         self.ends.push((row, self.text.len()));

@@ -56,8 +56,23 @@ pub(crate) fn decode(kind: &str, bytes: &[u8]) -> Result<Record> {
     let stated: u32 = record.take("checksum")?;
     ensure!(stated == checksum(&record), Model, "it is damaged: its checksum does not match");
     let found: String = record.take("kind")?;
-    ensure!(found == kind, Model, "it holds a model of the kind '{found}', not '{kind}'");
+    ensure!(
+        found == kind,
+        Model,
+        "it holds {}, and this needs {}",
+        in_words(&found),
+        in_words(kind)
+    );
     Ok(record)
+}
+
+fn in_words(kind: &str) -> String {
+    match kind {
+        "table" => "a classifier of tables".into(),
+        "features" => "a model of bare features".into(),
+        "clusters" => kind.into(),
+        _ => format!("a model of the kind '{kind}'"),
+    }
 }
 
 /// Whether a file's header names this `kind`. [`decode`] checks all the rest.

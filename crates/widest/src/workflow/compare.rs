@@ -130,6 +130,8 @@ pub fn compare(
 
     let mut warnings = warnings::of_job(&job, &plan.splits);
     warnings.extend(warnings_of(&entries));
+    let vain = |best| warnings::no_better_than_constant("even the best model", best, job.metric);
+    warnings.extend(entries[0].standing.evaluation.as_ref().and_then(vain));
     let mut winner = None;
     if let (Kind::Listed(recipe), true) =
         (&contenders[entries[0].standing.contender].kind, options.refit)

@@ -11,7 +11,8 @@ use super::{
     Assessment, Encoder, ModelInspection, Options, Predictions, Rule, Summary, Threshold, insights,
 };
 use crate::catalog::AnyModel;
-use crate::data::Table;
+use crate::data::date::shown;
+use crate::data::{Role, Table};
 use crate::error::ensure;
 use crate::evaluate::{Evaluation, Scoring};
 use crate::learn::Stored;
@@ -128,7 +129,9 @@ impl TableModel {
     pub fn inspect(&self) -> ModelInspection {
         let feature_names = self.encoder.feature_names();
         let rules = self.model.downcast::<TreeModel>().and_then(|tree| {
-            tree.rules(&feature_names, &self.encoder.pipeline.categories(), self.classes())
+            let categories = self.encoder.pipeline.categories();
+            let as_moment = |column: &str, days| self.as_moment(column, days);
+            tree.rules_in_units(&feature_names, &categories, self.classes(), as_moment)
         });
         ModelInspection {
             summary: self.summary.clone(),
@@ -136,6 +139,16 @@ impl TableModel {
             feature_names,
             description: self.model.describe(),
             rules,
+        }
+    }
+
+    /// A number of `days` as a date or a time, if that is what the column holds.
+    fn as_moment(&self, column: &str, days: f64) -> Option<String> {
+        match self.encoder.schema().fields().iter().find(|field| field.name == column)?.role {
+            Role::Time => Some(shown(days, true)),
+            Role::Date { .. } if days.fract() == 0.0 => Some(shown(days, false)),
+            Role::Date { .. } => Some(format!("{} {}", shown(days, false), shown(days, true))),
+            _ => None,
         }
     }
 

@@ -20,7 +20,11 @@ pub struct Recipe {
 impl Recipe {
     /// The named model, with its default grid.
     pub fn new(model: &str) -> Result<Self> {
-        let entry = catalog::find(model.trim())?;
+        let entry = catalog::find(model.trim()).map_err(|_| {
+            let classifiers = catalog::entries().iter().filter(|entry| entry.classifies());
+            let names = Vec::from_iter(classifiers.map(|entry| entry.name())).join(", ");
+            Error::Parameter(format!("unknown model '{model}'; the classifiers are {names}"))
+        })?;
         let instead = match super::ClusterRecipe::MODELS.contains(&entry.name()) {
             true => "use cluster",
             false => "use it through svm-train, Python or Rust",

@@ -6,15 +6,39 @@ use crate::data::date::shown;
 use crate::data::schema::days_in;
 use crate::data::{Column, Field, Labels, Role, Schema, Table};
 use crate::wording::{counted, four_digits, listed, quoted};
-use crate::{Context, Result};
+use crate::{Context, Error, Result, Warning, WarningKind};
 
 /// What training would make of a table, and what it would warn of.
 pub fn inspect(table: &Table, options: &Options, cx: &Context) -> Result<DataInspection> {
-    let job = Job::new(table.into(), options, false)?;
+    let job = match Job::new(table.into(), options, false) {
+        Err(Error::Input(cause))
+            if options.target.is_none() && table.sparse_features().is_none() =>
+        {
+            return without_target(table, options, &cause).map_err(|_| Error::Input(cause));
+        }
+        job => job?,
+    };
     cx.check()?;
     let mut warnings = warnings::of_job(&job, &[]);
     warnings.extend(warnings::repeated_rows(&job.data));
     Ok(DataInspection { data: of_job(&job), warnings })
+}
+
+/// The columns of a table whose guessed target will not do, so that the user can pick another.
+fn without_target(table: &Table, options: &Options, cause: &str) -> Result<DataInspection> {
+    let schema = Schema::infer_unlabelled(table, &options.roles())?;
+    let fields = schema.fields().iter().zip(table.columns());
+    let data = DataSummary {
+        rows: table.rows(),
+        target: String::new(),
+        classes: Vec::new(),
+        class_counts: Vec::new(),
+        columns: fields.map(|(field, own)| column(table, &field.role, own, 0)).collect(),
+        features: schema.width(),
+        assumptions: table.notes().to_vec(),
+    };
+    let warnings = [table.warnings(), schema.warnings(), &[Warning::new(WarningKind::Data, cause)]];
+    Ok(DataInspection { data, warnings: warnings.concat() })
 }
 
 pub(super) fn of_job(job: &Job) -> DataSummary {

@@ -7,6 +7,7 @@ use super::job::Job;
 use super::paired::{self, LEVEL, in_words, p_in_words};
 use super::plan::{FOR_TRAINING, Plan};
 use super::progress::{Stages, plan_cost, search_cost};
+use super::warnings::no_better_than_constant;
 use super::{Options, Recipe, SimplerModel, Tables, Threshold, Training};
 use crate::catalog::{self, AnyLearner};
 use crate::evaluate::{Evaluation, Metric};
@@ -15,6 +16,8 @@ use crate::tune::{Allowance, Deadline, Resampled, out_of_time};
 use crate::{Context, Error, Learner, Predictor, Result};
 
 const SIMPLER_MODEL: &str = "logistic";
+/// Models that are no harder to explain than that one.
+const READABLE: [&str; 3] = ["tree", "linear-svm", "perceptron"];
 
 /// The simpler model does as well if it is no further behind than this, and not significantly.
 const SMALL_GAP: f64 = 0.02;
@@ -103,6 +106,7 @@ pub fn train(tables: Tables, recipe: &Recipe, options: &Options, cx: &Context) -
         if simpler.is_none() {
             resampled.warnings.push(out_of_time("logistic regression was not measured beside it"));
         }
+        resampled.warnings.extend(no_better_than_constant("the model", &evaluation, job.metric));
         measured = Some(Measured { resampled, evaluation, simpler: simpler.flatten() });
     }
     let cx = stages.next("explaining", explaining);
@@ -139,11 +143,18 @@ fn simpler_model(
     let verdict = values.and_then(|(own, simpler)| {
         let gap = metric.sign() * (own - simpler);
         let chance = p_value.is_none_or(|p| p >= LEVEL);
-        let how = if gap < 0.0 && !chance { "better" } else { "as well" };
+        let how = match () {
+            () if gap < 0.0 && !chance => "better",
+            () if gap < -SMALL_GAP => "at least as well",
+            () => "as well",
+        };
+        let praise = match READABLE.contains(&trained.name()) {
+            true => "",
+            false => ", and it is simpler, faster and easier to explain",
+        };
         (gap <= 0.0 || (gap <= SMALL_GAP && chance)).then(|| {
             format!(
-                "Logistic regression does {how} here ({} {} against {}{}), and it is simpler, \
-                 faster and easier to explain.",
+                "Logistic regression does {how} here ({} {} against {}{}){praise}.",
                 metric.title(),
                 in_words(metric, simpler),
                 in_words(metric, own),

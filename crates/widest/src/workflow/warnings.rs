@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::job::Job;
 use super::rows::{Rows, sample};
 use crate::data::{Kind, Labels, Role};
-use crate::evaluate::Metric;
+use crate::evaluate::{Evaluation, Metric};
 use crate::learn::Split;
 use crate::wording::{counted, listed, quoted};
 use crate::{Warning, WarningKind};
@@ -37,6 +37,24 @@ pub(super) fn of_job(job: &Job, splits: &[Split]) -> Vec<Warning> {
     }
     warnings.extend(found.into_iter().map(|message| Warning::new(WarningKind::Data, message)));
     warnings
+}
+
+/// For a model that does no better than one answer for all rows.
+pub(super) fn no_better_than_constant(
+    subject: &str,
+    evaluation: &Evaluation,
+    metric: Metric,
+) -> Option<Warning> {
+    let (own, constant) =
+        (evaluation.estimate(metric).value?, (*evaluation.baseline.get(&metric)?)?);
+    let advice = match metric {
+        Metric::Accuracy => "; if a rare class matters, tune for the metric balanced_accuracy",
+        _ => "",
+    };
+    let title = metric.title();
+    let message =
+        format!("by {title}, {subject} does no better than one answer for all rows{advice}");
+    (metric.sign() * (own - constant) <= 0.0).then(|| Warning::new(WarningKind::Data, message))
 }
 
 fn rare_classes(job: &Job) -> Option<String> {

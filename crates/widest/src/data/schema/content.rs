@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use super::dates::{date_role, holds_dates};
 use super::text::{holds_phrases, text_role};
 use super::{Reason, Role};
-use crate::Result;
-use crate::data::column::Levels;
+use crate::data::column::{Levels, Values};
 use crate::data::formatted::formatted_number;
 use crate::data::table::name_key;
 use crate::data::{Column, Labels, Table, cell};
+use crate::wording::quoted;
+use crate::{Result, Warning, WarningKind};
 
 /// Up to this many distinct values make plausible categories in a table of any length.
 pub(super) const FEW: usize = 20;
@@ -68,6 +69,41 @@ pub(super) fn guessed_role(table: &Table, column: &Column, levels: &Levels) -> R
         return Ok(Role::Dropped(Reason::Identifier));
     }
     Ok(category_role(column))
+}
+
+/// Why a guessed role may be wrong, if the column has the look of something else.
+pub(super) fn doubt(column: &Column, role: &Role) -> Option<Warning> {
+    let name = quoted(column.name());
+    let message = match (role, &column.values) {
+        (Role::Number, _) => {
+            let is_code = |text: &&str| {
+                text.len() > 2 && text.starts_with('0') && text.bytes().all(|b| b.is_ascii_digit())
+            };
+            let code = quoted(column.spellings.texts().take(FEW).find(is_code)?);
+            format!(
+                "column {name} is read as quantities, but {code} looks like a code; settle it with \
+                 --categorical or --numeric"
+            )
+        }
+        (Role::Text { .. } | Role::Category { .. }, Values::Text(levels))
+            if levels.names.len() > FEW && levels.names.iter().all(|own| resembles_date(own)) =>
+        {
+            format!(
+                "column {name} is not read as dates, though {} looks like one; write them as \
+                 2024-03-05 14:05, or settle it with --text or --categorical",
+                quoted(&levels.names[0])
+            )
+        }
+        _ => return None,
+    };
+    Some(Warning::new(WarningKind::Data, message))
+}
+
+/// Whether short text has a year, and a number that could be a day.
+fn resembles_date(text: &str) -> bool {
+    let numbers = || text.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok());
+    let has = |range: std::ops::Range<u32>| numbers().any(|number| range.contains(&number));
+    text.len() <= 40 && has(1900..2100) && has(1..32)
 }
 
 /// The first row with text in what is plainly a column of numbers, unlike `0`, `1`, `2`, `3+`.

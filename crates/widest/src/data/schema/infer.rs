@@ -1,6 +1,8 @@
 //! Works out a table's schema from its content.
 
-use super::content::{FEW, MOST_CATEGORIES, category_role, guessed_role, identifies, number_role};
+use super::content::{
+    FEW, MOST_CATEGORIES, category_role, doubt, guessed_role, identifies, number_role,
+};
 use super::dates::{date_role, holds_dates};
 use super::roles::matched;
 use super::text::text_role;
@@ -75,6 +77,9 @@ impl Schema {
                 _ if holds_dates(column) => date_role(table, column)?,
                 _ => number_role(&table.finite_numbers(column)?),
             };
+            if !(numeric[at] || text[at] || categorical[at] || column.categorical) {
+                warnings.extend(doubt(column, &role));
+            }
             let labels = match &mut role {
                 _ if categorical[at] || column.categorical => None,
                 Role::Target if !classes.names().is_empty() => Some(&mut classes),
@@ -195,9 +200,9 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
             _ => None,
         });
         let (title, dropped) = (table.title(), dropped.take(6).collect::<String>());
-        return Err(Error::Input(format!(
-            "{title} has no column to learn from beside its target{dropped}"
-        )));
+        let has_target = fields.iter().any(|field| field.role == Role::Target);
+        let beside = if has_target { " beside its target" } else { "" };
+        return Err(Error::Input(format!("{title} has no column to learn from{beside}{dropped}")));
     }
     Ok(profiles)
 }

@@ -89,10 +89,6 @@ pub enum Reason {
     Constant,
     /// It names or numbers the rows.
     Identifier,
-    /// It holds free text, which earlier versions left out of their models.
-    FreeText,
-    /// It holds dates or times, which earlier versions left out of their models.
-    Date,
 }
 
 impl std::fmt::Display for Reason {
@@ -102,8 +98,6 @@ impl std::fmt::Display for Reason {
             Self::Empty => "empty",
             Self::Constant => "constant",
             Self::Identifier => "an identifier",
-            Self::FreeText => "free text",
-            Self::Date => "dates or times",
         })
     }
 }

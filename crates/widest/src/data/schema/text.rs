@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::{Reason, Role};
 use crate::data::Column;
 use crate::data::column::Levels;
@@ -17,6 +19,12 @@ pub const WORD_ENDS: &str = " \t\n\r!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~\u{a0}\u{2
 
 fn ends_word(c: char) -> bool {
     !c.is_ascii_alphanumeric() && WORD_ENDS.contains(c)
+}
+
+/// In lower case, with each accent joined to its letter: macOS saves them apart.
+fn lowered(text: &str) -> String {
+    let lower = text.to_lowercase();
+    if lower.is_ascii() { lower } else { lower.nfc().collect() }
 }
 
 fn words(lower: &str) -> impl Iterator<Item = &str> {
@@ -34,7 +42,7 @@ pub(super) fn text_role(column: &Column) -> Role {
     // For each word, the rows that have it, and the last level that was counted.
     let mut found = HashMap::<String, (usize, usize)>::new();
     for (level, (text, rows)) in levels.names.iter().zip(levels.counts()).enumerate() {
-        for word in words(&text.to_lowercase()) {
+        for word in words(&lowered(text)) {
             match found.get_mut(word) {
                 Some(seen) if seen.1 == level => {}
                 Some(seen) => *seen = (seen.0 + rows, level),
@@ -61,7 +69,7 @@ impl Counts {
     pub(super) fn new(column: &Column, known: &[String]) -> Self {
         let codes: HashMap<&str, u32> = known.iter().map(String::as_str).zip(0..).collect();
         let count = |text: &String| {
-            let lower = text.to_lowercase();
+            let lower = lowered(text);
             let mut found = Vec::from_iter(words(&lower).filter_map(|w| codes.get(w).copied()));
             found.sort_unstable();
             found.chunk_by(u32::eq).map(|run| (run[0], run.len() as u32)).collect()

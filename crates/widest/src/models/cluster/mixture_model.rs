@@ -75,7 +75,7 @@ impl Predictor for MixtureModel {
             (means.rows(), means.columns(), Description::default());
         description.add_fact("clusters", count);
         description.add_fact("covariance_type", *kind);
-        description.add_fact("log_likelihood", self.log_likelihood());
+        description.add_fact("mean_log_likelihood", self.log_likelihood());
         description.add_fact("free_parameters", self.gaussians.freedom());
         description.add_fact("bic", self.bic());
         description.add_fact("iterations", self.curve.len() - 1);

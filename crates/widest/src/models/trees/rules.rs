@@ -98,17 +98,30 @@ impl TreeModel {
         categories: &[(usize, &[String])],
         classes: &[String],
     ) -> Option<Rules> {
+        self.rules_in_units(features, categories, classes, |_, _| None)
+    }
+
+    /// The same, where `in_units` may spell a threshold on the feature of a name.
+    pub(crate) fn rules_in_units(
+        &self,
+        features: &[String],
+        categories: &[(usize, &[String])],
+        classes: &[String],
+        in_units: impl Fn(&str, f64) -> Option<String>,
+    ) -> Option<Rules> {
         let tree = self.trees.first().filter(|_| !self.censuses.is_empty())?;
         let conditions = |at: usize| {
             // The side of a missing value is told only where training had one.
             let blank = |left: bool| [left, !left].map(|side| side && tree.saw_missing(at));
             match tree.node(at) {
                 Node::Leaf { .. } => None,
-                Node::Number { feature, threshold, missing_left, .. } => Some(of_number(
-                    &name(features, feature, "feature"),
-                    threshold,
-                    blank(missing_left),
-                )),
+                Node::Number { feature, threshold, missing_left, .. } => {
+                    let column = name(features, feature, "feature");
+                    let spelled =
+                        || in_units(&column, threshold).unwrap_or_else(|| number(threshold));
+                    let threshold = (threshold != f64::INFINITY).then(spelled);
+                    Some(of_number(&column, threshold, blank(missing_left)))
+                }
                 Node::Category { feature, codes, missing_left, .. } => {
                     let levels = categories.iter().find(|own| own.0 == feature).map(|own| own.1);
                     let level =
@@ -134,12 +147,12 @@ impl TreeModel {
     }
 }
 
-fn of_number(column: &str, threshold: f64, missing: [bool; 2]) -> [String; 2] {
-    if threshold == f64::INFINITY {
+/// Without a threshold, the split asks only whether there is a value.
+fn of_number(column: &str, threshold: Option<String>, missing: [bool; 2]) -> [String; 2] {
+    let Some(threshold) = threshold else {
         return [format!("{column} is not missing"), format!("{column} is missing")];
-    }
-    let ([left, right], threshold) =
-        (missing.map(|own| if own { " or missing" } else { "" }), number(threshold));
+    };
+    let [left, right] = missing.map(|own| if own { " or missing" } else { "" });
     [format!("{column} <= {threshold}{left}"), format!("{column} > {threshold}{right}")]
 }
 
