@@ -98,17 +98,26 @@ def _described(name: str, item: Any) -> Iterator[str]:
     yield name
     if (inspect.isclass(item) or inspect.isroutine(item)) and not inspect.getdoc(item):
         sys.exit(f"error: {name} has no docstring")
-    if inspect.isclass(item) or inspect.isfunction(item):
-        parameters = [p for p in inspect.signature(item).parameters.values() if p.name != "self"]
-        for place, parameter in enumerate(parameters):
-            by_place = f"{place}: " if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD else ""
-            yield f"{name}({by_place}{parameter.replace(annotation=parameter.empty)})"
+    # The workflow's results come from its functions, and users never construct them.
+    is_result = inspect.isclass(item) and item.__module__.startswith("widest._workflow")
+    if inspect.isfunction(item) or (inspect.isclass(item) and not is_result):
+        yield from (f"{name}({parameter})" for parameter in _parameters(item))
     if inspect.isclass(item):
         ours = [base for base in item.__mro__ if base.__module__.startswith("widest")]
         members = {key for base in ours for key in [*vars(base), *inspect.get_annotations(base)]}
         for member in members:
             if not member.startswith("_") and not re.fullmatch(r"set_\w+_request", member):
                 yield from _described(f"{name}.{member}", getattr(item, member, None))
+
+
+def _parameters(function: Any) -> Iterator[str]:
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for place, parameter in enumerate(parameters):
+        if typed := re.fullmatch(r"Unpack\[(\w+)\]", str(parameter.annotation)):
+            yield from (f"{key}=..." for key in function.__globals__[typed[1]].__optional_keys__)
+        else:
+            by_place = f"{place}: " if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD else ""
+            yield f"{by_place}{parameter.replace(annotation=parameter.empty)}"
 
 
 if __name__ == "__main__":

@@ -43,6 +43,8 @@ def _members(kind: str, page: str) -> Iterator[str]:
         yield _plain(declaration).partition(" {")[0]
     field = r'class="structfield section-header">.*?<code>(.*?)</code>'
     yield from map(_plain, re.findall(field, page, re.DOTALL))
+    for variant, inner in re.findall(r'id="variant\.(\w+)\.field\..*?<code>(.*?)</code>', page):
+        yield f"{variant} {{ {_plain(inner)} }}"
     for section in page.split('<h2 id="')[1:]:
         title = section.partition('"')[0]
         headers = re.findall(r'<h([34]) class="code-header">(.*?)</h\1>', section, re.DOTALL)
@@ -55,7 +57,8 @@ def _members(kind: str, page: str) -> Iterator[str]:
             elif title == "implementations" and level == "4":
                 yield line
             elif title in ("trait-implementations", "foreign-impls") and level == "3":
-                yield line
+                if "StructuralPartialEq" not in line:
+                    yield line
             elif title == "synthetic-implementations" and re.search(r" (Send|Sync) for", line):
                 yield line
 

@@ -118,7 +118,7 @@ GROUPS = [
             Workload(name, name, partial(load_files, name), COMMANDS, check_accuracy)
             for name in ACCURACIES
         ],
-        cap=25,
+        cap=40,
     ),
     Group(
         "race",

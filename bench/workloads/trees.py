@@ -24,7 +24,9 @@ ACCURACY_SLACK = 0.005
 def _accuracy(make: Callable[[], Any], data: Dataset, clock: Clock) -> float:
     warnings.simplefilter("ignore")
     # Some libraries load most of themselves on first use.
-    make().fit(data.x[:64], np.arange(64) % 3).predict(data.x[:64])
+    small = make()
+    small.fit(data.x[:64], np.arange(64) % 3)
+    small.predict(data.x[:64])
     model = make()
     with clock("fit"):
         model.fit(data.x, data.y)

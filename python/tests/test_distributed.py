@@ -71,6 +71,7 @@ def test_each_worker_gets_the_data_once(client, blobs, tmp_path, kind):
         (tmp_path / f"scored by {os.getpid()}").touch()
         return np.mean(truth == predicted)
 
+    (tmp_path / "arrivals").touch()
     X, y = blobs(300, classes=3)
     search, rows = kind(widest.SVC(), GRID, scoring=make_scorer(accuracy)), X.view(Rows)
     scatter = [rows] if kind is widest.RaceSearchCV else None
@@ -79,7 +80,8 @@ def test_each_worker_gets_the_data_once(client, blobs, tmp_path, kind):
     workers = {str(pid) for pid in client.run(os.getpid).values()}
     assert {path.name.split()[-1] for path in tmp_path.glob("scored by *")} == workers
     arrivals = (tmp_path / "arrivals").read_text().split()
-    assert sorted(pid for pid in arrivals if pid in workers) == sorted(workers)
+    # Dask has its own format for what the user scatters, so any arrival would be a second copy.
+    assert sorted(pid for pid in arrivals if pid in workers) == ([] if scatter else sorted(workers))
     assert_same(found, scores(search, X, y))
 
 

@@ -143,7 +143,7 @@ def test_a_sheet_is_read_as_it_shows(cells, tmp_path):
         [],
         ["x", "when", "note", "done"],
         [1.234, dt.datetime(2024, 1, 5, 10, 30), 'say "hi",\nthen go', True],
-        ["0,5", dt.date(2024, 2, 29), "007", False],
+        [0.5, dt.date(2024, 2, 29), "007", False],
         [],
         ["#N/A", dt.time(9, 5), None, None],
         ["Total", 7],
@@ -152,6 +152,11 @@ def test_a_sheet_is_read_as_it_shows(cells, tmp_path):
     assert found["when"] == ["2024-01-05 10:30:00", "2024-02-29", "09:05:00"]
     assert found["note"] == ['say "hi", then go', "007", ""]
     assert found["done"] == ["TRUE", "FALSE", ""]
+
+
+def test_text_with_a_comma_among_a_sheets_true_numbers_is_refused_by_row(cells, tmp_path):
+    with pytest.raises(AssertionError, match="row 3, column 'x': '0,5' is not a number"):
+        cells(workbook(tmp_path / "t.xlsx", data=[["x", "z"], [1.234, 1], ["0,5", 2]]), ["x"])
 
 
 def test_a_true_number_in_a_sheet_never_has_thousands(tmp_path):

@@ -76,12 +76,13 @@ fn the_model_file_depends_on_the_seed_and_not_on_threads() {
 #[test]
 fn each_way_of_measuring_is_reached() {
     let folder = Folder::new();
+    folder.write("other.csv", folder.read("penguins.csv"));
     for (flags, method, rows) in [
         ("--evaluate holdout --test-size 0.25", "holdout", 86),
         ("--evaluate cv --folds 3 --repeats 2 --no-stratify", "cv", 688),
         ("--evaluate loo --group year", "loo", 344),
         ("--evaluate 5x2", "cv", 1720),
-        ("--test penguins.csv --validation penguins.csv", "test", 344),
+        ("--test penguins.csv --validation other.csv", "test", 344),
     ] {
         let line =
             format!("train penguins.csv --target species --model logistic --set C=1 {flags}");

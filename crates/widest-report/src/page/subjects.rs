@@ -26,14 +26,14 @@ pub(super) fn behaviour(
 /// The rounds of a search, if it was a race.
 pub(crate) fn race(search: &Tuning) -> Option<Table> {
     let rows = (1..).zip(&search.rounds).map(|(number, round)| {
-        let candidates = match round.neighbours {
+        let candidates = match round.neighbors {
             0 => count(round.candidates),
             added => format!("{} + {}", count(round.candidates - added), count(added)),
         };
         vec![count(number), candidates, count(round.rows), count(round.splits)]
     });
     let headings = ["round", "candidates", "training rows", "splits"].map(numbers);
-    let refined = search.rounds.iter().any(|round| round.neighbours > 0);
+    let refined = search.rounds.iter().any(|round| round.neighbors > 0);
     let caption =
         if refined { "Those after the + were added as neighbours of the best." } else { "" };
     let table = Table::new("The race", headings, rows).captioned(caption);

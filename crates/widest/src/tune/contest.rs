@@ -103,12 +103,7 @@ impl<'a, L: Learner> Contest<'a, L> {
             if self.rounds.len() == round {
                 let rows =
                     splits.iter().map(|split| split.train.len()).sum::<usize>() / splits.len();
-                self.rounds.push(Round {
-                    candidates: 0,
-                    neighbours: 0,
-                    rows,
-                    splits: splits.len(),
-                });
+                self.rounds.push(Round { candidates: 0, neighbors: 0, rows, splits: splits.len() });
             }
             self.rounds[round].candidates += 1;
             self.resumed += usize::from(scored.resumed);
@@ -145,7 +140,7 @@ impl<'a, L: Learner> Contest<'a, L> {
                 let (to, before) = (f64::midpoint(from, 1.0), self.rounds[round].candidates);
                 self.enter(self.search, &wanted, round, splits, &cx.part(from, to))?;
                 let added = self.rounds[round].candidates - before;
-                self.rounds[round].neighbours += if self.races { added } else { 0 };
+                self.rounds[round].neighbors += if self.races { added } else { 0 };
                 from = to;
                 continue;
             }

@@ -98,7 +98,7 @@ pub struct Round {
     /// How many were tried.
     pub candidates: usize,
     /// How many of those a race added for lying next to the best.
-    pub neighbours: usize,
+    pub neighbors: usize,
     /// The mean number of training rows in a split.
     pub rows: usize,
     /// The number of splits.

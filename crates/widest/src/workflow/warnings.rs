@@ -48,6 +48,8 @@ pub(super) fn no_better_than_constant(
     let (own, constant) =
         (evaluation.estimate(metric).value?, (*evaluation.baseline.get(&metric)?)?);
     let advice = match metric {
+        // Nothing can beat the answer that is always positive.
+        Metric::Recall => return None,
         Metric::Accuracy => "; if a rare class matters, tune for the metric balanced_accuracy",
         _ => "",
     };

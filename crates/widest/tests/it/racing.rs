@@ -148,7 +148,7 @@ fn a_race_drops_candidates_on_nested_stratified_samples() {
 fn the_refinement_follows_an_optimum_that_moves_with_the_rows() {
     let moving = |power, rows| peak(power, if rows < 7200 { 20.0 } else { 28.0 });
     let tuning = run(&racing(&runner(moving)), &numbered(9000)).unwrap();
-    assert_eq!((best(&tuning), tuning.rounds[2].neighbours), (28.0, 8));
+    assert_eq!((best(&tuning), tuning.rounds[2].neighbors), (28.0, 8));
 
     // Values that are given never grow, and are neighbours by size and not by their order.
     let given = Axis::new("C", (0..27).map(|at| 2f64.powi(at * 10 % 27)));
