@@ -1,15 +1,19 @@
 """Small inputs of kinds that other tools get wrong, with results worked out by hand."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.neighbors import KNeighborsClassifier
 
 import widest
+from widest.metrics import Predictions
 
 X4, Y4 = np.array([[0.0], [1], [3], [4]]), [0, 0, 1, 1]
 X6, Y6 = np.array([[0.0], [1], [4], [5], [8], [9]]), [0, 0, 1, 1, 2, 2]
@@ -197,3 +201,133 @@ def test_groups_stay_on_one_side_of_nested_splits():
     search = widest.GridSearchCV(linear(), {"C": [1, 10]}, cv=Recording(2))
     widest.cross_val_score(search, X, y, groups=groups, cv=Recording(3), params={"groups": groups})
     assert seen == [set()] * (3 + 3 * 2)
+
+
+CLASSIFIERS = [
+    widest.SVC(tol=1e-9),
+    widest.NuSVC(nu=0.3, tol=1e-9),
+    widest.ApproximateSVC(tol=1e-9, random_state=0),
+    widest.LinearSVC(tol=1e-9, random_state=0),
+    widest.LogisticRegression(tol=1e-9),
+    widest.Perceptron(),
+    widest.MLPClassifier(3, max_iter=5, random_state=0),
+    widest.KNeighborsClassifier(3),
+    widest.DecisionTreeClassifier(),
+    widest.RandomForestClassifier(3, random_state=0),
+]
+MODELS = [
+    *CLASSIFIERS,
+    *(kind(tol=1e-9) for kind in (widest.SVR, widest.NuSVR, widest.OneClassSVM)),
+    *(kind(2, random_state=0) for kind in (widest.KMeans, widest.GaussianMixture)),
+    widest.PolynomialLift(),
+    widest.SquaredNormLift(),
+]
+X8 = np.array([[2.0, 1], [0, 3], [1, 1], [4, 0], [4, 3], [6, 5], [3, 7], [7, 2]])
+Y8 = np.repeat([0, 1], 4)
+
+
+def named(model):
+    return type(model).__name__
+
+
+def finest_answer(model, X):
+    methods = "score_samples", "decision_function", "predict_proba", "transform", "predict"
+    answer = next(getattr(model, name) for name in methods if hasattr(model, name))(X)
+    return answer.toarray() if scipy.sparse.issparse(answer) else answer
+
+
+def unsorted(X):
+    starts = np.arange(0, X.size + 1, 2)
+    return scipy.sparse.csr_matrix((X[:, ::-1].ravel(), [1, 0] * len(X), starts))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", MODELS, ids=named)
+def test_every_model_reads_every_layout_and_leaves_it_untouched(model):
+    expected = finest_answer(clone(model).fit(X8, Y8), X8)
+    for name, layout in (LAYOUTS | {"unsorted": unsorted}).items():
+        X = layout(X8.copy())
+        before = pickle.dumps(X)
+        if isinstance(model, widest.GaussianMixture) and scipy.sparse.issparse(X):
+            with pytest.raises(TypeError, match="toarray"):
+                clone(model).fit(X, Y8)
+            continue
+        found = finest_answer(clone(model).fit(X, Y8), X)
+        assert_allclose(found, expected, atol=1e-5, err_msg=name)
+        assert name == "pandas" or pickle.dumps(X) == before, name
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", MODELS, ids=named)
+def test_every_model_owns_its_numbers_and_keeps_their_digits(model):
+    X, queries = X8 + 1e-9, X8 + 0.1
+    model = clone(model).fit(X, Y8)
+    expected = finest_answer(model, queries)
+    X[:] = 0
+    assert_array_equal(finest_answer(model, queries), expected)
+    assert_array_equal(finest_answer(pickle.loads(pickle.dumps(model)), queries), expected)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=named)
+def test_every_classifier_sorts_its_classes_and_refuses_fractions(model):
+    assert clone(model).fit(X8, np.array(["z", "a"])[Y8]).classes_.tolist() == ["a", "z"]
+    with pytest.raises(ValueError, match="continuous"):
+        clone(model).fit(X8, 0.2 + Y8 / 2)
+
+
+@pytest.mark.parametrize("kind", [widest.KMeans, widest.GaussianMixture])
+def test_a_clusterings_score_checks_its_weights(kind):
+    model = kind(2, random_state=0).fit(X8)
+    repeated = model.score(X8[[0, *range(8)]])
+    assert_allclose(model.score(X8, sample_weight=[2] + [1] * 7), repeated)
+    for weights in np.ones((8, 1)), [1], [-1] + [1] * 7, [np.nan] * 8:
+        with pytest.raises(ValueError, match="sample_weight"):
+            model.score(X8, sample_weight=weights)
+
+
+def test_the_logistic_intercept_is_not_penalised():
+    model = widest.LogisticRegression(C=1e-9).fit(X4, [0, 1, 1, 1])
+    assert_allclose(model.intercept_, [np.log(3)], rtol=1e-4)
+
+
+def test_one_class_in_the_test_rows():
+    said = Predictions(["yes"] * 3, ["yes"] * 3, y_score=[1, 2, 3], labels=["no", "yes"])
+    assert said.confusion_matrix().tolist() == [[0, 0], [0, 3]]
+    assert said.metric("roc_auc") is None and said.metric("mcc") is None
+
+
+def trained_on(text, folder, **settings):
+    (folder / "train.svm").write_text(text)
+    settings = {"kernel": "rbf", "probability": False} | settings
+    options = {"set": settings, "scale": "none", "evaluate": "none", "quiet": True}
+    return widest.train(folder / "train.svm", **options)
+
+
+def scores_for(model, text, folder):
+    (folder / "test.svm").write_text(text)
+    return model.decision_function(folder / "test.svm", quiet=True)
+
+
+def test_an_unseen_sparse_feature_counts_in_the_distance(tmp_path):
+    model = trained_on("1 1:1\n-1\n", tmp_path, gamma=1, C=10)
+    assert_allclose(scores_for(model, "1 1:1\n1 1:1 2:1\n", tmp_path), [1, 0.367879], atol=1e-6)
+
+
+def test_an_index_means_the_same_in_a_file_without_index_0(tmp_path):
+    model = trained_on("1 0:2 1:1\n-1 1:3\n", tmp_path, gamma=0.1, C=10)
+    alone = scores_for(model, "1 1:1\n", tmp_path)
+    assert_allclose(alone, scores_for(model, "1 1:1\n1 0:1\n", tmp_path)[:1])
+
+
+def test_a_decimal_comma_in_a_sparse_file_names_its_line(tmp_path):
+    with pytest.raises(ValueError, match="line 2"):
+        trained_on("-1 1:1\n1 1:0,25\n", tmp_path, gamma=1, C=1)
+
+
+def test_saving_loses_no_digits(tmp_path):
+    text = "1 1:1000.00001\n-1 1:1000.00004\n"
+    model = trained_on(text, tmp_path, gamma=1e8, C=100)
+    model.save(tmp_path / "model")
+    for one in model, widest.load(tmp_path / "model"):
+        assert_allclose(scores_for(one, text, tmp_path), [1, -1], atol=1e-5)

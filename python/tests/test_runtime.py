@@ -10,12 +10,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, StackingClassifier
 from sklearn.multiclass import OneVsRestClassifier
@@ -112,12 +111,6 @@ def test_copies_predict_the_same_bits(blobs, tmp_path):
         assert_array_equal(twin.predict_proba(X), model.predict_proba(X))
         assert_array_equal(twin.dual_coef_, model.dual_coef_)
         assert twin.describe().keys() == model.describe().keys()
-
-
-def test_a_pickle_from_before_a_parameter_existed_takes_its_default():
-    model = widest.SVC(C=3)
-    del model.solver
-    assert pickle.loads(pickle.dumps(model)).get_params() == widest.SVC(C=3).get_params()
 
 
 def test_a_subclass_may_fix_parameters(blobs):

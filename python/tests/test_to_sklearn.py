@@ -9,6 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.tree import export_graphviz, export_text
 
 import widest
 
@@ -102,3 +103,21 @@ def test_other_table_models_are_refused_by_name(penguins):
     model = widest.train(penguins, "sex", model="mlp", set=settings, evaluate="none")
     with pytest.raises(TypeError, match="not mlp"):
         model.to_sklearn()
+
+
+@pytest.mark.parametrize("blanks", [False, True])
+def test_a_tree_can_be_drawn_by_scikit_learn(blanks, blobs):
+    X, y = blobs(classes=3)
+    X[::7, 0] = np.nan if blanks else 0
+    ours = widest.DecisionTreeClassifier(max_depth=4).fit(X, y)
+    twin = ours.to_sklearn()
+    np.testing.assert_allclose(twin.predict_proba(X), ours.predict_proba(X))
+    np.testing.assert_allclose(twin.feature_importances_, ours.feature_importances_)
+    assert export_text(twin).count("class:") == len(set(twin.apply(X))) == ours.get_n_leaves()
+    assert export_graphviz(twin, filled=True).count("->") == ours.tree_.node_count - 1
+
+
+def test_a_tree_of_categories_is_refused():
+    tree = widest.DecisionTreeClassifier(categorical_features=[0]).fit([["a"], ["b"]], [0, 1])
+    with pytest.raises(ValueError, match="rules"):
+        tree.to_sklearn()

@@ -26,7 +26,23 @@ if TYPE_CHECKING:
     from ._native import Answers, Control, Rows
 
 
-class Estimator(BaseEstimator):
+class Durable(BaseEstimator):
+    """An estimator whose pickles later releases can read."""
+
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An older pickle lacks the parameters that were added since.
+        defaults = self._defaults().items()
+        super().__setstate__(
+            {k: v for k, v in defaults if v is not inspect.Parameter.empty} | state
+        )
+
+
+class Estimator(Durable):
     """An estimator whose work is done by one of the catalog's models."""
 
     _model_name: ClassVar[str]
@@ -55,11 +71,6 @@ class Estimator(BaseEstimator):
         """All that the fitted model tells about itself: figures and arrays, by name."""
         model = self._fitted()
         return model.facts | {name: array.copy() for name, array in model.arrays.items()}
-
-    @classmethod
-    @cache
-    def _defaults(cls) -> dict[str, Any]:
-        return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
 
     @classmethod
     @cache
@@ -129,13 +140,6 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # An older pickle lacks the parameters that were added since.
-        defaults = self._defaults().items()
-        super().__setstate__(
-            {k: v for k, v in defaults if v is not inspect.Parameter.empty} | state
-        )
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = NDArray[Any]
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def packed(values: Any, dtype: Any = None) -> Array:
@@ -35,12 +35,12 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Rows:
             state["n_features_in_"] = X.shape[1]
         if X.shape[1] == state["n_features_in_"]:
             return X, False
-    X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=_FLOATS, order="C")
+    X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=FLOATS, order="C")
     return sparse_rows(X) if scipy.sparse.issparse(X) else (packed(X), False)
 
 
 def is_plain(X: Any) -> bool:
-    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype not in _FLOATS:
+    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype not in FLOATS:
         return False
     flags = X.flags
     return flags.c_contiguous and flags.aligned and X.size > 0

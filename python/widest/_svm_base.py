@@ -12,7 +12,7 @@ from sklearn.utils import assert_all_finite, check_array
 
 from . import _native
 from ._base import Classifier, Estimator
-from ._inputs import Array, csr, imported, packed, shape_of
+from ._inputs import FLOATS, Array, csr, imported, packed, shape_of
 from ._model import fitted
 from ._to_sklearn import of_estimator
 
@@ -65,7 +65,7 @@ class KernelMachine(Estimator):
             return self._as_kernel_reads(super()._query_rows(X))
         gram = self.kernel(X, self._kernel_rows)
         gram = gram.toarray() if scipy.sparse.issparse(gram) else gram
-        gram = check_array(gram, dtype=(np.float64, np.float32), input_name="kernel(X, Y)")
+        gram = check_array(gram, dtype=FLOATS, input_name="kernel(X, Y)")
         return packed(gram), True
 
     def _as_kernel_reads(self, rows: Rows) -> Rows:

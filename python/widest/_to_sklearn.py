@@ -11,8 +11,10 @@ import numpy as np
 import scipy.sparse
 import sklearn.linear_model
 import sklearn.svm
+import sklearn.tree
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import Pipeline
+from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from . import _native
 from ._inputs import Array, imported
@@ -37,12 +39,34 @@ def of_estimator(estimator: Any) -> Any:
     model, state = estimator._fitted(), vars(estimator)
     parameters = estimator.get_params(deep=False)
     twin = of_model(estimator._model_name, model, parameters, state.get("classes_"))
-    first = twin[0] if isinstance(twin, Pipeline) else twin
-    for name in state.keys() & {"n_features_in_", "feature_names_in_", "shape_fit_"}:
-        setattr(first, name, copy.copy(state[name]))
+    _copy_inputs(state, twin[0] if isinstance(twin, Pipeline) else twin)
     if "_kernel_rows" in state:
         twin._BaseLibSVM__Xfit = state["_kernel_rows"]
     return twin
+
+
+def of_tree(estimator: Any) -> Any:
+    """The twin of our decision tree."""
+    ours = estimator.tree_
+    if estimator.categories_:
+        raise ValueError("scikit-learn's trees take no categories: encode them, or print rules()")
+    twin = _unfitted(sklearn.tree.DecisionTreeClassifier, estimator.get_params(deep=False))
+    _copy_inputs(vars(estimator), twin)
+    twin.classes_, twin.n_outputs_ = estimator.classes_.copy(), 1
+    twin.n_classes_ = np.intp(estimator.n_classes_)
+    nodes = np.zeros(ours.node_count, NODE_DTYPE)
+    renamed = {"left_child": "children_left", "right_child": "children_right"}
+    for field in NODE_DTYPE.names:
+        nodes[field] = getattr(ours, renamed.get(field, field))
+    twin.tree_ = Tree(twin.n_features_in_, np.array([twin.n_classes_]), 1)
+    sizes = {"max_depth": ours.max_depth, "node_count": ours.node_count}
+    twin.tree_.__setstate__(sizes | {"nodes": nodes, "values": ours.value.copy()})
+    return twin
+
+
+def _copy_inputs(state: Mapping[str, Any], twin: Any) -> None:
+    for name in state.keys() & {"n_features_in_", "feature_names_in_", "shape_fit_"}:
+        setattr(twin, name, copy.copy(state[name]))
 
 
 def of_model(name: str, model: Model, parameters: Mapping[str, Any], classes: Array | None) -> Any:

@@ -14,13 +14,12 @@ from sklearn.utils.validation import validate_data
 
 from . import _inputs
 from ._base import Classifier
-from ._inputs import Array
+from ._inputs import FLOATS, Array
 from ._model import fitted
 
 if TYPE_CHECKING:
     from ._native import Rows
 
-_FLOATS = (np.float64, np.float32)
 # Text with more distinct numbers than this, and fewer words, is a column of numbers with slips.
 _FEW_NUMBERS = 10
 
@@ -72,7 +71,7 @@ class TreeClassifier(Classifier):
             return _inputs.checked_rows(self, X, fitting=fitting)
         if _inputs.is_plain(X) and "feature_names_in_" not in vars(self):
             return _inputs.checked_rows(self, X, fitting=fitting)[0], []
-        X = validate_data(self, X, reset=fitting, dtype=_FLOATS, ensure_all_finite="allow-nan")
+        X = validate_data(self, X, reset=fitting, dtype=FLOATS, ensure_all_finite="allow-nan")
         return _inputs.packed(X), []
 
     def _may_have_categories(self, X: Any) -> bool:

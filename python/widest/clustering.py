@@ -30,6 +30,13 @@ def _points(name: str, given: Any) -> _native.Points:
     return points.shape[0], points.shape[1], points.ravel().tolist()
 
 
+def _score_weights(sample_weight: Any, rows: int) -> Array:
+    weights = np.asarray(1 if sample_weight is None else sample_weight, np.float64)
+    if weights.shape not in ((), (rows,)) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"sample_weight needs one finite value from 0 up for each of {rows} rows")
+    return np.broadcast_to(weights, rows)
+
+
 class _Clusterer(Estimator):
     def predict(self, X: Any) -> Array:
         """The cluster of each row."""
@@ -126,9 +133,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _C
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
         scores = self._answers(X)[1].ravel()
-        return float(
-            np.sum(scores if sample_weight is None else scores * np.asarray(sample_weight))
-        )
+        return float(scores @ _score_weights(sample_weight, len(scores)))
 
     @fitted
     def cluster_centers_(self) -> Array:
@@ -225,7 +230,8 @@ class GaussianMixture(DensityMixin, _Clusterer):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
-        return float(np.average(self.score_samples(X), weights=sample_weight))
+        scores = self.score_samples(X)
+        return float(np.average(scores, weights=_score_weights(sample_weight, len(scores))))
 
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion on X. Lower is better."""

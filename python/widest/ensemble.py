@@ -109,7 +109,7 @@ class RandomForestClassifier(TreeClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits the forest. A row is drawn in proportion to its weight."""
         super().fit(X, y, sample_weight)
-        vars(self).pop("_own_oob_score", None)
+        self.__dict__.pop("_own_oob_score", None)
         if callable(self.oob_score):
             shares = self.oob_decision_function_
             left_out, predicted = shares.any(axis=1), self.classes_[shares.argmax(axis=1)]

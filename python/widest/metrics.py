@@ -38,6 +38,8 @@ class Predictions:
     0.75
     """
 
+    labels: Array
+
     def __init__(
         self,
         y_true: ArrayLike,

@@ -18,6 +18,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import indexable
 
 from . import _native
+from ._base import Durable
 from ._inputs import Array
 from ._progress import progress
 from ._resources import default_jobs, seed_from
@@ -59,7 +60,7 @@ def _folds(estimator: Any, X: Any, y: Any, groups: Any, cv: Any, params: Any) ->
     return folds
 
 
-class _SweptSearch:
+class _SweptSearch(Durable):
     """`fit` for scikit-learn's searches, which supply everything else."""
 
     def _candidates(self) -> Iterable[dict[str, Any]]:
@@ -70,7 +71,7 @@ class _SweptSearch:
         self._validate_params()
         with default_jobs(self.n_jobs):
             if not self._fit_by_sweep(X, y, **params):
-                super().fit(X, y, **params)  # type: ignore[misc]
+                super().fit(X, y, **params)
         return self
 
     def _fit_by_sweep(self: Any, X: Any, y: Any, /, groups: Any = None, **params: Any) -> bool:

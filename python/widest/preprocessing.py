@@ -6,17 +6,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native
+from ._base import Durable
 from ._inputs import Array, checked_rows, imported
 
 __all__ = ["PolynomialLift", "SquaredNormLift"]
 
 
-class _Lift(TransformerMixin, BaseEstimator):
+class _Lift(TransformerMixin, Durable):
     def _lift(self) -> str:
         raise NotImplementedError
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from ._approximate_svc import ApproximateSVC
-from ._base import Regressor
-from ._inputs import Array
-from ._linear_svc import LinearSVC
+from . import _native
+from ._base import Classifier, Regressor
+from ._inputs import Array, imported
+from ._linear_base import LinearClassifier
 from ._model import fitted
 from ._svm_base import AUTOMATIC_CACHE, Kernel, KernelClassifier, KernelMachine
+from ._to_sklearn import of_estimator
 
 if TYPE_CHECKING:
     from ._native import Answers
@@ -308,3 +309,163 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     def offset_(self) -> Array:
         """The value of `score_samples` on the region's edge."""
         return -self.intercept_
+
+
+class LinearSVC(LinearClassifier):
+    """A linear SVM in time linear in the non-zeros, with each class set against the rest.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default="l2"
+        ½‖w‖², or ‖w‖₁, which sets many weights to zero.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        What a row inside the margin costs.
+    dual : "auto" or bool, default="auto"
+        Whether to solve the dual problem. It changes only the time.
+    tol : float, default=1e-4
+        How close to the optimum the solver must come.
+    C : float, default=1.0
+        The weight of the loss against the penalty.
+    multi_class : "ovr", default="ovr"
+        Crammer and Singer's joint form is not offered.
+    fit_intercept : bool, default=True
+        Whether scores have a constant term.
+    intercept_scaling : float or None, default=1
+        The intercept is penalised as the weight of a constant feature of this value. None leaves
+        it free, which suits features that are far from zero.
+    class_weight : dict or "balanced", default=None
+        Multiplies C for each class.
+    verbose : bool, default=0
+        Whether to show progress.
+    random_state : int or RandomState, default=None
+        Seeds the order in which the dual solver takes the rows.
+    max_iter : int, default=1000
+        The most iterations, or for the dual solver the work of that many passes over the rows.
+    n_jobs : int, default=None
+        Threads; None means all cores. The model does not depend on it.
+    """
+
+    _model_name = "linear-svm"
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = 1,
+        class_weight: Mapping[Any, float] | str | None = None,
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+
+    def _settings(self) -> dict[str, Any]:
+        if self.multi_class != "ovr":
+            raise ValueError(f"multi_class cannot be {self.multi_class!r}; it takes 'ovr'")
+        return super()._settings()
+
+
+class ApproximateSVC(Classifier):
+    """An approximate kernel SVM, in time linear in the rows: Nyström's map, then a linear SVM.
+
+    Its loss is the squared hinge, and each class is set against the rest.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the loss against the penalty.
+    n_components : int, default=500
+        The rank of the approximation: how many random rows, the landmarks, stand for all.
+    kernel : {"rbf", "poly"}, default="rbf"
+        The similarity between rows.
+    gamma, sigma, degree, coef0
+        As for `SVC`, except that `coef0` cannot be negative.
+    tol : float, default=1e-4
+        How close to the optimum the solver must come.
+    class_weight : dict or "balanced", default=None
+        Multiplies C for each class.
+    max_iter : int, default=1000
+        The most iterations of the solver.
+    verbose : bool, default=False
+        Whether to show progress.
+    random_state : int or RandomState, default=None
+        Seeds the choice of landmarks.
+    n_jobs : int, default=None
+        Threads; None means all cores. The model does not depend on it.
+    """
+
+    _model_name = "approximate-svm"
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        n_components: int = 500,
+        kernel: str = "rbf",
+        gamma: float | str = "scale",
+        sigma: float | None = None,
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-4,
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int = 1000,
+        verbose: bool | int = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.sigma = sigma
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def to_sklearn(self) -> Any:
+        """The same fitted model as scikit-learn's `Nystroem` and `LinearSVC` in a pipeline."""
+        return of_estimator(self)
+
+    @fitted
+    def components_(self) -> Any:
+        """The landmarks: training rows, dense or sparse as they were given."""
+        return imported(_native.landmarks(self._model.native))
+
+    @fitted
+    def dual_coef_(self) -> Array:
+        """What multiplies each landmark's kernel value: a row for each class, or one for two."""
+        return self._model.arrays["coefficients"]
+
+    @fitted
+    def intercept_(self) -> Array:
+        """The constant for each row of `dual_coef_`."""
+        return self._model.arrays["intercepts"]
+
+    @fitted
+    def n_iter_(self) -> int:
+        """The iterations taken, by the class that needed most."""
+        return int(self._model.facts["iterations"])

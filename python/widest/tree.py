@@ -12,6 +12,7 @@ from sklearn.utils import Bunch
 
 from . import _native
 from ._model import fitted
+from ._to_sklearn import of_tree
 from ._tree_base import TreeClassifier
 
 __all__ = ["DecisionTreeClassifier"]
@@ -111,6 +112,11 @@ class DecisionTreeClassifier(TreeClassifier):
         categories = [(at, list(map(str, own))) for at, own in self.categories_.items()]
         classes = list(map(str, self.classes_))
         return _native.tree_rules(model, list(map(str, names)), categories, classes, max_depth)
+
+    def to_sklearn(self) -> Any:
+        """The same fitted tree as scikit-learn's, for `plot_tree`, `export_text`, `apply` and
+        `decision_path`. That tree rounds its input to `float32`, and cannot split on categories."""
+        return of_tree(self)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """`ccp_alphas`, at which the unpruned tree of these rows loses a subtree, and the

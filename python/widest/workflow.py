@@ -7,17 +7,19 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from . import _native
+from ._base import Durable
 from ._inputs import Array, encoded_classes
 from ._workflow import options as keywords
 from ._workflow.clustering import ClusterModel, cluster
 from ._workflow.comparison import Comparison, compare
 from ._workflow.model import TableModel
 from ._workflow.options import FilePath, ScoreOptions, TrainOptions
+from ._workflow.outside import OutsideModel
 from ._workflow.results import Assessment, Scorecard
 from ._workflow.tables import column_name, to_column, to_columns, to_table
 
@@ -25,6 +27,7 @@ __all__ = [
     "Assessment",
     "ClusterModel",
     "Comparison",
+    "OutsideModel",
     "Scorecard",
     "TableClassifier",
     "TableModel",
@@ -99,13 +102,17 @@ def score(
 _WEIGHT, _GROUP = "(weight)", "(group)"
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):
+class TableClassifier(ClassifierMixin, Durable):
     """`train` as a clonable estimator for raw frames: it prepares, tunes and fits.
 
     The parameters are `train`'s keywords. It measures nothing unless `evaluate` asks, since
     whatever cross-validates it does that. After `fit`, `model_` is the `TableModel` and
     `best_params_` its parameters.
     """
+
+    classes_: Array
+    model_: TableModel
+    best_params_: dict[str, Any]
 
     def __init__(
         self,
@@ -159,10 +166,6 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
         self.search = search
         self.time_limit = time_limit
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # An older pickle lacks the parameters that were added since.
-        super().__setstate__(type(self)().get_params(deep=False) | state)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tunes and fits. Rows of equal `groups` stay on one side of every inner split."""

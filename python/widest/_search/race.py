@@ -102,7 +102,7 @@ class Race:
 
     def _results(self) -> Results:
         candidates = [self._candidate(place) for place in self._tried]
-        results = parameter_columns(candidates) | {"params": candidates}
+        results: Results = parameter_columns(candidates) | {"params": candidates}
         for name in self._parts[-1]:
             if not re.match("param|rank_", name):
                 # An early round has fewer splits.

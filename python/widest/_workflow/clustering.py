@@ -2,50 +2,32 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from .. import _native
 from .._inputs import Array
-from .._model import warn
 from . import options as keywords
-from .options import FilePath, RunOptions
-from .results import Result
-from .tables import to_table
+from .options import AssignOptions, ClusterOptions
+from .stored import StoredModel
 
 if TYPE_CHECKING:
     from .._native import Answers
 
 
-class ClusterOptions(RunOptions, total=False):
-    set: Mapping[str, object] | None
-    weight: str | None
-    ignore: str | Sequence[str] | None
-    categorical: str | Sequence[str] | None
-    numeric: str | Sequence[str] | None
-    date: str | Sequence[str] | None
-    text: str | Sequence[str] | None
-    max_categories: int | None
-    scale: str
-    out: FilePath | None
-    assignments: FilePath | None
-    report: FilePath | None
-    plots: FilePath | None
-
-
-class AssignOptions(RunOptions, total=False):
-    strict: bool
-
-
-class ClusterModel(Result):
+class ClusterModel(StoredModel):
     """Fitted clusters, with the columns and preparation of their table. They are numbered from 0.
 
     `labels_` has the cluster of each row that it was fitted on, and for a mixture
     `responsibilities_` has each cluster's share in each row. A model file keeps neither.
     """
+
+    labels_: Array | None
+    responsibilities_: Array | None
+    _engine: _native.ClusterModel
+    _predict_options = AssignOptions
 
     def __init__(
         self,
@@ -54,25 +36,15 @@ class ClusterModel(Result):
         assigned: Answers | None = None,
         call: str | None = None,
     ) -> None:
-        super().__init__(findings or native.inspect(), call, "integer")
-        self._native = native
+        super().__init__(findings or native.inspect(), call)
+        self._engine = native
         self.labels_ = None if assigned is None else assigned[0].astype(np.intp)
         self.responsibilities_ = None if assigned is None else assigned[2]
-
-    @property
-    def name(self) -> str:
-        """The kind of model: "kmeans" or "mixture"."""
-        return str(self._facts["model"])
 
     @property
     def clusters(self) -> int:
         """The number of clusters."""
         return int(self._facts["clusters"])
-
-    @property
-    def best(self) -> dict[str, Any]:
-        """The parameters that were chosen or fixed."""
-        return dict(self._facts["best"])
 
     @property
     def silhouette(self) -> float | None:
@@ -110,27 +82,9 @@ class ClusterModel(Result):
         """How well each row fits: minus its squared distance to its centre, or its log density."""
         return self._answers(data, options)[1].ravel()
 
-    def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
-        chosen = keywords.engine_options(options, AssignOptions, data)
-        schema = self._native.schema() if isinstance(data, str | os.PathLike) else None
-        table = to_table(data, options, schema=schema)
-        with keywords.control("predict", options) as control:
-            answers, notes = self._native.predict(table, chosen, control)
-        if not options.get("quiet"):
-            warn(notes, stacklevel=3)
-        return answers
-
-    def inspect(self) -> dict[str, Any]:
-        """All that the model can tell about itself, as `widest inspect --json` prints it."""
-        return Result(self._native.inspect(), None, self._label_kind).to_dict()
-
-    def save(self, path: FilePath) -> None:
-        """Writes the model file, which `widest.load` and the command read."""
-        self._native.save(path)
-
     def __reduce__(self) -> tuple[Any, ...]:
         state = {"labels_": self.labels_, "responsibilities_": self.responsibilities_}
-        return restore, (self._native.to_bytes(),), state
+        return restore, (self._engine.to_bytes(),), state
 
 
 def restore(stored: bytes) -> ClusterModel:

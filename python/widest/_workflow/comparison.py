@@ -12,10 +12,10 @@ from . import options as keywords
 from .model import TableModel
 from .options import TrainOptions
 from .outside import Material, OutsideModel, Outsider
-from .results import Result
+from .results import Measurement
 
 
-class Comparison(Result):
+class Comparison(Measurement):
     """Models ranked on the same splits. `best` is the winner, refitted on all rows."""
 
     best: TableModel | OutsideModel

@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-import math
-import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from .. import _native
 from .._inputs import Array
-from .._model import warn
 from . import options as keywords
 from .options import EvaluateOptions, FilePath, PredictOptions
 from .pipeline import as_pipeline
-from .results import Assessment, Result
+from .results import Assessment, Measurement
+from .stored import StoredModel
 from .tables import to_table, typed_labels
 
-if TYPE_CHECKING:
-    from .._native import Answers
 
-
-class TableModel(Result):
+class TableModel(StoredModel, Measurement):
     """A fitted model with its columns, preparation, labels, decision rule and evaluation.
 
     It takes a frame, an array or a file's path, and matches columns by name. `classes_` has its
     labels.
     """
+
+    classes_: Array
+    _engine: _native.TableModel
+    _predict_options = PredictOptions
 
     def __init__(
         self,
@@ -37,18 +35,8 @@ class TableModel(Result):
     ) -> None:
         names, kind = native.labels()
         super().__init__(findings or native.inspect(), call, kind)
-        self._native = native
+        self._engine = native
         self.classes_ = typed_labels(names, kind)
-
-    @property
-    def name(self) -> str:
-        """The kind of model, such as "svm"."""
-        return str(self._facts["model"])
-
-    @property
-    def best(self) -> dict[str, Any]:
-        """The parameters that the search chose or the caller fixed."""
-        return {k: math.inf if v == "inf" else v for k, v in self._facts["best"].items()}
 
     @property
     def evaluation(self) -> dict[str, Any] | None:
@@ -73,9 +61,6 @@ class TableModel(Result):
         scores = self._answers(data, options)[1]
         return scores.ravel() if scores.shape[1] == 1 else scores
 
-    def _schema_for(self, data: Any) -> _native.Schema | None:
-        return self._native.schema() if isinstance(data, str | os.PathLike) else None
-
     def neighbors(
         self, data: Any, n_neighbors: int | None = None, **options: Unpack[PredictOptions]
     ) -> dict[str, Array]:
@@ -89,21 +74,12 @@ class TableModel(Result):
         chosen = keywords.engine_options(options, PredictOptions, data)
         table = to_table(data, options, schema=self._schema_for(data))
         with keywords.control("neighbors", options) as control:
-            distances, rows, codes = self._native.neighbors(table, n_neighbors, chosen, control)
+            distances, rows, codes = self._engine.neighbors(table, n_neighbors, chosen, control)
         return {
             "row": rows.view(np.intp),
             "class": self.classes_.take(codes),
             "distance": distances,
         }
-
-    def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
-        chosen = keywords.engine_options(options, PredictOptions, data)
-        table = to_table(data, options, schema=self._schema_for(data))
-        with keywords.control("predict", options) as control:
-            answers, notes = self._native.predict(table, chosen, control)
-        if not options.get("quiet"):
-            warn(notes, stacklevel=3)
-        return answers
 
     def evaluate(
         self, data: Any, target: Any = None, **options: Unpack[EvaluateOptions]
@@ -117,27 +93,19 @@ class TableModel(Result):
         schema = None if "weight" in chosen else self._schema_for(data)
         table = to_table(labelled, options, self._facts["target"], schema)
         with keywords.control("evaluate", options) as control:
-            findings = self._native.evaluate(table, chosen, control)
+            findings = self._engine.evaluate(table, chosen, control)
         call = keywords.spelled_call("model.evaluate", data, {"target": target, **options})
         return Assessment(findings, call, self._label_kind)._deliver(options)
 
-    def inspect(self) -> dict[str, Any]:
-        """All that the model can tell about itself, as `widest inspect --json` prints it."""
-        return Result(self._native.inspect(), None, self._label_kind).to_dict()
-
     def rules(self, max_depth: int | None = None) -> str:
         """A decision tree's rules as an outline to print, down to `max_depth`."""
-        return self._native.rules(max_depth)
-
-    def save(self, path: FilePath) -> None:
-        """Writes the model file, which `widest.load` and the command read."""
-        self._native.save(path)
+        return self._engine.rules(max_depth)
 
     def export(self, path: FilePath, format: str = "onnx") -> None:
         """Writes the model with its preparation and decision rule, as `widest export` does."""
         if format != "onnx":
             raise ValueError(f"format cannot be {format!r}; it takes 'onnx'")
-        self._native.export_onnx(path)
+        self._engine.export_onnx(path)
 
     def to_sklearn(self) -> Any:
         """An SVM or a linear model as a fitted scikit-learn pipeline: this model's preparation,
@@ -145,7 +113,7 @@ class TableModel(Result):
         return as_pipeline(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (self._native.to_bytes(),)
+        return restore, (self._engine.to_bytes(),)
 
 
 def restore(stored: bytes) -> TableModel:

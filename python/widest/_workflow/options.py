@@ -58,10 +58,10 @@ class EvaluateOptions(ScoreOptions, PredictOptions, total=False):
     held_out: FilePath | None
 
 
-class TrainOptions(EvaluateOptions, total=False):
+class FitOptions(RunOptions, total=False):
+    """How a table is prepared, what is fitted to it, and where the model goes."""
+
     set: Mapping[str, object] | None
-    test: Any
-    validation: Any
     ignore: str | Sequence[str] | None
     categorical: str | Sequence[str] | None
     numeric: str | Sequence[str] | None
@@ -69,6 +69,12 @@ class TrainOptions(EvaluateOptions, total=False):
     text: str | Sequence[str] | None
     max_categories: int | None
     scale: str
+    out: FilePath | None
+
+
+class TrainOptions(EvaluateOptions, FitOptions, total=False):
+    test: Any
+    validation: Any
     lift: str | None
     evaluate: str
     folds: int | None
@@ -78,7 +84,17 @@ class TrainOptions(EvaluateOptions, total=False):
     search: str
     time_limit: float | None
     checkpoint: FilePath | None
-    out: FilePath | None
+
+
+class ClusterOptions(FitOptions, total=False):
+    weight: str | None
+    assignments: FilePath | None
+    report: FilePath | None
+    plots: FilePath | None
+
+
+class AssignOptions(RunOptions, total=False):
+    strict: bool
 
 
 _OUTPUTS = ("out", "held_out", "assignments", "report", "plots")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -17,6 +17,7 @@ from .. import _native
 from .._inputs import Array, imported, packed
 from .._model import warn
 from .._search.scorers import finite
+from .options import RunOptions, engine_options
 from .tables import as_frame, to_table, typed_labels
 
 if TYPE_CHECKING:
@@ -108,11 +109,13 @@ class Outsider:
         return OutsideModel(name, model, lambda data, options: self._read(data, options, encoder))
 
     def _read(self, data: Any, options: Mapping[str, Any], encoder: _native.Encoder) -> Any:
+        engine_options(options, RunOptions, data)
         if self._raw is not None:
             columns = nw.from_native(self._raw, eager_only=True).columns
             return self._material.features_of(data)[columns].to_native()
         features, notes = encoder.features(to_table(data, options))
-        warn(notes, stacklevel=4)
+        if not options.get("quiet"):
+            warn(notes, stacklevel=4)
         return self.prepared(features)
 
 
@@ -120,14 +123,20 @@ class OutsideModel:
     """A scikit-learn estimator that won a comparison, refitted on all rows as `estimator`. It
     predicts from raw tables, which it prepares as the comparison did."""
 
+    name: str
+    estimator: Any
+    classes_: Array
+
     def __init__(self, name: str, estimator: Any, read: Any) -> None:
         self.name, self.estimator, self._read = name, estimator, read
         self.classes_ = estimator.classes_
 
-    def predict(self, data: Any, **options: Any) -> Any:
+    def predict(self, data: Any, **options: Unpack[RunOptions]) -> Any:
+        """The label of each row."""
         return self.estimator.predict(self._read(data, options))
 
-    def predict_proba(self, data: Any, **options: Any) -> Any:
+    def predict_proba(self, data: Any, **options: Unpack[RunOptions]) -> Any:
+        """The probability of each class, in the order of `classes_`."""
         return self.estimator.predict_proba(self._read(data, options))
 
     def __repr__(self) -> str:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
+from .._base import Durable
 from .._inputs import Array, imported
 from .._model import Model, warn
 from .._to_sklearn import of_model
@@ -22,8 +23,11 @@ if TYPE_CHECKING:
     from .model import TableModel
 
 
-class Preparation(TransformerMixin, BaseEstimator):
-    """Turns a raw table into the features of `model`, as a dense array unless `sparse`."""
+class Preparation(TransformerMixin, Durable):
+    """Turns a raw table into the features of `model`, as a dense array unless `sparse`.
+
+    Pickles name this class, so it keeps its name, module and attributes.
+    """
 
     def __init__(self, model: TableModel, sparse: bool) -> None:
         self.model = model
@@ -35,7 +39,7 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """The features of each row."""
-        native = self.model._native
+        native = self.model._engine
         exported, notes = native.encoder().features(to_table(X, {}, schema=native.schema()))
         warn(notes, stacklevel=2)
         features = imported(exported)
@@ -58,7 +62,7 @@ def as_pipeline(model: TableModel) -> Pipeline:
     parameters = {name: _as_parameter(value) for name, value in facts["parameters"].items()}
     if isinstance(weights := parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(zip(model.classes_.tolist(), weights, strict=True))
-    twin = of_model(model.name, Model(model._native.model()), parameters, model.classes_)
+    twin = of_model(model.name, Model(model._engine.model()), parameters, model.classes_)
     if not isinstance(twin, Pipeline):
         twin.n_features_in_ = facts["features"]
     if parameters.get("kernel") == "precomputed":

@@ -21,8 +21,8 @@ from .tables import typed_labels
 class Result:
     """A result. It prints as the command's output, and in a notebook it shows its report."""
 
-    def __init__(self, findings: _native.Findings, call: str | None, label_kind: str) -> None:
-        self._findings, self._call, self._label_kind = findings, call, label_kind
+    def __init__(self, findings: _native.Findings, call: str | None) -> None:
+        self._findings, self._call = findings, call
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as the command's `--json` prints it."""
@@ -36,21 +36,6 @@ class Result:
     def warnings(self) -> list[str]:
         """What may mislead, a sentence each."""
         return [warning["message"] for warning in self._facts["warnings"]]
-
-    @property
-    def held_out(self) -> dict[str, Array] | None:
-        """The predictions behind the estimate, as columns for a frame: `row` (from 0), `split`,
-        `truth`, `predicted`, and `p_<class>` if there are probabilities."""
-        if (found := self._findings.held_out()) is None:
-            return None
-        rows, splits, truth, (predicted, _, probabilities) = found
-        names = self._facts["classes"]
-        labels = typed_labels(names, self._label_kind)
-        columns = {"row": rows.astype(np.intp), "split": splits.astype(np.intp)}
-        columns |= {"truth": labels[truth], "predicted": labels[predicted]}
-        if probabilities is not None:
-            columns |= {f"p_{name}": p for name, p in zip(names, probabilities.T, strict=False)}
-        return columns
 
     def report(self, path: FilePath | None = None, *, plots: FilePath | None = None) -> Self:
         """Writes the report to `path` as one HTML page, and its figures to the folder `plots` as
@@ -79,7 +64,30 @@ class Result:
         return self
 
 
-class Assessment(Result):
+class Measurement(Result):
+    """A result that rests on predictions for labelled rows."""
+
+    def __init__(self, findings: _native.Findings, call: str | None, label_kind: str) -> None:
+        super().__init__(findings, call)
+        self._label_kind = label_kind
+
+    @property
+    def held_out(self) -> dict[str, Array] | None:
+        """The predictions behind the estimate, as columns for a frame: `row` (from 0), `split`,
+        `truth`, `predicted`, and `p_<class>` if there are probabilities."""
+        if (found := self._findings.held_out()) is None:
+            return None
+        rows, splits, truth, (predicted, _, probabilities) = found
+        names = self._facts["classes"]
+        labels = typed_labels(names, self._label_kind)
+        columns = {"row": rows.astype(np.intp), "split": splits.astype(np.intp)}
+        columns |= {"truth": labels[truth], "predicted": labels[predicted]}
+        if probabilities is not None:
+            columns |= {f"p_{name}": p for name, p in zip(names, probabilities.T, strict=False)}
+        return columns
+
+
+class Assessment(Measurement):
     """How a model did on labelled rows."""
 
     @property
