@@ -1,5 +1,6 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
+import json
 import os
 import re
 import shutil
@@ -76,9 +77,11 @@ def test_rust_examples_are_the_crates_own(page):
 
 @pytest.mark.parametrize("example", RUST_EXAMPLES, ids=lambda path: path.stem)
 def test_the_crates_examples_run(example, folder):
-    manifest = ["--manifest-path", ROOT / "Cargo.toml"]
-    command = ["cargo", "run", "--locked", "--quiet", *manifest, "--example", example.stem]
-    assert re.search(r"accuracy \d", subprocess.check_output(command, text=True))
+    # Unlike `cargo run`, this reuses what `./test` has built.
+    build = ["cargo", "build", "--locked", "--workspace", "--example", example.stem]
+    messages = subprocess.check_output([*build, "--message-format", "json"], cwd=ROOT, text=True)
+    (program,) = filter(None, (json.loads(m).get("executable") for m in messages.splitlines()))
+    assert re.search(r"accuracy \d", subprocess.check_output([program], text=True))
 
 
 def anchors(page):

@@ -31,6 +31,10 @@ pub(crate) fn put_kernel(settings: &mut Settings, kernel: &Kernel) {
         value.inspect(|&value| settings.put(name, value));
     }
     settings.put("kernel", kernel.name());
+    // An earlier sigma would replace this kernel's γ.
+    if settings.optional_number("sigma").is_some() {
+        settings.put("sigma", Value::None);
+    }
 }
 
 fn has_gamma(settings: &Settings) -> bool {

@@ -197,6 +197,13 @@ fn the_hard_margin_is_the_widest_street_or_an_error() {
 }
 
 #[test]
+fn a_kernel_replaces_an_earlier_sigma() {
+    let learner = Svm::new().sigma(2.0).kernel(Kernel::rbf(3.0));
+    let data = Examples::classified(Features::dense(vec![0.0, 1.0], 1).unwrap(), [0, 1]).unwrap();
+    assert_eq!(fit(learner, &data).unwrap().parts().kernel, Kernel::rbf(3.0));
+}
+
+#[test]
 fn lam_and_sigma_are_other_spellings_of_c_and_gamma() {
     let sample = Sample::new(90, 3, 3, 1.0, 2);
     let c = 1.0 / (2.0 * 0.01 * sample.weights.iter().sum::<f64>());
