@@ -17,9 +17,8 @@ from importlib import import_module
 from typing import Any
 
 import rust_api
-from records import ROOT, check_or_write
-
 import widest
+from records import ROOT, check_or_write
 
 ADVICE = """the interface differs from its record.
 A line with - breaks users' programs, unless only its wording changed: see docs/compatibility.md.

@@ -52,15 +52,19 @@ def _members(kind: str, page: str) -> Iterator[str]:
             line = _plain(header)
             if title.startswith("required-"):
                 yield f"required {line}"
-            elif title == "variants" or title.startswith("provided-"):
+            elif _is_promised(title, level, line):
                 yield line
-            elif title == "implementations" and level == "4":
-                yield line
-            elif title in ("trait-implementations", "foreign-impls") and level == "3":
-                if "StructuralPartialEq" not in line:
-                    yield line
-            elif title == "synthetic-implementations" and re.search(r" (Send|Sync) for", line):
-                yield line
+
+
+def _is_promised(section: str, level: str, line: str) -> bool:
+    match section:
+        case "implementations":
+            return level == "4"
+        case "trait-implementations" | "foreign-impls":
+            return level == "3" and "StructuralPartialEq" not in line
+        case "synthetic-implementations":
+            return bool(re.search(r" (Send|Sync) for", line))
+    return section == "variants" or section.startswith("provided-")
 
 
 def _plain(markup: str) -> str:

@@ -199,8 +199,7 @@ fn the_hard_margin_is_the_widest_street_or_an_error() {
 #[test]
 fn a_kernel_replaces_an_earlier_sigma() {
     let learner = Svm::new().sigma(2.0).kernel(Kernel::rbf(3.0));
-    let data = Examples::classified(Features::dense(vec![0.0, 1.0], 1).unwrap(), [0, 1]).unwrap();
-    assert_eq!(fit(learner, &data).unwrap().parts().kernel, Kernel::rbf(3.0));
+    assert_eq!(fit(learner, &four_rows()).unwrap().parts().kernel, Kernel::rbf(3.0));
 }
 
 #[test]
