@@ -13,13 +13,16 @@ from .datasets import Dataset
 
 FEATURES, SOURCES, TEST_ROWS = 50, 10, 100_000
 RANK, GAMMA, C = 500, 0.02, 1.0
-# The two draw different landmarks, which alone moves the accuracy this much.
-ACCURACY_SLACK = 0.002
+ACCURACY_SLACK = 0.0005
 MOST_MB = 4000
 PER_ROW = "µs a row"
+SETTINGS = {"C": C, "gamma": GAMMA, "n_components": RANK, "random_state": 0, "n_jobs": THREADS}
+
+# The data, and the landmarks that our seed draws from it.
+Problem = tuple[Dataset, np.ndarray]
 
 
-def curved(_: Path, rows: int) -> Dataset:
+def curved(rows: int) -> Dataset:
     """Features that mix a few hidden sources with noise, and a noisy curved function of those."""
     random = np.random.RandomState(0)
     mixing = random.normal(size=(SOURCES, FEATURES)) / np.sqrt(SOURCES)
@@ -34,39 +37,48 @@ def curved(_: Path, rows: int) -> Dataset:
     return Dataset(*draw(rows), *test)
 
 
-def ours(data: Dataset, clock: Clock) -> float:
+def load(_: Path, rows: int) -> Problem:
+    """Another draw of landmarks moves the accuracy by some tenths of a point, so both get one."""
     from widest import ApproximateSVC
 
-    model = ApproximateSVC(C=C, gamma=GAMMA, n_components=RANK, random_state=0, n_jobs=THREADS)
+    data = curved(rows)
+    landmarks = ApproximateSVC(**SETTINGS, tol=0.1).fit(data.x, data.y).components_
+    return data, landmarks.astype(np.float32)
+
+
+def ours(problem: Problem, clock: Clock) -> float:
+    from widest import ApproximateSVC
+
+    data, model = problem[0], ApproximateSVC(**SETTINGS)
     with clock("fit"):
         model.fit(data.x, data.y)
     return model.score(data.test_x, data.test_y)
 
 
-def scikit(data: Dataset, clock: Clock) -> float:
+def scikit(problem: Problem, clock: Clock) -> float:
     from sklearn.kernel_approximation import Nystroem
-    from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
 
-    model = make_pipeline(Nystroem(gamma=GAMMA, n_components=RANK, random_state=0), LinearSVC(C=C))
+    data, landmarks = problem
     with clock("fit"):
-        model.fit(data.x, data.y)
-    return model.score(data.test_x, data.test_y)
+        lift = Nystroem(gamma=GAMMA, n_components=RANK).fit(landmarks)
+        model = LinearSVC(C=C).fit(lift.transform(data.x), data.y)
+    return model.score(lift.transform(data.test_x), data.test_y)
 
 
-def check(data: Dataset, runs: dict[str, Runs]) -> Verdict:
+def check(problem: Problem, runs: dict[str, Runs]) -> Verdict:
     own = runs["widest"]
     accuracies = [each.answer for each in runs.values() if each.answer is not None]
     return Verdict(
         own.answer >= max(accuracies) - ACCURACY_SLACK and (own.peak_mb or 0) < MOST_MB,
         f"accuracy {' / '.join(f'{accuracy:.4f}' for accuracy in accuracies)}",
-        {PER_ROW: f"{1e6 * own.median('fit') / len(data.y):.1f}"},
+        {PER_ROW: f"{1e6 * own.median('fit') / len(problem[0].y):.1f}"},
     )
 
 
 def _workload(rows: int, **peers: object) -> Workload:
     title = f"{rows:,} × {FEATURES}"
-    return Workload(str(rows), title, partial(curved, rows=rows), {"widest": ours, **peers}, check)
+    return Workload(str(rows), title, partial(load, rows=rows), {"widest": ours, **peers}, check)
 
 
 PEER = {"scikit-learn": scikit}
@@ -75,6 +87,6 @@ GROUPS = [
         "approximate",
         [Table("approximate", "The approximate SVM", "fit", figures=(PER_ROW,))],
         [_workload(100_000, **PEER), _workload(300_000), _workload(1_000_000, **PEER)],
-        cap=300,
+        cap=420,
     )
 ]
