@@ -215,6 +215,15 @@ impl<'a> Features<'a> {
         }
     }
 
+    /// The values of all rows from `first` on, end to end, unless they are sparse.
+    pub(crate) fn dense_from(&self, first: usize) -> Option<Row<'_>> {
+        match &self.storage {
+            Storage::Single(values) => Some(Row::Single(&values[first * self.columns..])),
+            Storage::Double(values) => Some(Row::Double(&values[first * self.columns..])),
+            Storage::Sparse { .. } => None,
+        }
+    }
+
     /// The same rows, borrowed.
     pub fn view(&self) -> Features<'_> {
         let storage = match &self.storage {

@@ -5,16 +5,14 @@
 //! The bounds decide what is computed, never the answer.
 
 use super::centres::{Block, Centres, Cloud, squared_distance};
-use crate::Context;
+use super::narrow;
 use crate::compute::simd::{Real, Simd, dispatch};
 use crate::data::Row;
+use crate::{Context, Matrix};
 
 /// These keep a bound true through its own rounding.
 const UP: f32 = 1.0 + 4.0 * f32::EPSILON;
 const DOWN: f32 = 1.0 - 4.0 * f32::EPSILON;
-/// Up to this width, and this many operations for a row, no floors are used.
-const NARROW: usize = 12;
-const FEW_TERMS: usize = 256;
 const LANE_NUMBERS: [f32; 16] =
     [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
 
@@ -204,9 +202,10 @@ impl Assignment {
     /// Measures these rows against every centre.
     fn measure(&mut self, cloud: &Cloud, block: &Block, to: &Centres, ids: &[u32], cx: &Context) {
         let (count, lanes) = (to.count(), to.targets.lanes());
-        let width = to.matrix.columns();
-        if width <= NARROW && count * (width + 2) <= FEW_TERMS && !cloud.features.is_sparse() {
-            return dispatch!(cx.simd, |simd| self.measure_narrow(simd, cloud, block, to, ids));
+        if narrow::suits(&to.matrix)
+            && let Some(values) = cloud.features.dense_from(block.first)
+        {
+            return dispatch!(cx.simd, |simd| self.measure_narrow(simd, values, &to.matrix, ids));
         }
         to.for_each_tile(&block.placed, ids, &mut |ids, floors| {
             dispatch!(cx.simd, |simd| for (&id, floors) in ids.iter().zip(floors.chunks(lanes)) {
@@ -239,67 +238,26 @@ impl Assignment {
         });
     }
 
-    /// With so few terms, differences in `f64` with a row in each lane cost less than finding the
-    /// least of a row's floors.
+    /// Measures rows that [`narrow::suits`].
     #[inline(always)]
-    fn measure_narrow<S: Simd>(
-        &mut self,
-        simd: S,
-        cloud: &Cloud,
-        block: &Block,
-        to: &Centres,
-        ids: &[u32],
-    ) {
-        const PARTS: usize = 2;
-        let (lanes, width) = (f64::lanes::<S>(), to.matrix.columns());
-        let (zero, far) = (f64::splat(simd, 0.0), f64::splat(simd, f64::INFINITY));
-        let (mut lines, mut found) = ([[0.0; 16]; NARROW], [[0.0; 16]; 3]);
-        for ids in ids.chunks(PARTS * lanes) {
-            for (lane, &id) in ids.iter().enumerate() {
-                match cloud.features.row(block.first + id as usize) {
-                    Row::Single(row) => {
-                        lines.iter_mut().zip(row).for_each(|(l, &v)| l[lane] = v.into())
-                    }
-                    Row::Double(row) | Row::Sparse(_, row) => {
-                        lines.iter_mut().zip(row).for_each(|(l, &v)| l[lane] = v)
-                    }
-                }
+    fn measure_narrow<S: Simd>(&mut self, simd: S, values: Row, to: &Matrix, ids: &[u32]) {
+        let (mut run, mut moves) = (narrow::Run::new(), [(0, 0); narrow::ROWS]);
+        for ids in ids.chunks(narrow::ROWS) {
+            run.measure(simd, values, ids, to);
+            let (mut upper, mut lower) = ([0.0; narrow::ROWS], [0.0; narrow::ROWS]);
+            for at in 0..narrow::ROWS {
+                upper[at] = run.least[at].sqrt() as f32 * UP + f32::MIN_POSITIVE;
+                lower[at] = (run.next[at].sqrt() as f32).min(f32::MAX) * DOWN;
             }
-            let (mut states, mut number) = ([[zero, far, far]; PARTS], zero);
-            for centre in to.matrix.values().chunks_exact(width) {
-                let mut sums = [zero; PARTS];
-                for (line, &value) in lines.iter().zip(centre) {
-                    for (part, sum) in sums.iter_mut().enumerate() {
-                        let gap = f64::minus(
-                            simd,
-                            f64::load(simd, &line[part * lanes..]),
-                            f64::splat(simd, value),
-                        );
-                        *sum = f64::plus(simd, *sum, f64::times(simd, gap, gap));
-                    }
-                }
-                for ([best, least, next], sum) in states.iter_mut().zip(sums) {
-                    *best = f64::if_greater(simd, *least, sum, number, *best);
-                    *next = f64::smaller(simd, *next, f64::larger(simd, *least, sum));
-                    *least = f64::smaller(simd, *least, sum);
-                }
-                number = f64::plus(simd, number, f64::splat(simd, 1.0));
+            // Whether a doubtful row moves is too hard to predict for a branch.
+            let mut moved = 0;
+            for (at, &id) in ids.iter().enumerate() {
+                let (row, nearest) = (id as usize, run.nearest[at] as u32);
+                (self.upper[row], self.lower[row]) = (upper[at], lower[at]);
+                moves[moved] = (id, std::mem::replace(&mut self.clusters[row], nearest));
+                moved += usize::from(moves[moved].1 != nearest);
             }
-            for (part, state) in states.into_iter().enumerate() {
-                for (out, vector) in found.iter_mut().zip(state) {
-                    f64::store(simd, &mut out[part * lanes..], vector);
-                }
-            }
-            let mut bounds = [[0.0; 16]; 2];
-            for lane in 0..PARTS * lanes {
-                bounds[0][lane] = found[1][lane].sqrt() as f32 * UP + f32::MIN_POSITIVE;
-                bounds[1][lane] = (found[2][lane].sqrt() as f32).min(f32::MAX) * DOWN;
-            }
-            for (lane, &id) in ids.iter().enumerate() {
-                (self.upper[id as usize], self.lower[id as usize]) =
-                    (bounds[0][lane], bounds[1][lane]);
-                self.assign(id, found[0][lane] as u32);
-            }
+            self.moves.extend_from_slice(&moves[..moved]);
         }
     }
 

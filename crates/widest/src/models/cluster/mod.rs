@@ -14,6 +14,7 @@ mod lloyd;
 mod maximisation;
 mod mixture;
 mod mixture_model;
+mod narrow;
 mod restarts;
 mod seeds;
 mod silhouette;

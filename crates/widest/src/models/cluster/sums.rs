@@ -2,14 +2,17 @@
 
 use super::assignment::Assignment;
 use super::lloyd::Sample;
+use crate::compute::prefetch::prefetch;
 use crate::compute::simd::dispatch;
-use crate::models::shared::rows::add_row;
+use crate::models::shared::rows::{add_row, prefetch_row};
 use crate::{Context, Matrix};
 
 /// Sums are made afresh once this many times their size has been taken out of them.
 const MOST_CHURN: f64 = 1e3;
 /// Up to this many values, each block has sums of its own. Beyond, threads share out the clusters.
 const SMALL: usize = 1024;
+/// A row of up to this many values is added sooner than it is put off for a vector loop.
+const SHORT_ROW: usize = 16;
 
 pub(super) struct Sums(pub(super) Vec<Sum>);
 
@@ -26,12 +29,16 @@ pub(super) struct Sum {
 }
 
 impl Sum {
-    #[inline]
-    fn note(&mut self, row: usize, weight: f64, length: f64) {
+    #[inline(always)]
+    fn note(&mut self, sample: &Sample, row: usize, weight: f64, length: f64) {
         if weight == 0.0 {
             return;
         }
-        self.pending.push((row, weight));
+        if self.values.len() <= SHORT_ROW {
+            add_row(pulp::Scalar, &mut self.values, weight, sample.cloud.features.row(row));
+        } else {
+            self.pending.push((row, weight));
+        }
         self.held = [self.held[0] + weight, self.held[1] + weight * length];
         if weight > 0.0 {
             self.rows += 1;
@@ -70,7 +77,7 @@ impl Sums {
         sums.change(sample, cx, &|at, sums| {
             let (block, clusters) = (&sample.blocks[at], &assigned[at].clusters);
             for ((row, &cluster), &length) in (block.first..).zip(clusters).zip(&block.lengths) {
-                sums[cluster as usize].note(row, sample.weights[row], length);
+                sums[cluster as usize].note(sample, row, sample.weights[row], length);
             }
         });
         sums
@@ -81,10 +88,21 @@ impl Sums {
             // The order of the moves depends on the kind of bounds, and the sums must not.
             let (block, mut moves) = (&sample.blocks[at], assigned[at].moves.clone());
             moves.sort_unstable();
+            // The rows are scattered, and this loop waits for none of them.
+            for id in moves.iter().map(|&(id, _)| id as usize) {
+                prefetch(&block.lengths[id..], 1);
+                prefetch(&sample.weights[block.first + id..], 1);
+                prefetch_row(sample.cloud.features.row(block.first + id), 1);
+            }
             for (id, former) in moves.into_iter().map(|(id, former)| (id as usize, former)) {
                 let (row, length) = (block.first + id, block.lengths[id]);
-                sums[former as usize].note(row, -sample.weights[row], length);
-                sums[assigned[at].clusters[id] as usize].note(row, sample.weights[row], length);
+                sums[former as usize].note(sample, row, -sample.weights[row], length);
+                sums[assigned[at].clusters[id] as usize].note(
+                    sample,
+                    row,
+                    sample.weights[row],
+                    length,
+                );
             }
         });
         let is_worn = |sum: &Sum| (0..2).any(|at| sum.left[at] > MOST_CHURN * sum.held[at]);

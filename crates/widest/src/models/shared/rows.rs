@@ -86,14 +86,22 @@ pub(crate) fn copy_rows<T: Real>(level: Level, features: &Features, rows: &[usiz
     dispatch!(
         level,
         |_simd| for (at, out) in out.chunks_exact_mut(features.columns()).enumerate() {
-            match rows.get(at + 2).map(|&row| features.row(row)) {
-                Some(Row::Single(values)) => prefetch(values, values.len().div_ceil(16).min(64)),
-                Some(Row::Double(values)) => prefetch(values, values.len().div_ceil(8).min(64)),
-                _ => {}
+            if let Some(&later) = rows.get(at + 2) {
+                prefetch_row(features.row(later), 64);
             }
             copy_row(features.row(rows[at]), out);
         }
     );
+}
+
+/// Asks for up to `lines` cache lines of a dense row.
+#[inline(always)]
+pub(crate) fn prefetch_row(row: Row, lines: usize) {
+    match row {
+        Row::Single(values) => prefetch(values, values.len().div_ceil(16).min(lines)),
+        Row::Double(values) => prefetch(values, values.len().div_ceil(8).min(lines)),
+        Row::Sparse(..) => {}
+    }
 }
 
 /// out = row · matrix, for a sparse row and a matrix of `out.len()` columns.
