@@ -17,11 +17,12 @@ from .datasets import Dataset
 
 LOGISTIC = {"C": 0.1, "tol": 1e-4, "max_iter": 1000}
 LINEAR_SVM = {"C": 1.0, "tol": 1e-4}
-NETWORK = {"hidden_layer_sizes": (128,), "max_iter": 10, "random_state": 0}
+NETWORK = {"hidden_layer_sizes": (128,), "max_iter": 10}
+# One seed's accuracy after the last pass is mostly luck, so networks are compared by their means.
+SEEDS = range(5)
 PATH = {"C": 2.0 ** np.arange(-5, 6)}
 # Our objective may exceed a peer's by this share.
 OBJECTIVE_SLACK = 1e-5
-# Seeds alone move a network's accuracy and training loss this much.
 ACCURACY_SLACK, LOSS_SLACK = 0.01, 0.03
 
 
@@ -110,33 +111,36 @@ def check_objective(objective: Callable, data: Dataset, runs: dict[str, Runs]) -
     )
 
 
-def _network(make: Callable[[], Any], data: Dataset, clock: Clock) -> tuple[float, float]:
-    model = _fit(make, data, clock)
-    return model.score(data.test_x, data.test_y), model.loss_
+def _network(make: Callable[..., Any], data: Dataset, clock: Clock) -> list[tuple[float, float]]:
+    warnings.simplefilter("ignore")
+    make().fit(data.x[:64], np.arange(64) % 3)
+    with clock("fit", len(SEEDS)):
+        models = [make(random_state=seed).fit(data.x, data.y) for seed in SEEDS]
+    return [(model.score(data.test_x, data.test_y), model.loss_) for model in models]
 
 
-def our_network(data: Dataset, clock: Clock) -> tuple[float, float]:
+def our_network(data: Dataset, clock: Clock) -> list[tuple[float, float]]:
     from widest import MLPClassifier
 
     return _network(partial(MLPClassifier, **NETWORK, n_jobs=THREADS), data, clock)
 
 
-def scikit_network(data: Dataset, clock: Clock) -> tuple[float, float]:
+def scikit_network(data: Dataset, clock: Clock) -> list[tuple[float, float]]:
     from sklearn.neural_network import MLPClassifier
 
     return _network(partial(MLPClassifier, **NETWORK), data, clock)
 
 
-def torch_network(data: Dataset, clock: Clock) -> tuple[float, float]:
+def torch_network(data: Dataset, clock: Clock) -> list[tuple[float, float]]:
     import torch
     from torch import nn
 
-    torch.manual_seed(0)
     torch.set_num_threads(THREADS)
     torch.set_flush_denormal(True)
     x, y, (hidden,) = torch.tensor(data.x), torch.tensor(data.y), NETWORK["hidden_layer_sizes"]
 
-    def train(epochs: int, rows: int) -> tuple[Any, float]:
+    def train(seed: int, epochs: int, rows: int) -> tuple[Any, float]:
+        torch.manual_seed(seed)
         layers = nn.Linear(x.shape[1], hidden), nn.Linear(hidden, int(y.max()) + 1)
         for layer in layers:
             nn.init.xavier_uniform_(layer.weight)
@@ -152,15 +156,18 @@ def torch_network(data: Dataset, clock: Clock) -> tuple[float, float]:
                 losses.append(loss.item())
         return network, float(np.mean(losses))
 
-    train(1, 200)
-    with clock("fit"):
-        network, loss = train(NETWORK["max_iter"], len(y))
-    predicted = network(torch.tensor(data.test_x)).argmax(dim=1).numpy()
-    return float(np.mean(predicted == data.test_y)), loss
+    def accuracy(network: Any) -> float:
+        predicted = network(torch.tensor(data.test_x)).argmax(dim=1).numpy()
+        return float(np.mean(predicted == data.test_y))
+
+    train(0, 1, 200)
+    with clock("fit", len(SEEDS)):
+        trained = [train(seed, NETWORK["max_iter"], len(y)) for seed in SEEDS]
+    return [(accuracy(network), loss) for network, loss in trained]
 
 
 def check_network(_: Dataset, runs: dict[str, Runs]) -> Verdict:
-    accuracies, losses = zip(*_answers(runs).values(), strict=True)
+    accuracies, losses = np.mean(list(_answers(runs).values()), axis=1).T
     return Verdict(
         bool(accuracies[0] >= max(accuracies) - ACCURACY_SLACK)
         and bool(losses[0] <= min(losses) * (1 + LOSS_SLACK)),
