@@ -60,13 +60,17 @@ impl Target {
 
         let mut random = Random(setting("WIDEST_FUZZ_SEED").unwrap_or(1));
         let (mut kept, mut seen, start) = (seeds.clone(), HashSet::new(), Instant::now());
-        let (mut tried, mut accepted) = (0, 0);
+        // Nearly every new outcome is a refusal, so the inputs that get through have their own pool.
+        let (mut valid, mut tried, mut accepted) = (seeds.clone(), 0, 0);
         while seconds.map_or(tried < quick, |seconds| start.elapsed().as_secs() < seconds) {
-            let pool = if random.one_in(3) { &seeds } else { &kept };
+            let pool = *random.pick(&[&seeds, &valid, &kept]);
             let (input, other) = (random.pick(pool), random.pick(&kept));
             let input = mutate(input, other, &mut random);
             let outcome = attempt(&input);
             (tried, accepted) = (tried + 1, accepted + usize::from(outcome.is_ok()));
+            if outcome.is_ok() && valid.len() < MAX_KEPT {
+                valid.push(input.clone());
+            }
             if kept.len() < MAX_KEPT && seen.insert(gist(&outcome)) {
                 kept.push(input);
             }
