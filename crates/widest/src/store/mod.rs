@@ -14,7 +14,7 @@ use crate::{Error, Result};
 pub(crate) use file::read_file;
 pub use file::write_atomically;
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const HEADER_KEY: &str = "widest";
 
 /// The bytes of a file that holds `record`, which is a thing of the named `kind`.
