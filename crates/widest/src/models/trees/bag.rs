@@ -6,7 +6,8 @@ use crate::learn::Settings;
 use crate::models::shared::labels::WeightedLabels;
 use crate::{Context, Examples, Result};
 
-pub(super) struct Bagger {
+/// Draws the bootstrap samples of a forest. Without a bootstrap it hands out all rows.
+pub(super) struct RowSampler {
     all: Vec<Sample>,
     /// The size of a bootstrap sample, if one is drawn.
     draws: Option<usize>,
@@ -16,7 +17,7 @@ pub(super) struct Bagger {
     balances: Option<usize>,
 }
 
-impl Bagger {
+impl RowSampler {
     pub(super) fn new(data: &Examples, labels: &WeightedLabels, settings: &Settings) -> Self {
         let rows = labels.rows.len();
         let draws =
@@ -30,7 +31,8 @@ impl Bagger {
             class: labels.present[labels.codes[at] as usize] as u32,
             weight: if balances { data.weight(labels.rows[at]) } else { labels.weights[at] },
         };
-        let (all, mut cumulative) = (Vec::from_iter((0..rows).map(sample)), Vec::new());
+        let all = Vec::from_iter((0..rows).map(sample));
+        let mut cumulative = Vec::new();
         if all.iter().any(|sample| sample.weight != all[0].weight) {
             for sample in &all {
                 cumulative.push(cumulative.last().unwrap_or(&0.0) + sample.weight);
@@ -42,7 +44,8 @@ impl Bagger {
     /// A bootstrap draws each row in proportion to its weight, and then weighs it by its copies.
     pub(super) fn draw(&self, random: &mut Rng, cx: &Context) -> Result<Vec<Sample>> {
         let Some(draws) = self.draws else { return Ok(self.all.clone()) };
-        let (rows, mut copies) = (self.all.len(), vec![0u32; self.all.len()]);
+        let rows = self.all.len();
+        let mut copies = vec![0u32; rows];
         for drawn in 0..draws {
             if drawn % (1 << 16) == 0 {
                 cx.check()?;
@@ -56,7 +59,9 @@ impl Bagger {
             };
             copies[row] += 1;
         }
-        let (mut samples, mut count) = (self.all.clone(), 0);
+        // Every sample is written, and only a drawn one is kept, so that no branch depends on chance.
+        let mut samples = self.all.clone();
+        let mut count = 0;
         for (&sample, copies) in self.all.iter().zip(copies) {
             samples[count] = Sample { weight: copies.into(), ..sample };
             count += usize::from(copies > 0);

@@ -1,7 +1,7 @@
 //! One column's values as small whole numbers that keep their order.
 
 /// Up to this many distinct values are found by hashing, which is much faster than sorting.
-const FEW: usize = 512;
+const HASHED_VALUES: usize = 512;
 const HASH_BITS: u32 = 12;
 
 /// The values that each code stands for. The code after the last is a missing value.
@@ -16,20 +16,21 @@ impl Bins {
     /// The bins of `values`, at most `most` with that of the missing ones, and each value's code.
     pub(super) fn of(values: &[f64], weights: &[f64], most: usize) -> (Self, Vec<u32>) {
         let (mut distinct, mut codes) = ranks_of_few(values).unwrap_or_else(|| ranks(values));
-        let (count, has_missing) =
-            (distinct.len(), distinct.pop_if(|last| last.is_nan()).is_some());
+        let count = distinct.len();
+        let has_missing = distinct.pop_if(|last| last.is_nan()).is_some();
         if count <= most {
             return (Self { lows: distinct, highs: Vec::new(), has_missing }, codes);
         }
         let mut masses = vec![0.0; count];
         codes.iter().zip(weights).for_each(|(&rank, weight)| masses[rank as usize] += weight);
         masses.truncate(distinct.len());
-        let (mut lows, mut highs, mut bin_of) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut lows, mut highs) = (Vec::new(), Vec::new());
+        let mut bin_of = Vec::new();
         let mut last = None;
-        for (&value, cell) in
-            distinct.iter().zip(cells(&distinct, masses, most - usize::from(has_missing)))
+        for (&value, number) in
+            distinct.iter().zip(bin_numbers(&distinct, masses, most - usize::from(has_missing)))
         {
-            if last.replace(cell) == Some(cell) {
+            if last.replace(number) == Some(number) {
                 highs.pop();
             } else {
                 lows.push(value);
@@ -64,18 +65,22 @@ impl Bins {
     }
 }
 
-/// A number for each of the rising values, which never falls and takes at most `most` values.
-/// Three quarters of its steps are quantiles. The rest divide the range evenly, so that a thin
+/// The bin of each of the rising values, out of at most `most`; some numbers are skipped.
+/// Three quarters of the edges are quantiles. The rest divide the range evenly, so that a thin
 /// tail, where a rare class may be, is not a single bin.
-fn cells(values: &[f64], mut masses: Vec<f64>, most: usize) -> impl Iterator<Item = usize> {
-    let (widths, quantiles) = (most / 4 + 1, most - most / 4);
+fn bin_numbers(values: &[f64], mut masses: Vec<f64>, most: usize) -> impl Iterator<Item = usize> {
+    let widths = most / 4 + 1;
+    let quantiles = most - most / 4;
     // A common value needs one bin, however many quantiles it spans.
     for _ in 0..8 {
         let cap = 2.0 * masses.iter().sum::<f64>() / quantiles.max(2) as f64;
         masses.iter_mut().for_each(|mass| *mass = mass.min(cap));
     }
-    let (total, low) = (masses.iter().sum::<f64>(), values[0] / 2.0);
-    let (range, mut below) = (values[values.len() - 1] / 2.0 - low, 0.0);
+    let total = masses.iter().sum::<f64>();
+    // Values are halved so that their range cannot overflow.
+    let low = values[0] / 2.0;
+    let range = values[values.len() - 1] / 2.0 - low;
+    let mut below = 0.0;
     // The nudge keeps rounding from deciding a share that falls on a step.
     let step = |share: f64, steps: usize| ((share * steps as f64 + 1e-7) as usize).min(steps - 1);
     values.iter().zip(masses).map(move |(value, mass)| {
@@ -95,7 +100,8 @@ fn key(value: f64) -> u64 {
 fn ranks(values: &[f64]) -> (Vec<f64>, Vec<u32>) {
     let mut order: Vec<(u64, u32)> = values.iter().map(|&value| key(value)).zip(0..).collect();
     order.sort_unstable_by_key(|&(key, _)| key);
-    let (mut distinct, mut ranks) = (Vec::new(), vec![0; values.len()]);
+    let mut distinct = Vec::new();
+    let mut ranks = vec![0; values.len()];
     for equals in order.chunk_by(|a, b| a.0 == b.0) {
         equals.iter().for_each(|&(_, at)| ranks[at as usize] = distinct.len() as u32);
         distinct.push(values[equals[0].1 as usize] + 0.0);
@@ -103,11 +109,13 @@ fn ranks(values: &[f64]) -> (Vec<f64>, Vec<u32>) {
     (distinct, ranks)
 }
 
+/// Like [`ranks`], by hashing. It gives up once it has seen too many distinct values.
 fn ranks_of_few(values: &[f64]) -> Option<(Vec<f64>, Vec<u32>)> {
-    if values.len() <= FEW {
+    if values.len() <= HASHED_VALUES {
         return None;
     }
-    let (mut slots, mut seen) = ([u16::MAX; 1 << HASH_BITS], Vec::<f64>::new());
+    let mut slots = [u16::MAX; 1 << HASH_BITS];
+    let mut seen = Vec::<f64>::new();
     let mut codes = vec![0; values.len()];
     for (code, &value) in codes.iter_mut().zip(values) {
         let bits = value.to_bits();
@@ -117,7 +125,7 @@ fn ranks_of_few(values: &[f64]) -> Option<(Vec<f64>, Vec<u32>)> {
             match seen.get(usize::from(slots[slot])) {
                 Some(known) if known.to_bits() == bits => break,
                 Some(_) => slot = (slot + 1) % slots.len(),
-                None if seen.len() == FEW => return None,
+                None if seen.len() == HASHED_VALUES => return None,
                 None => {
                     slots[slot] = seen.len() as u16;
                     seen.push(value);

@@ -15,7 +15,7 @@ const CACHE: usize = 1 << 18;
 const SPARSE_SHARE: f64 = 0.1;
 
 /// One feature that is not constant.
-pub(super) struct Column {
+pub(super) struct BinnedColumn {
     pub(super) feature: u32,
     pub(super) is_category: bool,
     pub(super) bins: Bins,
@@ -39,26 +39,26 @@ pub(super) enum Codes {
     },
 }
 
-pub(super) struct Columns {
-    pub(super) columns: Vec<Column>,
+pub(super) struct BinnedColumns {
+    pub(super) columns: Vec<BinnedColumn>,
     /// If the columns are sparse, each row's entries by column. Otherwise it is empty.
     pub(super) by_row: Vec<Vec<Entry>>,
     /// The narrow codes again, row after row, if they are too many for the cache.
-    across: Vec<u8>,
+    row_major: Vec<u8>,
 }
 
-impl Columns {
+impl BinnedColumns {
     /// The narrow codes by row, if a node of so many rows reads those faster. By column, each of a
     /// small node's codes is in a cache line of its own. By row, its subtree shares the lines.
     #[inline(always)]
-    pub(super) fn across_for(&self, rows: usize) -> Option<&[u8]> {
+    pub(super) fn row_major_for(&self, rows: usize) -> Option<&[u8]> {
         let bytes = rows * self.columns.len();
-        (!self.across.is_empty() && (bytes <= CACHE || 64 * bytes <= self.across.len()))
-            .then_some(&self.across)
+        (!self.row_major.is_empty() && (bytes <= CACHE || 64 * bytes <= self.row_major.len()))
+            .then_some(&self.row_major)
     }
 }
 
-fn across(columns: &[Column], rows: usize, cx: &Context) -> Vec<u8> {
+fn row_major(columns: &[BinnedColumn], rows: usize, cx: &Context) -> Vec<u8> {
     let narrow = columns.iter().filter(|column| matches!(column.codes, Codes::Narrow(_))).count();
     if narrow * rows <= 2 * CACHE || 2 * narrow < columns.len() {
         return Vec::new();
@@ -76,29 +76,32 @@ fn across(columns: &[Column], rows: usize, cx: &Context) -> Vec<u8> {
 }
 
 /// The rows of `features` to code, which are numbered from 0 in the result.
-pub(super) struct Source<'a> {
+pub(super) struct ColumnBinner<'a> {
     pub(super) features: &'a Features<'a>,
     pub(super) rows: &'a [usize],
     pub(super) weights: &'a [f64],
     pub(super) most_bins: usize,
 }
 
-impl Source<'_> {
-    pub(super) fn coded(&self, cx: &Context) -> Result<Columns> {
+impl ColumnBinner<'_> {
+    pub(super) fn coded(&self, cx: &Context) -> Result<BinnedColumns> {
         let columns =
             if self.features.is_sparse() { self.of_sparse(cx)? } else { self.of_dense(cx)? };
         let mut by_row = Vec::new();
         for (column, at) in columns.iter().zip(0..) {
             if let Codes::Sparse { entries, .. } = &column.codes {
                 by_row.resize(self.rows.len(), Vec::new());
-                entries.iter().for_each(|own| by_row[own.at as usize].push(Entry { at, ..*own }));
+                entries
+                    .iter()
+                    .for_each(|entry| by_row[entry.at as usize].push(Entry { at, ..*entry }));
             }
         }
-        Ok(Columns { across: across(&columns, self.rows.len(), cx), columns, by_row })
+        Ok(BinnedColumns { row_major: row_major(&columns, self.rows.len(), cx), columns, by_row })
     }
 
-    fn of_dense(&self, cx: &Context) -> Result<Vec<Column>> {
-        let (width, count) = (self.features.columns(), self.rows.len());
+    fn of_dense(&self, cx: &Context) -> Result<Vec<BinnedColumn>> {
+        let width = self.features.columns();
+        let count = self.rows.len();
         let size = BLOCK.min(width.div_ceil(cx.threads())).min(BLOCK_VALUES.div_ceil(count));
         let blocks = cx.run_jobs(width.div_ceil(size), usize::MAX, |block| {
             let span = block * size..width.min((block + 1) * size);
@@ -116,22 +119,23 @@ impl Source<'_> {
                 }
             }
             let each = span.zip(values.chunks(count));
-            each.map(|(feature, own)| cx.check().map(|()| self.dense(feature, own))).collect()
+            each.map(|(feature, values)| cx.check().map(|()| self.dense(feature, values))).collect()
         })?;
         Ok(blocks.into_iter().flat_map(|block: Vec<_>| block).flatten().collect())
     }
 
-    fn of_sparse(&self, cx: &Context) -> Result<Vec<Column>> {
+    fn of_sparse(&self, cx: &Context) -> Result<Vec<BinnedColumn>> {
         let mut cells = Vec::new();
         for (&row, at) in self.rows.iter().zip(0u32..) {
             self.features.row(row).for_each_nonzero(|column, x| cells.push((column as u32, at, x)));
         }
         cells.sort_by_key(|cell| cell.0);
         let columns: Vec<_> = cells.chunk_by(|a, b| a.0 == b.0).collect();
-        let spread = cells.len() as f64 > SPARSE_SHARE * (columns.len() * self.rows.len()) as f64;
+        let stores_densely =
+            cells.len() as f64 > SPARSE_SHARE * (columns.len() * self.rows.len()) as f64;
         let total: f64 = self.weights.iter().sum();
         let code = |cells: &&[(u32, u32, f64)]| {
-            if !spread {
+            if !stores_densely {
                 return self.sparse(cells, total);
             }
             let mut values = vec![0.0; self.rows.len()];
@@ -143,14 +147,14 @@ impl Source<'_> {
         Ok(cx.run_jobs(blocks.len(), usize::MAX, code_block)?.into_iter().flatten().collect())
     }
 
-    fn dense(&self, feature: usize, values: &[f64]) -> Option<Column> {
+    fn dense(&self, feature: usize, values: &[f64]) -> Option<BinnedColumn> {
         self.column(feature, values, self.weights, |bins, codes| match bins.count() {
             ..=256 => Codes::Narrow(codes.iter().map(|&code| code as u8).collect()),
             _ => Codes::Wide(codes),
         })
     }
 
-    fn sparse(&self, cells: &[(u32, u32, f64)], total: f64) -> Option<Column> {
+    fn sparse(&self, cells: &[(u32, u32, f64)], total: f64) -> Option<BinnedColumn> {
         let each = cells.iter().map(|&(_, row, value)| (value, self.weights[row as usize]));
         let (mut values, mut weights): (Vec<_>, Vec<_>) = each.unzip();
         if cells.len() < self.rows.len() {
@@ -169,11 +173,11 @@ impl Source<'_> {
         values: &[f64],
         weights: &[f64],
         store: impl FnOnce(&Bins, Vec<u32>) -> Codes,
-    ) -> Option<Column> {
+    ) -> Option<BinnedColumn> {
         let is_category = self.features.categories().binary_search(&feature).is_ok();
         let most = if is_category { usize::MAX } else { self.most_bins };
         let (bins, codes) = Bins::of(values, weights, most);
-        (bins.count() > 1).then(|| Column {
+        (bins.count() > 1).then(|| BinnedColumn {
             feature: feature as u32,
             is_category,
             codes: store(&bins, codes),

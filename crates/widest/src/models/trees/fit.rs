@@ -2,12 +2,12 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::bag::Bagger;
-use super::columns::{Columns, Source};
-use super::grow::{Grown, grow};
+use super::bag::RowSampler;
+use super::columns::{BinnedColumns, ColumnBinner};
+use super::grow::{GrownTree, grow};
 use super::model::{OutOfBag, TreeModel, prediction};
-use super::parameters::{self, Growth, Limits, forest_size};
-use super::tree::{MOST, Tree};
+use super::parameters::{self, GrowthSettings, Limits, forest_size};
+use super::tree::{INDEX_LIMIT, Tree};
 use super::vote::add_votes;
 use crate::compute::random::{RngExt, generator};
 use crate::error::ensure;
@@ -17,55 +17,59 @@ use crate::models::shared::rows::check_width;
 use crate::{Context, Examples, Features, Learner, Matrix, Result, Warning, WarningKind};
 
 /// All that the trees of one fit have in common.
-struct Training<'a> {
+struct TreeInputs<'a> {
     data: &'a Examples<'a>,
     /// The rows that have weight.
     rows: Vec<usize>,
     present: Vec<bool>,
-    columns: Columns,
-    bagger: Bagger,
-    growth: Growth,
+    columns: BinnedColumns,
+    sampler: RowSampler,
+    growth: GrowthSettings,
 }
 
-impl<'a> Training<'a> {
+impl<'a> TreeInputs<'a> {
     fn new(settings: &Settings, data: &'a Examples<'a>, cx: &Context) -> Result<Self> {
         parameters::check(settings)?;
-        let (labels, features) = (WeightedLabels::of_raw(data, settings)?, data.features());
-        let (rows, width, classes) =
-            (labels.rows.len(), features.columns(), labels.class_weights.len());
+        let labels = WeightedLabels::of_raw(data, settings)?;
+        let features = data.features();
+        let (rows, width) = (labels.rows.len(), features.columns());
+        let classes = labels.class_weights.len();
         ensure!(
-            rows < MOST / 2 && width < MOST && cx.could_hold(8 * width),
+            rows < INDEX_LIMIT / 2 && width < INDEX_LIMIT && cx.could_hold(8 * width),
             Input,
             "{rows} rows of {width} features are too many for a tree; it takes under {} rows and \
-             under {MOST} features, within the memory budget",
-            MOST / 2
+             under {INDEX_LIMIT} features, within the memory budget",
+            INDEX_LIMIT / 2
         );
         let total: f64 = labels.weights.iter().sum();
         ensure!(total.is_finite(), Input, "the weights are too large to add up; scale them down");
         let most_bins = settings.optional_number("max_bins").map_or(usize::MAX, |n| n as usize);
-        let source = Source { features, rows: &labels.rows, weights: &labels.weights, most_bins };
+        let source =
+            ColumnBinner { features, rows: &labels.rows, weights: &labels.weights, most_bins };
         Ok(Self {
             data,
             present: (0..classes)
                 .map(|class| labels.present.binary_search(&class).is_ok())
                 .collect(),
             columns: source.coded(cx)?,
-            bagger: Bagger::new(data, &labels, settings),
+            sampler: RowSampler::new(data, &labels, settings),
             growth: parameters::growth(settings, rows, width, classes),
             rows: labels.rows,
         })
     }
 
-    /// What `keep` makes of each tree, with its size in bytes. It also gets a bit for each row of
-    /// the data that the tree drew. A tree follows from the seed and its own number alone.
+    /// Grows `count` trees. `keep` gets each one with a function that marks the rows that it drew, a
+    /// bit for each, and returns what to keep of it and that thing's size in bytes. A tree depends
+    /// only on the seed and its number.
     fn grow_each<R: Send>(
         &self,
         count: usize,
         limits: &Limits,
         cx: &Context,
-        keep: impl Fn(Grown, &dyn Fn() -> Vec<u64>) -> (R, usize) + Sync,
+        keep: impl Fn(GrownTree, &dyn Fn() -> Vec<u64>) -> (R, usize) + Sync,
     ) -> Result<Vec<R>> {
-        let (done, bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let done = AtomicUsize::new(0);
+        let bytes = AtomicUsize::new(0);
         let charge = |size: usize| {
             ensure!(
                 cx.could_hold(bytes.fetch_add(size, Ordering::Relaxed) + size),
@@ -79,7 +83,7 @@ impl<'a> Training<'a> {
         let inner = if count > 1 { cx.silent() } else { cx.clone() };
         cx.run_jobs(count, usize::MAX, |tree| {
             let mut random = generator(cx.seed(), tree as u64);
-            let samples = self.bagger.draw(&mut random, cx)?;
+            let samples = self.sampler.draw(&mut random, cx)?;
             let drawn = Vec::from_iter(samples.iter().map(|sample| sample.row));
             let grown =
                 grow(&self.columns, samples, (&self.growth, limits), random.random(), &inner)?;
@@ -102,11 +106,13 @@ impl<'a> Training<'a> {
         bags: &[Vec<u64>],
         cx: &Context,
     ) -> Result<(OutOfBag, Option<Warning>)> {
-        let (data, codes) = (self.data, self.data.classes()?.0);
+        let data = self.data;
+        let (codes, _) = data.classes()?;
         let mut probabilities = Matrix::zeros(data.rows(), self.present.len());
         let left_out = |tree: usize, row: usize| bags[tree][row / 64] >> (row % 64) & 1 == 0;
         add_votes(trees, data.features(), left_out, &mut probabilities, cx)?;
-        let (mut right, mut all, mut unseen) = (0.0, 0.0, 0);
+        let (mut right, mut all) = (0.0, 0.0);
+        let mut unseen = 0;
         for (row, &class) in codes.iter().enumerate() {
             let shares = probabilities.row_mut(row);
             let votes: f64 = shares.iter().sum();
@@ -132,28 +138,35 @@ impl<'a> Training<'a> {
 }
 
 pub(super) fn fit(settings: &Settings, data: &Examples, cx: &Context) -> Result<TreeModel> {
-    let training = Training::new(settings, data, cx)?;
-    let (size, scores) = (forest_size(settings), settings.flag("oob_score"));
-    let limits = parameters::limits(settings, training.rows.len());
-    let grown = training.grow_each(size.unwrap_or(1), &limits, cx, |grown, bag| {
+    let inputs = TreeInputs::new(settings, data, cx)?;
+    let size = forest_size(settings);
+    let keeps_bags = settings.flag("oob_score");
+    let limits = parameters::limits(settings, inputs.rows.len());
+    let grown = inputs.grow_each(size.unwrap_or(1), &limits, cx, |grown, bag| {
         let pruned = grown.pruned(&limits, size.is_none());
         let bytes = pruned.tree.bytes();
-        ((pruned, scores.then(bag).unwrap_or_default()), bytes)
+        ((pruned, keeps_bags.then(bag).unwrap_or_default()), bytes)
     })?;
-    let (mut trees, mut censuses, mut bags) = (Vec::new(), Vec::new(), Vec::new());
+    let mut trees = Vec::new();
+    let mut node_statistics = Vec::new();
+    let mut bags = Vec::new();
     let mut importances = vec![0.0; data.features().columns()];
     for (pruned, bag) in grown {
-        pruned.credits.iter().for_each(|&(feature, share)| importances[feature as usize] += share);
+        pruned
+            .importances
+            .iter()
+            .for_each(|&(feature, share)| importances[feature as usize] += share);
         trees.push(pruned.tree);
-        censuses.extend(pruned.censuses);
+        node_statistics.extend(pruned.node_statistics);
         bags.push(bag);
     }
     let total = importances.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     importances.iter_mut().for_each(|importance| *importance /= total);
     let (out_of_bag, warning) =
-        scores.then(|| training.out_of_bag(&trees, &bags, cx)).transpose()?.unzip();
-    let (present, warnings) = (training.present, warning.flatten().into_iter().collect());
-    Ok(TreeModel { trees, censuses, present, importances, out_of_bag, warnings })
+        keeps_bags.then(|| inputs.out_of_bag(&trees, &bags, cx)).transpose()?.unzip();
+    let present = inputs.present;
+    let warnings = warning.flatten().into_iter().collect();
+    Ok(TreeModel { trees, node_statistics, present, importances, out_of_bag, warnings })
 }
 
 /// Grows each group's trees once, as many and as far as any of its candidates needs.
@@ -170,7 +183,7 @@ pub(super) fn sweep<L: Learner>(request: &Sweep<L>, cx: &Context, report: Report
         if valid.is_empty() {
             return Ok(());
         }
-        match Shared::new(&valid, fold, cx) {
+        match SharedTrees::new(&valid, fold, cx) {
             Ok(shared) => shared.score(fold, request.wants_training, cx, finish),
             Err(error) => valid.iter().try_for_each(|&(at, _)| finish(at, Err(error.clone()))),
         }
@@ -178,29 +191,29 @@ pub(super) fn sweep<L: Learner>(request: &Sweep<L>, cx: &Context, report: Report
 }
 
 /// The trees of a group of candidates.
-struct Shared {
+struct SharedTrees {
     /// (limits, number of trees, candidate), in order.
     wanted: Vec<(Limits, usize, usize)>,
-    grown: Vec<Grown>,
+    grown: Vec<GrownTree>,
     present: Vec<bool>,
 }
 
-impl Shared {
+impl SharedTrees {
     fn new(group: &[(usize, &Settings)], fold: &Fold, cx: &Context) -> Result<Self> {
-        let training = Training::new(group[0].1, &fold.train, cx)?;
+        let inputs = TreeInputs::new(group[0].1, &fold.train, cx)?;
         let want = |&(candidate, settings): &(usize, &Settings)| {
-            let limits = parameters::limits(settings, training.rows.len());
+            let limits = parameters::limits(settings, inputs.rows.len());
             (limits, forest_size(settings).unwrap_or(1), candidate)
         };
         let mut wanted = Vec::from_iter(group.iter().map(want));
         wanted.sort_by(|a, b| a.partial_cmp(b).expect("checked limits are numbers"));
-        let loosest = wanted.iter().map(|own| own.0).fold(wanted[0].0, Limits::loosest);
-        let count = wanted.iter().map(|own| own.1).fold(1, usize::max);
-        let grown = training.grow_each(count, &loosest, cx, |grown, _| {
+        let loosest = wanted.iter().map(|&(limits, ..)| limits).fold(wanted[0].0, Limits::loosest);
+        let count = wanted.iter().map(|&(_, count, _)| count).fold(1, usize::max);
+        let grown = inputs.grow_each(count, &loosest, cx, |grown, _| {
             let bytes = size_of_val(&grown.nodes[..]) + 12 * grown.shares.len();
             (grown, bytes)
         })?;
-        Ok(Self { wanted, grown, present: training.present })
+        Ok(Self { wanted, grown, present: inputs.present })
     }
 
     /// A larger forest adds the votes of its further trees to those of a smaller one.
@@ -215,7 +228,8 @@ impl Shared {
         parts.extend(wants_training.then_some(fold.train.features()));
         for alike in self.wanted.chunk_by(|a, b| a.0 == b.0) {
             let zeros = parts.iter().map(|part| Matrix::zeros(part.rows(), self.present.len()));
-            let (mut sums, mut voted) = (Vec::from_iter(zeros), 0);
+            let mut sums = Vec::from_iter(zeros);
+            let mut voted = 0;
             for &(limits, count, candidate) in alike {
                 let more = &self.grown[std::mem::replace(&mut voted, count)..count];
                 let trees = cx.map(more.len(), |at| more[at].pruned(&limits, false).tree);
@@ -224,10 +238,11 @@ impl Shared {
                     add_votes(&trees, features, |_, _| true, sums, cx)?;
                     Ok(prediction(sums.clone(), count, &self.present))
                 };
-                let said: Result<Vec<_>> = parts.iter().zip(&mut sums).map(predict).collect();
-                let outcome = said.map(|mut said| {
-                    let test = said.remove(0);
-                    Outcome { test, train: said.pop(), warnings: Vec::new() }
+                let predictions: Result<Vec<_>> =
+                    parts.iter().zip(&mut sums).map(predict).collect();
+                let outcome = predictions.map(|mut predictions| {
+                    let test = predictions.remove(0);
+                    Outcome { test, train: predictions.pop(), warnings: Vec::new() }
                 });
                 finish(candidate, outcome)?;
             }

@@ -8,8 +8,8 @@ pub(super) type Lanes = [f64; 4];
 /// A split must gain this much more than an earlier one, so that rounding never decides a tie.
 const TIE: f64 = 1e-12;
 
-/// One node's classes and limits. Weights are shares of the node's.
-pub(super) struct Judge {
+/// Scores the splits of one node, and remembers the best gain. Weights are shares of the node's.
+pub(super) struct SplitScorer {
     criterion: Criterion,
     /// The share of each class that the node has, padded with zeros.
     pub(super) totals: Vec<Lanes>,
@@ -20,14 +20,14 @@ pub(super) struct Judge {
     rows: u32,
     pub(super) least_rows: u32,
     least_weight: f64,
-    /// The sum of squares that a better split must pass.
-    screen: f64,
+    /// A cheap first test: only a split whose sum of squares is above this can be better.
+    squares_to_beat: f64,
     /// Of the best split so far.
     pub(super) gain: f64,
     left_weight: f64,
 }
 
-impl Judge {
+impl SplitScorer {
     pub(super) fn new(criterion: Criterion, least_rows: u32) -> Self {
         Self {
             criterion,
@@ -38,13 +38,13 @@ impl Judge {
             rows: 0,
             least_rows,
             least_weight: 0.0,
-            screen: 0.0,
+            squares_to_beat: 0.0,
             gain: 0.0,
             left_weight: 0.0,
         }
     }
 
-    /// Turns to a node with these shares of classes.
+    /// Starts on a node with these shares of classes.
     pub(super) fn start(&mut self, shares: &[f64], rows: u32, least_weight: f64) {
         self.totals.clear();
         self.totals.resize(shares.len().div_ceil(4), [0.0; 4]);
@@ -57,11 +57,14 @@ impl Judge {
             }
             Criterion::Entropy => {
                 self.factors.extend(self.totals.iter().map(|t| t.map(|t| 1.0 / t.max(1e-200))));
-                0.0 - shares.iter().map(|&share| bits(share)).sum::<f64>()
+                0.0 - shares.iter().map(|&share| p_log_p(share)).sum::<f64>()
             }
         };
-        (self.classes, self.rows, self.least_weight) = (shares.len(), rows, least_weight - TIE);
-        (self.screen, self.gain) = (-1.0, -1.0);
+        self.classes = shares.len();
+        self.rows = rows;
+        self.least_weight = least_weight - TIE;
+        self.squares_to_beat = -1.0;
+        self.gain = -1.0;
     }
 
     pub(super) fn limits_leaves(&self) -> bool {
@@ -84,7 +87,7 @@ impl Judge {
     #[inline(always)]
     pub(super) fn accepts(&mut self, left: &[Lanes], rows: u32) -> bool {
         let (totals, factors) = (&self.totals[..left.len()], &self.factors[..left.len()]);
-        let weight = sum(left[1..].iter().fold(left[0], |sum, &own| plus(sum, own)));
+        let weight = sum(left[1..].iter().fold(left[0], |sum, &lanes| plus(sum, lanes)));
         let mut squares = [0.0; 4];
         for ((left, totals), factors) in left.iter().zip(totals).zip(factors) {
             for lane in 0..4 {
@@ -92,23 +95,28 @@ impl Judge {
                 squares[lane] += excess * excess * factors[lane];
             }
         }
-        let (squares, balance) = (sum(squares), weight * (1.0 - weight));
+        let squares = sum(squares);
+        let balance = weight * (1.0 - weight);
         let balance = if balance > TIE { balance } else { TIE };
-        squares > self.screen * balance && self.settle(left, rows, weight, squares / balance)
+        squares > self.squares_to_beat * balance
+            && self.keep_if_better(left, rows, weight, squares / balance)
     }
 
     #[inline(always)]
-    fn settle(&mut self, left: &[Lanes], rows: u32, weight: f64, squares: f64) -> bool {
+    fn keep_if_better(&mut self, left: &[Lanes], rows: u32, weight: f64, squares: f64) -> bool {
         let too_few = self.least_rows > 1 && rows.min(self.rows - rows) < self.least_rows;
         if too_few || weight.min(1.0 - weight) < self.least_weight {
             return false;
         }
-        (self.gain, self.screen) = match self.criterion {
+        (self.gain, self.squares_to_beat) = match self.criterion {
             Criterion::Gini => (squares, squares + TIE),
             Criterion::Entropy => {
                 let sides = left.as_flattened().iter().zip(self.totals.as_flattened());
-                let cells = sides.take(self.classes).map(|(&own, all)| bits(own) + bits(all - own));
-                let gain = self.impurity + cells.sum::<f64>() - bits(weight) - bits(1.0 - weight);
+                let cells = sides
+                    .take(self.classes)
+                    .map(|(&left, all)| p_log_p(left) + p_log_p(all - left));
+                let gain =
+                    self.impurity + cells.sum::<f64>() - p_log_p(weight) - p_log_p(1.0 - weight);
                 if gain <= self.gain + TIE {
                     return false;
                 }
@@ -122,7 +130,7 @@ impl Judge {
 }
 
 #[inline(always)]
-fn bits(share: f64) -> f64 {
+fn p_log_p(share: f64) -> f64 {
     if share > 0.0 { share * share.log2() } else { 0.0 }
 }
 

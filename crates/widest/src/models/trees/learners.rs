@@ -31,7 +31,7 @@ pub struct DecisionTree(Settings);
 pub struct RandomForest(Settings);
 
 macro_rules! learner {
-    ($learner:ident, $table:ident, $grid:ident; $($own:tt)*) => {
+    ($learner:ident, $table:ident, $grid:ident; $($setters:tt)*) => {
         builders! {
             $learner, $table;
             /// The impurity that a split lowers.
@@ -52,7 +52,7 @@ macro_rules! learner {
             min_impurity_decrease("min_impurity_decrease": f64);
             /// The impurity that each leaf must save to survive pruning.
             ccp_alpha("ccp_alpha": f64);
-            $($own)*
+            $($setters)*
         }
 
         impl Learner for $learner {
@@ -111,8 +111,8 @@ impl RandomForest {
 /// An α well below one row's share of the weight prunes nothing.
 fn pruning_grid(data: &Examples) -> Axis {
     let alphas = [0.03, 0.01, 0.003, 0.001, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6];
-    let telling = alphas.into_iter().filter(|alpha| alpha * data.rows() as f64 > 0.25);
-    Axis::new("ccp_alpha", telling.chain([0.0]))
+    let effective = alphas.into_iter().filter(|alpha| alpha * data.rows() as f64 > 0.25);
+    Axis::new("ccp_alpha", effective.chain([0.0]))
 }
 
 /// The square root of the number of features, which wins ties, then half and twice that.

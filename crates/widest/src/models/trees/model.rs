@@ -1,6 +1,6 @@
 //! A fitted tree or forest.
 
-use super::grow::Census;
+use super::grow::NodeStatistics;
 use super::prune::pruning_path;
 use super::tree::{Node, Tree};
 use super::vote::add_votes;
@@ -18,7 +18,7 @@ use crate::{Context, Features, Matrix, Prediction, Predictor, Result, Warning};
 pub struct TreeModel {
     pub(super) trees: Vec<Tree>,
     /// For each node of a single tree. A forest has none.
-    pub(super) censuses: Vec<Census>,
+    pub(super) node_statistics: Vec<NodeStatistics>,
     /// Whether each class had any weight.
     pub(super) present: Vec<bool>,
     /// One for each feature.
@@ -49,7 +49,8 @@ impl TreeModel {
 
     /// The arrays of a single tree, named and marked at the leaves as scikit-learn's are.
     fn describe_nodes(&self, description: &mut Description) {
-        let (tree, censuses) = (&self.trees[0], &self.censuses);
+        let tree = &self.trees[0];
+        let node_statistics = &self.node_statistics;
         let mut add = |name: &str, of: &dyn Fn(usize) -> f64| {
             description.add_array(name, &[tree.len()], (0..tree.len()).map(of).collect());
         };
@@ -67,9 +68,9 @@ impl TreeModel {
         add("feature", &|at| test(at).0);
         add("threshold", &|at| test(at).1);
         add("missing_go_to_left", &|at| test(at).2.into());
-        add("n_node_samples", &|at| censuses[at].rows.into());
-        add("weighted_n_node_samples", &|at| censuses[at].weight);
-        add("impurity", &|at| censuses[at].impurity);
+        add("n_node_samples", &|at| node_statistics[at].rows.into());
+        add("weighted_n_node_samples", &|at| node_statistics[at].weight);
+        add("impurity", &|at| node_statistics[at].impurity);
         let mut value = Matrix::zeros(tree.len(), self.present.len());
         for at in 0..tree.len() {
             let (classes, shares) = tree.shares(at);
@@ -79,7 +80,7 @@ impl TreeModel {
                 .for_each(|(&c, &share)| value.row_mut(at)[c as usize] = share);
         }
         description.add_array("value", &[value.rows(), value.columns()], value.into_values());
-        let (alphas, impurities) = pruning_path(tree, censuses);
+        let (alphas, impurities) = pruning_path(tree, node_statistics);
         description.add_array("ccp_alphas", &[alphas.len()], alphas);
         description.add_array("ccp_impurities", &[impurities.len()], impurities);
     }
@@ -94,13 +95,14 @@ impl Predictor for TreeModel {
     }
 
     fn describe(&self) -> Description {
-        let (mut description, trees) = (Description::default(), self.trees.iter());
+        let mut description = Description::default();
+        let trees = self.trees.iter();
         description.add_array(
             "feature_importances",
             &[self.importances.len()],
             self.importances.clone(),
         );
-        if self.censuses.is_empty() {
+        if self.node_statistics.is_empty() {
             description.add_fact("trees", trees.len());
         } else {
             self.describe_nodes(&mut description);

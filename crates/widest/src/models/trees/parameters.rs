@@ -124,7 +124,7 @@ pub(super) static FOREST: &[Parameter] = table!(
 );
 
 /// What decides each node's split.
-pub(super) struct Growth {
+pub(super) struct GrowthSettings {
     pub(super) criterion: Criterion,
     pub(super) classes: usize,
     /// For a leaf: the fewest rows, and the least share of all weight.
@@ -213,7 +213,12 @@ pub(super) fn limits(settings: &Settings, rows: usize) -> Limits {
     }
 }
 
-pub(super) fn growth(settings: &Settings, rows: usize, columns: usize, classes: usize) -> Growth {
+pub(super) fn growth(
+    settings: &Settings,
+    rows: usize,
+    columns: usize,
+    classes: usize,
+) -> GrowthSettings {
     let draws = match (settings.word("max_features"), settings.optional_number("max_features")) {
         ("sqrt", _) => columns.isqrt(),
         ("log2", _) => columns.ilog2() as usize,
@@ -221,7 +226,7 @@ pub(super) fn growth(settings: &Settings, rows: usize, columns: usize, classes: 
         (_, given) => given.map_or(columns, |count| columns.min(count as usize)),
     };
     let leaves = settings.optional_number("max_leaf_nodes");
-    Growth {
+    GrowthSettings {
         criterion: if settings.word("criterion") == "gini" {
             Criterion::Gini
         } else {

@@ -3,9 +3,9 @@
 //! The nodes of one tree after another stand in level order, from which their children follow. No
 //! file can therefore hold a cycle, or a child that does not exist.
 
-use super::grow::Census;
+use super::grow::NodeStatistics;
 use super::model::{OutOfBag, TreeModel};
-use super::tree::{MOST, Node, Question, Test, Tree};
+use super::tree::{Condition, INDEX_LIMIT, Node, SplitRule, Tree};
 use crate::error::ensure;
 use crate::learn::{Record, Stored};
 use crate::{Error, Matrix, Result};
@@ -14,7 +14,7 @@ use crate::{Error, Matrix, Result};
 const LEAF: u32 = u32::MAX;
 
 #[derive(Default)]
-struct Nodes {
+struct StoredNodes {
     nodes: Vec<u32>,
     /// One for each test of a number.
     thresholds: Vec<f64>,
@@ -36,10 +36,10 @@ fn take_list<'a>(lists: &mut &'a [u32]) -> Option<&'a [u32]> {
     lists.split_off(..length).filter(|list| list.is_sorted_by(|a, b| a < b))
 }
 
-impl Nodes {
+impl StoredNodes {
     fn add(&mut self, tree: &Tree) {
-        for (at, step) in tree.steps.iter().enumerate() {
-            self.nodes.push(tree.left(at).map_or(LEAF, |_| step.feature << 3 | step.flags()));
+        for (at, packed) in tree.nodes.iter().enumerate() {
+            self.nodes.push(tree.left(at).map_or(LEAF, |_| packed.feature << 3 | packed.flags()));
             match tree.node(at) {
                 Node::Leaf { .. } => {}
                 Node::Number { threshold, .. } => self.thresholds.push(threshold),
@@ -53,32 +53,35 @@ impl Nodes {
         }
     }
 
-    fn trees(&self, alone: bool, features: usize, present: &[bool]) -> Option<Vec<Tree>> {
+    fn trees(&self, is_single_tree: bool, features: usize, present: &[bool]) -> Option<Vec<Tree>> {
         let (mut thresholds, mut sets) = (&self.thresholds[..], &self.sets[..]);
         let (mut all_classes, mut all_shares) = (&self.classes[..], &self.shares[..]);
-        let (mut trees, mut tree) = (Vec::new(), Tree::default());
+        let mut trees = Vec::new();
+        let mut tree = Tree::default();
         for &node in &self.nodes {
-            let question = |is_category| match is_category {
-                true => take_list(&mut sets).map(|codes| Question::Among(codes.into())),
+            let condition = |is_category| match is_category {
+                true => take_list(&mut sets).map(|codes| Condition::Among(codes.into())),
                 false => thresholds
                     .split_off_first()
                     .filter(|t| !t.is_nan())
-                    .map(|&t| Question::AtMost(t)),
+                    .map(|&t| Condition::AtMost(t)),
             };
-            let test = match node {
+            let rule = match node {
                 LEAF => None,
-                _ if (node >> 3) as usize >= features || tree.len() >= MOST / 2 => return None,
-                _ => Some(Test::from_flags(node >> 3, node & 7, question)?),
+                _ if (node >> 3) as usize >= features || tree.len() >= INDEX_LIMIT / 2 => {
+                    return None;
+                }
+                _ => Some(SplitRule::from_flags(node >> 3, node & 7, condition)?),
             };
-            if alone || test.is_none() {
+            if is_single_tree || rule.is_none() {
                 let classes = take_list(&mut all_classes)?;
                 let shares = all_shares.split_off(..classes.len())?;
                 let known = classes.iter().all(|&class| present.get(class as usize) == Some(&true));
                 let whole = (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6;
                 (known && whole && shares.iter().all(|&share| share >= 0.0)).then_some(())?;
-                tree.push(test, classes, shares);
+                tree.push(rule, classes, shares);
             } else {
-                tree.push(test, &[], &[]);
+                tree.push(rule, &[], &[]);
             }
             if tree.is_complete() {
                 trees.push(std::mem::take(&mut tree));
@@ -92,8 +95,9 @@ impl Nodes {
 
 impl Stored for TreeModel {
     fn to_record(&self) -> Result<Record> {
-        let (mut record, mut nodes, censuses) =
-            (Record::default(), Nodes::default(), &self.censuses);
+        let mut record = Record::default();
+        let mut nodes = StoredNodes::default();
+        let node_statistics = &self.node_statistics;
         self.trees.iter().for_each(|tree| nodes.add(tree));
         record.put("present", &self.present);
         record.put("warnings", &self.warnings);
@@ -103,13 +107,18 @@ impl Stored for TreeModel {
         record.put_array("classes", nodes.classes);
         record.put_array("shares", nodes.shares);
         record.put_array("importances", self.importances.clone());
-        record.put_array("node_rows", Vec::from_iter(censuses.iter().map(|own| own.rows)));
-        record.put_array("node_weights", Vec::from_iter(censuses.iter().map(|own| own.weight)));
-        record
-            .put_array("node_impurities", Vec::from_iter(censuses.iter().map(|own| own.impurity)));
+        record.put_array("node_rows", Vec::from_iter(node_statistics.iter().map(|node| node.rows)));
+        record.put_array(
+            "node_weights",
+            Vec::from_iter(node_statistics.iter().map(|node| node.weight)),
+        );
+        record.put_array(
+            "node_impurities",
+            Vec::from_iter(node_statistics.iter().map(|node| node.impurity)),
+        );
         let out_of_bag = self.out_of_bag.as_ref();
-        record.put("oob_score", out_of_bag.and_then(|own| own.score));
-        let probabilities = out_of_bag.map_or(&[][..], |own| own.probabilities.values());
+        record.put("oob_score", out_of_bag.and_then(|bag| bag.score));
+        let probabilities = out_of_bag.map_or(&[][..], |bag| bag.probabilities.values());
         record.put_array("oob_probabilities", probabilities.to_vec());
         Ok(record)
     }
@@ -122,12 +131,13 @@ impl Stored for TreeModel {
             ensure!(proper, Model, "its array '{name}' has a value out of range");
             Ok(values)
         };
-        let (importances, out_of_bag) = (amounts("importances")?, amounts("oob_probabilities")?);
+        let importances = amounts("importances")?;
+        let out_of_bag = amounts("oob_probabilities")?;
         let (weights, impurities) = (amounts("node_weights")?, amounts("node_impurities")?);
         let usable = present.len() >= 2 && !importances.is_empty();
         ensure!(usable, Model, "its trees have no classes or no features");
         let rows: Vec<u32> = record.take_array("node_rows")?;
-        let nodes = Nodes {
+        let nodes = StoredNodes {
             nodes: record.take_array("nodes")?,
             thresholds: record.take_array("thresholds")?,
             sets: record.take_array("sets")?,
@@ -140,7 +150,8 @@ impl Stored for TreeModel {
             && [weights.len(), impurities.len()] == [rows.len(); 2];
         ensure!(counted, Model, "its nodes and their counts do not agree");
         let each = rows.into_iter().zip(weights).zip(impurities);
-        let censuses = each.map(|((rows, weight), impurity)| Census { rows, weight, impurity });
+        let node_statistics =
+            each.map(|((rows, weight), impurity)| NodeStatistics { rows, weight, impurity });
         let probabilities =
             Matrix::new(out_of_bag.len() / present.len(), present.len(), out_of_bag).map_err(
                 |_| Error::Model("its out-of-bag rows and its classes do not agree".into()),
@@ -148,10 +159,10 @@ impl Stored for TreeModel {
         let out_of_bag = OutOfBag { score: record.take("oob_score")?, probabilities };
         Ok(Self {
             trees,
-            censuses: censuses.collect(),
+            node_statistics: node_statistics.collect(),
             present,
             importances,
-            out_of_bag: Some(out_of_bag).filter(|own| own.probabilities.rows() > 0),
+            out_of_bag: Some(out_of_bag).filter(|bag| bag.probabilities.rows() > 0),
             warnings: record.take("warnings")?,
         })
     }

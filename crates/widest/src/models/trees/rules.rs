@@ -45,7 +45,14 @@ impl Rules {
 
     /// The branches down to this depth.
     pub fn to_depth(&self, depth: usize) -> Self {
-        Self { branches: self.branches.iter().filter(|own| own.depth <= depth).cloned().collect() }
+        Self {
+            branches: self
+                .branches
+                .iter()
+                .filter(|branch| branch.depth <= depth)
+                .cloned()
+                .collect(),
+        }
     }
 
     /// Each branch's indented condition, and its verdict if the outline ends there.
@@ -60,7 +67,8 @@ impl Rules {
                     if *depth > MOST_INDENTS + 1 { format!("[{depth}] ") } else { String::new() };
                 let ends = self.branches.get(at + 1).is_none_or(|next| next.depth <= *depth);
                 // Rounding down keeps 100% for a leaf that is pure.
-                let (percent, rows) = ((share * 100.0 + 1e-9).floor(), counted(*rows, "row"));
+                let percent = (share * 100.0 + 1e-9).floor();
+                let rows = counted(*rows, "row");
                 let further = if *leaf { "" } else { ", divided further" };
                 let verdict = format!(": {class} ({percent}% of {rows}{further})");
                 let line =
@@ -109,7 +117,7 @@ impl TreeModel {
         classes: &[String],
         in_units: impl Fn(&str, f64) -> Option<String>,
     ) -> Option<Rules> {
-        let tree = self.trees.first().filter(|_| !self.censuses.is_empty())?;
+        let tree = self.trees.first().filter(|_| !self.node_statistics.is_empty())?;
         let conditions = |at: usize| {
             // The side of a missing value is told only where training had one.
             let blank = |left: bool| [left, !left].map(|side| side && tree.saw_missing(at));
@@ -123,7 +131,8 @@ impl TreeModel {
                     Some(of_number(&column, threshold, blank(missing_left)))
                 }
                 Node::Category { feature, codes, missing_left, .. } => {
-                    let levels = categories.iter().find(|own| own.0 == feature).map(|own| own.1);
+                    let levels =
+                        categories.iter().find(|pair| pair.0 == feature).map(|pair| pair.1);
                     let level =
                         |&code: &u32| name(levels.unwrap_or(&[]), code as usize, "category");
                     let mut listed = Vec::from_iter(codes.iter().map(level));
@@ -132,12 +141,15 @@ impl TreeModel {
                 }
             }
         };
-        let (mut branches, mut waiting) = (Vec::new(), vec![(0, 0, "all rows".to_owned())]);
+        let mut branches = Vec::new();
+        let mut waiting = vec![(0, 0, "all rows".to_owned())];
         while let Some((at, depth, condition)) = waiting.pop() {
             let below = tree.left(at).zip(conditions(at));
-            let ((own, shares), leaf) = (tree.shares(at), below.is_none());
-            let (best, rows) = (first_largest(shares), self.censuses[at].rows as usize);
-            let class = name(classes, own[best] as usize, "class");
+            let leaf = below.is_none();
+            let (node_classes, shares) = tree.shares(at);
+            let best = first_largest(shares);
+            let rows = self.node_statistics[at].rows as usize;
+            let class = name(classes, node_classes[best] as usize, "class");
             branches.push(Branch { depth, condition, rows, class, share: shares[best], leaf });
             if let Some((left, [yes, no])) = below {
                 waiting.extend([(left + 1, depth + 1, no), (left, depth + 1, yes)]);
@@ -152,7 +164,7 @@ fn of_number(column: &str, threshold: Option<String>, missing: [bool; 2]) -> [St
     let Some(threshold) = threshold else {
         return [format!("{column} is not missing"), format!("{column} is missing")];
     };
-    let [left, right] = missing.map(|own| if own { " or missing" } else { "" });
+    let [left, right] = missing.map(|side| if side { " or missing" } else { "" });
     [format!("{column} <= {threshold}{left}"), format!("{column} > {threshold}{right}")]
 }
 

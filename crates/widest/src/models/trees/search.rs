@@ -1,11 +1,14 @@
 //! The best split of one node on one column.
 
 use super::categories::best_set;
-use super::columns::{Column, Entry};
-use super::gain::{Judge, Lanes, add, plus};
+use super::columns::{BinnedColumn, Entry};
+use super::gain::{Lanes, SplitScorer, add, plus};
 
 /// A histogram of more vectors than this misses the cache so often that sorting is faster.
 const HISTOGRAM_VECTORS: usize = 1 << 15;
+
+/// With this many times more bins than rows, sorting the rows is faster than reading the bins.
+const SORTING_RATIO: usize = 128;
 
 /// Stands for all the rows that a sparse column does not list.
 const UNLISTED: u32 = u32::MAX;
@@ -19,7 +22,7 @@ pub(super) struct Sample {
 }
 
 /// Which codes go left.
-pub(super) enum Cut {
+pub(super) enum BinSplit {
     /// Those up to `last`. The node's next code is `next`. The side of the missing values is known
     /// if the node has any.
     Below { last: u32, next: u32, missing_left: Option<bool> },
@@ -28,7 +31,7 @@ pub(super) enum Cut {
 }
 
 /// The codes that a column has in a node.
-pub(super) trait Cells: Copy {
+pub(super) trait NodeCodes: Copy {
     /// Each listed sample's code, its position in the node, and the sample.
     fn each(self, samples: &[Sample]) -> impl ExactSizeIterator<Item = (u32, u32, &Sample)>;
 
@@ -37,11 +40,11 @@ pub(super) trait Cells: Copy {
 }
 
 /// A code for every row, and the distance from one row's to the next's.
-impl<T: Copy + Into<u32>> Cells for (&[T], usize) {
+impl<T: Copy + Into<u32>> NodeCodes for (&[T], usize) {
     #[inline(always)]
     fn each(self, samples: &[Sample]) -> impl ExactSizeIterator<Item = (u32, u32, &Sample)> {
         let code = move |sample: &Sample| self.0[sample.row as usize * self.1].into();
-        samples.iter().enumerate().map(move |(at, own)| (code(own), at as u32, own))
+        samples.iter().enumerate().map(move |(at, sample)| (code(sample), at as u32, sample))
     }
 
     #[inline(always)]
@@ -51,7 +54,7 @@ impl<T: Copy + Into<u32>> Cells for (&[T], usize) {
 }
 
 /// Entries by position in the node, and the code of all other samples.
-impl Cells for (&[Entry], u32) {
+impl NodeCodes for (&[Entry], u32) {
     #[inline(always)]
     fn each(self, samples: &[Sample]) -> impl ExactSizeIterator<Item = (u32, u32, &Sample)> {
         self.0.iter().map(|entry| (entry.code, entry.at, &samples[entry.at as usize]))
@@ -96,42 +99,46 @@ pub(super) struct Histogram {
 }
 
 /// A node, and the working storage for searching it.
-pub(super) struct Search {
-    pub(super) judge: Judge,
+pub(super) struct SplitSearch {
+    pub(super) scorer: SplitScorer,
     /// Classes are numbered among the node's own, and the weights add up to 1.
     pub(super) samples: Vec<Sample>,
     /// The best split so far, if a column has given one since it was last taken.
-    pub(super) cut: Option<Cut>,
+    pub(super) best_split: Option<BinSplit>,
     histogram: Histogram,
     left: Vec<Lanes>,
     unlisted: Vec<Lanes>,
     keys: Vec<u64>,
 }
 
-impl Search {
-    pub(super) fn new(judge: Judge) -> Self {
+impl SplitSearch {
+    pub(super) fn new(scorer: SplitScorer) -> Self {
         let (samples, left, unlisted, keys, histogram) = Default::default();
-        Self { judge, samples, cut: None, histogram, left, unlisted, keys }
+        Self { scorer, samples, best_split: None, histogram, left, unlisted, keys }
     }
 
     /// Looks for a better split, and tells whether the column varies in the node.
     #[inline(always)]
-    pub(super) fn try_column(&mut self, column: &Column, cells: impl Cells) -> bool {
-        let (width, bins) = (self.judge.totals.len(), column.bins.count());
+    pub(super) fn try_column(&mut self, column: &BinnedColumn, cells: impl NodeCodes) -> bool {
+        let width = self.scorer.totals.len();
+        let bins = column.bins.count();
         let listed = cells.each(&self.samples).len();
         let rest = (self.samples.len() - listed) as u32;
         let zero = cells.zero().filter(|_| rest > 0);
         if zero.is_some() {
-            self.unlisted.clone_from(&self.judge.totals);
+            self.unlisted.clone_from(&self.scorer.totals);
             let unlisted = self.unlisted.as_flattened_mut();
             cells.each(&self.samples).for_each(|(_, _, s)| unlisted[s.class as usize] -= s.weight);
         }
         self.left.resize(width, [0.0; 4]);
-        let (zero, missing) = (zero.map(|code| (code, rest)), column.bins.missing());
-        if !column.is_category && (bins * width > HISTOGRAM_VECTORS || bins > 128 * listed) {
+        let zero = zero.map(|code| (code, rest));
+        let missing = column.bins.missing();
+        if !column.is_category
+            && (bins * width > HISTOGRAM_VECTORS || bins > SORTING_RATIO * listed)
+        {
             return self.by_sorting(cells, zero, missing);
         }
-        let found = self.tally(cells, zero, bins);
+        let found = self.fill_histogram(cells, zero, bins);
         if column.is_category {
             self.by_sets(found, missing);
         } else {
@@ -153,35 +160,41 @@ impl Search {
     /// Fills the histogram, lists the node's codes in order, and returns their number. `zero` is
     /// the code and the number of the unlisted samples.
     #[inline(always)]
-    fn tally(&mut self, cells: impl Cells, zero: Option<(u32, u32)>, bins: usize) -> usize {
-        let (Histogram { sums, counts, marks, codes }, width) =
-            (&mut self.histogram, self.left.len());
+    fn fill_histogram(
+        &mut self,
+        cells: impl NodeCodes,
+        zero: Option<(u32, u32)>,
+        bins: usize,
+    ) -> usize {
+        let Histogram { sums, counts, marks, codes } = &mut self.histogram;
+        let width = self.left.len();
         if sums.len() < bins * width || counts.len() < bins {
             sums.resize(sums.len().max(bins * width), [0.0; 4]);
             counts.resize(counts.len().max(bins), 0);
             codes.resize(counts.len(), 0);
             marks.resize(counts.len().div_ceil(64), 0);
         }
-        if self.judge.least_rows > 1 {
-            in_batches(cells.each(&self.samples).map(|own| own.0), |code| {
+        if self.scorer.least_rows > 1 {
+            in_batches(cells.each(&self.samples).map(|(code, ..)| code), |code| {
                 counts[code as usize] += 1
             });
             zero.iter().for_each(|&(code, rows)| counts[code as usize] += rows);
         }
-        let (flat, mut found) = (sums.as_flattened_mut(), 0);
+        let flat = sums.as_flattened_mut();
+        let mut found = 0;
         if cells.zero().is_none() && self.samples.len() > 2 * bins {
             let slot = |(code, _, sample): (u32, u32, &Sample)| {
                 (code as usize * 4 * width + sample.class as usize, sample.weight)
             };
             in_batches(cells.each(&self.samples).map(slot), |(slot, weight)| flat[slot] += weight);
-            for (own, code) in sums.chunks_exact(width).zip(0..bins as u32) {
-                let [a, b, c, d] = own.iter().fold([0.0; 4], |sum, &own| plus(sum, own));
+            for (bin, code) in sums.chunks_exact(width).zip(0..bins as u32) {
+                let [a, b, c, d] = bin.iter().fold([0.0; 4], |sum, &lanes| plus(sum, lanes));
                 codes[found] = code;
                 found += usize::from((a + c) + (b + d) > 0.0);
             }
             return found;
         }
-        let read = cells.each(&self.samples).map(|(code, _, own)| (code, own.class, own.weight));
+        let read = cells.each(&self.samples).map(|(code, _, s)| (code, s.class, s.weight));
         in_batches(read, |(code, class, weight)| {
             flat[code as usize * 4 * width + class as usize] += weight;
             marks[code as usize / 64] |= 1 << (code % 64);
@@ -194,7 +207,8 @@ impl Search {
             let mut word = std::mem::take(word);
             while word != 0 {
                 codes[found] = first + word.trailing_zeros();
-                (found, word) = (found + 1, word & (word - 1));
+                found += 1;
+                word &= word - 1;
             }
         }
         found
@@ -203,16 +217,19 @@ impl Search {
     /// Tries a threshold between each two of the histogram's codes, and empties it.
     #[inline(always)]
     fn by_bins(&mut self, found: usize, missing: u32, left: &mut [Lanes]) {
-        let (Histogram { sums, counts, codes, .. }, width) = (&mut self.histogram, left.len());
-        let (codes, mut best) = (&codes[..found], None);
-        let (end, saw_missing) = (codes[found - 1] as usize, codes[found - 1] == missing);
+        let Histogram { sums, counts, codes, .. } = &mut self.histogram;
+        let width = left.len();
+        let codes = &codes[..found];
+        let mut best = None;
+        let end = codes[found - 1] as usize;
+        let saw_missing = codes[found - 1] == missing;
         if saw_missing {
             left.copy_from_slice(&sums[end * width..][..width]);
             let mut rows = counts[end];
             for pair in codes[..found - 1].windows(2) {
                 add(left, &sums[pair[0] as usize * width..][..width]);
                 rows += counts[pair[0] as usize];
-                if self.judge.accepts(left, rows) {
+                if self.scorer.accepts(left, rows) {
                     best = Some((pair[0], pair[1], Some(true)));
                 }
             }
@@ -220,28 +237,30 @@ impl Search {
         left.fill([0.0; 4]);
         let mut rows = 0;
         for pair in codes.windows(2) {
-            let own = &mut sums[pair[0] as usize * width..][..width];
-            for (left, own) in left.iter_mut().zip(own) {
-                *left = plus(*left, std::mem::take(own));
+            let bin = &mut sums[pair[0] as usize * width..][..width];
+            for (left, lanes) in left.iter_mut().zip(bin) {
+                *left = plus(*left, std::mem::take(lanes));
             }
             rows += std::mem::take(&mut counts[pair[0] as usize]);
-            if self.judge.accepts(left, rows) {
+            if self.scorer.accepts(left, rows) {
                 best = Some((pair[0], pair[1], saw_missing.then_some(false)));
             }
         }
         sums[end * width..][..width].fill([0.0; 4]);
         counts[end] = 0;
         if let Some((last, next, missing_left)) = best {
-            self.cut = Some(Cut::Below { last, next, missing_left });
+            self.best_split = Some(BinSplit::Below { last, next, missing_left });
         }
     }
 
     #[inline(always)]
     fn by_sets(&mut self, found: usize, missing: u32) {
-        let (histogram, width) = (&mut self.histogram, self.left.len());
+        let histogram = &mut self.histogram;
+        let width = self.left.len();
         let all = &histogram.codes[..found];
-        if let Some(codes) = best_set(histogram, all, &mut self.judge, &mut self.left) {
-            self.cut = Some(Cut::Among { codes, saw_missing: all[found - 1] == missing });
+        if let Some(codes) = best_set(histogram, all, &mut self.scorer, &mut self.left) {
+            self.best_split =
+                Some(BinSplit::Among { codes, saw_missing: all[found - 1] == missing });
         }
         for &code in all {
             histogram.sums[code as usize * width..][..width].fill([0.0; 4]);
@@ -251,14 +270,20 @@ impl Search {
 
     /// For a column with far more values than the node has rows.
     #[inline(always)]
-    fn by_sorting(&mut self, cells: impl Cells, zero: Option<(u32, u32)>, missing: u32) -> bool {
-        let (key, code) =
-            (|code, at| u64::from(code) << 32 | u64::from(at), |key| (key >> 32) as u32);
+    fn by_sorting(
+        &mut self,
+        cells: impl NodeCodes,
+        zero: Option<(u32, u32)>,
+        missing: u32,
+    ) -> bool {
+        let key = |code, at| u64::from(code) << 32 | u64::from(at);
+        let code = |key| (key >> 32) as u32;
         self.keys.clear();
         self.keys.extend(cells.each(&self.samples).map(|(code, at, _)| key(code, at)));
         self.keys.extend(zero.map(|(code, _)| key(code, UNLISTED)));
         self.keys.sort_unstable();
-        let (keys, left) = (&self.keys[..], &mut self.left[..]);
+        let keys = &self.keys[..];
+        let left = &mut self.left[..];
         let (present, blanks) = keys.split_at(keys.partition_point(|&key| code(key) < missing));
         let take = |left: &mut [Lanes], key: u64| match self.samples.get(key as u32 as usize) {
             Some(sample) => {
@@ -280,16 +305,16 @@ impl Search {
             let (first, rest) =
                 if missing_left == Some(true) { (blanks, present) } else { (&[][..], keys) };
             left.fill([0.0; 4]);
-            let (mut rows, mut best) =
-                (first.iter().map(|&key| take(left, key)).sum::<u32>(), None);
+            let mut rows = first.iter().map(|&key| take(left, key)).sum::<u32>();
+            let mut best = None;
             for pair in rest.windows(2) {
                 rows += take(left, pair[0]);
-                if code(pair[0]) != code(pair[1]) && self.judge.accepts(left, rows) {
+                if code(pair[0]) != code(pair[1]) && self.scorer.accepts(left, rows) {
                     best = Some((code(pair[0]), code(pair[1])));
                 }
             }
             if let Some((last, next)) = best {
-                self.cut = Some(Cut::Below { last, next, missing_left });
+                self.best_split = Some(BinSplit::Below { last, next, missing_left });
             }
         }
         code(keys[0]) != code(keys[keys.len() - 1])

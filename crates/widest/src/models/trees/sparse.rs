@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::columns::{Columns, Entry};
+use super::columns::{BinnedColumns, Entry};
 use super::search::{Sample, in_batches};
 
 /// A large node reads the columns that it draws and skips other nodes' rows. A small one, or one
 /// that draws most columns, reads its own rows and sorts their entries by column.
 #[derive(Default)]
-pub(super) struct Listing {
+pub(super) struct NodeEntries {
     /// Each row's position among the tree's samples.
     places: Vec<u32>,
     node: Range<usize>,
@@ -19,25 +19,25 @@ pub(super) struct Listing {
     entries: Vec<Entry>,
 }
 
-impl Listing {
+impl NodeEntries {
     /// For dense columns it holds nothing and does nothing.
-    pub(super) fn new(data: &Columns) -> Self {
+    pub(super) fn new(data: &BinnedColumns) -> Self {
         let (rows, columns) = (data.by_row.len(), data.columns.len());
         let spans = vec![0..0; if rows > 0 { columns } else { 0 }];
         Self { places: vec![u32::MAX; rows], spans, ..Self::default() }
     }
 
-    /// Notes that these samples stand from `start` on.
+    /// Records that these samples are now at positions `start` and up among the tree's.
     pub(super) fn place(&mut self, samples: &[Sample], start: usize) {
         if !self.places.is_empty() {
             samples.iter().zip(start as u32..).for_each(|(s, at)| self.places[s.row as usize] = at);
         }
     }
 
-    /// Turns to the node whose samples stand from `start` on, and tells whether it read the rows.
+    /// Starts on the node whose samples begin at position `start`, and tells whether it read the rows.
     pub(super) fn start(
         &mut self,
-        data: &Columns,
+        data: &BinnedColumns,
         samples: &[Sample],
         start: usize,
         draws: usize,
@@ -88,12 +88,14 @@ impl Listing {
             return &self.entries[start as usize..end as usize];
         }
         self.entries.resize(self.entries.len().max(entries.len()), Entry::default());
-        let (start, count, mut found) = (self.node.start as u32, self.node.len() as u32, 0);
-        let (places, own) = (&self.places[..], &mut self.entries[..]);
+        let (start, count) = (self.node.start as u32, self.node.len() as u32);
+        let mut found = 0;
+        let places = &self.places[..];
+        let kept = &mut self.entries[..];
         let placed =
             |entry: &Entry| Entry { at: places[entry.at as usize].wrapping_sub(start), ..*entry };
         in_batches(entries.iter().map(placed), |entry| {
-            own[found] = entry;
+            kept[found] = entry;
             found += usize::from(entry.at < count);
         });
         &self.entries[..found]

@@ -1,7 +1,7 @@
 //! One fitted tree.
 
 /// Nodes and features are numbered below this, which leaves room for three flags in 32 bits.
-pub(super) const MOST: usize = 1 << 29;
+pub(super) const INDEX_LIMIT: usize = 1 << 29;
 
 const MISSING_RIGHT: u32 = 1;
 const CATEGORY: u32 = 2;
@@ -9,16 +9,16 @@ const SAW_MISSING: u32 = 4;
 
 /// What sends a row to the left.
 #[derive(Clone, Debug)]
-pub(super) enum Question {
+pub(super) enum Condition {
     AtMost(f64),
     /// Rising category codes.
     Among(Vec<u32>),
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Test {
+pub(super) struct SplitRule {
     pub(super) feature: u32,
-    pub(super) question: Question,
+    pub(super) condition: Condition,
     pub(super) missing_left: bool,
     /// Whether the node had missing values in training.
     pub(super) saw_missing: bool,
@@ -26,7 +26,7 @@ pub(super) struct Test {
 
 /// A node as prediction reads it. A leaf is its own left child, and sends every row there.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Step {
+pub(super) struct PackedNode {
     /// For a category, the position of its set.
     pub(super) threshold: f64,
     pub(super) feature: u32,
@@ -34,7 +34,7 @@ pub(super) struct Step {
     link: u32,
 }
 
-impl Step {
+impl PackedNode {
     #[inline(always)]
     pub(super) fn left(self) -> usize {
         (self.link >> 3) as usize
@@ -48,7 +48,7 @@ impl Step {
 /// A tree's nodes, level by level from the root, which is node 0.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
-    pub(super) steps: Vec<Step>,
+    pub(super) nodes: Vec<PackedNode>,
     sets: Vec<Vec<u32>>,
     inner: u32,
     /// Where each node's part of `classes` and `shares` ends. A forest keeps only the leaves'.
@@ -69,17 +69,17 @@ pub enum Node<'a> {
     Category { feature: usize, codes: &'a [u32], missing_left: bool, left: usize, right: usize },
 }
 
-impl Test {
-    /// The test that has a step's flags. `question` is told whether it concerns a category.
+impl SplitRule {
+    /// The rule that has a packed node's flags. `condition` is told whether it concerns a category.
     pub(super) fn from_flags(
         feature: u32,
         flags: u32,
-        question: impl FnOnce(bool) -> Option<Question>,
+        condition: impl FnOnce(bool) -> Option<Condition>,
     ) -> Option<Self> {
         let (missing_left, saw_missing) = (flags & MISSING_RIGHT == 0, flags & SAW_MISSING != 0);
         Some(Self {
             feature,
-            question: question(flags & CATEGORY != 0)?,
+            condition: condition(flags & CATEGORY != 0)?,
             missing_left,
             saw_missing,
         })
@@ -89,23 +89,25 @@ impl Test {
 #[allow(clippy::len_without_is_empty)]
 impl Tree {
     /// Adds the next node in level order, which settles where its children will be.
-    pub(super) fn push(&mut self, test: Option<Test>, classes: &[u32], shares: &[f64]) {
-        let mut step =
-            Step { threshold: f64::INFINITY, feature: 0, link: (self.len() as u32) << 3 };
-        if let Some(Test { feature, question, missing_left, saw_missing }) = test {
+    pub(super) fn push(&mut self, rule: Option<SplitRule>, classes: &[u32], shares: &[f64]) {
+        let mut packed =
+            PackedNode { threshold: f64::INFINITY, feature: 0, link: (self.len() as u32) << 3 };
+        if let Some(SplitRule { feature, condition, missing_left, saw_missing }) = rule {
             let flags =
                 (MISSING_RIGHT * u32::from(!missing_left)) | (SAW_MISSING * u32::from(saw_missing));
-            (step.feature, step.link) = (feature, (2 * self.inner + 1) << 3 | flags);
+            packed.feature = feature;
+            packed.link = (2 * self.inner + 1) << 3 | flags;
             self.inner += 1;
-            match question {
-                Question::AtMost(threshold) => step.threshold = threshold,
-                Question::Among(codes) => {
-                    (step.threshold, step.link) = (self.sets.len() as f64, step.link | CATEGORY);
+            match condition {
+                Condition::AtMost(threshold) => packed.threshold = threshold,
+                Condition::Among(codes) => {
+                    packed.threshold = self.sets.len() as f64;
+                    packed.link |= CATEGORY;
                     self.sets.push(codes);
                 }
             }
         }
-        self.steps.push(step);
+        self.nodes.push(packed);
         self.classes.extend(classes);
         self.shares.extend(shares);
         self.ends.push(self.classes.len() as u32);
@@ -118,32 +120,33 @@ impl Tree {
 
     /// The number of nodes.
     pub fn len(&self) -> usize {
-        self.steps.len()
+        self.nodes.len()
     }
 
     /// One node. Panics if there is no such node.
     pub fn node(&self, at: usize) -> Node<'_> {
-        let step = self.steps[at];
-        let (feature, left, right) = (step.feature as usize, step.left(), step.left() + 1);
-        let missing_left = step.link & MISSING_RIGHT == 0;
+        let packed = self.nodes[at];
+        let feature = packed.feature as usize;
+        let (left, right) = (packed.left(), packed.left() + 1);
+        let missing_left = packed.link & MISSING_RIGHT == 0;
         if left == at {
             let (classes, shares) = self.shares(at);
             Node::Leaf { classes, shares }
-        } else if step.link & CATEGORY == 0 {
-            Node::Number { feature, threshold: step.threshold, missing_left, left, right }
+        } else if packed.link & CATEGORY == 0 {
+            Node::Number { feature, threshold: packed.threshold, missing_left, left, right }
         } else {
-            let codes = &self.sets[step.threshold as usize];
+            let codes = &self.sets[packed.threshold as usize];
             Node::Category { feature, codes, missing_left, left, right }
         }
     }
 
     /// A node's left child, unless it is a leaf.
     pub(super) fn left(&self, at: usize) -> Option<usize> {
-        Some(self.steps[at].left()).filter(|&left| left != at)
+        Some(self.nodes[at].left()).filter(|&left| left != at)
     }
 
     pub(super) fn saw_missing(&self, at: usize) -> bool {
-        self.steps[at].link & SAW_MISSING != 0
+        self.nodes[at].link & SAW_MISSING != 0
     }
 
     #[inline(always)]
@@ -175,15 +178,16 @@ impl Tree {
     /// The child that takes a row with this value. `PLAIN` promises that it is neither missing nor
     /// a category.
     #[inline(always)]
-    pub(super) fn child<const PLAIN: bool>(&self, step: Step, value: f64) -> usize {
-        let mut right = value > step.threshold;
+    pub(super) fn child<const PLAIN: bool>(&self, packed: PackedNode, value: f64) -> usize {
+        let mut right = value > packed.threshold;
         if !PLAIN {
-            if step.link & CATEGORY != 0 {
-                let (code, codes) = (value as u32, &self.sets[step.threshold as usize]);
+            if packed.link & CATEGORY != 0 {
+                let code = value as u32;
+                let codes = &self.sets[packed.threshold as usize];
                 right = !(f64::from(code) == value && codes.binary_search(&code).is_ok());
             }
-            right = if value.is_nan() { step.link & MISSING_RIGHT != 0 } else { right };
+            right = if value.is_nan() { packed.link & MISSING_RIGHT != 0 } else { right };
         }
-        step.left() + usize::from(right)
+        packed.left() + usize::from(right)
     }
 }

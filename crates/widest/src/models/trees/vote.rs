@@ -23,8 +23,9 @@ pub(super) fn add_votes(
     cx.for_each_chunk(sums.values_mut(), BLOCK * classes, |block, sums| {
         let (first, count) = (block * BLOCK, sums.len() / classes);
         let mut add = |tree: &Tree, at: usize, leaf: usize| {
-            let ((own, shares), sums) = (tree.shares(leaf), &mut sums[at * classes..]);
-            own.iter().zip(shares).for_each(|(&class, share)| sums[class as usize] += share);
+            let (present, shares) = tree.shares(leaf);
+            let sums = &mut sums[at * classes..];
+            present.iter().zip(shares).for_each(|(&class, share)| sums[class as usize] += share);
         };
         let (mut singles, mut doubles, mut scattered) = (Vec::new(), Vec::new(), Vec::new());
         for at in (0..count).take_while(|_| cx.check().is_ok()) {
@@ -71,8 +72,8 @@ fn with_scattered(row: Row, zeros: &mut Vec<f64>, read: impl FnOnce(&[f64])) {
 fn leaf_of(tree: &Tree, row: &[f64]) -> usize {
     let mut at = 0;
     while tree.left(at).is_some() {
-        let step = tree.steps[at];
-        at = tree.child::<false>(step, row.get(step.feature as usize).copied().unwrap_or(0.0));
+        let packed = tree.nodes[at];
+        at = tree.child::<false>(packed, row.get(packed.feature as usize).copied().unwrap_or(0.0));
     }
     at
 }
@@ -85,18 +86,18 @@ fn descend<T: Copy + Into<f64>, const PLAIN: bool>(
     mut places: &mut [(u32, u32)],
     leaves: &mut [u32],
 ) {
-    let steps = &tree.steps[..];
+    let nodes = &tree.nodes[..];
     while !places.is_empty() {
         for _ in 0..4 {
             for (row, node) in &mut *places {
-                let step = steps[*node as usize];
-                let value = rows[*row as usize][step.feature as usize].into();
-                *node = tree.child::<PLAIN>(step, value) as u32;
+                let packed = nodes[*node as usize];
+                let value = rows[*row as usize][packed.feature as usize].into();
+                *node = tree.child::<PLAIN>(packed, value) as u32;
             }
         }
         let (shared, mut active) = (Cell::from_mut(&mut *places).as_slice_of_cells(), 0);
         let marked =
-            shared.iter().map(|own| (own.get(), tree.left(own.get().1 as usize).is_some()));
+            shared.iter().map(|place| (place.get(), tree.left(place.get().1 as usize).is_some()));
         in_batches(marked, |((row, node), goes_on)| {
             leaves[row as usize] = node;
             shared[active].set((row, node));
