@@ -298,3 +298,22 @@ fn damaged_categories_and_out_of_bag_rows_are_refused_or_harmless() {
         });
     }
 }
+
+#[test]
+fn a_model_of_hashed_indices_is_as_small_as_its_columns_in_use() {
+    let cx = Context::new().with_memory(1 << 22);
+    let fit = |recipe: &str, first: u32| {
+        let starts = Vec::from_iter((0..=50).map(|row| 2 * row));
+        let indices = (0..50).flat_map(|row| [first + row % 7, first + 7 + row % 11]);
+        let (indices, width) = (Vec::from_iter(indices), first as usize + 18);
+        let features = Features::sparse(starts, indices, vec![1.0; 100], width).unwrap();
+        let data = Examples::classified(features, Vec::from_iter((0..50).map(|row| row % 7 / 4)));
+        let data = data.unwrap();
+        let model = learner(recipe).fit(&data, &cx).unwrap();
+        (model.to_bytes().unwrap().len(), model.predict(data.features(), &cx).unwrap())
+    };
+    for recipe in ["tree", "forest max_features=4"] {
+        let [(low_bytes, low), (high_bytes, high)] = [0, 1 << 24].map(|first| fit(recipe, first));
+        assert!(low == high && high_bytes <= low_bytes + 16, "{recipe}");
+    }
+}

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::bag::RowSampler;
 use super::columns::{BinnedColumns, ColumnBinner};
 use super::grow::{GrownTree, grow};
+use super::importances::Importances;
 use super::model::{OutOfBag, TreeModel, prediction};
 use super::parameters::{self, GrowthSettings, Limits, forest_size};
 use super::tree::{INDEX_LIMIT, Tree};
@@ -35,10 +36,10 @@ impl<'a> TreeInputs<'a> {
         let (rows, width) = (labels.rows.len(), features.columns());
         let classes = labels.class_weights.len();
         ensure!(
-            rows < INDEX_LIMIT / 2 && width < INDEX_LIMIT && cx.could_hold(8 * width),
+            rows < INDEX_LIMIT / 2 && width < INDEX_LIMIT,
             Input,
             "{rows} rows of {width} features are too many for a tree; it takes under {} rows and \
-             under {INDEX_LIMIT} features, within the memory budget",
+             under {INDEX_LIMIT} features",
             INDEX_LIMIT / 2
         );
         let total: f64 = labels.weights.iter().sum();
@@ -150,18 +151,13 @@ pub(super) fn fit(settings: &Settings, data: &Examples, cx: &Context) -> Result<
     let mut trees = Vec::new();
     let mut node_statistics = Vec::new();
     let mut bags = Vec::new();
-    let mut importances = vec![0.0; data.features().columns()];
+    let gains = grown.iter().flat_map(|(pruned, _)| pruned.importances.iter().copied());
+    let importances = Importances::new(data.features().columns(), gains);
     for (pruned, bag) in grown {
-        pruned
-            .importances
-            .iter()
-            .for_each(|&(feature, share)| importances[feature as usize] += share);
         trees.push(pruned.tree);
         node_statistics.extend(pruned.node_statistics);
         bags.push(bag);
     }
-    let total = importances.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    importances.iter_mut().for_each(|importance| *importance /= total);
     let (out_of_bag, warning) =
         keeps_bags.then(|| inputs.out_of_bag(&trees, &bags, cx)).transpose()?.unzip();
     let present = inputs.present;

@@ -10,6 +10,7 @@ mod columns;
 mod fit;
 mod gain;
 mod grow;
+pub(super) mod importances;
 mod learners;
 mod model;
 mod parameters;
@@ -18,6 +19,7 @@ mod record;
 mod rules;
 mod search;
 mod sparse;
+mod sparse_walk;
 pub(crate) mod tree;
 mod vote;
 

@@ -1,6 +1,7 @@
 //! A fitted tree or forest.
 
 use super::grow::NodeStatistics;
+use super::importances::Importances;
 use super::prune::pruning_path;
 use super::tree::{Node, Tree};
 use super::vote::add_votes;
@@ -21,8 +22,7 @@ pub struct TreeModel {
     pub(super) node_statistics: Vec<NodeStatistics>,
     /// Whether each class had any weight.
     pub(super) present: Vec<bool>,
-    /// One for each feature.
-    pub(super) importances: Vec<f64>,
+    pub(super) importances: Importances,
     pub(super) out_of_bag: Option<OutOfBag>,
     pub(super) warnings: Vec<Warning>,
 }
@@ -88,7 +88,7 @@ impl TreeModel {
 
 impl Predictor for TreeModel {
     fn predict(&self, features: &Features, cx: &Context) -> Result<Prediction> {
-        check_width(features, self.importances.len())?;
+        check_width(features, self.importances.features)?;
         let mut sums = Matrix::zeros(features.rows(), self.present.len());
         add_votes(&self.trees, features, |_, _| true, &mut sums, cx)?;
         Ok(prediction(sums, self.trees.len(), &self.present))
@@ -97,11 +97,7 @@ impl Predictor for TreeModel {
     fn describe(&self) -> Description {
         let mut description = Description::default();
         let trees = self.trees.iter();
-        description.add_array(
-            "feature_importances",
-            &[self.importances.len()],
-            self.importances.clone(),
-        );
+        self.importances.describe(&mut description);
         if self.node_statistics.is_empty() {
             description.add_fact("trees", trees.len());
         } else {

@@ -4,6 +4,7 @@
 //! file can therefore hold a cycle, or a child that does not exist.
 
 use super::grow::NodeStatistics;
+use super::importances::Importances;
 use super::model::{OutOfBag, TreeModel};
 use super::tree::{Condition, INDEX_LIMIT, Node, SplitRule, Tree};
 use crate::error::ensure;
@@ -106,7 +107,7 @@ impl Stored for TreeModel {
         record.put_array("sets", nodes.sets);
         record.put_array("classes", nodes.classes);
         record.put_array("shares", nodes.shares);
-        record.put_array("importances", self.importances.clone());
+        self.importances.store(&mut record);
         record.put_array("node_rows", Vec::from_iter(node_statistics.iter().map(|node| node.rows)));
         record.put_array(
             "node_weights",
@@ -125,17 +126,16 @@ impl Stored for TreeModel {
 
     fn from_record(mut record: Record) -> Result<Self> {
         let present: Vec<bool> = record.take("present")?;
+        let importances = Importances::load(&mut record)?;
         let mut amounts = |name: &str| {
             let values: Vec<f64> = record.take_array(name)?;
             let proper = values.iter().all(|value| value.is_finite() && *value >= 0.0);
             ensure!(proper, Model, "its array '{name}' has a value out of range");
             Ok(values)
         };
-        let importances = amounts("importances")?;
         let out_of_bag = amounts("oob_probabilities")?;
         let (weights, impurities) = (amounts("node_weights")?, amounts("node_impurities")?);
-        let usable = present.len() >= 2 && !importances.is_empty();
-        ensure!(usable, Model, "its trees have no classes or no features");
+        ensure!(present.len() >= 2, Model, "its trees have no classes");
         let rows: Vec<u32> = record.take_array("node_rows")?;
         let nodes = StoredNodes {
             nodes: record.take_array("nodes")?,
@@ -144,7 +144,7 @@ impl Stored for TreeModel {
             classes: record.take_array("classes")?,
             shares: record.take_array("shares")?,
         };
-        let trees = nodes.trees(!rows.is_empty(), importances.len(), &present);
+        let trees = nodes.trees(!rows.is_empty(), importances.features, &present);
         let trees = trees.ok_or_else(|| Error::Model("its nodes do not make trees".into()))?;
         let counted = (rows.is_empty() || (trees.len() == 1 && rows.len() == trees[0].len()))
             && [weights.len(), impurities.len()] == [rows.len(); 2];
