@@ -8,7 +8,7 @@
 
 use std::collections::HashMap;
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -53,8 +53,9 @@ impl Checkpoint {
         if path.metadata().is_ok_and(|found| !found.is_file()) {
             return Err(refuse("it is not a regular file"));
         }
-        let mut file =
-            File::options().read(true).append(true).create(true).open(path).map_err(io)?;
+        // Not opened to append: Windows would then refuse to cut off a spoilt last line.
+        let opened = File::options().read(true).write(true).create(true).truncate(false).open(path);
+        let mut file = opened.map_err(io)?;
         // A file system without locks is no reason to go without a checkpoint.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             return Err(refuse("another search is using it"));
@@ -85,6 +86,7 @@ impl Checkpoint {
             sound += line.len();
         }
         file.set_len(sound as u64).map_err(io)?;
+        file.seek(SeekFrom::End(0)).map_err(io)?;
         if sound == 0 {
             file.write_all(header.as_bytes()).map_err(io)?;
         }
