@@ -209,10 +209,11 @@ impl Pipeline {
             }
         }
         let features = if dense {
-            Features::dense(values, width)?
+            Features::dense(values, width)
         } else {
-            Features::sparse(starts, indices, values, width)?
+            Features::sparse(starts, indices, values, width)
         };
+        let features = features.map_err(|e| self.scaling.overflow(data, rows).unwrap_or(e))?;
         match self.preparation.lift {
             Some(lift) => features.lifted(lift),
             None => Ok(features),

@@ -117,7 +117,7 @@ impl Scaling {
     /// Appends a dense row, prepared.
     pub(super) fn extend_dense(&self, prepared: &mut Vec<f64>, row: &[f64]) {
         let steps = self.fills.iter().zip(&self.centres).zip(&self.spreads);
-        let scale = |(&x, ((&fill, centre), spread))| (filled(x, fill) - centre) / spread;
+        let scale = |(&x, ((&fill, &centre), &spread))| scaled(filled(x, fill), centre, spread);
         prepared.extend(row.iter().zip(steps).map::<f64, _>(scale));
     }
 
@@ -125,14 +125,38 @@ impl Scaling {
     #[inline]
     pub(super) fn apply(&self, feature: usize, value: f64) -> f64 {
         self.fills.get(feature).map_or(value, |&fill| {
-            (filled(value, fill) - self.centres[feature]) / self.spreads[feature]
+            scaled(filled(value, fill), self.centres[feature], self.spreads[feature])
         })
+    }
+
+    /// An error that names the first value in these rows that scaling takes out of range.
+    pub(super) fn overflow(&self, data: &Encoded, rows: &[usize]) -> Option<Error> {
+        let (feature, value) = rows.iter().find_map(|&row| {
+            let mut first = None;
+            data.row(row).for_each_nonzero(|feature, value| {
+                if first.is_none() && !self.apply(feature, value).is_finite() {
+                    first = Some((feature, value));
+                }
+            });
+            first
+        })?;
+        let name = data.schema.feature_names().into_iter().nth(feature)?;
+        Some(Error::Input(format!(
+            "column '{name}' has the value {value:e}, which lies so far from the training rows \
+             that it overflows when scaled; if it stands for a missing value, leave it blank"
+        )))
     }
 }
 
 #[inline(always)]
 fn filled(value: f64, fill: f64) -> f64 {
     if value.is_nan() { fill } else { value }
+}
+
+/// (value − centre) / spread. Halving is exact, and keeps the difference of any two numbers finite.
+#[inline(always)]
+fn scaled(value: f64, centre: f64, spread: f64) -> f64 {
+    (0.5 * value - 0.5 * centre) / spread * 2.0
 }
 
 #[derive(Clone, Copy)]
@@ -247,12 +271,13 @@ impl Sample<'_> {
             sums.unit = 1.0 / (sums.high / 2.0 - sums.low / 2.0).max(f64::MIN_POSITIVE);
         }
         self.scan(&mut sums, |sums, share, x| {
-            let distance = (filled(x, sums.fill) - sums.mean) * sums.unit;
+            let distance = (0.5 * filled(x, sums.fill) - 0.5 * sums.mean) * (2.0 * sums.unit);
             sums.squares += share * distance * distance;
         });
         let summary = |&Sums { low, high, mean, share, unit, squares, .. }| {
             let zeros = if share < 1.0 { (1.0 - share) * (mean * unit).powi(2) } else { 0.0 };
-            Summary { low, high, mean, deviation: (squares + zeros).sqrt() / unit }
+            let deviation = ((squares + zeros).sqrt() / unit).min(f64::MAX);
+            Summary { low, high, mean, deviation }
         };
         sums.iter().map(summary).collect()
     }

@@ -16,7 +16,10 @@ const MOST_FEATURES: usize = 500;
 /// A prepared value in its column's units.
 fn unscaled(encoder: &Encoder, feature: usize, value: f64) -> f64 {
     let scaling = encoder.pipeline.scaling();
-    scaling.map_or(value, |(centres, spreads)| centres[feature] + spreads[feature] * value)
+    // Halving is exact, and keeps the terms finite in a column that spans the whole range.
+    scaling.map_or(value, |(centres, spreads)| {
+        2.0 * (0.5 * centres[feature] + 0.5 * spreads[feature] * value)
+    })
 }
 
 /// The features are ranked by the variance of the prepared centres, which is what the model saw.
