@@ -121,3 +121,46 @@ def test_a_tree_of_categories_is_refused():
     tree = widest.DecisionTreeClassifier(categorical_features=[0]).fit([["a"], ["b"]], [0, 1])
     with pytest.raises(ValueError, match="rules"):
         tree.to_sklearn()
+
+
+@pytest.mark.parametrize("pattern", ["one step", "stripes", "stripes, and 0 for unknown"])
+@pytest.mark.parametrize(("offset", "unit"), [(1.7e9, 1), (1000, 1e-7), (1e300, 1e290), (0, 1e-50)])
+def test_a_tree_that_float32_cannot_follow_is_refused(offset, unit, pattern):
+    ticks = np.arange(600)
+    y = ticks >= 250 if pattern == "one step" else ticks // 20 % 2
+    times = offset + unit * ticks
+    if "unknown" in pattern:
+        times[:20] = 0
+    tree = widest.DecisionTreeClassifier().fit(pd.DataFrame({"time": times}), y)
+    with pytest.raises(ValueError, match="float32, which is too coarse for column 'time'"):
+        tree.to_sklearn()
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e9, 1e30])
+@pytest.mark.parametrize("depth", [1, None])
+def test_large_values_alone_do_not_keep_a_tree_from_converting(scale, depth, blobs):
+    X, y = blobs(2000)
+    ours = widest.DecisionTreeClassifier(max_depth=depth).fit(scale * X, y)
+    twin = pickle.loads(pickle.dumps(ours.to_sklearn()))
+    assert_same_answers(ours, twin, scale * blobs(2000, seed=1)[0])
+    assert clone(twin).fit(X, y).get_depth() >= 1
+
+
+def test_a_tree_without_splits_converts():
+    ours = widest.DecisionTreeClassifier().fit([[1.0]] * 3, [0, 1, 1])
+    assert_same_answers(ours, ours.to_sklearn(), [[0.0]])
+
+
+def test_a_tree_of_a_table_becomes_a_pipeline_or_says_why_not(penguins):
+    frame = pd.read_csv(penguins)
+    options = {"model": "tree", "evaluate": "none"}
+    ours = widest.train(frame, "species", ignore=["island", "sex"], **options)
+    pipeline = pickle.loads(pickle.dumps(ours.to_sklearn()))
+    assert_array_equal(pipeline.predict(frame), ours.predict(frame))
+    assert_allclose(pipeline.predict_proba(frame), ours.predict_proba(frame))
+    assert clone(pipeline[-1]).fit(pipeline[0].transform(frame), frame["species"]).get_depth() > 1
+    with pytest.raises(ValueError, match="categories of column 'island'"):
+        widest.train(frame[["island", "species"]], "species", **options).to_sklearn()
+    times = {"time": 1.7e9 + 0.5 * np.arange(600), "late": np.arange(600) >= 250}
+    with pytest.raises(ValueError, match="too coarse for column 'time'"):
+        widest.train(times, "late", **options).to_sklearn()

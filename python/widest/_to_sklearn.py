@@ -11,14 +11,13 @@ import numpy as np
 import scipy.sparse
 import sklearn.linear_model
 import sklearn.svm
-import sklearn.tree
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import Pipeline
-from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from . import _native
 from ._inputs import Array, imported
 from ._model import Model
+from ._to_sklearn_tree import decision_tree
 
 _KERNEL_MACHINES = {
     "svm": sklearn.svm.SVC,
@@ -47,20 +46,17 @@ def of_estimator(estimator: Any) -> Any:
 
 def of_tree(estimator: Any) -> Any:
     """The twin of our decision tree."""
-    ours = estimator.tree_
+    model, state = estimator._fitted(), vars(estimator)
     if estimator.categories_:
         raise ValueError("scikit-learn's trees take no categories: encode them, or print rules()")
-    twin = _unfitted(sklearn.tree.DecisionTreeClassifier, estimator.get_params(deep=False))
-    _copy_inputs(vars(estimator), twin)
-    twin.classes_, twin.n_outputs_ = estimator.classes_.copy(), 1
-    twin.n_classes_ = np.intp(estimator.n_classes_)
-    nodes = np.zeros(ours.node_count, NODE_DTYPE)
-    renamed = {"left_child": "children_left", "right_child": "children_right"}
-    for field in NODE_DTYPE.names:
-        nodes[field] = getattr(ours, renamed.get(field, field))
-    twin.tree_ = Tree(twin.n_features_in_, np.array([twin.n_classes_]), 1)
-    sizes = {"max_depth": ours.max_depth, "node_count": ours.node_count}
-    twin.tree_.__setstate__(sizes | {"nodes": nodes, "values": ours.value.copy()})
+    twin = decision_tree(
+        model,
+        estimator.get_params(deep=False),
+        estimator.classes_,
+        names=state.get("feature_names_in_"),
+        ranges=state.get("_column_ranges"),
+    )
+    _copy_inputs(state, twin)
     return twin
 
 
@@ -76,7 +72,8 @@ def of_model(name: str, model: Model, parameters: Mapping[str, Any], classes: Ar
     if name == "approximate-svm":
         return _approximate_machine(model, parameters, classes)
     if name not in _LINEAR_MODELS:
-        raise TypeError(f"to_sklearn is for SVMs and linear models, not {name}: export it as ONNX")
+        kinds = "SVMs, linear models and single trees"
+        raise TypeError(f"to_sklearn is for {kinds}, not {name}: export it as ONNX")
     twin = _unfitted(_LINEAR_MODELS[name], parameters)
     _set_weights(twin, model.arrays["weights"], model.arrays["intercepts"], classes)
     steps = int(model.facts["iterations"])

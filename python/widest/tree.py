@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
@@ -15,8 +15,12 @@ from ._model import fitted
 from ._to_sklearn import of_tree
 from ._tree_base import TreeClassifier
 
+if TYPE_CHECKING:
+    from ._native import Rows
+
 __all__ = ["DecisionTreeClassifier"]
 
+_RANGE_SAMPLE = 64
 _NODE_ARRAYS = {
     **dict.fromkeys(("children_left", "children_right", "feature", "n_node_samples"), np.intp),
     **dict.fromkeys(("threshold", "impurity", "weighted_n_node_samples", "value"), np.float64),
@@ -100,6 +104,16 @@ class DecisionTreeClassifier(TreeClassifier):
             raise ValueError(f"splitter cannot be {self.splitter!r}; it takes 'best'")
         return super()._settings()
 
+    def _training_rows(self, X: Any) -> Rows:
+        rows = super()._training_rows(X)
+        # `to_sklearn` judges by these whether float32 is fine enough. A sample of rows will do.
+        self._column_ranges = None
+        if len(rows) == 2:
+            sample = rows[0][:: max(len(rows[0]) // _RANGE_SAMPLE, 1)]
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._column_ranges = np.fmax.reduce(sample) - np.fmin.reduce(sample)
+        return rows
+
     def rules(
         self, feature_names: Sequence[str] | None = None, max_depth: int | None = None
     ) -> str:
@@ -115,7 +129,8 @@ class DecisionTreeClassifier(TreeClassifier):
 
     def to_sklearn(self) -> Any:
         """The same fitted tree as scikit-learn's, for `plot_tree`, `export_text`, `apply` and
-        `decision_path`. That tree rounds its input to `float32`, and cannot split on categories."""
+        `decision_path`. That tree rounds its input to `float32`, so a tree that needs finer values
+        is refused, as is one that was fitted on categories."""
         return of_tree(self)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:

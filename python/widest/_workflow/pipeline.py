@@ -17,6 +17,7 @@ from .._base import Durable
 from .._inputs import Array, imported
 from .._model import Model, warn
 from .._to_sklearn import of_model
+from .._to_sklearn_tree import decision_tree
 from .tables import to_table
 
 if TYPE_CHECKING:
@@ -62,12 +63,17 @@ def as_pipeline(model: TableModel) -> Pipeline:
     parameters = {name: _as_parameter(value) for name, value in facts["parameters"].items()}
     if isinstance(weights := parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(zip(model.classes_.tolist(), weights, strict=True))
-    twin = of_model(model.name, Model(model._engine.model()), parameters, model.classes_)
+    fitted = Model(model._engine.model())
+    if model.name == "tree":
+        twin = decision_tree(fitted, parameters, model.classes_, facts["feature_names"])
+    else:
+        twin = of_model(model.name, fitted, parameters, model.classes_)
     if not isinstance(twin, Pipeline):
         twin.n_features_in_ = facts["features"]
     if parameters.get("kernel") == "precomputed":
         twin.shape_fit_ = (facts["features"],) * 2
-    preparation = Preparation(model, getattr(twin, "_sparse", True))
+    # scikit-learn's trees take missing values only in dense rows.
+    preparation = Preparation(model, getattr(twin, "_sparse", model.name != "tree"))
 
     rule = facts["rule"]
     if rule["threshold"] is not None:
