@@ -7,9 +7,11 @@ import pickle
 import signal
 import subprocess
 import sys
+import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -21,8 +23,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 import widest
-from widest import _native
-from widest._resources import thread_count
+from widest import _native, _resources
+from widest._resources import default_memory, thread_count
 
 
 def interrupt(work):
@@ -73,6 +75,73 @@ def test_joblibs_workers_keep_to_their_share():
     assert counts == [1, 1, 1]
 
 
+def resources():
+    return thread_count(None), default_memory(), _resources._pool()[1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a virtual environment's python is a launcher")
+@pytest.mark.parametrize("backend", ["multiprocessing", "loky"])
+def test_a_pool_stays_within_one_budget(backend):
+    code = f"""
+        import joblib, test_runtime
+        calls = [joblib.delayed(test_runtime.resources)()] * 3
+        for threads, share, whole in joblib.Parallel(3, {backend!r})(calls):
+            assert threads == max(test_runtime._native.cores() // 3, 1)
+            assert 0 < share <= whole // 3
+    """
+    run_python(code)
+
+
+def run_python(code):
+    """Runs `code` in a new interpreter, which can import this module."""
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    subprocess.run(command, cwd=Path(__file__).parent, env=environment, check=True, timeout=600)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's limits")
+def test_the_budget_follows_a_limit_on_address_space():
+    run_python("""
+        import resource, psutil
+        from widest import _native
+        limit = psutil.Process().memory_info().vms + (300 << 20)
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        assert _native.default_memory() == 128 << 20
+    """)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's limits")
+def test_the_budget_follows_this_processs_control_group():
+    limits = []
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        group = Path(line.split(":", 2)[2].lstrip("/"))
+        for folder in group, *group.parents:
+            limits += Path("/sys/fs/cgroup", folder).glob("memory.max")
+            limits += Path("/sys/fs/cgroup/memory", folder).glob("memory.limit_in_bytes")
+    limits = [int(text) for limit in limits if (text := limit.read_text().strip()).isdecimal()]
+    if not limits:
+        pytest.skip("no control group limits this process's memory")
+    assert _native.default_memory() <= min(limits) / 2
+
+
+@pytest.mark.parametrize("users_limit", [None, "1"])
+def test_a_local_dask_cluster_limits_its_workers_and_leaves_our_threads(users_limit):
+    run_python(f"""
+        import os, distributed
+        if {users_limit!r}:
+            os.environ["OMP_NUM_THREADS"] = {users_limit!r}
+        with distributed.Client(
+            host="127.0.0.1", dashboard_address="127.0.0.1:0",
+            n_workers=1, threads_per_worker=2, memory_limit="1GB",
+        ) as client:
+            from widest import _native, _resources
+            assert client.submit(_resources.thread_count, None).result() == 1
+            assert 32 << 20 <= client.submit(_resources.default_memory).result() <= 250e6
+        assert os.environ["OMP_NUM_THREADS"] == "1"
+        assert _resources.thread_count(None) == int({users_limit!r} or _native.cores())
+    """)
+
+
 def test_a_searchs_n_jobs_covers_its_refit(blobs, monkeypatch):
     threads, control = set(), widest.SVC._control
     monkeypatch.setattr(
@@ -93,6 +162,40 @@ def test_threads_survive_a_fork(blobs):
     expected = scores_on_two_threads(*data)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(scores_on_two_threads, data).get(300), expected)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(
+    "model",
+    [
+        widest.SVC(),
+        widest.SVC(kernel="linear", C=1e-4),
+        widest.ApproximateSVC(max_iter=1, tol=1),
+        widest.KNeighborsClassifier(),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("use", ["predict", "describe"])
+def test_a_fork_may_come_during_another_threads_first_use_of_a_model(model, use):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 1500))
+    stored = pickle.dumps(model.fit(X, random.integers(2, size=len(X))))
+
+    def first_use(fresh):
+        return fresh.predict(X[:1]) if use == "predict" else fresh.describe()
+
+    for delay in 0, 0.0005, 0.002:
+        fresh = pickle.loads(stored)
+        thread = threading.Thread(target=first_use, args=[fresh])
+        child = multiprocessing.get_context("fork").Process(target=first_use, args=[fresh])
+        thread.start()
+        time.sleep(delay)
+        child.start()
+        child.join(60)
+        child.kill()
+        thread.join()
+        assert child.exitcode == 0
 
 
 def test_python_threads_may_fit_and_predict_at_once(blobs):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import numpy as np
@@ -19,6 +18,23 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+class lazy(Generic[T]):
+    """A property that is worked out once.
+
+    In Python 3.11 `functools.cached_property` holds a lock meanwhile, which a forked child would
+    inherit and wait on for ever.
+    """
+
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self._read = read
+
+    def __get__(self, instance: object, owner: type) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self._read.__name__] = self._read(instance)
+        return value
+
+
 class Model:
     """The engine's model, and what has been read from it so far."""
 
@@ -26,7 +42,7 @@ class Model:
         self.native = native
         self.attributes: dict[str, Any] = {}
 
-    @cached_property
+    @lazy
     def _description(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return self.native.describe()
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use widest::{Cancel, Context, Error};
 
 use crate::error::exception;
@@ -147,4 +148,25 @@ pub(crate) fn cores() -> usize {
 #[pyfunction]
 pub(crate) fn default_memory() -> usize {
     Context::new().memory()
+}
+
+/// The size of the pool that this process works in: how many processes, itself included, have its
+/// parent and run its interpreter. `multiprocessing` does not tell its workers.
+#[pyfunction]
+pub(crate) fn pool_size() -> usize {
+    let count = || {
+        let mut system = System::new().ok()?;
+        let wanted = ProcessRefreshKind::nothing().without_tasks();
+        let wanted = wanted.with_exe(UpdateKind::Always).with_cmd(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, false, wanted);
+        let this = system.process(sysinfo::get_current_pid().ok()?)?;
+        let is_worker = |other: &&Process| {
+            // Python starts one such helper beside a pool, to clean up after it.
+            let is_tracker =
+                other.cmd().iter().any(|word| word.to_string_lossy().contains("resource_tracker"));
+            other.parent() == this.parent() && other.exe() == this.exe() && !is_tracker
+        };
+        Some(system.processes().values().filter(is_worker).count())
+    };
+    count().unwrap_or(1).max(1)
 }

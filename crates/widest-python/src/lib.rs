@@ -27,7 +27,7 @@ mod _native {
     #[pymodule_export]
     use crate::command::run_command;
     #[pymodule_export]
-    use crate::control::{cores, default_memory};
+    use crate::control::{cores, default_memory, pool_size};
     #[pymodule_export]
     use crate::lift::{lift_names, lifted};
     #[pymodule_export]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from .. import _native
 from .._inputs import Array
-from .._model import warn
+from .._model import lazy, warn
 from .options import FilePath
 from .tables import typed_labels
 
@@ -28,7 +27,7 @@ class Result:
         """Everything, as the command's `--json` prints it."""
         return dict(json.loads(self._findings.json()))
 
-    @cached_property
+    @lazy
     def _facts(self) -> dict[str, Any]:
         return self.to_dict()
 

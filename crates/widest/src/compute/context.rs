@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use super::lock;
 use super::simd::Level;
+use super::{Lazy, lock};
 use crate::{Error, Result, Warning};
 
 /// Threads, memory budget, seed, cancellation and progress. Clones share threads and budget.
@@ -115,7 +115,7 @@ impl Context {
     /// The number of threads that work may use.
     pub fn threads(&self) -> usize {
         // Asking the system reads cgroup files, which takes longer than predicting a row.
-        static CORES: OnceLock<usize> = OnceLock::new();
+        static CORES: Lazy<usize> = Lazy::new();
         match self.threads {
             0 => *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)),
             threads => threads,

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
 use super::Context;
 
 /// Bytes taken from the budget, and given back on drop.
@@ -21,7 +23,8 @@ impl Drop for Reservation {
 const SMALL: usize = 32 << 20;
 
 impl Context {
-    /// The memory budget in bytes: as set, or half of what the machine or container has free.
+    /// The memory budget in bytes: as set, or half of what the process can still get, given
+    /// the machine, its control groups and its limit on address space.
     pub fn memory(&self) -> usize {
         *self.budget.get_or_init(default_budget)
     }
@@ -50,9 +53,31 @@ impl Context {
 
 /// Rounded down to a power of two, so that runs on one machine nearly always agree on it.
 fn default_budget() -> usize {
-    let Ok(mut system) = sysinfo::System::new() else { return 1 << 30 };
-    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    let container = system.cgroup_limits().map(|c| c.total_memory.saturating_sub(c.rss));
-    let free = system.available_memory().min(container.unwrap_or(u64::MAX));
+    let Some(free) = free_memory() else { return 1 << 30 };
     1 << usize::try_from(free / 2).unwrap_or(usize::MAX).max(SMALL).ilog2()
+}
+
+/// The bytes left under the tightest of the limits on this process.
+fn free_memory() -> Option<u64> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let process = sysinfo::get_current_pid().ok().and_then(|pid| {
+        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+        system.process(pid)
+    });
+    let address_space = process
+        .and_then(|process| Some(address_space_limit()?.saturating_sub(process.virtual_memory())));
+    // A container limits the root control group, and Slurm or systemd one that is nested in it.
+    let cgroups = [process.and_then(|process| process.cgroup_limits()), system.cgroup_limits()];
+    // The file cache gives way when memory is needed, so only resident memory counts as used.
+    let in_cgroups = cgroups.iter().flatten().map(|c| c.total_memory.saturating_sub(c.rss));
+    in_cgroups.chain(address_space).chain([system.available_memory()]).min()
+}
+
+/// What `ulimit -v` has set, on Linux. Some batch schedulers limit memory in this way.
+fn address_space_limit() -> Option<u64> {
+    let limits = std::fs::read_to_string("/proc/self/limits").ok()?;
+    let line = limits.lines().find_map(|line| line.strip_prefix("Max address space"))?;
+    line.split_whitespace().next()?.parse().ok()
 }

@@ -4,6 +4,7 @@ pub(crate) mod aligned;
 pub(crate) mod cholesky;
 mod context;
 pub(crate) mod exponential;
+mod lazy;
 pub(crate) mod linalg;
 mod memory;
 mod parallel;
@@ -14,5 +15,6 @@ pub(crate) mod simd;
 pub(crate) mod vector;
 
 pub use context::{Cancel, Context, Progress};
+pub(crate) use lazy::Lazy;
 pub(crate) use memory::Reservation;
 pub(crate) use parallel::{lock, piece_length};

@@ -5,11 +5,11 @@
 
 use std::fmt::Debug;
 use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign};
-use std::sync::OnceLock;
 
 use bytemuck::{Pod, cast};
 pub(crate) use pulp::Simd;
 
+use super::Lazy;
 use super::exponential::exp2_above;
 
 /// An instruction set that this machine has.
@@ -41,7 +41,7 @@ impl Level {
 
     /// The fastest level, unless `WIDEST_SIMD` names another that the machine has.
     pub(crate) fn best() -> Self {
-        static BEST: OnceLock<Level> = OnceLock::new();
+        static BEST: Lazy<Level> = Lazy::new();
         *BEST.get_or_init(|| {
             let (levels, wanted) = (Self::available(), std::env::var("WIDEST_SIMD").ok());
             let named = levels.iter().find(|level| wanted.as_deref() == Some(level.name()));

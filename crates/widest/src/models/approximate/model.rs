@@ -1,7 +1,8 @@
 //! A fitted approximate SVM.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use crate::compute::Lazy;
 use crate::compute::linalg::transpose;
 use crate::error::ensure;
 use crate::kernel::{Expansion, Kernel, Source, Terms};
@@ -20,7 +21,7 @@ pub struct ApproximateModel {
     /// On the kernel values.
     linear: LinearModel,
     /// The landmarks, packed at the first prediction.
-    expansion: Arc<OnceLock<Result<Expansion>>>,
+    expansion: Arc<Lazy<Expansion>>,
 }
 
 impl ApproximateModel {
@@ -55,12 +56,8 @@ impl ApproximateModel {
 
 impl Predictor for ApproximateModel {
     fn predict(&self, features: &Features, cx: &Context) -> Result<Prediction> {
-        let expansion = self.expansion.get_or_init(|| self.pack(cx));
-        let blocks = expansion.as_ref().map_err(Clone::clone)?.map_rows(
-            features,
-            cx,
-            Matrix::into_values,
-        )?;
+        let expansion = self.expansion.get_or_try_init(|| self.pack(cx))?;
+        let blocks = expansion.map_rows(features, cx, Matrix::into_values)?;
         let intercepts = &self.linear.layer.intercepts;
         let scores = blocks.iter().flatten().zip(intercepts.iter().cycle()).map(|(sum, b)| sum + b);
         let scores = Matrix::new(features.rows(), intercepts.len(), scores.collect())?;

@@ -1,7 +1,6 @@
 //! The training rows, arranged for the search.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use super::distance::Norm;
 use super::metric::Geometry;
@@ -12,6 +11,7 @@ use super::sketch::Sketch;
 use super::tree::Tree;
 use super::twins::Twins;
 use super::vote::{Ballot, merge_by_class};
+use crate::compute::Lazy;
 use crate::error::ensure;
 use crate::{Context, Features, Result};
 
@@ -36,8 +36,8 @@ pub(super) struct Index {
     norm: Norm,
     tree: Option<Tree>,
     /// Without a tree, these are made by the first search that they suit.
-    scan: OnceLock<Scan>,
-    sketch: OnceLock<Option<Sketch>>,
+    scan: Lazy<Scan>,
+    sketch: Lazy<Option<Sketch>>,
 }
 
 /// Each finds the same points, and they are measured alike.
@@ -46,15 +46,6 @@ enum Engine<'a> {
     Tree(&'a Tree),
     Scan(&'a Scan),
     Sketch(&'a Sketch),
-}
-
-/// The cell's value. It is made outside the cell, because a thread that waits for the parallel parts
-/// of that may take up other work, and come here again.
-pub(super) fn made_once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
-    }
 }
 
 /// Rows to find the neighbours of.
@@ -90,7 +81,7 @@ impl Index {
         let tree = tree.unwrap_or_else(|| Tree::suits(firsts.len(), width));
         let tree = (tree && width <= MOST_TREE_COLUMNS)
             .then(|| Tree::new(features, &firsts, norm, cx.simd));
-        let (scan, sketch) = (OnceLock::new(), OnceLock::new());
+        let (scan, sketch) = (Lazy::new(), Lazy::new());
         let by_rows = Masses::new(twins.iter().map(|rows| rows.len() as f64).collect());
         let by_weight = Masses::new(weights);
         Ok(Self {
@@ -196,12 +187,14 @@ impl Index {
         let repaid = self.sketch.get().is_some() || queries >= Sketch::LEAST_QUERIES;
         if repaid && self.norm != Norm::Manhattan && Sketch::suits(points, self.firsts.len(), count)
         {
-            let sketch = made_once(&self.sketch, || Sketch::new(points, &self.firsts, cx))?;
+            let sketch = self.sketch.get_or_try_init(|| Sketch::new(points, &self.firsts, cx))?;
             if let Some(sketch) = sketch {
                 return Ok(Engine::Sketch(sketch));
             }
         }
-        made_once(&self.scan, || Scan::new(points, &self.firsts, self.norm, cx)).map(Engine::Scan)
+        self.scan
+            .get_or_try_init(|| Scan::new(points, &self.firsts, self.norm, cx))
+            .map(Engine::Scan)
     }
 }
 

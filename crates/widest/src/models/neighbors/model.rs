@@ -1,13 +1,14 @@
 //! A fitted nearest-neighbour classifier.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::Vote;
-use super::index::{Index, Queries, made_once};
+use super::index::{Index, Queries};
 use super::metric::Geometry;
 use super::shortlist::Hit;
 use super::vote::{Ballot, Poll, Rule, merge_by_class, prediction};
+use crate::compute::Lazy;
 use crate::compute::simd::{Level, Real};
 use crate::data::Row;
 use crate::error::ensure;
@@ -33,7 +34,7 @@ pub struct KnnModel {
     pub(super) tree: Option<bool>,
     pub(super) warnings: Vec<Warning>,
     /// Built by the first search, so that fitting and loading only copy.
-    pub(super) index: Arc<OnceLock<Index>>,
+    pub(super) index: Arc<Lazy<Index>>,
 }
 
 /// The training rows that have weight.
@@ -215,7 +216,7 @@ impl KnnModel {
     fn index(&self, features: &Features, cx: &Context) -> Result<&Index> {
         features.check_plain()?;
         check_width(features, self.stock.features.columns())?;
-        made_once(&self.index, || Index::new(&self.stock, &self.geometry, self.tree, cx))
+        self.index.get_or_try_init(|| Index::new(&self.stock, &self.geometry, self.tree, cx))
     }
 
     /// What `take` makes of each block's ballots, which serve any rule of up to `count` neighbours.

@@ -1,10 +1,11 @@
 //! A fitted SVM, and prediction.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::SvmParts;
 use super::decision::Rule;
 use super::describe::Diagnostics;
+use crate::compute::Lazy;
 use crate::kernel::{Expansion, Kernel, Source};
 use crate::learn::Description;
 use crate::{Context, Features, Matrix, Prediction, Predictor, Result, Warning};
@@ -19,7 +20,7 @@ pub struct SvmModel {
     pub(super) diagnostics: Option<Diagnostics>,
     pub(super) warnings: Vec<Warning>,
     /// The support vectors, packed at the first prediction.
-    expansion: Arc<OnceLock<Result<Expansion>>>,
+    expansion: Arc<Lazy<Expansion>>,
 }
 
 impl std::fmt::Debug for SvmModel {
@@ -57,13 +58,11 @@ impl SvmModel {
         take: impl Fn(Matrix) -> R + Sync,
     ) -> Result<Vec<R>> {
         cx.check()?;
-        let expansion = self.expansion.get_or_init(|| self.pack(cx));
-        expansion.as_ref().map_err(Clone::clone)?.map_rows(features, cx, take)
+        self.expansion.get_or_try_init(|| self.pack(cx))?.map_rows(features, cx, take)
     }
 
     /// Packs the support vectors in `f32` if, on a sample of them, that is measured to change the
-    /// scores by much less than the solver's tolerance. It starts no parallel work, since other
-    /// threads may be waiting for it.
+    /// scores by much less than the solver's tolerance.
     fn pack(&self, cx: &Context) -> Result<Expansion> {
         let (parts, vectors) = (&self.parts, &self.parts.support_vectors);
         let all: Vec<usize> = (0..vectors.rows()).collect();
