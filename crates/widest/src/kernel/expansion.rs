@@ -52,7 +52,7 @@ impl Expansion {
     pub(crate) fn new(source: &Source, terms: &[Terms], width: usize, single: bool) -> Self {
         let rows: usize = terms.iter().map(|terms| terms.rows.len()).sum();
         let mut cost = rows as f64 * (source.space.cost + 16.0);
-        let weights = width * source.features.columns();
+        let weights = width.saturating_mul(source.features.columns());
         let form = if source.kernel == Kernel::Linear && weights as f64 <= cost.max(1e6) {
             cost = width as f64 * source.space.cost;
             Form::Weights(Self::weights(source.features, terms, width))

@@ -7,6 +7,7 @@
 
 mod block;
 mod cache;
+mod columns;
 mod distances;
 mod expansion;
 mod function;
@@ -22,6 +23,7 @@ mod tests;
 mod tiles;
 
 pub(crate) use block::Block;
+pub(crate) use columns::UsedColumns;
 pub(crate) use distances::{Distances, Placed, Targets};
 pub(crate) use expansion::{Expansion, Terms};
 pub use function::{CustomKernel, Kernel};

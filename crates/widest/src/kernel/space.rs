@@ -1,14 +1,13 @@
 //! How a data set's rows are laid out for the engine. Content decides, not the container.
 
 use super::Kernel;
+use super::columns::{ColumnPositions, sparse_column_counts};
 use crate::compute::simd::{Level, Real, dispatch};
 use crate::compute::vector::dot;
 use crate::data::Row;
 use crate::error::ensure;
 use crate::{Features, Result};
 
-/// The column map is a table, so its length is limited.
-const MOST_COLUMNS: usize = 1 << 28;
 /// Below this share of non-zeros, running down sparse rows beats the dense product.
 const SPARSE_DENSITY: f64 = 0.25;
 /// The most columns that sparse panels hold densely.
@@ -16,8 +15,8 @@ const MOST_FREQUENT: usize = 320;
 
 pub(crate) struct Space {
     pub(super) layout: Layout,
-    /// One more than each column's slot, or zero for a column that no row uses.
-    slots: Vec<u32>,
+    /// Each column's slot. A column that no sparse row uses has none.
+    slots: ColumnPositions,
     /// The number of slots.
     pub(super) width: usize,
     /// The largest squared norm of a row, after centring.
@@ -49,19 +48,13 @@ impl Space {
             let width = features.columns();
             return Ok(Self {
                 layout: Layout::Untouched,
-                slots: vec![],
+                slots: ColumnPositions::new(&[]),
                 width,
                 radius2: 0.0,
                 whole: false,
                 cost: 1e3,
             });
         }
-        let columns = features.columns();
-        ensure!(
-            columns <= MOST_COLUMNS,
-            Input,
-            "the data has {columns} columns; the limit is {MOST_COLUMNS}"
-        );
         let (used, counts) = count_nonzeros(features, rows, level);
         let nonzeros: f64 = counts.iter().map(|&count| f64::from(count)).sum();
         let cells = used.len() * rows.len();
@@ -92,8 +85,7 @@ impl Space {
     }
 
     fn with_slots(layout: Layout, order: &[u32], cost: f64) -> Self {
-        let mut slots = vec![0; order.iter().max().map_or(0, |&last| last as usize + 1)];
-        order.iter().zip(1..).for_each(|(&column, slot)| slots[column as usize] = slot);
+        let slots = ColumnPositions::new(order);
         Self { layout, slots, width: order.len().max(1), radius2: 0.0, whole: false, cost }
     }
 
@@ -160,14 +152,14 @@ impl Space {
 
     #[inline(always)]
     pub(super) fn slot(&self, column: usize) -> Option<usize> {
-        self.slots.get(column).and_then(|slot| slot.checked_sub(1)).map(|slot| slot as usize)
+        self.slots.get(column)
     }
 
     /// Writes a row in the dense layout, and returns the squared norm of what has no slot.
     #[inline(always)]
     pub(super) fn write_dense<T: Real>(&self, row: Row, out: &mut [T]) -> f64 {
         let Layout::Dense { centre } = &self.layout else { unreachable!("a dense space") };
-        let unmapped = self.slots.len() == self.width;
+        let unmapped = self.slots.has_no_gaps(self.width);
         match row {
             Row::Single(row) if unmapped && row.len() == self.width => {
                 out.iter_mut()
@@ -249,7 +241,10 @@ impl Space {
 
 /// The columns that hold a non-zero, rising, and how many each holds.
 fn count_nonzeros(features: &Features, rows: &[usize], level: Level) -> (Vec<u32>, Vec<u32>) {
-    let (mut counts, mut used) = (vec![0u32; features.columns()], Vec::new());
+    if features.is_sparse() {
+        return sparse_column_counts(features, rows);
+    }
+    let mut counts = vec![0u32; features.columns()];
     dispatch!(level, |_simd| {
         for &row in rows {
             match features.row(row) {
@@ -259,19 +254,9 @@ fn count_nonzeros(features: &Features, rows: &[usize], level: Level) -> (Vec<u32
                 Row::Double(row) => {
                     counts.iter_mut().zip(row).for_each(|(n, &v)| *n += u32::from(v != 0.0))
                 }
-                sparse => sparse.for_each_nonzero(|column, _| {
-                    if counts[column] == 0 {
-                        used.push(column as u32);
-                    }
-                    counts[column] += 1;
-                }),
+                Row::Sparse(..) => unreachable!("dense features"),
             }
         }
     });
-    if !features.is_sparse() {
-        used.extend((0..counts.len() as u32).filter(|&column| counts[column as usize] > 0));
-    }
-    used.sort_unstable();
-    let counts = used.iter().map(|&column| counts[column as usize]).collect();
-    (used, counts)
+    (0..).zip(counts).filter(|&(_, count)| count > 0).unzip()
 }

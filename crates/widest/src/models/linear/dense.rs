@@ -32,7 +32,7 @@ pub(super) struct Dense<'a, T> {
 
 /// The given rows of `features`, less `centre`.
 pub(super) fn centred<'a, T: Real>(
-    features: &'a Features,
+    features: Features<'a>,
     rows: Vec<usize>,
     centre: Vec<f64>,
 ) -> Fill<'a, T> {

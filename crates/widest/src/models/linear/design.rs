@@ -62,14 +62,14 @@ impl<'a> Design<'a> {
     /// `may_centre` says that a free intercept absorbs any shift. `may_round` says that the
     /// tolerance is far above the rounding error of `f32`.
     pub(super) fn new(
-        features: &'a Features,
+        features: Features<'a>,
         rows: &[usize],
         may_centre: bool,
         may_round: bool,
         cx: &Context,
     ) -> Self {
         let (columns, cells) = (features.columns(), rows.len().saturating_mul(features.columns()));
-        let nonzeros = count_nonzeros(features, rows, cx);
+        let nonzeros = count_nonzeros(&features, rows, cx);
         let design = |centre, epsilon, bytes, layout| Self {
             rows: rows.len(),
             columns,
@@ -80,10 +80,10 @@ impl<'a> Design<'a> {
             _memory: cx.reserve(bytes),
         };
         if (nonzeros as f64) < SPARSE_BELOW * cells as f64 {
-            let layout = Box::new(Sparse::new(features, rows, nonzeros));
+            let layout = Box::new(Sparse::new(&features, rows, nonzeros));
             return design(Vec::new(), f64::EPSILON, 24 * nonzeros, layout);
         }
-        let summary = summarize(features, rows, cx);
+        let summary = summarize(&features, rows, cx);
         let centre: Vec<f64> =
             summary.iter().map(|c| if may_centre { c.mean } else { 0.0 }).collect();
         let survives_rounding = |(column, centre): (&Column, &f64)| {

@@ -1,6 +1,5 @@
 //! A fitted linear model: scores = x · weights + intercepts.
 
-use crate::compute::linalg::transpose;
 use crate::error::ensure;
 use crate::learn::{Description, Record, Stored};
 use crate::models::shared::labels::WeightedLabels;
@@ -70,7 +69,12 @@ impl Predictor for LinearModel {
             description.add_fact("objective", objective);
         }
         let shape = [intercepts.len(), self.layer.inputs()];
-        description.add_array("weights", &shape, transpose(weights, shape[0]));
+        // Only non-zeros are written, so that the unused columns of hashed features take no memory.
+        let mut by_output = vec![0.0; weights.len()];
+        for (at, &weight) in weights.iter().enumerate().filter(|(_, w)| w.to_bits() != 0) {
+            by_output[at % shape[0] * shape[1] + at / shape[0]] = weight;
+        }
+        description.add_array("weights", &shape, by_output);
         description.add_array("intercepts", &shape[..1], intercepts.clone());
         for (name, values) in
             [("loss_curve", &training.loss_curve), ("mistakes", &training.mistakes)]

@@ -13,6 +13,7 @@ use crate::compute::linalg::transpose;
 use crate::compute::lock;
 use crate::compute::quasi_newton::Stop;
 use crate::error::ensure;
+use crate::kernel::UsedColumns;
 use crate::learn::Settings;
 use crate::models::shared::labels::WeightedLabels;
 use crate::models::shared::loss::Loss;
@@ -42,7 +43,7 @@ pub(crate) trait Linear: Sized {
 }
 
 impl Linear for LinearModel {
-    type Basis = ();
+    type Basis = UsedColumns;
 
     fn columns<'a>(
         data: &'a Examples,
@@ -50,9 +51,11 @@ impl Linear for LinearModel {
         _: &Settings,
         plan: &Plan,
         cx: &'a Context,
-    ) -> Result<(Form<'a>, ())> {
-        let (features, columns) = (data.features(), data.features().columns());
-        check_size(columns, data.classes()?.1, cx)?;
+    ) -> Result<(Form<'a>, UsedColumns)> {
+        check_size(data.features().columns(), data.classes()?.1, cx)?;
+        let used = UsedColumns::of(data.features());
+        let features = used.narrow(data.features())?;
+        let columns = features.columns();
         let may_centre = plan.intercept == Intercept::Free;
         // Coordinate descent crawls where many rows share few columns.
         let wide = columns > 160 && (plan.loss == LossKind::Hinge || 4 * columns > rows.len());
@@ -61,10 +64,11 @@ impl Linear for LinearModel {
         } else {
             Form::Primal(Design::new(features, rows, may_centre, plan.may_round(), cx))
         };
-        Ok((form, ()))
+        Ok((form, used))
     }
 
-    fn on((): &(), linear: Self) -> Self {
+    fn on(used: &UsedColumns, mut linear: Self) -> Self {
+        linear.layer.weights = used.widen(linear.layer.weights);
         linear
     }
 }

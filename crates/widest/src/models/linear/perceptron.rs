@@ -2,11 +2,13 @@
 
 use super::LinearModel;
 use super::model::{Training, check_size};
+use super::path::Linear;
 use super::plan::FIT_INTERCEPT;
 use crate::compute::linalg::transpose;
 use crate::compute::random::{RngExt, SliceRandom, generator};
 use crate::compute::simd::{Simd, dispatch};
 use crate::error::ensure;
+use crate::kernel::UsedColumns;
 use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Settings, Value};
 use crate::models::shared::labels::WeightedLabels;
 use crate::models::shared::plateau::{Plateau, SHUFFLE, n_iter_no_change};
@@ -109,8 +111,10 @@ impl Learner for Perceptron {
 
     fn fit(&self, data: &Examples, cx: &Context) -> Result<LinearModel> {
         self.0.check()?;
-        let (labels, features) = (WeightedLabels::new(data, &self.0)?, data.features());
-        check_size(features.columns(), labels.class_weights.len(), cx)?;
+        let labels = WeightedLabels::new(data, &self.0)?;
+        check_size(data.features().columns(), labels.class_weights.len(), cx)?;
+        let used = UsedColumns::of(data.features());
+        let features = &used.narrow(data.features())?;
         let runs = cx.run_jobs(labels.outputs(), usize::MAX, |output| {
             let run =
                 dispatch!(cx.simd, |simd| train(simd, &self.0, features, &labels, output, cx));
@@ -142,13 +146,8 @@ impl Learner for Perceptron {
         };
         let weights: Vec<f64> = runs.iter().flat_map(|run| &run.weights).copied().collect();
         let intercepts = runs.iter().map(|run| run.intercept).collect();
-        Ok(LinearModel::new(
-            &labels,
-            transpose(&weights, features.columns()),
-            intercepts,
-            false,
-            training,
-        ))
+        let weights = transpose(&weights, features.columns());
+        Ok(LinearModel::on(&used, LinearModel::new(&labels, weights, intercepts, false, training)))
     }
 
     /// From a zero start the size of an update changes no prediction, so only averaging is tried.

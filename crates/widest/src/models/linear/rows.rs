@@ -34,7 +34,7 @@ struct Pack {
 
 impl<'a> Rows<'a> {
     pub(super) fn new(
-        features: &'a Features,
+        mut features: Features<'a>,
         rows: &[usize],
         may_centre: bool,
         cx: &Context,
@@ -46,7 +46,8 @@ impl<'a> Rows<'a> {
                 dispatch!(cx.simd, |simd| dot(simd, values, values))
             }
         };
-        let (mut features, mut chosen, mut centre) = (features.view(), rows.to_vec(), Vec::new());
+        let mut chosen = rows.to_vec();
+        let mut centre = Vec::new();
         if may_centre && !features.is_sparse() {
             centre = summarize(&features, rows, cx).iter().map(|column| column.mean).collect();
             let mut values = vec![0.0; rows.len() * columns];

@@ -1,9 +1,10 @@
 //! The multilayer network's settings.
 
 use super::batch::Task;
-use super::shape::Shape;
+use super::shape::{BYTES_TO_STORE, Shape, check_size};
 use super::{Activation, MlpModel, full_batch, stochastic};
 use crate::error::ensure;
+use crate::kernel::UsedColumns;
 use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Settings, Value};
 use crate::models::shared::labels::WeightedLabels;
 use crate::models::shared::layer::Layer;
@@ -251,10 +252,13 @@ impl Learner for Mlp {
         settings.check()?;
         let (whole, dropout) = (settings.word("solver") == "lbfgs", settings.number("dropout"));
         ensure!(!whole || dropout == 0.0, Parameter, "dropout needs the solver adam or sgd");
-        let (labels, features) = (WeightedLabels::new(data, settings)?, data.features());
+        let labels = WeightedLabels::new(data, settings)?;
+        let used = UsedColumns::of(data.features());
+        let features = &used.narrow(data.features())?;
         let activation = Activation::named(settings.word("activation")).unwrap_or(Activation::Relu);
         let widths =
             [vec![features.columns()], self.hidden_widths(), vec![labels.outputs()]].concat();
+        check_size(data.features().columns().saturating_mul(widths[1]), BYTES_TO_STORE, cx)?;
         let shape = Shape::new(widths, activation, cx)?;
         let task = Task { shape: &shape, features, labels: &labels, dropout };
         let (mut layers, training) = cx.install(|| match whole {
@@ -263,6 +267,7 @@ impl Learner for Mlp {
         })?;
         let last = layers.pop().map(|last| Layer::scoring(&labels, last.weights, last.intercepts));
         layers.extend(last);
+        layers[0].weights = used.widen(std::mem::take(&mut layers[0].weights));
         Ok(MlpModel { layers, activation, training })
     }
 

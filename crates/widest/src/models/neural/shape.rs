@@ -9,6 +9,22 @@ use crate::error::ensure;
 use crate::models::shared::layer::Layer;
 use crate::{Context, Result};
 
+/// For each weight: itself, its gradient, the optimiser's state and the best value so far.
+const BYTES_TO_TRAIN: usize = 40;
+/// For each weight: itself, and the two copies that saving the model makes.
+pub(super) const BYTES_TO_STORE: usize = 24;
+
+/// Refuses `count` weights that need `bytes` each, unless they are few or the budget holds them.
+pub(super) fn check_size(count: usize, bytes: usize, cx: &Context) -> Result<()> {
+    ensure!(
+        count <= 1 << 20 || cx.could_hold(count.saturating_mul(bytes)),
+        Parameter,
+        "a network of {count} weights does not fit in the memory budget: raise it, or make \
+         hidden_layer_sizes smaller"
+    );
+    Ok(())
+}
+
 /// Layer after layer, each a matrix with a row for each input and then a row of intercepts.
 pub(super) struct Shape {
     /// The width of the input, of each hidden layer, and of the output.
@@ -35,13 +51,7 @@ impl Shape {
             let size = pair[0].saturating_add(1).saturating_mul(pair[1]);
             starts.push(starts[starts.len() - 1].saturating_add(size));
         }
-        let count = starts[starts.len() - 1];
-        ensure!(
-            count <= 1 << 20 || cx.could_hold(count.saturating_mul(40)),
-            Parameter,
-            "a network of {count} weights does not fit in the memory budget: raise it, or make \
-             hidden_layer_sizes smaller"
-        );
+        check_size(starts[starts.len() - 1], BYTES_TO_TRAIN, cx)?;
         Ok(Self { widths, starts, activation })
     }
 

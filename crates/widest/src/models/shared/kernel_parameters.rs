@@ -1,7 +1,7 @@
 //! The parameters that name a kernel, and how its sharpness γ follows from the data.
 
 use crate::error::ensure;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, UsedColumns};
 use crate::learn::{Axis, Parameter, Range, Settings, Value};
 use crate::{Error, Examples, Result};
 
@@ -70,9 +70,12 @@ pub(crate) fn kernel_of(settings: &Settings, data: &Examples) -> Result<Kernel> 
         }
         (None, Some(gamma)) => gamma,
         (None, None) if follows_data(settings) => {
-            let (means, variance) = moments(data);
+            let (means, variance) = moments(data)?;
             let mean = means.iter().sum::<f64>() / columns;
-            inverse_or_one(variance + means.iter().map(|m| (m - mean).powi(2)).sum::<f64>())
+            let between_columns = means.iter().map(|m| (m - mean).powi(2)).sum::<f64>();
+            let unused = columns - means.len() as f64;
+            let from_unused = if unused > 0.0 { unused * mean * mean } else { 0.0 };
+            inverse_or_one(variance + between_columns + from_unused)
         }
         (None, None) => 1.0 / columns,
     };
@@ -90,7 +93,7 @@ pub(crate) fn default_grid(settings: &Settings, data: &Examples) -> Vec<Axis> {
     let matters =
         settings.word("kernel") != "poly" || settings.optional_number("coef0") != Some(0.0);
     if open && has_gamma(settings) && matters {
-        let centre = inverse_or_one(moments(data).1);
+        let centre = moments(data).map_or(1.0, |(_, variance)| inverse_or_one(variance));
         let values = (-3..=2).map(|power| centre * 4f64.powi(power));
         grid.insert(0, Axis { grows: true, ..Axis::new("gamma", values) });
     }
@@ -101,9 +104,10 @@ fn inverse_or_one(value: f64) -> f64 {
     if value > 0.0 { 1.0 / value } else { 1.0 }
 }
 
-/// The weighted mean of each column, and the sum of the columns' variances.
-fn moments(data: &Examples) -> (Vec<f64>, f64) {
-    let features = data.features();
+/// The columns' weighted means, and the sum of their variances. Sparse columns that no row uses may
+/// be left out of the means.
+fn moments(data: &Examples) -> Result<(Vec<f64>, f64)> {
+    let features = UsedColumns::of(data.features()).narrow(data.features())?;
     let total: f64 = (0..data.rows()).map(|row| data.weight(row)).sum();
     let (mut means, mut present) = (vec![0.0; features.columns()], vec![0.0; features.columns()]);
     for row in 0..data.rows() {
@@ -121,5 +125,5 @@ fn moments(data: &Examples) -> (Vec<f64>, f64) {
         features.row(row).for_each_nonzero(|column, value| sum += (value - means[column]).powi(2));
         squares += weight * sum;
     }
-    (means, squares / total)
+    Ok((means, squares / total))
 }

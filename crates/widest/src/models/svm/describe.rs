@@ -69,14 +69,16 @@ pub(super) fn describe(parts: &SvmParts, diagnostics: Option<&Diagnostics>) -> D
     out.add_array("coefficients", &shape, signed(parts.coefficients.values()));
     out.add_array("intercepts", &[pairs], signed(&parts.intercepts));
     let columns = parts.support_vectors.columns();
-    if let (Kernel::Linear, true, Ok(terms)) =
-        (&parts.kernel, pairs.saturating_mul(columns) <= MOST_WEIGHTS, parts.terms())
+    if parts.kernel == Kernel::Linear
+        && pairs.saturating_mul(columns) <= MOST_WEIGHTS
+        && let Ok(mut terms) = parts.terms()
     {
-        out.add_array(
-            "weights",
-            &[pairs, columns],
-            signed(Expansion::weights(&parts.support_vectors, &terms, pairs).values()),
-        );
+        // Signing the terms, not the weights, leaves the memory of unused columns untouched.
+        for terms in &mut terms {
+            terms.coefficients.values_mut().iter_mut().for_each(|value| *value *= sign);
+        }
+        let weights = Expansion::weights(&parts.support_vectors, &terms, pairs);
+        out.add_array("weights", &[pairs, columns], weights.into_values());
     }
 
     let Some(diagnostics) = diagnostics else { return out };
