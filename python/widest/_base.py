@@ -23,7 +23,7 @@ from ._model import Model, warn
 from ._progress import progress
 
 if TYPE_CHECKING:
-    from ._native import Answers, Control, Rows
+    from ._native import Answers, Control, Labels, Notes, Rows
 
 
 class Durable(BaseEstimator):
@@ -58,14 +58,21 @@ class Estimator(Durable):
             labels = target, classes, _inputs.checked_weights(sample_weight, rows)
             learner = self._learner()
             with progress(type(self).__name__, getattr(self, "verbose", False)) as show:
-                model = learner.fit(rows, labels, self._control(self._seed(), show))
+                model, notes = self._train(learner, rows, labels, self._control(self._seed(), show))
         except BaseException:
             # A fit that fails or is interrupted leaves the previous one usable.
             self.__dict__ = before
             raise
         self._model = Model(model)
-        warn(model.warnings(), stacklevel=2)
+        warn(notes, stacklevel=2)
         return self
+
+    def _train(
+        self, learner: _native.Learner, rows: Rows, labels: Labels, control: Control
+    ) -> tuple[_native.Model, Notes]:
+        """The engine's model and its warnings."""
+        model = learner.fit(rows, labels, control)
+        return model, model.warnings()
 
     def describe(self) -> dict[str, Any]:
         """All that the fitted model tells about itself: figures and arrays, by name."""
@@ -179,7 +186,9 @@ class Classifier(ClassifierMixin, Estimator):
         if method == "decision_function":
             return scores.ravel() if scores.shape[1] == 1 else scores
         if probabilities is None:
-            raise NotFittedError("this model was fitted without probabilities: fit it again")
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False: fit it again"
+            )
         if method == "predict_proba":
             return probabilities
         with np.errstate(divide="ignore"):

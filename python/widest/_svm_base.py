@@ -14,10 +14,11 @@ from . import _native
 from ._base import Classifier, Estimator
 from ._inputs import FLOATS, Array, csr, imported, packed, shape_of
 from ._model import fitted
+from ._svm_messages import error_prefix, warning_prefix
 from ._to_sklearn import of_estimator
 
 if TYPE_CHECKING:
-    from ._native import Rows
+    from ._native import Control, Labels, Notes, Rows
 
 Kernel: TypeAlias = str | Callable[[Any, Any], Any]
 
@@ -30,6 +31,7 @@ class KernelMachine(Estimator):
 
     kernel: Kernel
     cache_size: float
+    max_iter: int
     shape_fit_: tuple[int, ...]
 
     def to_sklearn(self) -> Any:
@@ -41,6 +43,17 @@ class KernelMachine(Estimator):
         if callable(self.kernel):
             settings["kernel"] = "precomputed"
         return settings
+
+    def _train(
+        self, learner: _native.Learner, rows: Rows, labels: Labels, control: Control
+    ) -> tuple[_native.Model, Notes]:
+        try:
+            model, notes = super()._train(learner, rows, labels, control)
+        except ValueError as error:
+            if prefix := error_prefix(str(error), labels, has_nu=hasattr(self, "nu")):
+                raise ValueError(f"{prefix}{error}") from None
+            raise
+        return model, [(warning_prefix(text, self.max_iter) + text, kind) for text, kind in notes]
 
     def _training_rows(self, X: Any) -> Rows:
         for stale in ("_kernel_rows", "shape_fit_"):
@@ -72,7 +85,7 @@ class KernelMachine(Estimator):
         if self.kernel != "precomputed":
             return rows
         if len(rows) != 2:
-            raise TypeError("a precomputed kernel cannot be sparse: pass X.toarray()")
+            raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray()")
         return rows[0], True
 
     def _seed(self) -> int:
@@ -117,7 +130,8 @@ class KernelMachine(Estimator):
     @fitted
     def dual_coef_(self) -> Any:
         """Each support vector's signed α, in scikit-learn's layout."""
-        return self._stored_like_training(self._model.arrays["coefficients"])
+        coefficients = self._model.arrays["coefficients"]
+        return csr(coefficients) if scipy.sparse.issparse(self.support_vectors_) else coefficients
 
     @fitted
     def intercept_(self) -> Array:
@@ -127,12 +141,25 @@ class KernelMachine(Estimator):
     @fitted
     def coef_(self) -> Any:
         """The weights w of each decision function, with a linear kernel."""
-        if "weights" not in self._model.arrays:
+        if self._model.facts["kernel"] != "linear":
             raise AttributeError("coef_ exists only with a linear kernel")
-        return self._stored_like_training(self._model.arrays["weights"])
+        vectors = self.support_vectors_
+        if scipy.sparse.issparse(vectors):
+            return _sparse_product(self._pair_coefficients(), vectors)
+        weights = self._model.arrays.get("weights")
+        return self._pair_coefficients() @ vectors if weights is None else weights
 
-    def _stored_like_training(self, array: Array) -> Any:
-        return csr(array) if scipy.sparse.issparse(self.support_vectors_) else array
+    def _pair_coefficients(self) -> Any:
+        """`dual_coef_` as a sparse matrix with a row for each decision function."""
+        coefficients = self._model.arrays["coefficients"]
+        counts = self._model.arrays["support_counts"].astype(np.intp)
+        # Row r holds a vector's α against class r, or from its own class on against class r + 1.
+        rows, vectors = coefficients.nonzero()
+        classes = np.repeat(np.arange(len(counts)), counts)[vectors]
+        first, second = np.minimum(classes, rows), np.maximum(classes, rows + 1)
+        pairs = first * (2 * len(counts) - first - 3) // 2 + second - 1
+        shape = len(self.intercept_), coefficients.shape[1]
+        return scipy.sparse.csr_array((coefficients[rows, vectors], (pairs, vectors)), shape=shape)
 
     @fitted
     def fit_status_(self) -> int:
@@ -200,9 +227,18 @@ class KernelClassifier(KernelMachine, Classifier):
         shape = self.decision_function_shape
         if shape not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape cannot be {shape!r}; it takes ovr, ovo")
-        if shape == "ovo" and self.break_ties:
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return super()._settings()
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row. A change of `break_ties` needs no new fit."""
+        self._fitted()
+        if not self._sweep_answers("predict"):
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        codes, scores, probabilities = self._answers(X)
+        if probabilities is None and scores.shape[1] > 1:
+            # A class's score is its votes, plus a confidence between −⅓ and ⅓.
+            codes = (scores if self.break_ties else np.rint(scores)).argmax(axis=1)
+        return self.classes_.take(codes)
 
     def decision_function(self, X: Any) -> Array:
         """With two classes, one score, positive for the second. With more, a score for each
@@ -213,6 +249,8 @@ class KernelClassifier(KernelMachine, Classifier):
         return _native.pair_scores(model, self._query_rows(X), self._control())
 
     def _sweep_answers(self, method: str) -> bool:
+        if method == "predict":
+            return not (self.decision_function_shape == "ovo" and self.break_ties)
         by_pairs = self.decision_function_shape == "ovo" and len(self.classes_) > 2
         return super()._sweep_answers(method) and not (by_pairs and method == "decision_function")
 
@@ -238,3 +276,13 @@ class KernelClassifier(KernelMachine, Classifier):
     def probB_(self) -> Array:
         """The offset of each pair's sigmoid; empty without probabilities."""
         return np.array([offset for _, offset in _native.sigmoids(self._model.native)])
+
+
+def _sparse_product(left: Any, right: Any) -> Any:
+    """`left @ right`, without the array over all of `right`'s columns that SciPy would make."""
+    used, positions = np.unique(right.indices, return_inverse=True)
+    shape = right.shape[0], max(len(used), 1)
+    product = left @ scipy.sparse.csr_array((right.data, positions, right.indptr), shape=shape)
+    product.sort_indices()
+    starts = product.indptr.astype(used.dtype)
+    return csr((product.data, used[product.indices], starts), shape=(left.shape[0], right.shape[1]))

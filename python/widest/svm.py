@@ -167,7 +167,7 @@ class NuSVC(KernelClassifier):
 class SVR(KernelMachine, Regressor):
     """Support vector regression: errors within `epsilon` are free, and the excess costs C.
 
-    The other parameters are `SVC`'s.
+    `C=inf` allows no excess. The other parameters are `SVC`'s.
     """
 
     _model_name = "svr"

@@ -213,6 +213,7 @@ impl PairFit {
     pub(super) fn read(prices: &Prices, solver: &Solver, solution: &Solution) -> Result<Self> {
         if solution.stop == Stop::Unbounded {
             return Err(Error::Numerical(match prices.cost.is_infinite() {
+                true if prices.machine.formulation.regresses() => "no function of this kernel comes within epsilon of every target: use a finite C, or raise epsilon".into(),
                 true => "the classes cannot be separated with this kernel, so there is no hard margin: use a finite C (or scale the features, if they lie far from zero)".into(),
                 false => "the solution overflows: scale the features, or lower C".into(),
             }));

@@ -130,7 +130,7 @@ learner! {
     ///
     /// Use it to predict a number when you know how large an error does no harm.
     Svr is EpsilonSvr {
-        /// The price of an error outside the tube.
+        /// The price of an error outside the tube. Infinity allows none.
         c("C": f64);
         /// Errors up to this size cost nothing.
         epsilon("epsilon": f64);

@@ -19,6 +19,10 @@ const C_OR_HARD: Parameter = cost(
     "the price of missing the margin; inf is the hard margin",
 );
 const C: Parameter = cost(&[Range::Positive], "the price of an error outside the tube");
+const C_OR_HARD_TUBE: Parameter = cost(
+    &[Range::Positive, Range::Infinity],
+    "the price of an error outside the tube; inf allows none",
+);
 const LAM: Parameter = Parameter::new(
     "lam",
     "the penalty on ‖w‖² beside the mean hinge loss; replaces C by 1 / (2 · lam · rows)",
@@ -97,7 +101,7 @@ pub(super) fn table(formulation: Formulation) -> &'static [Parameter] {
         Formulation::CSvc => table![C_OR_HARD, LAM, CLASS_WEIGHT, BREAK_TIES, SOLVER],
         Formulation::NuSvc => table![NU, CLASS_WEIGHT, BREAK_TIES],
         Formulation::OneClass => table![NU],
-        Formulation::EpsilonSvr => table![C, EPSILON],
+        Formulation::EpsilonSvr => table![C_OR_HARD_TUBE, EPSILON],
         Formulation::NuSvr => table![C, NU],
     }
 }

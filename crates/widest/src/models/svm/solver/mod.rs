@@ -131,9 +131,10 @@ impl<'a> Solver<'a> {
         let most_steps =
             controls.most_steps.unwrap_or((500 * self.variables.len() as u64).max(10_000_000));
         let unbounded = self.variables.high.contains(&f64::INFINITY);
-        // Past this size of β, rounding in f64 is as large as the usual tolerance.
-        let most_squares =
-            if unbounded { (1e11 / self.gram.scale.max(1e-100)).powi(2) } else { f64::INFINITY };
+        // Past this size of β, rounding in f64 is a thousandth of the targets' size.
+        let target_size = self.linear.iter().fold(1.0, |most: f64, p| most.max(p.abs()));
+        let largest_beta = 1e11 * target_size / self.gram.scale.max(1e-100);
+        let most_squares = if unbounded { largest_beta.powi(2) } else { f64::INFINITY };
         let mut run = Run {
             cx,
             tolerance,
