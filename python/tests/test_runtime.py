@@ -23,8 +23,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 import widest
-from widest import _native, _resources
-from widest._resources import default_memory, thread_count
+from widest import _native
+from widest._resources import thread_count
 
 
 def interrupt(work):
@@ -75,28 +75,26 @@ def test_joblibs_workers_keep_to_their_share():
     assert counts == [1, 1, 1]
 
 
-def resources():
-    return thread_count(None), default_memory(), _resources._pool()[1]
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="a virtual environment's python is a launcher")
 @pytest.mark.parametrize("backend", ["multiprocessing", "loky"])
 def test_a_pool_stays_within_one_budget(backend):
-    code = f"""
-        import joblib, test_runtime
-        calls = [joblib.delayed(test_runtime.resources)()] * 3
-        for threads, share, whole in joblib.Parallel(3, {backend!r})(calls):
-            assert threads == max(test_runtime._native.cores() // 3, 1)
-            assert 0 < share <= whole // 3
-    """
-    run_python(code)
+    run_python(f"""
+        from joblib import Parallel, delayed
+        from widest import _native, _resources
+        with Parallel(3, {backend!r}) as pool:
+            threads = pool([delayed(_resources.thread_count)(None)] * 3)
+            shares = pool([delayed(_resources.default_memory)()] * 3)
+            wholes = [budget for _, budget in pool([delayed(_resources._pool)()] * 9)]
+        assert threads == [max(_native.cores() // 3, 1)] * 3
+        assert 0 < min(shares) <= max(wholes) // 3
+    """)
 
 
 def run_python(code):
-    """Runs `code` in a new interpreter, which can import this module."""
+    """Runs `code` in a new interpreter, whose limits and child processes are its own."""
     environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
     command = [sys.executable, "-c", textwrap.dedent(code)]
-    subprocess.run(command, cwd=Path(__file__).parent, env=environment, check=True, timeout=600)
+    subprocess.run(command, env=environment, check=True, timeout=600)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's limits")

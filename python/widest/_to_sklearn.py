@@ -78,8 +78,12 @@ def of_model(name: str, model: Model, parameters: Mapping[str, Any], classes: Ar
     _set_weights(twin, model.arrays["weights"], model.arrays["intercepts"], classes)
     steps = int(model.facts["iterations"])
     twin.n_iter_ = np.array([steps], np.int32) if name == "logistic" else steps
-    if parameters.get("alpha") is not None and name == "logistic":
-        twin.C = 1 / parameters["alpha"] if parameters["alpha"] else math.inf
+    if name == "logistic" and (alpha := parameters.get("alpha")) is not None:
+        if hasattr(twin, "alpha"):
+            # From version 1.10 scikit-learn has alpha too, and wants C left at its default.
+            twin.C = type(twin)().C
+        else:
+            twin.C = 1 / alpha if alpha else math.inf
     return twin
 
 
