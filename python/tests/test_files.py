@@ -181,6 +181,6 @@ def test_a_sheet_is_chosen_by_name_or_number(cells, tmp_path):
 
 
 def test_a_fault_in_a_sheet_names_its_row(tmp_path):
-    rows = [[], ["x", "y"], *([n + 0.5, "ab"[n % 2]] for n in range(4)), ["#DIV/0!", "a"]]
-    with pytest.raises(ValueError, match="row 7, column 'x': '#DIV/0!'"):
+    rows = [[], ["x", "y"], *([n + 0.5, "ab"[n % 2]] for n in range(4)), ["soon", "a"]]
+    with pytest.raises(ValueError, match="row 7, column 'x': 'soon'"):
         widest.train(workbook(tmp_path / "t.xlsx", data=rows), "y", **CHEAP)

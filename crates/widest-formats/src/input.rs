@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use widest::{Error, Result};
 
+use crate::compression::{self, Stream};
 use crate::limits::check_expansion;
 
 /// Enough bytes to tell every format by.
@@ -15,7 +16,7 @@ const SIGNATURE: usize = 8;
 
 pub(crate) struct Input {
     pub(crate) name: String,
-    stream: Box<dyn Read + Send>,
+    stream: Stream,
     /// The first bytes, which have not been given out yet.
     start: Vec<u8>,
     compressed: bool,
@@ -55,15 +56,20 @@ impl Input {
         let stream = Box::new(Counted(file, taken.clone()));
         let mut input =
             Self { name, stream, start: Vec::new(), compressed: false, size, taken, expanded: 0 };
-        let mut start = Vec::new();
-        if input.read(SIGNATURE, &mut start)? {
-            let whole = Box::new(Cursor::new(std::mem::take(&mut start)).chain(input.stream));
-            let (stream, format) =
-                niffler::send::get_reader(whole).map_err(|error| damaged(&input.name, &error))?;
-            (input.stream, input.expanded) = (stream, 0);
-            input.compressed = format != niffler::send::compression::Format::No;
-            input.read(SIGNATURE, &mut start)?;
+        let mut head = Vec::new();
+        if !input.read(compression::HEAD, &mut head)? {
+            // A terminal would wait for its end of input a second time.
+            input.stream = Box::new(io::empty());
         }
+        let decoder = compression::decoder(&head);
+        input.stream = Box::new(Cursor::new(head).chain(input.stream));
+        input.expanded = 0;
+        if let Some(decoder) = decoder {
+            input.stream = decoder(input.stream).map_err(|error| damaged(&input.name, &error))?;
+            input.compressed = true;
+        }
+        let mut start = Vec::new();
+        input.read(SIGNATURE, &mut start)?;
         Ok(Self { start, ..input })
     }
 

@@ -1,6 +1,6 @@
 //! Reads data files into [`Table`]s.
 //!
-//! [`read_table`] takes CSV and its relatives, xlsx, Parquet, ARFF, JSON Lines or LIBSVM's sparse
+//! [`read_table`] takes CSV and its relatives, workbooks, Parquet, ARFF, JSON Lines or LIBSVM's sparse
 //! format, compressed or not, and tells them apart by content. [`Table::notes`] says what it
 //! assumed. A [`Reader`] also chooses a sheet, follows a model's schema, and reads in batches.
 //!
@@ -34,7 +34,9 @@
 //! ```
 
 mod arff;
+mod compression;
 mod delimited;
+mod formulas;
 mod input;
 mod json;
 #[doc(hidden)]
@@ -49,13 +51,15 @@ mod reader;
 mod sparse;
 mod text;
 #[cfg(feature = "spreadsheets")]
-mod xlsx;
+mod workbook;
 
 use std::path::Path;
 
 use widest::data::{DateOrder, Table};
 use widest::{Error, Result};
 
+#[doc(hidden)]
+pub use formulas::looks_like_formula;
 pub use reader::{Batches, Reader};
 
 /// Reads a data file, or standard input if `path` is `-`, and infers its layout.
@@ -69,7 +73,7 @@ pub fn read_table(path: impl AsRef<Path>) -> Result<Table> {
 pub struct ReadOptions {
     /// Whether the first row of the table names the columns.
     pub header: Option<bool>,
-    /// The ASCII character between cells. A space stands for any run of spaces.
+    /// The ASCII character between cells. A space stands for any run of spaces and tabs.
     pub separator: Option<u8>,
     /// The decimal mark: `.` or `,`.
     pub decimal: Option<char>,
@@ -92,7 +96,7 @@ impl ReadOptions {
 
 /// The error for a file of a `kind` that there is no reader for.
 fn unreadable(name: &str, kind: &str) -> Error {
-    let known = "CSV, TSV, xlsx, Parquet, ARFF, JSON Lines and LIBSVM's sparse format";
+    let known = "CSV, TSV, xlsx, xls, ods, Parquet, ARFF, JSON Lines and LIBSVM's sparse format";
     Error::Input(format!("{name} is {kind}; widest reads {known}, so save it as one of those"))
 }
 

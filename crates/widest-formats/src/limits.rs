@@ -17,7 +17,8 @@ pub(crate) fn check_columns(name: &str, columns: usize) -> Result<()> {
     Err(Error::Input(format!("{name} {problem}; use the sparse format")))
 }
 
-fn allowance(stored: u64) -> u64 {
+/// The bytes of memory that a file of `stored` bytes may expand to.
+pub(crate) fn allowance(stored: u64) -> u64 {
     ALWAYS_ALLOWED.max(stored.saturating_mul(MAX_EXPANSION))
 }
 

@@ -1,9 +1,10 @@
 //! Tells a file's format, and reads it whole or in batches.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use widest::data::{Schema, Table};
-use widest::internal::DecimalMarks;
+use widest::data::{Role, Schema, Table};
+use widest::internal::{DecimalMarks, name_key};
 use widest::{Context, Result};
 
 use crate::arff::{self, Arff};
@@ -13,6 +14,11 @@ use crate::json::{self, JsonLines};
 use crate::sparse::{self, Sparse};
 use crate::text::{Text, no_rows};
 use crate::{ReadOptions, unreadable};
+
+/// What xlsx, xlsb and ods start with.
+pub(crate) const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
+/// What xls starts with, and any Excel workbook that has a password.
+const OLE_SIGNATURE: &[u8] = b"\xd0\xcf\x11\xe0";
 
 /// How much of a file to read at once.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +61,8 @@ pub struct Reader {
     pub(crate) options: ReadOptions,
     pub(crate) sheet: Option<String>,
     pub(crate) schema: Option<Schema>,
+    wanted: Vec<String>,
+    pub(crate) unescapes_formulas: bool,
     cx: Context,
 }
 
@@ -81,6 +89,36 @@ impl Reader {
     /// Reads tables for a model: its names mark the header, and only its numbers are read as such.
     pub fn with_schema(self, schema: &Schema) -> Self {
         Self { schema: Some(schema.clone()), ..self }
+    }
+
+    /// Names columns that the caller will ask for, such as the target. Of a workbook's sheets, the
+    /// one with the most of these and of the schema's columns is read.
+    pub fn with_wanted_columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.wanted.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Reads `'+ve` as `+ve`, unless the schema has it with the apostrophe. widest writes labels in
+    /// that way to keep a spreadsheet from running them as formulas.
+    pub fn with_formulas_unescaped(self) -> Self {
+        Self { unescapes_formulas: true, ..self }
+    }
+
+    /// The [`name_key`] of each column that the caller or the model needs.
+    pub(crate) fn wanted_keys(&self) -> HashSet<String> {
+        let fields = self.schema.iter().flat_map(Schema::fields);
+        let inputs = fields.filter(|field| field.role.width() > 0).map(|field| &field.name);
+        inputs.chain(&self.wanted).map(|name| name_key(name)).collect()
+    }
+
+    /// The model's categories and classes. A cell that spells one is read as it stands.
+    pub(crate) fn model_values(&self) -> HashSet<String> {
+        let Some(schema) = &self.schema else { return HashSet::new() };
+        let categories = schema.fields().iter().flat_map(|field| match &field.role {
+            Role::Category { levels, .. } => levels.names(),
+            _ => &[],
+        });
+        categories.chain(schema.classes().names()).cloned().collect()
     }
 
     /// Uses this context's threads, and stops when it is cancelled.
@@ -126,9 +164,9 @@ impl Reader {
 
     #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
     fn format(&self, input: Input, path: Option<&Path>) -> Result<Box<dyn Format>> {
-        if input.starts_with(b"PK\x03\x04") {
+        if input.starts_with(ZIP_SIGNATURE) || input.starts_with(OLE_SIGNATURE) {
             #[cfg(feature = "spreadsheets")]
-            return Ok(Box::new(crate::xlsx::open(input, self)?));
+            return Ok(Box::new(crate::workbook::open(input, self)?));
             #[cfg(not(feature = "spreadsheets"))]
             return Err(unreadable(
                 &input.name,
@@ -141,9 +179,6 @@ impl Reader {
             return Ok(Box::new(crate::parquet::Parquet::open(input, path)?));
             #[cfg(not(feature = "parquet"))]
             return Err(unreadable(&input.name, "Parquet, and this build lacks that feature"));
-        }
-        if input.starts_with(b"\xd0\xcf\x11\xe0") {
-            return Err(unreadable(&input.name, "an xls workbook, or one with a password"));
         }
         let text = Text::new(input)?;
         let (head, is_sparse) =
@@ -158,7 +193,7 @@ impl Reader {
             () if self.options.separator.is_none() && sparse::recognises(head, is_sparse) => {
                 Box::new(Sparse::new(text))
             }
-            () => Box::new(Delimited::open(text, self.options, self.schema.as_ref())?),
+            () => Box::new(Delimited::open(text, self)?),
         })
     }
 }

@@ -27,6 +27,7 @@ pub(crate) struct Text {
     /// Whether lines end in `\r` alone, once a line has ended.
     returns: Option<bool>,
     after_return: bool,
+    tabs_are_spaces: bool,
     /// The text that has not been given out, and the line that it starts on.
     pending: String,
     line: usize,
@@ -73,6 +74,7 @@ impl Text {
             decoder: None,
             returns: None,
             after_return: false,
+            tabs_are_spaces: false,
             pending: String::new(),
             line: 1,
             ended: false,
@@ -114,6 +116,19 @@ impl Text {
     /// Whether [`Self::head`] reaches the file's end.
     pub(crate) fn is_complete(&self) -> bool {
         self.ended
+    }
+
+    /// Gives a space for every tab from here on.
+    pub(crate) fn read_tabs_as_spaces(&mut self) {
+        self.tabs_are_spaces = true;
+        self.replace_tabs(0);
+    }
+
+    fn replace_tabs(&mut self, start: usize) {
+        if self.tabs_are_spaces && self.pending[start..].contains('\t') {
+            let spaced = self.pending[start..].replace('\t', " ");
+            self.pending.replace_range(start.., &spaced);
+        }
     }
 
     /// Passes over the first bytes of [`Self::head`].
@@ -167,6 +182,7 @@ impl Text {
                 return Err(crate::unreadable(self.name(), kind));
             }
             self.mend_line_ends(start);
+            self.replace_tabs(start);
         }
         if self.ended {
             // DOS programs end a file with this mark.

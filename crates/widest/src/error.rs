@@ -104,7 +104,8 @@ impl Warning {
     }
 
     /// A warning about data: `before`, a count such as "3 rows", and `after`.
-    pub(crate) fn about_rows(before: String, rows: usize, after: String) -> Self {
+    #[doc(hidden)]
+    pub fn about_rows(before: String, rows: usize, after: String) -> Self {
         let message = format!("{before}{}{after}", counted(rows, "row"));
         Self { kind: WarningKind::Data, message, tally: Some(Box::new((before, rows, after))) }
     }

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use widest::data::{Role, Schema};
 use widest::internal::{is_missing, name_key};
 
 use super::layout::number;
 use super::records::Record;
+use crate::Reader;
 
 pub(super) struct Expected {
     /// The names of the columns that the model uses.
@@ -18,18 +18,15 @@ pub(super) struct Expected {
 }
 
 impl Expected {
-    pub(super) fn of(schema: &Schema) -> Self {
+    pub(super) fn of(reader: &Reader) -> Option<Self> {
+        let schema = reader.schema.as_ref()?;
         let inputs = if schema.first_index().is_none() { schema.inputs() } else { Vec::new() };
-        let categories = schema.fields().iter().flat_map(|field| match &field.role {
-            Role::Category { levels, .. } => levels.names(),
-            _ => &[],
-        });
         let all = schema.fields().len();
-        Self {
+        Some(Self {
             names: inputs.iter().map(|(name, _)| name_key(name)).collect(),
-            values: categories.chain(schema.classes().names()).map(|v| name_key(v)).collect(),
+            values: reader.model_values().iter().map(|value| name_key(value)).collect(),
             widths: [all, all.saturating_sub(1), inputs.len()],
-        }
+        })
     }
 
     /// Whether a row has most of the names. Numbers and categories count only if all are there.

@@ -4,14 +4,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use widest::internal::{ColumnBuilder, formatted_number, is_missing};
 
+use super::annotations::Annotations;
 use super::expected::Expected;
 use super::quotes::Dialect;
 use super::records::{Record, Records};
-use crate::ReadOptions;
+use crate::Reader;
+use crate::formulas::is_error_value;
 use crate::text::Text;
 
 /// A model's header is looked for in this many rows.
 const HEADER_REACH: usize = 50;
+/// The first cells of a column that say whether it holds numbers.
+const CELLS_JUDGED: usize = 50;
 /// ASCII's unit separator, which text does not hold. A file of one column may have bare commas.
 const NO_SEPARATOR: u8 = 0x1f;
 
@@ -19,41 +23,56 @@ pub(super) struct Layout {
     pub(super) dialect: Dialect,
     /// Whether the sample of a tab-separated file leaves open if it has quoting.
     may_be_bare: bool,
-    /// The number of rows above the table.
-    pub(super) titles: usize,
+    /// The rows above the table.
+    pub(super) titles: Vec<Record>,
     /// The columns' names, if there is a header.
     pub(super) names: Option<Vec<String>>,
     header: Option<Record>,
-    /// Whether a row of units follows the header.
-    pub(super) units: bool,
+    /// Whether the header lacks a name, and nothing shows that it is the first column's.
+    pub(super) names_in_doubt: bool,
+    pub(super) annotations: Annotations,
+    /// The first cells of the titles, the header and the annotations, which a later section repeats.
+    heading_starts: Vec<String>,
     pub(super) width: usize,
     /// Each column's decimal mark.
     pub(super) marks: Vec<u8>,
+    /// Whether each column has mostly numbers in the sample.
+    pub(super) numeric: Vec<bool>,
     /// The length of the text before the first row of data.
     pub(super) data_start: usize,
 }
 
 /// The rows at the top of a table.
+#[derive(Default)]
 struct Top {
     titles: usize,
     names: Option<Vec<String>>,
-    units: bool,
+    names_in_doubt: bool,
     width: usize,
 }
 
 impl Layout {
-    pub(super) fn detect(text: &Text, options: &ReadOptions, expected: Option<&Expected>) -> Self {
+    pub(super) fn detect(text: &mut Text, reader: &Reader) -> Self {
+        let options = &reader.options;
+        let expected = Expected::of(reader);
+        let first_line = text.head().lines().next().unwrap_or("");
+        let one_column = expected.as_ref().is_some_and(|model| model.is_only_name(first_line));
+        let given = options.separator.or(one_column.then_some(NO_SEPARATOR));
+        let separator = given.unwrap_or_else(|| separator(text.head()));
+        if separator == b' ' {
+            text.read_tabs_as_spaces();
+        }
         let head = text.head();
-        let is_lone =
-            |expected: &Expected| expected.is_only_name(head.lines().next().unwrap_or(""));
-        let lone = expected.is_some_and(is_lone).then_some(NO_SEPARATOR);
-        let separator = options.separator.or(lone).unwrap_or_else(|| separator(head));
         let dialect = Dialect::detect(head, separator, text.is_complete());
         let mut sample = Records::sample(head, dialect);
         sample.retain(|record| !is_rule(record));
-        let Top { titles, names, units, width } = Top::find(&sample, options.header, expected);
+        let Top { titles, names, names_in_doubt, width } =
+            Top::find(&sample, options.header, expected.as_ref(), separator);
+        let header = names.as_ref().map(|_| sample[titles].clone());
+        let annotations =
+            header.as_ref().map(|_| Annotations::find(&sample[titles + 1..])).unwrap_or_default();
         let (above, data) =
-            sample.split_at(titles + usize::from(names.is_some()) + usize::from(units));
+            sample.split_at(titles + usize::from(header.is_some()) + annotations.rows.len());
         let mark = |at: usize| {
             let needs_comma = |text: &str| {
                 text.contains(',')
@@ -63,15 +82,24 @@ impl Layout {
             let allowed = separator != b',' && options.decimal != Some('.');
             if allowed && data.iter().any(|row| needs_comma(row.cell(at))) { b',' } else { b'.' }
         };
+        let is_numeric = |at: usize| {
+            let cells = data.iter().map(|row| row.cell(at));
+            is_mostly_numbers(cells.filter(|cell| !is_missing(cell) && !is_error_value(cell)))
+        };
+        // Every row is compared with these, so a long preamble gives only its first.
+        let repeatable = above[..titles.min(4)].iter().chain(&above[titles..]);
         Self {
             dialect,
             may_be_bare: separator == b'\t' && !dialect.has_quotes(head),
-            titles,
-            header: names.as_ref().map(|_| sample[titles].clone()),
+            titles: above[..titles].to_vec(),
+            heading_starts: repeatable.map(|record| record.cell(0).into()).collect(),
+            header,
             names,
-            units,
+            names_in_doubt,
+            annotations,
             width,
             marks: (0..width).map(mark).collect(),
+            numeric: (0..width).map(is_numeric).collect(),
             data_start: above.last().map_or(0, |record| record.end),
         }
     }
@@ -86,15 +114,43 @@ impl Layout {
         self.marks.iter().map(|&mark| ColumnBuilder::new("").with_mark(mark)).collect()
     }
 
-    /// Whether a row that starts with this cell may be the header again.
+    /// Whether a row that starts with this cell may be one of those above the data again.
     #[inline]
-    pub(super) fn may_repeat_header(&self, first: &str) -> bool {
-        self.header.as_ref().is_some_and(|header| header.cell(0) == first || first.starts_with(BOM))
+    pub(super) fn may_repeat_heading(&self, first: &str) -> bool {
+        self.heading_starts.iter().any(|start| start == first) || first.starts_with(BOM)
     }
 
     pub(super) fn is_repeated_header(&self, record: &Record) -> bool {
         let texts = record.texts().map(|text| text.trim_start_matches(BOM));
         self.header.as_ref().is_some_and(|header| header.texts().eq(texts))
+    }
+
+    pub(super) fn is_repeated_annotation(&self, record: &Record) -> bool {
+        self.annotations.rows.iter().any(|row| row.texts().eq(record.texts()))
+    }
+
+    /// Whether a row starts as one of the first titles does, and is too empty to be data.
+    pub(super) fn is_repeated_title(&self, record: &Record) -> bool {
+        let first = record.cell(0).trim_start_matches(BOM);
+        let starts_alike = |title: &Record| !first.is_empty() && title.cell(0) == first;
+        let is_thin = record.len() < self.width || record.filled() * 2 <= self.width;
+        self.header.is_some() && is_thin && self.titles.iter().any(starts_alike)
+    }
+
+    /// Whether a row that is not the header reads as one: it has most of the header's names, or it
+    /// has no number and a word in each column of numbers.
+    pub(super) fn is_other_header(&self, record: &Record) -> bool {
+        let Some(header) = &self.header else { return false };
+        let is_word =
+            |text: &str| widest::internal::number(text).is_none() && number(text).is_none();
+        if record.filled() < 2 || !record.texts().all(|text| text.is_empty() || is_word(text)) {
+            return false;
+        }
+        let names: HashSet<_> = header.texts().filter(|name| !name.is_empty()).collect();
+        let shared = record.texts().filter(|text| names.contains(text)).count();
+        let over_numbers = || (0..self.width).filter(|&at| self.numeric[at]);
+        (shared >= 2 && shared * 2 > names.len())
+            || (over_numbers().count() >= 2 && over_numbers().all(|at| is_word(record.cell(at))))
     }
 }
 
@@ -102,7 +158,12 @@ impl Layout {
 const BOM: char = '\u{feff}';
 
 impl Top {
-    fn find(sample: &[Record], header: Option<bool>, expected: Option<&Expected>) -> Self {
+    fn find(
+        sample: &[Record],
+        header: Option<bool>,
+        expected: Option<&Expected>,
+        separator: u8,
+    ) -> Self {
         let (cells, _) = usual_width(sample);
         // Separators at the end of every line make no column.
         let reach = sample.iter().filter(|record| record.len() == cells).map(Record::reach).max();
@@ -124,27 +185,54 @@ impl Top {
         let first = || (0..sample.len()).find(|&at| is_full(&sample[at]) && !is_remark(at));
         let first = named.or_else(first).unwrap_or(0);
         let Some((top, below)) = sample[first..].split_first() else {
-            return Self { titles: 0, names: None, units: false, width };
+            return Self { width, ..Self::default() };
         };
         let names = |record: &Record, count| (0..count).map(|at| record.cell(at).into()).collect();
         let above = first.checked_sub(1).map(|at| &sample[at]);
-        // R leaves the column of row names without a name.
-        let row_names = above.filter(|above| {
-            let distinct: HashSet<_> = sample[first..].iter().map(|row| row.cell(0)).collect();
-            let only_words = above.texts().all(|text| number(text).is_none());
-            let one_short = width > 2 && above.len() == width - 1 && !above.is_comment();
-            one_short && only_words && distinct.len() == sample.len() - first
-        });
         let is_data = || expected.is_some_and(|expected| expected.is_data(top));
-        match (header, named.is_some() || (is_header(top, below) && !is_data()), row_names) {
-            (None | Some(true), false, Some(header)) => {
-                let names = Some([vec![String::new()], names(header, width - 1)].concat());
-                Self { titles: first - 1, names, units: false, width }
+        let top_is_header = named.is_some() || (is_header(top, below) && !is_data());
+        let short_header = above.filter(|_| !top_is_header && header != Some(false));
+        let rows = &sample[first..];
+        let is_given = header == Some(true);
+        // R leaves the column of row names without a name.
+        if let Some(short) = short_header.filter(|short| width > 2 && short.len() == width - 1) {
+            let only_words = short.texts().all(|text| number(text).is_none());
+            let row_names = || rows.iter().map(|row| row.cell(0));
+            // A doubled tab in every row also leaves the header short.
+            let is_empty = |at| rows.iter().all(|row| row.cell(at).is_empty());
+            let doubled_tabs = separator == b'\t' && (0..width).any(is_empty);
+            let mut shifted = short.clone();
+            shifted.cells = [""].into_iter().chain(&short.cells).collect();
+            let distinct = row_names().collect::<HashSet<_>>().len() == rows.len();
+            let fits = is_given || (only_words && (distinct || is_header(&shifted, rows)));
+            if fits && !short.is_comment() && !doubled_tabs {
+                let names_in_doubt = !distinct && is_mostly_numbers(row_names());
+                let names = Some(names(&shifted, width));
+                return Self { titles: first - 1, names, names_in_doubt, width };
             }
-            (Some(true), ..) | (None, true, _) => {
+        }
+        // With a header that is too short for them, the rows are at fault, and none is the header.
+        let repeats_below = |at: usize| {
+            let cell = top.cell(at);
+            !cell.is_empty() && below.iter().any(|row| row.cell(at) == cell)
+        };
+        if let Some(short) = short_header.filter(|short| short.len() < width && short.filled() > 1)
+            && is_given
+            && !short.is_comment()
+            && (0..width).filter(|&at| number(top.cell(at)).is_none()).any(repeats_below)
+        {
+            let width = short.len();
+            return Self {
+                titles: first - 1,
+                names: Some(names(short, width)),
+                width,
+                ..Self::default()
+            };
+        }
+        match (header, top_is_header) {
+            (Some(true), _) | (None, true) => {
                 let width = width.max(top.reach());
-                let units = starts_with_units(below);
-                Self { titles: first, names: Some(names(top, width)), units, width }
+                Self { titles: first, names: Some(names(top, width)), width, ..Self::default() }
             }
             _ => {
                 let titles = sample[..first].iter().take_while(|r| is_title(r, top, width)).count();
@@ -152,7 +240,7 @@ impl Top {
                 let fits =
                     |width| expected.is_some_and(|expected| expected.widths.contains(&width));
                 let width = if fits(cells) && !fits(width) { cells } else { width };
-                Self { titles, names: None, units: false, width }
+                Self { titles, width, ..Self::default() }
             }
         }
     }
@@ -219,15 +307,9 @@ fn is_title(record: &Record, data: &Record, width: usize) -> bool {
     record.is_comment() || (lone_word && (record.len() < width || word_over_number))
 }
 
-/// Whether the first row has only short words such as `kg`, and only above numbers.
-fn starts_with_units(rows: &[Record]) -> bool {
-    let [first, below @ ..] = rows else { return false };
-    let is_unit = |(at, text): (usize, &str)| {
-        let mut cells = below.iter().map(|row| row.cell(at)).filter(|cell| !is_missing(cell));
-        let word = !is_missing(text) && number(text).is_none() && text.chars().count() <= 12;
-        word && cells.next().and_then(number).is_some() && cells.all(|cell| number(cell).is_some())
-    };
-    below.len() > 1 && first.texts().enumerate().filter(|(_, text)| !text.is_empty()).all(is_unit)
+fn is_mostly_numbers<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let vote = |cell| if number(cell).is_some() { 1 } else { -1 };
+    cells.take(CELLS_JUDGED).map(vote).sum::<i32>() > 0
 }
 
 /// Whether a row is the line that a database draws under its header, or a Markdown fence.
@@ -244,9 +326,11 @@ pub(super) fn is_total_heading(text: &str) -> bool {
 
 /// Whether a row is the word `Total` with nothing but numbers and at least one gap beside it.
 pub(super) fn is_total(record: &Record) -> bool {
+    // In a workbook the word may be merged across cells.
+    let is_gap = |text: &str| text.is_empty() || text == record.cell(0);
     is_total_heading(record.cell(0))
-        && record.filled() < record.len()
-        && record.texts().skip(1).all(|text| text.is_empty() || number(text).is_some())
+        && record.texts().skip(1).any(is_gap)
+        && record.texts().skip(1).all(|text| is_gap(text) || number(text).is_some())
 }
 
 /// Whether `top` names the columns of the rows below it.
@@ -257,11 +341,10 @@ fn is_header(top: &Record, below: &[Record]) -> bool {
     let (mut recurring, mut outsiders) = (0, 0);
     for (at, name) in top.texts().enumerate().filter(|(_, name)| !is_missing(name)) {
         let cells = || below.iter().map(|row| row.cell(at)).filter(|cell| !is_missing(cell));
-        let (judged, numeric) =
-            (cells().take(50).count(), cells().take(50).filter_map(number).count());
+        let judged = cells().take(CELLS_JUDGED).count();
         match number(name) {
             Some(value) => numbers.push(value),
-            None if numeric * 2 > judged => words_over_numbers += 1,
+            None if is_mostly_numbers(cells()) => words_over_numbers += 1,
             None if cells().any(|cell| cell == name) => recurring += 1,
             None => {
                 let distinct = cells().collect::<HashSet<_>>().len();

@@ -2,6 +2,7 @@
 //!
 //! The text is cut into blocks of whole rows, which are read in parallel and joined in order.
 
+mod annotations;
 mod expected;
 mod layout;
 mod plain;
@@ -13,26 +14,29 @@ use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use widest::data::{Column, Schema, Table};
-use widest::internal::{ColumnBuilder, Lines, Origin, counted, for_each};
+use widest::internal::{ColumnBuilder, Lines, Origin, counted, for_each, listed, name_key, quoted};
 use widest::{Context, Result, Warning, WarningKind};
 
-use crate::ReadOptions;
+use crate::Reader;
+use crate::formulas::{ErrorCells, unescaped};
 use crate::limits::{MAX_COLUMNS, check_columns};
 use crate::names::unique_names;
 use crate::reader::{Amount, Format};
 use crate::text::{BLOCK, Text};
-use expected::Expected;
 use layout::Layout;
-use rows::{Part, Trail};
+use rows::{Cleaning, Part, Trail};
 
 /// The blocks that each thread gets at once.
 const BLOCKS_PER_THREAD: usize = 4;
 /// A block of a wide table has this many bytes to a column, so that joining it costs little.
 const BYTES_PER_COLUMN: usize = 512;
+/// So many rows of several cells above the header may be a table, and not titles.
+const ROWS_OF_A_TABLE: usize = 5;
 
 pub(crate) struct Delimited {
     text: Text,
     layout: Layout,
+    cleaning: Cleaning,
     names: Vec<String>,
     /// The columns without a name that the model does not know. They go if they are empty.
     spare: Vec<bool>,
@@ -40,28 +44,34 @@ pub(crate) struct Delimited {
     parts: Vec<Part>,
     trail: Trail,
     repeats: usize,
+    errors: ErrorCells,
     /// The first empty line among the rows, and whether to warn of it.
     gap: Option<usize>,
     for_model: bool,
 }
 
 impl Delimited {
-    pub(crate) fn open(
-        mut text: Text,
-        options: ReadOptions,
-        schema: Option<&Schema>,
-    ) -> Result<Self> {
+    pub(crate) fn open(mut text: Text, reader: &Reader) -> Result<Self> {
+        let schema = reader.schema.as_ref();
         // Finding the layout takes memory for each cell.
         for line in text.head().lines().filter(|line| line.len() >= MAX_COLUMNS) {
             let counts = b",;\t|".map(|mark| memchr::memchr_iter(mark, line.as_bytes()).count());
             check_columns(text.name(), 1 + counts.into_iter().max().unwrap_or_default())?;
         }
-        let layout = Layout::detect(&text, &options, schema.map(Expected::of).as_ref());
+        let layout = Layout::detect(&mut text, reader);
         check_columns(text.name(), layout.width)?;
         text.skip(layout.data_start);
         let mut notes = layout_notes(&layout);
         let given = layout.names.as_deref();
-        let names = unique_names(given, layout.width, &mut notes);
+        let mut names = unique_names(given, layout.width, &mut notes);
+        let wanted = reader.wanted_keys();
+        if reader.unescapes_formulas {
+            unescape_names(&mut names, &wanted);
+        }
+        let mut warnings = layout_warnings(&layout, text.name());
+        if schema.is_none() {
+            warnings.extend(unheeded_roles(&layout, &names, &wanted, text.name()));
+        }
         let fields = schema.map_or(&[][..], Schema::fields);
         let known: HashSet<_> = fields.iter().map(|field| &field.name).collect();
         let is_spare =
@@ -69,27 +79,38 @@ impl Delimited {
         let spare = (0..layout.width).map(is_spare).collect();
         let (file, headerless) = (Some(text.name().into()), given.is_none());
         let semicolons = layout.dialect.separator == b';';
-        let origin = Origin { file, headerless, semicolons, notes, ..Origin::default() };
+        let origin = Origin { file, headerless, semicolons, notes, warnings, ..Origin::default() };
         let trail = Trail { footer: Vec::new(), next_line: text.line() };
         let (parts, for_model) = (Vec::new(), schema.is_some());
         Ok(Self {
             text,
             layout,
+            cleaning: Cleaning {
+                unescapes_formulas: reader.unescapes_formulas,
+                model_values: reader.model_values(),
+            },
             names,
             spare,
             origin,
             parts,
             trail,
             repeats: 0,
+            errors: ErrorCells::default(),
             gap: None,
             for_model,
         })
     }
 
+    /// The columns' names, or none if the file has no header.
+    #[cfg(feature = "spreadsheets")]
+    pub(crate) fn header(&self) -> &[String] {
+        if self.origin.headerless { &[] } else { &self.names }
+    }
+
     /// Reads up to `count` blocks into the parts, and returns how many there were. Only the first,
     /// and only if `exact`, keeps the digits that a number cannot hold.
     fn read_parts(&mut self, count: usize, exact: bool, cx: &Context) -> Result<usize> {
-        let Self { text, layout, parts, .. } = self;
+        let Self { text, layout, cleaning, parts, .. } = self;
         let size = (layout.width * BYTES_PER_COLUMN).clamp(BLOCK, Amount::BATCH_BYTES);
         // A small file starts no threads.
         parts.resize_with(if text.is_complete() { 1 } else { count }, Part::default);
@@ -111,7 +132,7 @@ impl Delimited {
                 part.columns = layout.builders();
             }
             part.exact = exact && part.order == 0;
-            part.read(layout, Trail { footer: Vec::new(), next_line: part.block.line });
+            part.read(layout, cleaning, Trail { footer: Vec::new(), next_line: part.block.line });
         });
         let (_, found, outcome) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
         parts.sort_unstable_by_key(|part| part.order);
@@ -120,19 +141,20 @@ impl Delimited {
             let before = after_gap.then_some(self.trail.next_line);
             if !self.trail.footer.is_empty() || (after_gap && part.has_phrase) {
                 part.columns = layout.builders();
-                part.read(layout, std::mem::take(&mut self.trail));
+                part.read(layout, cleaning, std::mem::take(&mut self.trail));
             }
             if let Some(fault) = part.fault.take() {
                 return Err(text.error(fault.line, fault.problem));
             }
             self.trail = std::mem::take(&mut part.trail);
             self.repeats += part.repeats;
+            self.errors.append(std::mem::take(&mut part.errors));
             self.gap = self.gap.or(before.filter(|_| part.lines.rows() > 0)).or(part.gap);
         }
         outcome.map(|()| found)
     }
 
-    fn table(&self, columns: Vec<ColumnBuilder>, lines: Lines) -> Result<Table> {
+    fn table(&mut self, columns: Vec<ColumnBuilder>, lines: Lines) -> Result<Table> {
         let mut origin = self.origin.clone();
         origin.notes.splice(..0, self.text.encoding_note());
         if self.repeats > 0 {
@@ -149,7 +171,12 @@ impl Delimited {
             );
             origin.warnings.push(Warning::new(WarningKind::Data, message));
         }
-        let columns = columns.into_iter().map(ColumnBuilder::finish).zip(&self.spare);
+        origin.warnings.extend(std::mem::take(&mut self.errors).warning(self.text.name()));
+        let finish = |(at, builder): (usize, ColumnBuilder)| {
+            let is_categorical = self.layout.annotations.categorical.binary_search(&at).is_ok();
+            if is_categorical { builder.finish().into_categorical() } else { builder.finish() }
+        };
+        let columns = columns.into_iter().enumerate().map(finish).zip(&self.spare);
         let is_used =
             |(column, spare): &(Column, &bool)| !**spare || column.missing() < column.rows();
         let columns = columns.filter(is_used).map(|(column, _)| column).collect();
@@ -216,12 +243,65 @@ fn separator_name(separator: u8) -> String {
 
 fn layout_notes(layout: &Layout) -> Vec<String> {
     let separator = layout.dialect.separator;
+    let titles = layout.titles.len();
     let notes = [
         (separator != b',' && layout.width > 1)
             .then(|| format!("cells are separated by {}", separator_name(separator))),
-        (layout.titles > 0).then(|| format!("skipped {}", counted(layout.titles, "title line"))),
-        layout.units.then(|| "skipped a row of units".into()),
+        (titles > 0).then(|| format!("skipped {}", counted(titles, "title line"))),
+        layout.annotations.description.map(|rows| format!("skipped {rows}")),
         layout.names.is_none().then(|| "there is no header, so the columns are numbered".into()),
     ];
     notes.into_iter().flatten().collect()
+}
+
+fn layout_warnings(layout: &Layout, file: &str) -> Vec<Warning> {
+    let rows_above = layout.titles.iter().filter(|row| row.filled() > 1 && !row.is_comment());
+    let last_title = layout.titles.last().filter(|_| rows_above.count() >= ROWS_OF_A_TABLE);
+    let skipped_table = last_title.map(|last| {
+        format!(
+            "skipped {file} up to line {}, since those rows are narrower than the rest; if they \
+             are a table too, save it as a file of its own",
+            last.line
+        )
+    });
+    let short_header = layout.names_in_doubt.then(|| {
+        format!(
+            "the header of {file} lacks one name, and the first column is taken to be the one \
+             without; if it is another, name it"
+        )
+    });
+    let messages = skipped_table.into_iter().chain(short_header);
+    messages.map(|message| Warning::new(WarningKind::Data, message)).collect()
+}
+
+/// A warning of the roles that a file gives its columns, unless the defaults or the user's options
+/// already see to them.
+fn unheeded_roles(
+    layout: &Layout,
+    names: &[String],
+    wanted: &HashSet<String>,
+    file: &str,
+) -> Option<Warning> {
+    let unnamed = |at: &usize| names.get(*at).filter(|name| !wanted.contains(&name_key(name)));
+    let target = layout.annotations.target.filter(|&at| at + 1 < names.len());
+    let target = target.as_ref().and_then(unnamed);
+    let target = target.map(|name| format!("{} as the class; name it with --target", quoted(name)));
+    let set_aside: Vec<_> = layout.annotations.set_aside.iter().filter_map(unnamed).collect();
+    let set_aside = (!set_aside.is_empty()).then(|| {
+        let names = listed(set_aside.iter().map(|name| name.as_str()));
+        format!("{names} as no feature; leave such columns out with --ignore")
+    });
+    let roles = Vec::from_iter(target.into_iter().chain(set_aside)).join(". It marks ");
+    (!roles.is_empty()).then(|| Warning::new(WarningKind::Data, format!("{file} marks {roles}")))
+}
+
+/// Takes the apostrophe off a name such as `'=y`, if the column is wanted without it.
+fn unescape_names(names: &mut [String], wanted: &HashSet<String>) {
+    for at in 0..names.len() {
+        let is_free = |name: &&str| !names.iter().any(|other| other == name);
+        let original = unescaped(&names[at]).filter(|name| wanted.contains(&name_key(name)));
+        if let Some(original) = original.filter(is_free) {
+            names[at] = original.into();
+        }
+    }
 }

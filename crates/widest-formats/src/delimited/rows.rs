@@ -1,17 +1,28 @@
 //! Reads one block of a delimited file into columns, independently of the other blocks.
 
+use std::collections::HashSet;
+
+use memchr::memchr2;
 use widest::internal::{ColumnBuilder, Lines, counted};
 
 use super::layout::{Layout, is_rule, is_total, is_total_heading};
 use super::plain::{Cell, Tile};
 use super::records::{Fault, Record, Records};
 use super::separator_name;
+use crate::formulas::{ErrorCells, is_error_value, unescaped};
 use crate::text::Block;
+
+/// How the marks of a spreadsheet are taken out of cells.
+pub(super) struct Cleaning {
+    pub(super) unescapes_formulas: bool,
+    /// The cells that stay as they are.
+    pub(super) model_values: HashSet<String>,
+}
 
 /// What the rows so far mean for the next one.
 #[derive(Clone, Default)]
 pub(super) struct Trail {
-    /// Totals and lone phrases, which are a footer if no row follows them.
+    /// Totals and lines of text, which are skipped if a header or the file's end follows them.
     pub(super) footer: Vec<Record>,
     /// The line after the last row.
     pub(super) next_line: usize,
@@ -28,39 +39,52 @@ pub(super) struct Part {
     pub(super) columns: Vec<ColumnBuilder>,
     pub(super) lines: Lines,
     pub(super) repeats: usize,
+    pub(super) errors: ErrorCells,
     /// The first empty line that has a row after it.
     pub(super) gap: Option<usize>,
     pub(super) trail: Trail,
-    /// Whether it has a lone phrase, whose meaning depends on the lines before it.
+    /// Whether it has a line of text, whose meaning depends on the lines before it.
     pub(super) has_phrase: bool,
     pub(super) fault: Option<Fault>,
 }
 
 impl Part {
     /// Reads the block into the columns, which must be empty.
-    pub(super) fn read(&mut self, layout: &Layout, trail: Trail) {
+    pub(super) fn read(&mut self, layout: &Layout, cleaning: &Cleaning, trail: Trail) {
         (self.lines, self.repeats, self.has_phrase) = (Lines::default(), 0, false);
+        self.errors = ErrorCells::default();
         (self.trail, self.gap) = (trail, None);
         self.columns.iter_mut().for_each(|column| column.set_lean(!self.exact));
         let block = std::mem::take(&mut self.block);
-        self.fault = self.read_rows(&block, layout).err();
+        self.fault = self.read_rows(&block, layout, cleaning).err();
         self.block = block;
     }
 
-    fn read_rows(&mut self, block: &Block, layout: &Layout) -> Result<(), Fault> {
+    fn read_rows(
+        &mut self,
+        block: &Block,
+        layout: &Layout,
+        cleaning: &Cleaning,
+    ) -> Result<(), Fault> {
         let (text, dialect) = (block.text.as_str(), layout.dialect_of(&block.text));
         let (mut records, mut record) =
             (Records::new(text, block.line, dialect), Record::default());
         let mut tile = Tile::new(text, dialect, &layout.marks);
+        let escape = if cleaning.unescapes_formulas { b'\'' } else { b'#' };
+        let has_marks = memchr2(b'#', escape, text.as_bytes()).is_some();
+        let is_marked = |cell: &Cell| {
+            !cell.numeral.is_some() && cell.of(text).starts_with(['#', char::from(escape)])
+        };
         while records.at < text.len() {
             let row = tile.split(records.at).filter(|_| self.trail.footer.is_empty());
+            let row = row.filter(|(cells, _)| !(has_marks && cells.iter().any(is_marked)));
             if let Some((_, end)) = row.filter(|(cells, _)| is_data(text, cells, layout)) {
                 tile.keep(&mut self.columns);
                 self.lines.push(records.line);
                 (records.at, records.line) = (end, records.line + 1);
             } else if records.read(&mut record)? {
                 tile.flush(&mut self.columns);
-                self.take(&record, layout)?;
+                self.take(&record, layout, cleaning)?;
             } else {
                 break;
             }
@@ -71,33 +95,58 @@ impl Part {
     }
 
     /// Deals with a row of any kind.
-    fn take(&mut self, record: &Record, layout: &Layout) -> Result<(), Fault> {
-        let set_apart = record.line > self.trail.next_line || !self.trail.footer.is_empty();
-        let phrase = layout.width > 1 && is_phrase(record);
+    fn take(&mut self, record: &Record, layout: &Layout, cleaning: &Cleaning) -> Result<(), Fault> {
+        let after_gap = record.line > self.trail.next_line;
+        let set_apart = after_gap || !self.trail.footer.is_empty();
+        let phrase = layout.width > 1 && is_phrase(record, layout);
         self.has_phrase |= phrase;
         if layout.is_repeated_header(record) {
             self.repeats += 1;
-        } else if is_total(record) || is_row_count(record) || (set_apart && phrase) {
+            // What was held back is the last section's total and this one's title.
+            self.trail.footer.clear();
+        } else if is_total(record)
+            || is_row_count(record)
+            || (set_apart && phrase)
+            || layout.is_repeated_title(record)
+        {
             self.trail.footer.push(record.clone());
-        } else if !(is_rule(record) || (record.is_comment() && record.len() != layout.width)) {
-            if record.line > self.trail.next_line {
+        } else if !(is_rule(record)
+            || (record.is_comment() && record.len() != layout.width)
+            || layout.is_repeated_annotation(record))
+        {
+            if set_apart && layout.is_other_header(record) {
+                let problem = "another table starts here, with other columns or in another order; \
+                               save it as a file of its own";
+                return Err(Fault { line: record.line, problem: problem.into() });
+            }
+            if after_gap {
                 self.gap.get_or_insert(self.trail.next_line);
             }
-            for held in std::mem::take(&mut self.trail.footer) {
-                self.add(&held, layout)?;
+            for held in std::mem::take(&mut self.trail.footer).iter().chain([record]) {
+                if held.len() < layout.width || held.reach() > layout.width {
+                    return Err(ragged(layout, held, set_apart));
+                }
+                self.add(held, layout, cleaning);
             }
-            self.add(record, layout)?;
         }
         Ok(())
     }
 
-    fn add(&mut self, record: &Record, layout: &Layout) -> Result<(), Fault> {
-        if record.len() < layout.width || record.reach() > layout.width {
-            return Err(ragged(layout, record));
+    fn add(&mut self, record: &Record, layout: &Layout, cleaning: &Cleaning) {
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            let cell = record.cell(at);
+            let is_error = layout.numeric[at] && is_error_value(cell);
+            let original = unescaped(cell).filter(|_| cleaning.unescapes_formulas);
+            if !(is_error || original.is_some()) || cleaning.model_values.contains(cell) {
+                column.push(cell);
+                continue;
+            }
+            column.push(original.unwrap_or_default());
+            if is_error {
+                self.errors.add(record.line, || format!("line {}", record.line), cell);
+            }
         }
-        self.columns.iter_mut().enumerate().for_each(|(at, column)| column.push(record.cell(at)));
         self.lines.push(record.line);
-        Ok(())
     }
 }
 
@@ -111,12 +160,14 @@ fn is_data(text: &str, cells: &[Cell], layout: &Layout) -> bool {
     let heading = first.of(text).trim();
     cells[usize::from(cells.len() > 1)..].iter().any(has_content)
         && (first.numeral.is_some() || !is_total_heading(heading))
-        && !layout.may_repeat_header(heading)
+        && !layout.may_repeat_heading(heading)
 }
 
-fn is_phrase(record: &Record) -> bool {
+/// Whether a row has only words in its first cell. One word counts only in a file that has titles.
+fn is_phrase(record: &Record, layout: &Layout) -> bool {
     let text = record.cell(0);
-    record.reach() == 1 && text.contains(' ') && text.contains(char::is_alphabetic)
+    let may_be_title = text.contains(' ') || (!layout.titles.is_empty() && layout.names.is_some());
+    record.reach() == 1 && may_be_title && text.contains(char::is_alphabetic)
 }
 
 /// Whether a row is a database's `(3 rows)` or `(3 rows affected)`.
@@ -126,15 +177,23 @@ fn is_row_count(record: &Record) -> bool {
     words.is_some_and(|(count, rest)| count.parse::<u64>().is_ok() && rest.starts_with("row"))
 }
 
-fn ragged(layout: &Layout, record: &Record) -> Fault {
-    let (cells, separators) =
-        (counted(record.len(), "cell"), separator_name(layout.dialect.separator));
-    let others = if layout.names.is_some() { "the table has" } else { "other rows have" };
-    let remedy = if record.len() < layout.width {
+fn ragged(layout: &Layout, record: &Record, set_apart: bool) -> Fault {
+    let separator = layout.dialect.separator;
+    let separators = separator_name(separator);
+    let mut remedy = if record.len() < layout.width {
         format!("keep the {separators} around empty cells")
     } else {
         format!("put quotes around a cell that holds {separators}")
     };
+    if set_apart {
+        remedy =
+            format!("if a second table starts here, save it as a file of its own; else {remedy}");
+    }
+    if separator == b'\t' {
+        remedy += ", or give --separator space to take any run of tabs and spaces as one separator";
+    }
+    let cells = counted(record.len(), "cell");
+    let others = if layout.names.is_some() { "the table has" } else { "other rows have" };
     let width = counted(layout.width, "column");
     let problem = format!("this row has {cells}, but {others} {width}; {remedy}");
     Fault { line: record.line, problem }

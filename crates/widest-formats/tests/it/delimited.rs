@@ -45,17 +45,9 @@ fn other_ways_to_save_a_table_give_the_same_table() {
 }
 
 #[test]
-fn encodings_and_compression_give_the_same_table() {
+fn encodings_give_the_same_table() {
     let utf16 = [0xfeff].into_iter().chain(CLEAN.encode_utf16()).flat_map(u16::to_le_bytes);
-    let mut files = vec![utf16.collect(), encoding_rs::WINDOWS_1252.encode(CLEAN).0.into_owned()];
-    use niffler::Format::{Bzip, Gzip, Lzma, Zstd};
-    for format in [Gzip, Bzip, Lzma, Zstd] {
-        let mut packed = Vec::new();
-        let writer = niffler::get_writer(Box::new(&mut packed), format, niffler::Level::One);
-        writer.unwrap().write_all(CLEAN.as_bytes()).unwrap();
-        assert_refused(&packed[..packed.len() - 12], "damaged or was cut short");
-        files.push(packed);
-    }
+    let files = [utf16.collect(), encoding_rs::WINDOWS_1252.encode(CLEAN).0.into_owned()];
     files.iter().for_each(|bytes| assert_eq!(content(&read(bytes).unwrap()), CONTENT));
 }
 
@@ -162,9 +154,107 @@ fn faults_name_their_line() {
         ("a,b\n", "has no rows"),
         ("", "has no rows"),
         ("% votes\n@RELATION vote\n", "has no @data line"),
-        ("PK\u{3}\u{4}\0\0", "cannot be read as an xlsx workbook"),
+        ("PK\u{3}\u{4}\0\0", "cannot be read as a workbook"),
         ("PAR1\u{15}\0", "cannot be read as Parquet"),
         ("[{\"a\": 1, \"b\": 2}]\n", "is one JSON document"),
     ];
     cases.into_iter().for_each(|(text, expected)| assert_refused(text, expected));
+}
+
+fn read_with(text: &str, change: impl Fn(&mut ReadOptions)) -> widest::Result<widest::data::Table> {
+    let mut options = ReadOptions::default();
+    change(&mut options);
+    Reader::new(options).parse("data", text.as_bytes())
+}
+
+fn warnings(text: &str) -> String {
+    read(text).unwrap().warnings().iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_header_that_is_one_name_short_leaves_the_first_column_unnamed() {
+    let text = "RED,GREEN,BLUE\nSAND,0.0,0.5,0.25\nSAND,1,0.5,0\nSKY,0,0,1\n";
+    let expected = "column1=SAND|SAND|SKY RED=[0.0, 1.0, 0.0] GREEN=[0.5, 0.5, 0.0] \
+                    BLUE=[0.25, 0.0, 1.0]";
+    for header in [None, Some(true)] {
+        for text in [text.into(), text.replace(',', "\t"), format!("Colours\n{text}")] {
+            let table = read_with(&text, |options| options.header = header).unwrap();
+            assert_eq!(content(&table), expected);
+            assert!(table.warnings().is_empty());
+        }
+    }
+    // Here it could as well be the last name that is missing.
+    assert!(warnings("a,b\n1,2,x\n1,3,y\n4,5,x\n").contains("lacks one name"));
+    let too_short = "a,b\nx,1,2,3\nx,4,5,6\ny,7,8,9\n";
+    let error = read_with(too_short, |options| options.header = Some(true)).unwrap_err();
+    assert!(error.to_string().contains("line 2: this row has 4 cells"), "{error}");
+}
+
+#[test]
+fn a_space_as_the_separator_takes_any_run_of_blanks() {
+    let texts = [
+        "a\tb\tc\n1\t2\tx\n3\t\t4\ty\n5\t6\t\tx\n7\t8\ty\n9\t0\tx\n",
+        "a\tb\tc\n1\t\t2\tx\n3\t\t4\ty\n5\t\t6\tx\n7\t\t8\ty\n9\t\t0\tx\n",
+        "a\tb\tc\n\t1 \t2\tx\t\n3 4\t\"y\"\n5\t6\tx\n7\t8\ty\n9\t0\tx\n",
+    ];
+    for text in texts {
+        assert_refused(text, "--separator space");
+        let table = read_with(text, |options| options.separator = Some(b' ')).unwrap();
+        let expected = "a=[1.0, 3.0, 5.0, 7.0, 9.0] b=[2.0, 4.0, 6.0, 8.0, 0.0] c=x|y|x|y|x";
+        assert_eq!(content(&table), expected);
+    }
+}
+
+#[test]
+fn rows_of_types_under_the_header_are_no_data() {
+    let rows = "young\tlow\tnone\nold\tlow\tsoft\nyoung\thigh\tsoft\n";
+    let clean = content(&read(format!("age\ttears\tlens\n{rows}")).unwrap());
+    for types in [
+        "d\td\td\n\t\tclass\n",
+        "d\td\td\n\t\t\n",
+        "discrete\tstring\tdiscrete\n\tunit=1\tc\n",
+        "old young\thigh low\tnone soft\n\t\tclass\n",
+        "nominal\tString\tnominal\n",
+    ] {
+        let text = format!("age\ttears\tlens\n{types}{rows}");
+        assert_eq!(content(&read(&text).unwrap()), clean, "{types:?}");
+        assert_eq!(warnings(&text), "");
+    }
+    let first = warnings("y\tx\tname\nd\tc\ts\nclass\t\tmeta\na\t1\tAl\nb\t2\tBo\n");
+    assert!(
+        first.contains("'y' as the class") && first.contains("'name' as no feature"),
+        "{first}"
+    );
+    assert_eq!(read("p,q,r\nd,c,s\nc,m,w\nd,m,s\nc,c,w\n").unwrap().rows(), 4);
+}
+
+#[test]
+fn a_second_section_is_read_if_it_has_the_same_header() {
+    let section = |title: &str, more: &str| format!("{title}\nx,z,y\n{more}1,2,a\n3,4,b\n");
+    let texts = [
+        [section("Spring", ""), section("Autumn", "")].join("\n"),
+        [section("Spring 2024", ""), section("Autumn 2024", "")].join("\n"),
+        [section("Spring,,", ""), section("Autumn,,", "")].join(",,\n"),
+        [section("Season:,7", ""), section("Season:,8", "")].concat(),
+        [section("Spring", "kg,m,\n"), section("Autumn", "kg,m,\n")].join("Total,4,\n\n"),
+    ];
+    for text in texts {
+        let table = read(&text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+        let expected = "x=[1.0, 3.0, 1.0, 3.0] z=[2.0, 4.0, 2.0, 4.0] y=a|b|a|b";
+        assert_eq!(content(&table), expected, "{text:?}");
+    }
+    let first = section("Spring", "5,6,a\n7,8,b\n");
+    assert_refused(format!("{first}\nAutumn\nz,x,y\n1,2,a\n"), "line 9: another table starts");
+    assert_refused(format!("{first}\np,q,r\n1,2,a\n"), "line 8: another table starts");
+    assert_refused(format!("{first}\n1,2\n"), "if a second table starts here");
+    let narrow_first = format!("a,b\n{}\np,q,r,s\n{}", "1,2\n".repeat(5), "1,2,3,4\n".repeat(9));
+    assert!(warnings(&narrow_first).contains("skipped data up to line 6"));
+}
+
+#[test]
+fn the_error_of_a_formula_is_a_blank_among_numbers() {
+    let text = "x,y\n1,a\n#DIV/0!,#REF!\n3,a\n#VALUE!,b\n";
+    assert_eq!(content(&read(text).unwrap()), "x=[1.0, NaN, 3.0, NaN] y=a|#REF!|a|b");
+    let warning = warnings(text);
+    assert!(warning.contains("in 2 rows") && warning.contains("line 3, '#DIV/0!'"), "{warning}");
 }

@@ -158,10 +158,7 @@ fn input_past_a_limit_is_refused() {
     let keys = (0..8000).map(|at| format!("{{\"k{at}\": 1}}\n"));
     assert_refused(keys.collect::<String>(), "expands to 8000 rows of 8000 columns");
 
-    let mut packed = Vec::new();
-    let writer =
-        niffler::get_writer(Box::new(&mut packed), niffler::Format::Zstd, niffler::Level::One);
-    writer.unwrap().write_all(format!("#{}\n", " ".repeat(1 << 20)).as_bytes()).unwrap();
+    let packed = zstd::encode_all(format!("#{}\n", " ".repeat(1 << 20)).as_bytes(), 1).unwrap();
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(&packed.repeat(300)).unwrap();
     let error = widest_formats::libsvm::Ranges::read(file.path()).unwrap_err();

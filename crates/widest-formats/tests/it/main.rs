@@ -1,6 +1,7 @@
 //! Tests of the readers through their public interface.
 
 mod arff;
+mod compression;
 mod damage;
 mod delimited;
 mod fuzz;

@@ -62,6 +62,9 @@ fn delimited() {
             "\"x\" \"y\"\n\"1\" 0.5 3\n\"2\"   0.7 4\n",
             "sep=;\n# remark\nx;c;y\nkg;;\n1;\"a \\\" b\";a\n2;c;b\n3;c;b\n\nSource: a survey\n",
             " x | c | y\n---+---+---\n 1 | p | a\n 2 | q | b\n(2 rows)\n",
+            "x\tc\ty\nc\td\td\n\tmeta\tclass\n1\tp\ta\n#DIV/0!\tq\tb\n3\tp\tb\n",
+            "One\nx,y\np,1,a\np,2,b\n",
+            "One\nx,c,y\nkg,,\n1,p,a\n2,q,b\n\nTwo\nx,c,y\nkg,,\n3,p,a\n",
         ],
     );
 }
