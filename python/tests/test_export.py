@@ -245,3 +245,29 @@ def test_the_command_writes_the_same_file(penguins, tmp_path):
     printed = subprocess.check_output(line, cwd=tmp_path, text=True)
     assert "string [rows, 1]   island" in printed
     assert (tmp_path / "m.onnx").read_bytes() == (tmp_path / "model.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(("model", "settings"), KINDS)
+def test_no_rows_give_no_answers(model, settings, tmp_path):
+    session = session_of(on_mixed_table(model, settings, 3), tmp_path)
+    labels, values = session.run(None, feeds(session, later_rows(3)[:0]))
+    assert (labels.shape, values.shape) == ((0,), (0, 3))
+
+
+def test_white_space_and_unicode_forms_are_read_as_widest_reads_them(tmp_path):
+    table = {
+        "town": ["New York", "São\u00a0Paulo", "Rio de Janeiro", "Bern"] * 3,
+        "seen": [f"2021-01-{day + 10}-09:00:00" for day in range(12)],
+        "note": ["a café n", "tea for two", "a b c"] * 4,
+        "y": list("abcd") * 3,
+    }
+    model = trained(table, "logistic", {"C": 9}, text="note")
+    towns = ["New\tYork", "new\u00a0york.", "\tNew   York\n", "Sa\u0303o Paulo", "Rio\tde\tJaneiro"]
+    seen = ["2021-01-14-09:00:00", "2021.01.14.09:00", "2021/1/14/9:00\u202fPM", "2021-01-14\t9:00"]
+    rows = {"town": [*towns, "\u3000"], "seen": [*seen, "", "\t"]}
+    rows["note"] = ["N/A", "cafe\u0301", "tea\tfor\u00a0two"] * 2
+    assert_agrees(model, pd.DataFrame(rows), tmp_path)
+    with pytest.warns(UserWarning) as caught:
+        model.export(tmp_path / "model.onnx")
+    named = [str(warning.message).partition(", the ONNX")[0] for warning in caught]
+    assert named == ["in 'seen'", "in 'town', 'note'"]

@@ -39,8 +39,9 @@ impl Export {
             return libsvm::export(&saved, &self.model, &self.out);
         }
         output::check_paths(&[&self.out], &[&self.model])?;
-        let onnx::Export { bytes, inputs, outputs } = onnx::export(&saved)?;
+        let onnx::Export { bytes, inputs, outputs, warnings } = onnx::export(&saved)?;
         output::to_file(&self.out, |out| out.write_all(&bytes))?;
+        warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
         let (inputs, outputs) = (listing(&inputs), listing(&outputs));
         output::print(format!(
             "Wrote {}.\n\nInputs{inputs}\n\nOutputs{outputs}",

@@ -18,8 +18,9 @@ const CLOCK: &str = concat!(
 );
 const EPOCH: &str = "1970-01-01";
 
+/// `column` has plain, single spaces, and none at its ends.
 pub(super) fn days<'g>(column: Value<'g>, field: &Field, order: Option<DateOrder>) -> Value<'g> {
-    let text = column.lower_case().trimmed();
+    let text = column.lower_case();
     let blanks = BLANKS.into_iter().filter(|text| number(text).is_some_and(f64::is_nan));
     let blanks = blanks.chain(NO_DATES).map(|text| (text.into(), 1)).collect();
     let blank = text.look_up_text(blanks, 0).equals(1);
@@ -27,14 +28,15 @@ pub(super) fn days<'g>(column: Value<'g>, field: &Field, order: Option<DateOrder
         Role::Time => text.preceded_by(&format!("{EPOCH} ")),
         _ => text.matches(WEEKDAY).choose(text.cut(' ').1.trimmed(), text),
     };
-    let legible = text.matches(&format!(r"(\d{{8}}|{PART}({GAP}{PART}){{1,2}})((t|,? +){CLOCK})?"));
+    let legible =
+        text.matches(&format!(r"(\d{{8}}|{PART}({GAP}{PART}){{1,2}})(([-/.t]|,? +){CLOCK})?"));
     let text = (legible & !blank).choose(text, EPOCH);
     let text = text.matches(r"[-/.\d]+t\d.*").choose(text.spaced_at('t'), text);
     let text = text.matches(".*:.*").choose(text, text.with("StringConcat", " 0:00"));
 
     // The date's parts and the hour come before the first colon.
     let (start, rest) = text.cut(':');
-    let parts = "--//..,,".chars().fold(start, Value::spaced_at).split(None, None);
+    let parts = "---///...,,".chars().fold(start, Value::spaced_at).split(None, None);
     let parts = parts.padded(4, "").columns(0..4);
     let values = part_values(parts);
     let count = (!parts.equals("")).double().row_sums() - 1.0;

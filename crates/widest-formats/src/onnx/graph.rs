@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use super::proto::{self, Attribute, Element, Node, Tensor, ValueInfo};
-use super::value::Value;
+use super::value::{Operand, Value};
 
 pub(super) const ML_DOMAIN: &str = "ai.onnx.ml";
 
@@ -47,15 +47,22 @@ impl Graph {
         self.0.borrow().names[value.id].clone()
     }
 
+    /// An input, with one row of blanks or zeros after the caller's rows. Many operators fail on an
+    /// empty tensor, and this lets the caller give no rows. [`Self::output`] takes the row off.
     pub(super) fn input(&self, name: &str, element: Element, columns: usize) -> Value<'_> {
         let info = ValueInfo::new(name.into(), element, Some(&[None, Some(columns)]));
         self.0.borrow_mut().graph.input.push(info);
         self.0.borrow_mut().reserved.insert(name.into());
-        self.named(name.into())
+        let filler = match element {
+            Element::Text => Tensor::texts(vec![""; columns]),
+            _ => Tensor::doubles(vec![0.0; columns]),
+        };
+        self.concatenate(&[self.named(name.into()), self.constant(filler.shaped(&[1, columns]))], 0)
     }
 
     pub(super) fn output(&self, name: &str, value: Value, kind: Element, shape: &[Option<usize>]) {
-        self.push("Identity", &[value], &[self.named(name.into())], Vec::new());
+        let rows = [value, self.integers([0]), self.integers([-1])];
+        self.push("Slice", &rows, &[self.named(name.into())], Vec::new());
         self.0.borrow_mut().graph.output.push(ValueInfo::new(name.into(), kind, Some(shape)));
     }
 
@@ -129,6 +136,18 @@ impl Graph {
         state: [Value<'g>; N],
         step: impl FnOnce(Value<'g>, [Value<'g>; N]) -> ([Value<'g>; N], Option<Value<'g>>),
     ) -> [Value<'g>; N] {
+        self.repeat_if(1.into_value(self).cast(Element::Boolean), times, element, state, step)
+    }
+
+    /// Like [`Self::repeat`], but with no step at all unless the flag `start` is set.
+    pub(super) fn repeat_if<'g, const N: usize>(
+        &'g self,
+        start: Value<'g>,
+        times: usize,
+        element: Element,
+        state: [Value<'g>; N],
+        step: impl FnOnce(Value<'g>, [Value<'g>; N]) -> ([Value<'g>; N], Option<Value<'g>>),
+    ) -> [Value<'g>; N] {
         let outer = std::mem::take(&mut self.0.borrow_mut().graph.node);
         let (number, running, before) = (self.fresh(), self.fresh(), state.map(|_| self.fresh()));
         let (after, go_on) = step(number, before);
@@ -143,8 +162,7 @@ impl Graph {
         let node = std::mem::replace(&mut self.0.borrow_mut().graph.node, outer);
         let body = proto::Graph { node, name, initializer: Vec::new(), input, output };
 
-        let scalar = |value: i64| self.constant(Tensor::integers([value]).shaped(&[]));
-        let inputs = [&[scalar(times as i64), scalar(1).cast(Element::Boolean)], &state[..]];
+        let inputs = [&[(times as i64).into_value(self), start], &state[..]];
         self.node("Loop", &inputs.concat(), [Attribute::graph("body", body)])
     }
 

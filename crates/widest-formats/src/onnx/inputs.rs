@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use widest::data::{Field, Role, ValueType};
-use widest::internal::{category_codes, is_missing};
+use unicode_normalization::UnicodeNormalization;
+use widest::data::{Field, Role, Schema, ValueType};
+use widest::internal::{category_codes, is_missing, listed};
 use widest::prepare::{Lift, Pipeline};
 use widest::workflow::Encoder;
-use widest::{Error, Result};
+use widest::{Error, Result, Warning, WarningKind};
 
 use super::graph::Graph;
 use super::proto::{Element, Tensor};
-use super::strings::{BLANKS, usual_cases};
+use super::strings::{BLANKS, case_variants};
 use super::value::Value;
 use super::{OUTPUTS, dates, words};
 
@@ -53,17 +54,21 @@ fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline) -> Value<'g> {
     let (schema, raw) = (pipeline.schema(), pipeline.preparation().raw);
     let rarities = pipeline.fills_and_rarities().1;
     let used = schema.fields().iter().filter(|field| field.role.width() > 0);
+    let used: Vec<_> = used.collect();
+    let columns = Vec::from_iter(used.iter().map(|field| input(graph, field, takes_text(field))));
+    let tidied = with_plain_spaces(graph, &used, &columns);
     let mut parts = Vec::new();
-    for (field, (_, span)) in used.zip(schema.inputs()) {
+    for (at, (_, span)) in schema.inputs().into_iter().enumerate() {
+        let (field, column, tidy) = (used[at], columns[at], tidied[at]);
         let values = match &field.role {
-            Role::Category { .. } => category(graph, field, raw),
-            Role::Date { order, .. } => dates::days(input(graph, field, true), field, *order),
-            Role::Time => dates::days(input(graph, field, true), field, None),
+            Role::Category { .. } => category(field, column, tidy, raw),
+            Role::Date { order, .. } => dates::days(tidy, field, *order),
+            Role::Time => dates::days(tidy, field, None),
             Role::Text { words, .. } => {
-                let counts = words::counts(input(graph, field, true), words);
+                let counts = words::counts(column, words);
                 rarities.get(span.clone()).map_or(counts, |own| words::weighted(counts, own))
             }
-            _ => input(graph, field, false),
+            _ => column,
         };
         parts.push((values, span, matches!(field.role, Role::Text { .. })));
     }
@@ -74,6 +79,75 @@ fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline) -> Value<'g> {
         if run[0].2 { values } else { scaled(pipeline, values, span) }
     });
     graph.concatenate(&Vec::from_iter(runs), 1)
+}
+
+/// The columns, with the white space of categories and dates made plain. They share one loop, which
+/// has hundreds of nodes.
+fn with_plain_spaces<'g>(
+    graph: &'g Graph,
+    fields: &[&Field],
+    columns: &[Value<'g>],
+) -> Vec<Value<'g>> {
+    let needs_it = |field: &Field| takes_text(field) && !matches!(field.role, Role::Text { .. });
+    let chosen = Vec::from_iter((0..fields.len()).filter(|&at| needs_it(fields[at])));
+    let mut columns = columns.to_vec();
+    if !chosen.is_empty() {
+        let cells = graph.concatenate(&Vec::from_iter(chosen.iter().map(|&at| columns[at])), 1);
+        let tidy = cells.reshape(&[-1, 1]).with_plain_spaces().reshape(&[-1, chosen.len() as i64]);
+        chosen.iter().enumerate().for_each(|(place, &at)| columns[at] = tidy.column(place));
+    }
+    columns
+}
+
+/// Whether a column's input is text. Categories are numbers only if a double holds each exactly.
+fn takes_text(field: &Field) -> bool {
+    match &field.role {
+        Role::Category { levels, .. } => {
+            !(matches!(levels.value_type(), ValueType::Integer | ValueType::Float)
+                && category_names(&field.role).iter().all(|name| exact_number(name).is_some()))
+        }
+        role => matches!(role, Role::Date { .. } | Role::Time | Role::Text { .. }),
+    }
+}
+
+fn exact_number(name: &str) -> Option<f64> {
+    name.parse().ok().filter(|number: &f64| number.abs() < 9e15)
+}
+
+/// A column's categories, with the pooled ones in place of `(other)`.
+fn category_names(role: &Role) -> Vec<String> {
+    let Role::Category { levels, pooled, .. } = role else { return Vec::new() };
+    let unpooled = levels.names().len().saturating_sub(pooled.len().min(1));
+    [&levels.names()[..unpooled], pooled].concat()
+}
+
+/// Names the columns in which the graph reads fewer spellings than widest does. A model does not
+/// record how its training table spelled them.
+pub(super) fn warnings(schema: &Schema) -> Vec<Warning> {
+    let of_columns = |concerns: fn(&Role) -> bool, limit: &str| {
+        let fields = schema.fields().iter().filter(|field| concerns(&field.role));
+        let names = Vec::from_iter(fields.map(|field| field.name.as_str()));
+        let message = format!("in {}, the ONNX graph {limit}", listed(names.iter().copied()));
+        (!names.is_empty()).then(|| Warning::new(WarningKind::Data, message))
+    };
+    let dates = of_columns(
+        |role| matches!(role, Role::Date { .. } | Role::Time),
+        "reads ISO 8601 and other common dates and times, but stops at spellings such as \
+         05MAR2024 or 2:05 p.m.; give it ISO 8601",
+    );
+    let has_other_letters = |role: &Role| {
+        let is_cased = |c: char| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase());
+        match role {
+            Role::Text { words, .. } => words.iter().any(|word| word.contains(is_cased)),
+            _ => category_names(role).iter().any(|name| name.contains(is_cased)),
+        }
+    };
+    let letters = of_columns(
+        has_other_letters,
+        "matches letters outside ASCII as in training, in lower case, capitalised or in capitals, \
+         but takes a mixture such as élÈve for unknown",
+    );
+    dates.into_iter().chain(letters).collect()
 }
 
 /// Some features with their blanks filled, and scaled.
@@ -87,35 +161,37 @@ fn scaled<'g>(pipeline: &Pipeline, x: Value<'g>, span: Range<usize>) -> Value<'g
 }
 
 /// A column of categories as 0/1 features, or if `raw` as one feature of codes.
-fn category<'g>(graph: &'g Graph, field: &Field, raw: bool) -> Value<'g> {
-    let Role::Category { levels, missing, pooled, .. } = &field.role else {
-        return input(graph, field, false);
-    };
+fn category<'g>(field: &Field, column: Value<'g>, tidy: Value<'g>, raw: bool) -> Value<'g> {
+    let Role::Category { levels, missing, pooled, .. } = &field.role else { return column };
+    let graph = column.graph;
     // After the categories' codes come a blank's, and a code that has no feature.
     let count = levels.names().len();
     let (blank, featureless) = (count as i64, count as i64 + 1);
     let unknown = if pooled.is_empty() { featureless } else { blank - 1 };
-    let names = [&levels.names()[..count.saturating_sub(pooled.len().min(1))], pooled].concat();
+    let names = category_names(&field.role);
     let coded = |texts: Vec<String>| {
         let codes = category_codes(&field.role, &texts);
         texts.into_iter().zip(codes).filter_map(|(text, code)| Some((text, i64::from(code?))))
     };
 
-    let exact = |name: &String| name.parse().ok().filter(|number: &f64| number.abs() < 9e15);
-    let numeric = matches!(levels.value_type(), ValueType::Integer | ValueType::Float);
-    let codes = if numeric && names.iter().all(|name| exact(name).is_some()) {
+    let codes = if !takes_text(field) {
         let (keys, codes): (Vec<f64>, _) =
-            coded(names).filter_map(|(name, code)| Some((exact(&name)?, code))).unzip();
-        let x = input(graph, field, false);
-        x.map("IsNaN").choose(blank, x.look_up(Tensor::doubles(keys), codes, unknown))
+            coded(names).filter_map(|(name, code)| Some((exact_number(&name)?, code))).unzip();
+        column.map("IsNaN").choose(blank, column.look_up(Tensor::doubles(keys), codes, unknown))
     } else {
         let mut alike =
             BTreeMap::from_iter(coded(names.iter().flat_map(|n| spellings(n)).collect()));
         let blanks = BLANKS.into_iter().filter(|text| is_missing(text));
         alike.extend(blanks.map(|text| (text.into(), blank)));
-        let text = input(graph, field, true).trimmed();
-        let code = text.look_up_text(coded(names).collect(), -1);
-        code.at_least(0).choose(code, text.lower_case().look_up_text(alike, unknown))
+        // Categories may differ in spacing or case alone, so the closest match counts.
+        let exact = BTreeMap::from_iter(coded(names));
+        let closer = |code: Value<'g>, text: Value<'g>| {
+            let found = text.look_up_text(exact.clone(), -1);
+            found.at_least(0).choose(found, code)
+        };
+        [tidy, column.trimmed()]
+            .into_iter()
+            .fold(tidy.lower_case().look_up_text(alike, unknown), closer)
     };
 
     let (width, by_code) = (field.role.width(), |table| graph.doubles(table).gather(0, codes));
@@ -131,8 +207,10 @@ fn category<'g>(graph: &'g Graph, field: &Field, raw: bool) -> Value<'g> {
 
 /// Other ways to write a category, with ASCII letters in lower case. The library says which match.
 fn spellings(name: &str) -> Vec<String> {
-    let bare = name.strip_suffix('.').unwrap_or(name);
-    let mut all = usual_cases(bare).to_vec();
+    let name = Vec::from_iter(name.split_whitespace()).join(" ");
+    let bare = name.strip_suffix('.').unwrap_or(&name);
+    let mut all = case_variants(bare);
+    all.extend(case_variants(&String::from_iter(bare.nfkc())));
     match (all[0].as_str(), bare.parse::<f64>()) {
         ("true" | "1", _) => all.extend(["true", "1", "1.0"].map(String::from)),
         ("false" | "0", _) => all.extend(["false", "0", "0.0"].map(String::from)),

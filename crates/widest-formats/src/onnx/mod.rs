@@ -25,7 +25,7 @@ use widest::models::neighbors::KnnModel;
 use widest::models::svm::SvmModel;
 use widest::models::trees::TreeModel;
 use widest::workflow::TableModel;
-use widest::{Error, Predictor, Result};
+use widest::{Error, Predictor, Result, Warning};
 
 use graph::{Graph, ML_DOMAIN};
 use proto::{Element, Entry, OperatorSet, Tensor};
@@ -44,6 +44,8 @@ pub struct Export {
     pub inputs: Vec<(String, String)>,
     /// The same of each output.
     pub outputs: Vec<(String, String)>,
+    /// The columns in which the graph reads less than widest does.
+    pub warnings: Vec<Warning>,
 }
 
 /// What a model says about each row, as in [`widest::Prediction`].
@@ -99,7 +101,7 @@ pub fn export(model: &TableModel) -> Result<Export> {
     if file.encoded_len() > MOST_BYTES {
         return Err(refusal("its numbers pass the format's limit of 2 GiB; train a smaller one"));
     }
-    Ok(Export { bytes: file.encode_to_vec(), inputs, outputs })
+    Ok(Export { bytes: file.encode_to_vec(), inputs, outputs, warnings: inputs::warnings(schema) })
 }
 
 fn answers<'g>(table_model: &TableModel, x: Value<'g>) -> Result<Answers<'g>> {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use widest::internal::WORD_ENDS;
+use unicode_normalization::UnicodeNormalization;
+use widest::internal::{WORD_ENDS, is_missing};
 
 use super::proto::{Attribute, Tensor};
-use super::strings::usual_cases;
+use super::strings::{BLANKS, case_variants};
 use super::value::Value;
 
 /// Pieces of text in one flat list, each with its row.
@@ -21,7 +22,7 @@ impl<'g> Pieces<'g> {
     }
 
     fn split(self, separator: char) -> Self {
-        let table = self.texts.split(Some(separator), None);
+        let table = self.texts.split(Some(&separator.to_string()), None);
         let texts = table.reshape(&[-1]);
         let rows = self.rows.unsqueeze(1).expand_like(table).reshape(&[-1]);
         Self { texts, rows }.only(!texts.equals(""))
@@ -31,9 +32,13 @@ impl<'g> Pieces<'g> {
 /// How often each of the `known` words is in each row of a column.
 pub(super) fn counts<'g>(column: Value<'g>, known: &[String]) -> Value<'g> {
     let (graph, width) = (column.graph, known.len() as i64 + 1);
+    // `N/A` is a blank, and not the words `n` and `a`.
+    let text = column.lower_case().trimmed();
+    let blanks = BLANKS.into_iter().filter(|text| is_missing(text)).map(|text| (text.into(), 1));
+    let text = text.look_up_text(blanks.collect(), 0).equals(1).choose("", text);
     // One more row, of a word that is not plain, keeps every list from being empty.
     let extra = graph.constant(Tensor::texts(["a é"]));
-    let texts = graph.concatenate(&[column.lower_case().reshape(&[-1]), extra], 0);
+    let texts = graph.concatenate(&[text.reshape(&[-1]), extra], 0);
     let count = texts.map("Size");
     #[expect(clippy::erasing_op, reason = "it adds a node that has the shape of the count")]
     let zero = count * 0;
@@ -46,7 +51,9 @@ pub(super) fn counts<'g>(column: Value<'g>, known: &[String]) -> Value<'g> {
 
     let mut table = BTreeMap::new();
     for (code, word) in (0..).zip(known) {
-        let cases = usual_cases(word).into_iter().filter(|case| case.to_lowercase() == *word);
+        let cases = case_variants(word)
+            .into_iter()
+            .filter(|case| case.to_lowercase().nfc().eq(word.chars()));
         table.extend(cases.map(|case| (case, code)));
     }
     let places = rows * width + words.look_up_text(table, width - 1);

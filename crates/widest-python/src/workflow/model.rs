@@ -66,10 +66,11 @@ impl TableModel {
         Ok(PyBytes::new(py, &py.detach(|| self.0.to_bytes()).map_err(exception)?))
     }
 
-    fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+    fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<Vec<(String, bool)>> {
         let write = || {
-            let bytes = widest_formats::onnx::export(&self.0)?.bytes;
-            widest::internal::write_atomically(&path, |file| file.write_all(&bytes))
+            let export = widest_formats::onnx::export(&self.0)?;
+            widest::internal::write_atomically(&path, |file| file.write_all(&export.bytes))?;
+            Ok(warning_list(&export.warnings))
         };
         py.detach(write).map_err(exception)
     }
