@@ -91,8 +91,10 @@ def score(
     keywords.check_outputs(data, options)
     systems = keywords.column_names(data, predicted), keywords.column_names(data, score)
     columns = column_name(data, truth), *systems
+    wanted = [columns[0], *columns[1], *columns[2], *keywords.named_columns(chosen)]
+    table = to_table(data, options, wanted=wanted, unescape=True)
     with keywords.control("score", options) as control:
-        findings = _native.score(to_table(data, options), columns, chosen, control)
+        findings = _native.score(table, columns, chosen, control)
     named = {"truth": truth, "predicted": columns[1] or None, "score": columns[2] or None}
     call = keywords.spelled_call("widest.score", data, {**named, **options})
     return Scorecard(findings, call, "text")._deliver(options)

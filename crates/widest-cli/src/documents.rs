@@ -9,7 +9,11 @@ use widest_report::Report;
 
 use crate::failure::{Failure, Outcome};
 use crate::output;
-use crate::spreadsheet::Spreadsheet;
+use crate::spreadsheet::{FormulaGuard, Spreadsheet};
+use crate::terminal::Terminal;
+
+/// What the line under a result calls the file of `--held-out`.
+pub(crate) const HELD_OUT: &str = "the held-out predictions";
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -66,12 +70,17 @@ impl Files<'_> {
         Ok(())
     }
 
-    pub(crate) fn save_held_out(&mut self, path: &Path, sheet: &Spreadsheet) -> Outcome {
-        self.save_sheet("the held-out predictions", path, sheet)
-    }
-
-    pub(crate) fn save_sheet(&mut self, what: &str, path: &Path, sheet: &Spreadsheet) -> Outcome {
-        output::to_file(path, |file| sheet.write(file))?;
+    pub(crate) fn save_sheet(
+        &mut self,
+        what: &str,
+        path: &Path,
+        sheet: &Spreadsheet,
+        guard: &FormulaGuard,
+        terminal: &Terminal,
+    ) -> Outcome {
+        let mut guard = guard.clone();
+        output::to_file(path, |file| sheet.write(file, &mut guard))?;
+        terminal.warn(guard.warning().as_slice());
         self.record(what, path);
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, value_parser};
 use widest::Context;
-use widest::data::{DateOrder, Table};
+use widest::data::{Column, DateOrder};
 use widest::evaluate::Metric;
 use widest::prepare::{Lift, Scale};
 use widest::workflow::{Options, Resampling, Strategy, Tables, Threshold};
@@ -22,13 +22,13 @@ pub(crate) struct Reading {
     /// The first row is data; columns then go by number, from 1
     #[arg(long)]
     no_header: bool,
-    /// The character between cells, or `tab` or `space`
+    /// The character between cells, or `tab`, or `space` for any run of spaces and tabs
     #[arg(long, value_name = "CHAR", value_parser = separator)]
     separator: Option<u8>,
     /// The decimal mark: . or ,
     #[arg(long, value_name = "CHAR")]
     decimal: Option<char>,
-    /// The sheet of a workbook, by name or number [default: the first with a table]
+    /// The sheet of a workbook, by name or number [default: the one with the wanted columns]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// The order of day, month and year in dates such as 03/04/2024: dmy, mdy or ymd
@@ -47,10 +47,6 @@ impl Reading {
             Some(sheet) => reader.with_sheet(sheet),
             None => reader,
         }
-    }
-
-    pub(crate) fn read(&self, path: &Path, cx: &Context) -> Outcome<Table> {
-        Ok(self.reader(cx).read(path)?)
     }
 }
 
@@ -72,6 +68,12 @@ pub(crate) struct Weighting {
     /// The column whose equal values stay together in every split
     #[arg(long, value_name = "COL")]
     pub(crate) group: Option<String>,
+}
+
+impl Weighting {
+    pub(crate) fn columns(&self) -> impl Iterator<Item = &String> {
+        self.weight.iter().chain(&self.group)
+    }
 }
 
 #[derive(Args)]
@@ -109,6 +111,12 @@ pub(crate) struct Columns {
 }
 
 impl Columns {
+    /// The columns that these flags name.
+    pub(crate) fn named(&self) -> impl Iterator<Item = &String> {
+        let patterns = [&self.ignore, &self.categorical, &self.numeric, &self.date, &self.text];
+        self.target.iter().chain(self.weighting.columns()).chain(patterns.into_iter().flatten())
+    }
+
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.target.clone_from(&self.target);
@@ -254,9 +262,10 @@ impl Experiment {
             return Err(Failure::usage("--validation names the training file; give other rows"));
         }
         let started = Instant::now();
-        let read =
-            |path: &Option<PathBuf>| path.as_ref().map(|p| self.reading.read(p, cx)).transpose();
-        let data = self.reading.read(data, cx)?;
+        let reader = self.reading.reader(cx).with_wanted_columns(self.columns.named());
+        let data = reader.read(data)?;
+        let reader = reader.with_wanted_columns(data.columns().iter().map(Column::name));
+        let read = |path: &Option<PathBuf>| path.as_ref().map(|p| reader.read(p)).transpose();
         let (validation, test) = (read(&self.measuring.validation)?, read(&self.measuring.test)?);
         let mut tables = Tables::from(&data);
         (tables.validation, tables.test) = (validation.as_ref(), test.as_ref());

@@ -9,6 +9,7 @@ mod flags;
 mod interrupt;
 mod libsvm;
 mod output;
+mod panics;
 mod spreadsheet;
 mod terminal;
 
@@ -22,7 +23,7 @@ use failure::Outcome;
 // The Python package's keywords mean what the flags do.
 pub use commands::compare::held_out as compared_predictions;
 pub use flags::{bytes as parse_size, seconds as parse_seconds};
-pub use spreadsheet::Spreadsheet;
+pub use spreadsheet::{FormulaGuard, Spreadsheet};
 
 /// The subcommands that the program also answers to as its own name, through a link.
 const LIBSVM_TOOLS: [&str; 3] = ["svm-train", "svm-predict", "svm-scale"];
@@ -80,7 +81,7 @@ impl Command {
 
 /// Runs the command and returns its exit code. `args` starts with the program's name.
 ///
-/// It takes over Ctrl-C for the whole process, so call it only as a program's main function.
+/// It takes over Ctrl-C and panics for the whole process, so call it only as a program's main function.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let mut args: Vec<OsString> = args.into_iter().map(Into::into).collect();
     let called = args.first().and_then(|program| Path::new(program).file_stem());
@@ -90,7 +91,8 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     match Program::try_parse_from(&args) {
         Ok(program) => {
             let cx = Context::new().with_cancel(interrupt::watch());
-            program.command.run(&args[1..], cx).map_or_else(|failure| failure.announce(), |()| 0)
+            let outcome = panics::caught(|| program.command.run(&args[1..], cx));
+            outcome.map_or_else(|failure| failure.announce(), |()| 0)
         }
         Err(usage) => {
             // Help into a closed pipe is no failure.

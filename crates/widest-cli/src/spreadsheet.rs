@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use widest::Prediction;
 use widest::data::Column;
+use widest::internal::quoted;
 use widest::models::neighbors::Neighbors;
 use widest::tune::HeldOut;
 use widest::workflow::Clustering;
+use widest::{Prediction, Warning, WarningKind};
+use widest_formats::looks_like_formula;
 
 use crate::failure::{Failure, Outcome};
 
@@ -15,7 +17,50 @@ use crate::failure::{Failure, Outcome};
 pub struct Spreadsheet<'a> {
     rows: usize,
     names: Vec<String>,
-    cells: Vec<Box<dyn Fn(usize) -> Cow<'a, str> + 'a>>,
+    cells: Vec<Cells<'a>>,
+}
+
+/// A column's value in each row.
+enum Cells<'a> {
+    Text(Box<dyn Fn(usize) -> Cow<'a, str> + 'a>),
+    Numbers(Box<dyn Fn(usize) -> f64 + 'a>),
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct FormulaGuard {
+    /// Write text such as +ve to CSV unchanged, though a spreadsheet would run it as a formula
+    #[arg(long)]
+    verbatim: bool,
+    /// The first text that got an apostrophe.
+    #[arg(skip)]
+    first_escaped: Option<String>,
+}
+
+impl FormulaGuard {
+    /// If `verbatim`, it lets all text through.
+    pub fn new(verbatim: bool) -> Self {
+        Self { verbatim, first_escaped: None }
+    }
+
+    fn escape<'t>(&mut self, text: Cow<'t, str>) -> Cow<'t, str> {
+        if self.verbatim || !looks_like_formula(&text) {
+            return text;
+        }
+        self.first_escaped.get_or_insert_with(|| text.to_string());
+        format!("'{text}").into()
+    }
+
+    /// Says so if any text has been changed.
+    pub fn warning(&self) -> Option<Warning> {
+        let message = format!(
+            "text such as {} is written with an apostrophe in front, so that a spreadsheet does \
+             not run it as a formula; --verbatim writes it unchanged",
+            quoted(self.first_escaped.as_ref()?)
+        );
+        Some(Warning::new(WarningKind::Data, message))
+    }
 }
 
 impl<'a> Spreadsheet<'a> {
@@ -51,20 +96,25 @@ impl<'a> Spreadsheet<'a> {
     }
 
     fn add(&mut self, name: &str, cell: impl Fn(usize) -> Cow<'a, str> + 'a) {
-        self.names.push(as_text(name.into()).into());
-        self.cells.push(Box::new(cell));
+        self.names.push(name.into());
+        self.cells.push(Cells::Text(Box::new(cell)));
+    }
+
+    fn add_number_column(&mut self, name: &str, value: impl Fn(usize) -> f64 + 'a) {
+        self.names.push(name.into());
+        self.cells.push(Cells::Numbers(Box::new(value)));
     }
 
     pub(crate) fn add_column(&mut self, column: &'a Column) {
-        self.add(column.name(), |row| as_text(column.cell(row)));
+        self.add(column.name(), |row| column.cell(row));
     }
 
     pub(crate) fn add_numbers(&mut self, name: &str, values: &'a [f64]) {
-        self.add(name, |row| number(values[row]));
+        self.add_number_column(name, |row| values[row]);
     }
 
     pub(crate) fn add_labels(&mut self, name: &str, codes: &'a [u32], classes: &'a [String]) {
-        self.add(name, |row| as_text(classes[codes[row] as usize].as_str().into()));
+        self.add(name, |row| classes[codes[row] as usize].as_str().into());
     }
 
     /// A column for each class, if the model has probabilities.
@@ -76,14 +126,16 @@ impl<'a> Spreadsheet<'a> {
     ) {
         let Some(probabilities) = &of.probabilities else { return };
         for (at, class) in classes.iter().enumerate().take(probabilities.columns()) {
-            self.add(&format!("{prefix}_{class}"), move |row| number(probabilities.row(row)[at]));
+            self.add_number_column(&format!("{prefix}_{class}"), move |row| {
+                probabilities.row(row)[at]
+            });
         }
     }
 
     /// A column for each class. With two classes, one is the other's negative.
     pub(crate) fn add_scores(&mut self, prefix: &str, of: &'a Prediction, classes: &[String]) {
         for (at, class) in classes.iter().enumerate() {
-            self.add(&format!("{prefix}_{class}"), move |row| number(score(of, row, at)));
+            self.add_number_column(&format!("{prefix}_{class}"), move |row| score(of, row, at));
         }
     }
 
@@ -94,10 +146,12 @@ impl<'a> Spreadsheet<'a> {
             let (name, at) =
                 (format!("neighbor_{}", rank + 1), move |row: usize| row * count + rank);
             let place = move |row| of.rows[at(row)].saturating_add(1).to_string().into();
-            let class = move |row| as_text(classes[of.classes[at(row)] as usize].as_str().into());
+            let class = move |row| classes[of.classes[at(row)] as usize].as_str().into();
             self.add(&format!("{name}_row"), place);
             self.add(&format!("{name}_class"), class);
-            self.add(&format!("{name}_distance"), move |row| number(of.distances.row(row)[rank]));
+            self.add_number_column(&format!("{name}_distance"), move |row| {
+                of.distances.row(row)[rank]
+            });
         }
     }
 
@@ -117,12 +171,17 @@ impl<'a> Spreadsheet<'a> {
     }
 
     /// Writes it as CSV.
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.write_part(out, true)
+    pub fn write(&self, out: &mut dyn Write, guard: &mut FormulaGuard) -> io::Result<()> {
+        self.write_part(out, true, guard)
     }
 
     /// Writes the rows, under the header if they are the `first`.
-    pub(crate) fn write_part(&self, out: &mut dyn Write, first: bool) -> io::Result<()> {
+    pub(crate) fn write_part(
+        &self,
+        out: &mut dyn Write,
+        first: bool,
+        guard: &mut FormulaGuard,
+    ) -> io::Result<()> {
         // csv's own conversion loses the error's kind, by which a closed pipe is known.
         let unwrapped = |error: csv::Error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
@@ -130,11 +189,17 @@ impl<'a> Spreadsheet<'a> {
         };
         let mut writer = csv::Writer::from_writer(out);
         if first {
-            writer.write_record(&self.names).map_err(unwrapped)?;
+            let names = self.names.iter().map(|name| guard.escape(name.into()).into_owned());
+            writer.write_record(names).map_err(unwrapped)?;
         }
         for row in 0..self.rows {
-            for cell in &self.cells {
-                writer.write_field(cell(row).as_bytes()).map_err(unwrapped)?;
+            for cells in &self.cells {
+                let text = match cells {
+                    Cells::Text(text) => guard.escape(text(row)),
+                    // The shortest text that reads back as the same number.
+                    Cells::Numbers(value) => format!("{:?}", value(row)).into(),
+                };
+                writer.write_field(text.as_bytes()).map_err(unwrapped)?;
             }
             writer.write_record(None::<&[u8]>).map_err(unwrapped)?;
         }
@@ -149,20 +214,4 @@ pub(crate) fn score(prediction: &Prediction, row: usize, class: usize) -> f64 {
         ([towards_second], 1) => *towards_second,
         (scores, _) => scores.get(class).copied().unwrap_or(f64::NEG_INFINITY),
     }
-}
-
-/// The shortest text that reads back as the same number.
-fn number(value: f64) -> Cow<'static, str> {
-    format!("{value:?}").into()
-}
-
-/// Puts an apostrophe before text that a spreadsheet would run as a formula. Signed numbers and
-/// the bare signs that some data sets use as labels are no formulas.
-fn as_text(text: Cow<'_, str>) -> Cow<'_, str> {
-    let harmless = || {
-        let is_number = text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
-        is_number || text == "+" || text == "-"
-    };
-    let runs = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !harmless();
-    if runs { format!("'{text}").into() } else { text }
 }

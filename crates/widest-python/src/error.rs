@@ -5,10 +5,19 @@ use pyo3::prelude::*;
 use widest::{Error, Warning, WarningKind};
 
 /// The flags that the library's messages name, and that are keywords in Python.
-const FLAGS: [&str; 7] =
-    ["categorical", "date-order", "decimal", "ignore", "sheet", "target", "weight"];
+const FLAGS: &[&str] = &[
+    "categorical",
+    "date-order",
+    "decimal",
+    "ignore",
+    "separator",
+    "sheet",
+    "target",
+    "verbatim",
+    "weight",
+];
 /// The values that follow a flag in those messages.
-const VALUES: [&str; 5] = [".", ",", "dmy", "mdy", "ymd"];
+const VALUES: [&str; 6] = [".", ",", "dmy", "mdy", "ymd", "space"];
 
 pub(crate) fn exception(error: Error) -> PyErr {
     match error {
@@ -40,7 +49,11 @@ pub(crate) fn with_keywords(message: &str) -> String {
             spelled.push(word.to_owned());
             continue;
         };
-        let value = words.next_if(|next| VALUES.contains(next)).map(|value| format!("{value:?}"));
+        let value = match words.next_if(|next| VALUES.contains(next)) {
+            Some("space") => Some("\" \"".into()),
+            None if flag == "verbatim" => Some("True".into()),
+            value => value.map(|value| format!("{value:?}")),
+        };
         let (keyword, rest) = (flag.replace('-', "_"), &word[bare.len()..]);
         spelled.push(format!("{keyword}={}{rest}", value.unwrap_or_default()));
     }

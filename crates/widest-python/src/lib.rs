@@ -11,6 +11,7 @@ mod lift;
 mod metrics;
 mod model;
 mod neighbors;
+mod panics;
 mod svm;
 mod sweep;
 mod table;
@@ -37,6 +38,8 @@ mod _native {
     #[pymodule_export]
     use crate::neighbors::nearest;
     #[pymodule_export]
+    use crate::panics::panic_for_tests;
+    #[pymodule_export]
     use crate::svm::{landmarks, pair_scores, present_classes, sigmoids, support_vectors};
     #[pymodule_export]
     use crate::sweep::{race_schedule, sweep_folds, sweep_splits};
@@ -49,6 +52,11 @@ mod _native {
         ClusterModel, Encoder, Findings, Recipe, TableModel, cluster, compare, load, outline,
         parse_size, score, train,
     };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::panics::define_exception(module)
+    }
 
     #[pyfunction]
     fn version() -> &'static str {

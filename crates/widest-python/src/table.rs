@@ -41,6 +41,8 @@ struct Layout {
     separator: Option<char>,
     decimal: Option<char>,
     sheet: Option<String>,
+    wanted: Vec<String>,
+    unescape: bool,
 }
 
 /// What a model expects of a file.
@@ -60,13 +62,16 @@ impl Table {
         schema: Option<&Schema>,
         control: Control,
     ) -> PyResult<Self> {
-        let Layout { header, separator, decimal, sheet } = layout;
+        let Layout { header, separator, decimal, sheet, wanted, unescape } = layout;
         let mut options = ReadOptions::default();
         let byte = |c: char| c.is_ascii().then_some(c as u8);
         let refuse = || PyValueError::new_err("the separator must be one ASCII character");
         options.separator = separator.map(|c| byte(c).ok_or_else(refuse)).transpose()?;
         (options.header, options.decimal) = (header, decimal);
-        let mut reader = Reader::new(options);
+        let mut reader = Reader::new(options).with_wanted_columns(wanted);
+        if unescape {
+            reader = reader.with_formulas_unescaped();
+        }
         if let Some(sheet) = sheet {
             reader = reader.with_sheet(sheet);
         }
@@ -97,6 +102,10 @@ impl Table {
     /// A copy of a column, if it holds numbers.
     fn numbers<'py>(&self, py: Python<'py>, at: usize) -> Option<Bound<'py, PyArray1<f64>>> {
         Some(PyArray1::from_slice(py, self.0.columns().get(at)?.as_numbers()?))
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.0.columns().iter().map(Column::name).collect()
     }
 
     fn last_column(&self) -> Option<&str> {

@@ -54,7 +54,7 @@ pub mod internal {
     pub use crate::data::table::{Origin, name_key};
     pub use crate::error::merge_warnings;
     pub use crate::models::trees::tree::{Node, Tree};
-    pub use crate::store::write_atomically;
+    pub use crate::store::{Destination, write_atomically};
     pub use crate::tune::race::{Heat, schedule_race};
     pub use crate::wording::{counted, listed, quoted};
 

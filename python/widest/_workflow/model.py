@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _native
 from .._inputs import Array
+from .._model import warn
 from . import options as keywords
 from .options import EvaluateOptions, FilePath, PredictOptions
 from .pipeline import as_pipeline
@@ -91,7 +92,10 @@ class TableModel(StoredModel, Measurement):
         labelled = keywords.with_labels(data, target, chosen)
         # The schema does not know that a newly named column of weights holds numbers.
         schema = None if "weight" in chosen else self._schema_for(data)
-        table = to_table(labelled, options, self._facts["target"], schema)
+        wanted = [chosen.get("target", self._facts["target"]), *keywords.named_columns(chosen)]
+        if schema is None:
+            wanted += [column["name"] for column in self._facts["columns"]]
+        table = to_table(labelled, options, self._facts["target"], schema, wanted, unescape=True)
         with keywords.control("evaluate", options) as control:
             findings = self._engine.evaluate(table, chosen, control)
         call = keywords.spelled_call("model.evaluate", data, {"target": target, **options})
@@ -105,7 +109,7 @@ class TableModel(StoredModel, Measurement):
         """Writes the model with its preparation and decision rule, as `widest export` does."""
         if format != "onnx":
             raise ValueError(f"format cannot be {format!r}; it takes 'onnx'")
-        self._engine.export_onnx(path)
+        warn(self._engine.export_onnx(path), stacklevel=2)
 
     def to_sklearn(self) -> Any:
         """An SVM or a linear model as a fitted scikit-learn pipeline: this model's preparation,

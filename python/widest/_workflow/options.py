@@ -56,6 +56,7 @@ class ScoreOptions(RuleOptions, total=False):
 
 class EvaluateOptions(ScoreOptions, PredictOptions, total=False):
     held_out: FilePath | None
+    verbatim: bool
 
 
 class FitOptions(RunOptions, total=False):
@@ -97,8 +98,9 @@ class AssignOptions(RunOptions, total=False):
     strict: bool
 
 
+_COLUMN_LISTS = ("ignore", "categorical", "numeric", "date", "text")
 _OUTPUTS = ("out", "held_out", "assignments", "report", "plots")
-_READ_HERE = {*RunOptions.__optional_keys__, *_OUTPUTS, "set", "test", "validation"}
+_READ_HERE = {*RunOptions.__optional_keys__, *_OUTPUTS, "set", "test", "validation", "verbatim"}
 
 
 def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[str, Any]:
@@ -111,7 +113,7 @@ def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[
             + (hint if allowed is TrainOptions else "")
         )
     chosen = {k: v for k, v in options.items() if v is not None and k not in _READ_HERE}
-    for name in chosen.keys() & {"ignore", "categorical", "numeric", "date", "text"}:
+    for name in chosen.keys() & _COLUMN_LISTS:
         chosen[name] = column_names(data, chosen[name])
     for name in chosen.keys() & {"weight", "group"}:
         if np.ndim(chosen[name]):
@@ -131,12 +133,19 @@ def column_names(data: Any, given: Any) -> list[str]:
     return [column_name(data, name) for name in names]
 
 
+def named_columns(keywords: Mapping[str, Any]) -> list[str]:
+    """The columns that the engine's options name."""
+    single = [keywords[name] for name in ("target", "weight", "group") if name in keywords]
+    return single + [column for name in _COLUMN_LISTS for column in keywords.get(name, ())]
+
+
 def check_outputs(data: Any, options: Mapping[str, Any]) -> None:
     """Refuses, before the work, a path that cannot be written or that is in use."""
     if options.get("held_out") is not None and options.get("evaluate") == "none":
         raise ValueError('evaluate="none" holds no rows out, so leave out held_out')
     inputs = (data, options.get("test"), options.get("validation"))
-    taken = {Path(path).resolve() for path in inputs if isinstance(path, str | os.PathLike)}
+    paths = [os.fspath(path) for path in inputs if isinstance(path, str | os.PathLike)]
+    taken = {Path("/dev/stdin" if path == "-" else path).resolve() for path in paths}
     for name in (*_OUTPUTS, "checkpoint"):
         if options.get(name) is None:
             continue
@@ -145,6 +154,8 @@ def check_outputs(data: Any, options: Mapping[str, Any]) -> None:
             raise ValueError(f"{name}={str(options[name])!r} would overwrite another of the files")
         if name != "plots" and not path.parent.is_dir():
             raise FileNotFoundError(f"{name}={str(options[name])!r}: there is no such folder")
+        if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+            raise PermissionError(f"{name}={str(options[name])!r}: it is read-only")
         taken.add(path)
 
 
@@ -159,12 +170,14 @@ def with_labels(data: Any, target: Any, keywords: dict[str, Any]) -> Any:
 
 def tables(data: Any, target: Any, options: Mapping[str, Any], keywords: dict[str, Any]) -> Tables:
     data = with_labels(data, target, keywords)
-    first = to_table(data, options)
+    first = to_table(data, options, wanted=named_columns(keywords))
     if isinstance(data, tuple):
         keywords["target"] = first.last_column()
     named = keywords.get("target")
     validation, test = (
-        None if options.get(name) is None else to_table(options[name], options, named)
+        None
+        if options.get(name) is None
+        else to_table(options[name], options, named, wanted=first.names())
         for name in ("validation", "test")
     )
     return first, validation, test

@@ -55,10 +55,10 @@ class Result:
     def _deliver(self, options: Mapping[str, Any]) -> Self:
         """Writes what the options ask for, and then issues the warnings."""
         self.report(options.get("report"), plots=options.get("plots"))
+        notes = [(w["message"], w["kind"] == "convergence") for w in self._facts["warnings"]]
         if (path := options.get("held_out")) is not None:
-            self._findings.write_held_out(path)
+            notes += self._findings.write_held_out(path, bool(options.get("verbatim")))
         if not options.get("quiet"):
-            notes = [(w["message"], w["kind"] == "convergence") for w in self._facts["warnings"]]
             warn(notes, stacklevel=3)
         return self
 

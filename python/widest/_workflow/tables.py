@@ -25,10 +25,14 @@ def to_table(
     options: Mapping[str, Any],
     target: str | None = None,
     schema: _native.Schema | None = None,
+    wanted: Sequence[str] = (),
+    unescape: bool = False,
 ) -> _native.Table:
     """`data` is a path, a frame, a dict of columns, an array or a sparse matrix, or a pair of one
     of those and its labels, which become a last column named `target`. A file is read as
-    `schema` expects."""
+    `schema` expects, from the sheet that has the `wanted` columns. With `unescape`, its labels
+    lose the apostrophe that keeps a spreadsheet from running them."""
+    options = {**options, "wanted": list(wanted), "unescape": unescape}
     table, order = _read(data, options, target, schema), options.get("date_order")
     return table if order is None else table.with_date_order(order)
 
@@ -39,7 +43,8 @@ def _read(
     if isinstance(data, _native.Table):
         return data
     if isinstance(data, str | os.PathLike):
-        layout = {name: options.get(name) for name in ("header", "separator", "decimal", "sheet")}
+        names = "header", "separator", "decimal", "sheet", "wanted", "unescape"
+        layout = {name: options.get(name) for name in names}
         if isinstance(layout["sheet"], int | np.integer):
             raise TypeError("give the sheet as text: its name, or its number from 1")
         control = thread_count(options.get("threads") or None), None, 0, None

@@ -14,7 +14,7 @@ use super::train::default_name;
 use crate::documents::Documents;
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Columns, Reading, Resources};
-use crate::spreadsheet::Spreadsheet;
+use crate::spreadsheet::{FormulaGuard, Spreadsheet};
 use crate::terminal::Terminal;
 
 /// Find groups of similar rows, and save them as a model
@@ -48,6 +48,8 @@ pub(crate) struct Cluster {
     #[arg(long, value_name = "COL", help_heading = "Output")]
     keep: Vec<String>,
     #[command(flatten)]
+    guard: FormulaGuard,
+    #[command(flatten)]
     documents: Documents,
     #[command(flatten)]
     terminal: Terminal,
@@ -74,7 +76,8 @@ impl Cluster {
             self.documents.checked(&[Some(&out), Some(&assignments)], vec![&self.data])?;
 
         let cx = self.resources.apply(cx);
-        let table = self.reading.read(&self.data, &cx)?;
+        let wanted = self.columns.named().chain(&self.keep);
+        let table = self.reading.reader(&cx).with_wanted_columns(wanted).read(&self.data)?;
         let kept = self.keep.iter().map(|name| table.column(name));
         let kept = kept.collect::<widest::Result<Vec<_>>>()?;
         let found =
@@ -84,7 +87,7 @@ impl Cluster {
         kept.iter().for_each(|column| sheet.add_column(column));
         sheet.check_names()?;
         files.save("the model", &out, &found.model.to_bytes()?)?;
-        files.save_sheet("the assignments", &assignments, &sheet)?;
+        files.save_sheet("the assignments", &assignments, &sheet, &self.guard, &self.terminal)?;
         files.save_report(args, || {
             Report::of_clustering(&found.model.inspect(), found.map.as_ref())
         })?;

@@ -9,17 +9,17 @@ use widest::{Context, catalog};
 use widest_report::{Report, text};
 
 use super::models;
-use crate::documents::Documents;
+use crate::documents::{Documents, HELD_OUT};
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Experiment, Resources};
-use crate::spreadsheet::Spreadsheet;
+use crate::spreadsheet::{FormulaGuard, Spreadsheet};
 use crate::terminal::Terminal;
 
 /// Rank models on the same splits, and test whether the best is really better
 #[derive(Args)]
 #[command(after_help = models::summaries(), after_long_help = models::parameters())]
 pub(crate) struct Compare {
-    /// A CSV, TSV, xlsx, Parquet, ARFF, JSON Lines or LIBSVM file; - is standard input
+    /// A CSV, TSV, Excel, ods, Parquet, ARFF, JSON Lines or LIBSVM file; - is standard input
     data: PathBuf,
     /// Models, each a name or the like of svm:kernel=poly:degree=2,3 [default: one of each family]
     #[arg(long, value_name = "A,B,...")]
@@ -35,6 +35,8 @@ pub(crate) struct Compare {
     /// Write every model's predictions of the held-out rows
     #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
     held_out: Option<PathBuf>,
+    #[command(flatten)]
+    guard: FormulaGuard,
     #[command(flatten)]
     documents: Documents,
     #[command(flatten)]
@@ -62,8 +64,8 @@ impl Compare {
         if let Some((path, winner)) = self.out.as_ref().zip(found.winner.as_ref()) {
             files.save("the best model", path, &winner.model.to_bytes()?)?;
         }
-        if let Some(path) = &self.held_out {
-            held_out(&found).map_or(Ok(()), |sheet| files.save_held_out(path, &sheet))?;
+        if let Some((path, sheet)) = self.held_out.as_ref().zip(held_out(&found)) {
+            files.save_sheet(HELD_OUT, path, &sheet, &self.guard, &self.terminal)?;
         }
         files.save_report(args, || Report::of_comparison(&found))?;
         let text = |width| files.listed_under(text::comparison(&found, width));

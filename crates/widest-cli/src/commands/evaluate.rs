@@ -8,10 +8,10 @@ use widest::Context;
 use widest::workflow::{Options, TableModel, Threshold};
 use widest_report::{Report, text};
 
-use crate::documents::Documents;
+use crate::documents::{Documents, HELD_OUT};
 use crate::failure::Outcome;
 use crate::flags::{Goal, Reading, Resources, Weighting};
-use crate::spreadsheet::Spreadsheet;
+use crate::spreadsheet::{FormulaGuard, Spreadsheet};
 use crate::terminal::Terminal;
 
 /// Measure a saved model on labelled rows
@@ -45,6 +45,8 @@ pub(crate) struct Evaluate {
     #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
     held_out: Option<PathBuf>,
     #[command(flatten)]
+    guard: FormulaGuard,
+    #[command(flatten)]
     documents: Documents,
     #[command(flatten)]
     terminal: Terminal,
@@ -57,11 +59,16 @@ impl Evaluate {
         let inputs = vec![self.model.as_path(), &self.data];
         let mut files = self.documents.checked(&[self.held_out.as_deref()], inputs)?;
         let (model, cx) = (TableModel::load(&self.model)?, self.resources.apply(cx));
-        let reader = self.reading.reader(&cx);
+        let schema = model.encoder().schema();
+        let reader = (self.reading.reader(&cx).with_formulas_unescaped())
+            .with_wanted_columns([self.target.as_deref().unwrap_or(schema.target())])
+            .with_wanted_columns(self.weighting.columns());
         // The schema does not know that a newly named column of weights holds numbers.
         let table = match self.weighting.weight {
-            Some(_) => reader.read(&self.data)?,
-            None => reader.with_schema(model.encoder().schema()).read(&self.data)?,
+            Some(_) => reader
+                .with_wanted_columns(schema.inputs().into_iter().map(|(name, _)| name))
+                .read(&self.data)?,
+            None => reader.with_schema(schema).read(&self.data)?,
         };
         let mut options = Options::default();
         (options.weight, options.group) = (self.weighting.weight, self.weighting.group);
@@ -72,8 +79,8 @@ impl Evaluate {
         let found = self.terminal.watch(cx, |cx| model.evaluate(&table, &options, cx))?;
 
         if let Some(path) = &self.held_out {
-            files
-                .save_held_out(path, &Spreadsheet::of_one_model(&found.held_out, &found.classes))?;
+            let sheet = Spreadsheet::of_one_model(&found.held_out, &found.classes);
+            files.save_sheet(HELD_OUT, path, &sheet, &self.guard, &self.terminal)?;
         }
         files.save_report(args, || Report::of_assessment(&found))?;
         let text = |width| files.listed_under(text::assessment(&found, width));

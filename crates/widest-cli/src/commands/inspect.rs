@@ -44,7 +44,8 @@ impl Inspect {
         if is_model(&self.file) {
             return self.show(&SavedModel::load(&self.file)?);
         }
-        let table = self.reading.read(&self.file, &cx)?;
+        let table =
+            self.reading.reader(&cx).with_wanted_columns(self.columns.named()).read(&self.file)?;
         let data = workflow::inspect(&table, &self.columns.options(), &cx)?;
         self.terminal.show(&data, &data.warnings, |width| text::data(&data, width))
     }

@@ -16,7 +16,7 @@ use crate::batches;
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Reading, Resources};
 use crate::output;
-use crate::spreadsheet::{self, Spreadsheet};
+use crate::spreadsheet::{self, FormulaGuard, Spreadsheet};
 use crate::terminal::Terminal;
 
 /// Predict the class or cluster of each row with a saved model, as CSV
@@ -53,6 +53,8 @@ pub(crate) struct Predict {
     #[arg(long, short, value_name = "FILE.csv", help_heading = "Output")]
     out: Option<PathBuf>,
     #[command(flatten)]
+    guard: FormulaGuard,
+    #[command(flatten)]
     terminal: Terminal,
     #[command(flatten)]
     resources: Resources,
@@ -74,12 +76,15 @@ struct Totals {
 
 impl Predict {
     pub(crate) fn run(self, cx: Context) -> Outcome {
-        output::check_paths(self.out.as_deref().as_slice(), &[&self.model, &self.data])?;
+        let inputs = [self.model.as_path(), &self.data];
+        output::check_paths(self.out.as_deref().as_slice(), &inputs)?;
+        output::check_stdout(&inputs)?;
         let (model, cx) = (SavedModel::load(&self.model)?, self.resources.apply(cx));
         let mut options = Options::default();
         (options.threshold, options.strict) = (self.threshold, self.strict);
         options.positive.clone_from(&self.positive);
         let reader = self.reading.reader(&cx).with_schema(model.encoder().schema());
+        let reader = reader.with_wanted_columns(&self.keep);
 
         let mut totals = Totals::default();
         let mut batches = batches::read_ahead(reader, &self.data, &cx).map(|table| {
@@ -99,16 +104,20 @@ impl Predict {
             Ok(Batch { table, found, neighbors })
         });
         let mut lists = json!({});
+        let mut guard = self.guard.clone();
         if self.terminal.json && self.out.is_none() {
             batches.try_for_each(|batch: Outcome<Batch>| {
                 self.lists(&model, &batch?).map(|more| append(&mut lists, more))
             })?;
         } else {
-            output::streamed(self.out.as_deref(), |out| self.write(&model, batches, out))?;
+            output::streamed(self.out.as_deref(), |out| {
+                self.write(&model, batches, &mut guard, out)
+            })?;
         }
 
-        let Totals { rows, warnings } = totals;
-        if self.out.is_none() && !self.terminal.json {
+        let Totals { rows, mut warnings } = totals;
+        warnings.extend(guard.warning());
+        if self.out.as_deref().is_none_or(output::is_stdout) && !self.terminal.json {
             self.terminal.warn(&warnings);
             return Ok(());
         }
@@ -124,12 +133,13 @@ impl Predict {
         &self,
         model: &SavedModel,
         batches: impl Iterator<Item = Outcome<Batch>>,
+        guard: &mut FormulaGuard,
         out: &mut dyn Write,
     ) -> Outcome<std::io::Result<()>> {
         for (at, batch) in batches.enumerate() {
             let batch = &batch?;
             let sheet = self.spreadsheet(model, &self.kept(&batch.table)?, batch)?;
-            if let Err(error) = sheet.write_part(out, at == 0) {
+            if let Err(error) = sheet.write_part(out, at == 0, guard) {
                 return Ok(Err(error));
             }
         }

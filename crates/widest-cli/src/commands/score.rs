@@ -54,7 +54,10 @@ impl Score {
     pub(crate) fn run(self, args: &[OsString], cx: Context) -> Outcome {
         let mut files = self.documents.checked(&[], vec![&self.file])?;
         let cx = self.resources.apply(cx);
-        let table = self.reading.read(&self.file, &cx)?;
+        let wanted = [&self.truth].into_iter().chain(&self.predicted).chain(&self.score);
+        let table = (self.reading.reader(&cx).with_formulas_unescaped())
+            .with_wanted_columns(wanted.chain(self.weighting.columns()))
+            .read(&self.file)?;
         let mut options = ScoreOptions::default();
         (options.truth, options.predicted) = (self.truth, self.predicted);
         (options.scores, options.threshold) = (self.score, self.threshold);

@@ -9,17 +9,17 @@ use widest::workflow::{self, Recipe, Resampling};
 use widest_report::{Report, text};
 
 use super::models;
-use crate::documents::Documents;
+use crate::documents::{Documents, HELD_OUT};
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Experiment, Resources};
-use crate::spreadsheet::Spreadsheet;
+use crate::spreadsheet::{FormulaGuard, Spreadsheet};
 use crate::terminal::Terminal;
 
 /// Tune a classifier, measure it on rows that tuning never saw, and save it
 #[derive(Args)]
 #[command(after_help = models::summaries(), after_long_help = models::parameters())]
 pub(crate) struct Train {
-    /// A CSV, TSV, xlsx, Parquet, ARFF, JSON Lines or LIBSVM file; - is standard input
+    /// A CSV, TSV, Excel, ods, Parquet, ARFF, JSON Lines or LIBSVM file; - is standard input
     data: PathBuf,
     /// The kind of model
     #[arg(long, value_name = "NAME", default_value = "svm")]
@@ -35,6 +35,8 @@ pub(crate) struct Train {
     /// Write the predictions behind the estimate
     #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
     held_out: Option<PathBuf>,
+    #[command(flatten)]
+    guard: FormulaGuard,
     #[command(flatten)]
     documents: Documents,
     #[command(flatten)]
@@ -65,8 +67,8 @@ impl Train {
         let summary = training.model.summary();
         files.save("the model", &out, &training.model.to_bytes()?)?;
         if let Some((path, held_out)) = self.held_out.as_ref().zip(training.held_out.as_ref()) {
-            files
-                .save_held_out(path, &Spreadsheet::of_one_model(held_out, &summary.data.classes))?;
+            let sheet = Spreadsheet::of_one_model(held_out, &summary.data.classes);
+            files.save_sheet(HELD_OUT, path, &sheet, &self.guard, &self.terminal)?;
         }
         files.save_report(args, || Report::of_training(&training, &training.model.inspect()))?;
         let text = |width| files.listed_under(text::training(&training, width));
@@ -78,7 +80,7 @@ impl Train {
 pub(super) fn default_name(data: &Path) -> PathBuf {
     const ENDINGS: &[&str] = &[
         "gz", "bz2", "xz", "zst", "csv", "tsv", "txt", "data", "xlsx", "parquet", "arff", "jsonl",
-        "ndjson",
+        "ndjson", "xls", "xlsb", "ods",
     ];
     let named = data.file_name().filter(|_| data.is_file());
     let mut name = PathBuf::from(named.unwrap_or("model".as_ref()));

@@ -123,3 +123,28 @@ fn neighbours_are_named_by_their_rows_in_the_training_file() {
     folder.refuses("predict knn new.csv --neighbors 5", &["from 1 to 4"]);
     folder.refuses("predict sex.widest penguins.csv --neighbors 1", &["only a knn model"]);
 }
+
+#[test]
+fn altered_labels_are_warned_of_and_read_back() {
+    let folder = Folder::new();
+    folder.write("t.csv", bands(&["+ve", "-ve"], 6).replacen("x,y", "x,=y", 1));
+    let warns =
+        |line: &str| String::from_utf8_lossy(&folder.run(line).stderr).contains("--verbatim");
+    let train = "train t.csv --model logistic --set C=10 --held-out held.csv";
+    for line in [train, "predict t.widest t.csv", "evaluate t.widest t.csv --held-out held.csv"] {
+        assert!(!warns(&format!("{line} --verbatim")) && warns(line), "{line}");
+    }
+    let verbatim = folder.text("predict t.widest t.csv --verbatim");
+    assert_eq!(column(&verbatim, "predicted")[..2], ["+ve", "-ve"]);
+
+    folder.text("predict t.widest t.csv --keep x --keep =y --out kept.csv");
+    for line in [
+        "score held.csv --truth truth --predicted predicted --score p --positive +ve",
+        "score kept.csv --truth =y --predicted predicted",
+        "evaluate t.widest kept.csv",
+    ] {
+        let found = folder.json(line);
+        assert_eq!(found["classes"], serde_json::json!(["+ve", "-ve"]), "{line}");
+        assert_eq!(crate::folder::accuracy(&found), 1.0, "{line}");
+    }
+}

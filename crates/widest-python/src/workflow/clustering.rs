@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use widest::internal::write_atomically;
 use widest::workflow::{self, ClusterRecipe, SavedModel};
-use widest_cli::Spreadsheet;
+use widest_cli::{FormulaGuard, Spreadsheet};
 
 use super::findings::Found;
 use super::options::{options, parameter_values};
@@ -40,7 +40,8 @@ pub(crate) fn cluster<'py>(
     let found = control.run(py, |cx| workflow::cluster(&table.0, &recipe, &options, cx))?;
     if let Some(path) = assignments {
         let sheet = Spreadsheet::of_clustering(&found);
-        write_atomically(&path, |file| sheet.write(file)).map_err(exception)?;
+        write_atomically(&path, |file| sheet.write(file, &mut FormulaGuard::new(false)))
+            .map_err(exception)?;
     }
     let (model, assigned) =
         (ClusterModel(found.model.clone()), answers(py, found.assignments.clone())?);

@@ -10,11 +10,11 @@ use widest::tune::HeldOut;
 use widest::workflow::{
     Assessment, ClusterInspection, Clustering, Comparison, ModelInspection, Scorecard, Training,
 };
-use widest_cli::{Spreadsheet, compared_predictions};
+use widest_cli::{FormulaGuard, Spreadsheet, compared_predictions};
 use widest_report::{Report, text};
 
 use crate::arrays::{Answers, answers};
-use crate::error::{exception, with_keywords};
+use crate::error::{exception, warning_list, with_keywords};
 
 pub(super) enum Found {
     Training(Box<Training>),
@@ -103,13 +103,15 @@ impl Findings {
         Ok(Some((rows, splits, truth.into_pyarray(py), answers(py, prediction)?)))
     }
 
-    fn write_held_out(&self, path: PathBuf) -> PyResult<()> {
+    fn write_held_out(&self, path: PathBuf, verbatim: bool) -> PyResult<Vec<(String, bool)>> {
         let sheet = match &self.0 {
             Found::Comparison(found) => compared_predictions(found),
             found => found.held_out().map(|(own, classes)| Spreadsheet::of_one_model(own, classes)),
         };
         let sheet = sheet.ok_or_else(|| PyValueError::new_err("no rows were held out"))?;
-        write_atomically(&path, |file| sheet.write(file)).map_err(exception)
+        let mut guard = FormulaGuard::new(verbatim);
+        write_atomically(&path, |file| sheet.write(file, &mut guard)).map_err(exception)?;
+        Ok(warning_list(guard.warning().as_slice()))
     }
 
     fn fragment(&self, py: Python<'_>, call: Option<String>) -> String {

@@ -12,7 +12,7 @@ use crate::learn::{Record, Stored, Tensor};
 use crate::{Error, Result};
 
 pub(crate) use file::read_file;
-pub use file::write_atomically;
+pub use file::{Destination, write_atomically};
 
 const FORMAT_VERSION: u32 = 2;
 const HEADER_KEY: &str = "widest";
