@@ -156,3 +156,28 @@ def test_libsvm_predicts_as_widest_does_from_an_export(blobs, scale):
     np.testing.assert_array_equal(labels, native[:, 0])
     # LIBSVM stops coupling the pairs' probabilities early.
     np.testing.assert_allclose(probabilities, native[:, 1:], atol=5e-3)
+
+
+@pytest.mark.parametrize("options", ["-s 2 -n 1", "-s 0 -w1 0", "-s 0 -w-1 0"])
+def test_their_model_with_an_infinite_offset_predicts_as_it_does_there(blobs, options):
+    write_problem(blobs, options.split()[1], "2", classes=2)
+    their_training(f"{options} -q")
+    with open("theirs") as file:
+        assert re.search("rho -?(inf|nan)", file.read())
+    widest("svm-predict test theirs out")
+    assert np.loadtxt("out").tolist() == their_prediction("theirs")[0].tolist()
+
+
+def test_indices_may_be_as_high_as_theirs(blobs):
+    X, y = blobs(rows=60, classes=2)
+    write("train", y[:40], X[:40], first=300_000_000)
+    write("test", y[40:], X[40:, 1:], first=300_000_001)
+    with open("test", "a") as file:
+        print("0 7:1 300000000:1 2147483647:0.5", file=file)
+    their_training("-s 3 -g 0.5 -e 1e-8 -q")
+    widest("svm-train -s 3 -g 0.5 -e 1e-8 train ours")
+    expected = their_prediction("theirs")[0]
+    for model in "theirs", "ours":
+        widest(f"svm-predict test {model} out")
+        np.testing.assert_allclose(np.loadtxt("out"), expected, atol=1e-5)
+        np.testing.assert_allclose(their_prediction(model)[0], expected, atol=1e-5)

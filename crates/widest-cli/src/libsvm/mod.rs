@@ -2,6 +2,7 @@
 
 mod arguments;
 mod export;
+mod indices;
 mod predict;
 mod scale;
 mod summary;

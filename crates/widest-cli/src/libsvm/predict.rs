@@ -8,6 +8,7 @@ use widest::{Context, Error, Matrix, Prediction, Predictor};
 use widest_formats::libsvm::{Model, read_data, significant};
 
 use super::arguments::Arguments;
+use super::indices::Renumbering;
 use super::summary::{self, short};
 use super::{features_of, kernel_values};
 use crate::failure::{Failure, Outcome};
@@ -94,14 +95,19 @@ pub(crate) fn run(arguments: Arguments, mut cx: Context) -> Outcome {
     if quiet { Ok(()) } else { output::print(lines.join("\n")) }
 }
 
-fn predict(model: Model, table: &Table, cx: &Context) -> Outcome<Prediction> {
+fn predict(mut model: Model, table: &Table, cx: &Context) -> Outcome<Prediction> {
     if model.labels.len() == 1 {
         let certain = Matrix::new(table.rows(), 1, vec![1.0; table.rows()])?;
         return Ok(Prediction::decide(certain.clone(), Some(certain)));
     }
     let features = match model.parts.kernel {
         Kernel::Precomputed => kernel_values(table, &model.serials)?,
-        _ => features_of(table).view(),
+        _ => {
+            let vectors = &mut model.parts.support_vectors;
+            let renumbering = Renumbering::of(&[vectors, features_of(table)]);
+            *vectors = renumbering.apply(vectors.clone())?;
+            renumbering.apply(features_of(table).view())?
+        }
     };
     let machine = SvmModel::from_parts(model.parts).map_err(|error| match error {
         Error::Model(problem) => Error::Input(format!("the LIBSVM model is damaged: {problem}")),

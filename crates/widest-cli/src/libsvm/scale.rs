@@ -9,6 +9,7 @@ use widest_formats::libsvm::{Interval, Ranges, read_data, significant};
 
 use super::arguments::Arguments;
 use super::features_of;
+use super::indices::feature_zero;
 use super::summary::short;
 use crate::failure::{Failure, Outcome};
 use crate::output;
@@ -43,15 +44,22 @@ pub(crate) fn run(arguments: Arguments) -> Outcome {
         return Err(Failure::usage("use -s for the training file or -r for a later one, not both"));
     }
     let file = words.files(1, 1)?.remove(0);
-    output::check_paths(save.as_deref().as_slice(), &[&file])?;
+    let inputs: Vec<_> = [file.as_path()].into_iter().chain(restore.as_deref()).collect();
+    output::check_paths(save.as_deref().as_slice(), &inputs)?;
+    output::check_stdout(&inputs)?;
 
     let (table, labels) = read_data(&file)?;
     let features = features_of(&table);
-    let labels_from = labels.iter().fold(at(labels[0]), |span, &label| widened(span, label));
+    let labels_from = span_of(labels.iter().copied()).unwrap_or(at(0.0));
     let labels_range = labels_to.map(|to| (to, labels_from));
     let mut ranges = Ranges { labels: labels_range, target, features: spans(features) };
+    let mut zero_span = None;
     if let Some(path) = &restore {
         let mut saved = Ranges::read(path)?;
+        if !saved.features.contains_key(&0) {
+            zero_span = unsaved_zero_span(features, &file, path);
+            ranges.features.remove(&0);
+        }
         saved.features.retain(|_, span| span.low < span.high);
         warn_of_unseen(&ranges, &saved, &file, path);
         ranges = Ranges { labels: saved.labels.or(ranges.labels), ..saved };
@@ -60,7 +68,9 @@ pub(crate) fn run(arguments: Arguments) -> Outcome {
         output::to_file(path, |out| ranges.write(out))?;
     }
     let mut counts = (0, 0);
-    output::to_stdout(|out| write_scaled(out, features, &labels, &ranges).map(|all| counts = all))?;
+    output::to_stdout(|out| {
+        write_scaled(out, features, &labels, &ranges, zero_span).map(|all| counts = all)
+    })?;
     if let (before, after) = counts
         && after > before
     {
@@ -78,6 +88,22 @@ fn at(value: f64) -> Interval {
 
 fn widened(span: Interval, value: f64) -> Interval {
     Interval { low: span.low.min(value), high: span.high.max(value) }
+}
+
+fn span_of(values: impl Iterator<Item = f64>) -> Option<Interval> {
+    values.map(at).reduce(|span, next| widened(span, next.low))
+}
+
+/// LIBSVM saves no range for feature 0. It scales that one by the values that each file gives.
+fn unsaved_zero_span(features: &Features, file: &Path, range_file: &Path) -> Option<Interval> {
+    let span = span_of((0..features.rows()).filter_map(|row| feature_zero(features, row)))?;
+    output::note(format_args!(
+        "WARNING: feature 0 has no range in {}, so it is scaled by its range in {}; number the \
+         features from 1 to scale all files alike",
+        range_file.display(),
+        file.display()
+    ));
+    (span.low < span.high).then_some(span)
 }
 
 /// The span of each feature that varies, counting the zeros that rows leave out.
@@ -115,12 +141,15 @@ fn write_scaled(
     features: &Features,
     labels: &[f64],
     ranges: &Ranges,
+    zero_span: Option<Interval>,
 ) -> io::Result<(usize, usize)> {
     let moved = ranges.features.iter().map(|(&index, span)| (index, span.map(0.0, ranges.target)));
     let moved_zeros: Vec<_> = moved.filter(|&(_, value)| value != 0.0).collect();
     let (mut entries, mut before, mut after) = (Vec::new(), 0, 0);
     for (row, &label) in labels.iter().enumerate() {
         entries.clear();
+        let zero = zero_span.zip(feature_zero(features, row));
+        entries.extend(zero.map(|(span, value)| (0, span.map(value, ranges.target))));
         features.row(row).for_each_nonzero(|index, value| {
             before += 1;
             let span = ranges.features.get(&index);

@@ -7,6 +7,9 @@ use widest::learn::Value;
 use widest::models::svm::{Formulation, SvmModel};
 use widest_formats::libsvm::significant;
 
+/// What C prints for 0 / 0 on x86.
+const OF_NO_ROWS: &str = "-nan";
+
 /// C's `%g`.
 pub(super) fn short(value: f64) -> String {
     significant(value, 6)
@@ -15,11 +18,17 @@ pub(super) fn short(value: f64) -> String {
 /// The number of equal pairs, and their share in per cent.
 pub(super) fn accuracy(truth: &[f64], predicted: &[f64]) -> (usize, String) {
     let right = truth.iter().zip(predicted).filter(|(truth, predicted)| truth == predicted).count();
+    if truth.is_empty() {
+        return (0, OF_NO_ROWS.into());
+    }
     (right, short(right as f64 / truth.len() as f64 * 100.0))
 }
 
 /// The mean squared error and the squared correlation.
 pub(super) fn regression(truth: &[f64], predicted: &[f64]) -> (String, String) {
+    if truth.is_empty() {
+        return (OF_NO_ROWS.into(), OF_NO_ROWS.into());
+    }
     let mean = |term: &dyn Fn(f64, f64) -> f64| {
         truth.iter().zip(predicted).map(|(&y, &f)| term(y, f)).sum::<f64>() / truth.len() as f64
     };

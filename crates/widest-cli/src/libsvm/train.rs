@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use widest::catalog::{self, AnyLearner};
-use widest::data::{Row, Table, Target};
+use widest::data::{Table, Target};
 use widest::learn::{Splitter, Sweep, Value};
 use widest::models::svm::{Formulation, Kernel, SvmModel};
-use widest::{Context, Examples, Learner, Predictor, Warning};
+use widest::{Context, Error, Examples, Learner, Predictor, Warning};
 use widest_formats::libsvm::{Model, read_data};
 
 use super::arguments::{Arguments, Words};
+use super::indices::{Renumbering, feature_zero};
 use super::{bad_row, features_of, kernel_values, predict, summary};
 use crate::failure::Outcome;
 use crate::output;
@@ -199,12 +200,8 @@ fn classes(table: &Table, values: &[f64]) -> Outcome<(Vec<i32>, Target)> {
 /// The serial number that each row of a precomputed kernel gives as feature 0.
 fn serials(table: &Table) -> Outcome<Vec<usize>> {
     let features = features_of(table);
-    let serial = |row| match features.row(row) {
-        Row::Sparse([0, ..], &[serial, ..])
-            if (1.0..features.columns() as f64).contains(&serial) =>
-        {
-            Ok(serial as usize)
-        }
+    let serial = |row| match feature_zero(features, row) {
+        Some(serial) if (1.0..features.columns() as f64).contains(&serial) => Ok(serial as usize),
         _ => {
             let problem = "with -t 4 the label is followed by 0:serial, where the serial number \
                            is the index of this row's kernel values in all rows";
@@ -224,6 +221,18 @@ pub(crate) fn run(arguments: Arguments, cx: Context) -> Outcome {
     }
 
     let (table, values) = read_data(&files[0])?;
+    if values.is_empty() {
+        return Err(Error::Input(format!(
+            "{} has no rows of data",
+            table.file().unwrap_or_default()
+        ))
+        .into());
+    }
+    if let Some(row) = values.iter().position(|label| !label.is_finite())
+        && options.formulation() != Formulation::OneClass
+    {
+        return Err(bad_row(&table, row, "a label to train on must be a finite number").into());
+    }
     if options.gamma == 0.0 {
         options.gamma = 1.0 / (features_of(&table).columns() - 1).max(1) as f64;
     }
@@ -237,7 +246,8 @@ pub(crate) fn run(arguments: Arguments, cx: Context) -> Outcome {
         "precomputed" => serials(&table).and_then(|all| Ok((kernel_values(&table, &all)?, all)))?,
         _ => (features_of(&table).view(), Vec::new()),
     };
-    let data = Examples::new(features, target)?;
+    let renumbering = Renumbering::of(&[&features]);
+    let data = Examples::new(renumbering.apply(features)?, target)?;
     if let Some(folds) = options.folds {
         return cross_validate(&options, learner, &data, &labels, &values, folds, &cx);
     }
@@ -253,7 +263,8 @@ pub(crate) fn run(arguments: Arguments, cx: Context) -> Outcome {
     let fitted = learner.fit(&data, &cx)?;
     let fitted = fitted.downcast::<SvmModel>().expect("every formulation fits an SvmModel");
     warn(fitted.warnings());
-    let parts = fitted.parts().clone();
+    let mut parts = fitted.parts().clone();
+    parts.support_vectors = renumbering.undo(parts.support_vectors)?;
     let labels = parts.classes.iter().filter_map(|&class| labels.get(class as usize).copied());
     let serials = parts.support_rows.iter().filter_map(|&row| serials.get(row).copied());
     let model =

@@ -195,3 +195,27 @@ fn export_numbers_text_labels_and_refuses_what_libsvm_cannot_express() {
     folder.write("scaled", folder.text("svm-scale -r model.range test"));
     assert!(folder.text("svm-predict -b 1 scaled model out").starts_with("Accuracy = 100%"));
 }
+
+#[test]
+fn a_file_to_predict_may_be_empty_or_have_unknown_labels() {
+    let folder = folder(FOUR, "nan 1:4\n1 1:4\n-inf 1:0\n");
+    folder.write("empty", "");
+    folder.text("svm-train -t 0 -c 10 -b 1 train model");
+    assert!(folder.text("svm-predict test model out").ends_with("(1/3) (classification)\n"));
+    assert_eq!(folder.read("out"), "1\n1\n-1\n");
+    assert_eq!(folder.text("svm-scale test"), "nan 1:1 \n1 1:1 \n-inf 1:-1 \n");
+    let said = folder.text("svm-predict -b 1 empty model out");
+    assert_eq!(said, "Accuracy = -nan% (0/0) (classification)\n");
+    assert_eq!(folder.read("out"), "labels 1 -1\n");
+    assert_eq!(folder.text("svm-scale empty"), "");
+    folder.refuses("svm-train empty", &["no rows"]);
+    folder.refuses("svm-train -s 3 test", &["line 1", "finite"]);
+}
+
+#[test]
+fn feature_zero_without_a_saved_range_is_scaled_by_its_own() {
+    let folder = folder(FOUR, "1 0:2 1:4\n1 0:3 1:0\n1 0:6 1:3\n1 1:4\n");
+    folder.write("ranges", "x\n-1 1\n1 0 4\n");
+    let scaled = folder.text("svm-scale -r ranges test");
+    assert_eq!(scaled, "1 0:-1 1:1 \n1 0:-0.5 1:-1 \n1 0:1 1:0.5 \n1 1:1 \n");
+}

@@ -14,19 +14,20 @@ pub use ranges::{Interval, Ranges};
 use crate::input::Input;
 use crate::reader::{Amount, Format};
 use crate::sparse::Sparse;
-use crate::text::{Text, line_error, no_rows};
+use crate::text::{Text, line_error};
 
-/// Reads a file that must be in the sparse format, with a number as each row's label.
+/// Reads a file that must be in the sparse format, with a number as each row's label. As in LIBSVM,
+/// it may be empty, and a label may be `nan` or `inf`.
 pub fn read_data(path: &Path) -> Result<(Table, Vec<f64>)> {
     let table = Sparse::new(Text::new(Input::open(path)?)?).read(Amount::All, &Context::new())?;
-    let name = table.file().unwrap_or_default();
-    if table.rows() == 0 {
-        return Err(no_rows(name));
-    }
     let label = |row: usize| {
-        let text = table.columns().first().map(|labels| labels.cell(row)).unwrap_or_default();
+        let labels = table.columns().first();
+        let number = labels.and_then(|labels| match labels.is_missing(row) {
+            true => Some(f64::NAN),
+            false => labels.cell(row).parse().ok(),
+        });
         let problem = "the line must start with a number, its label; if it is unknown, put 0";
-        finite(&text).ok_or_else(|| line_error(name, table.line(row), problem))
+        number.ok_or_else(|| line_error(table.file().unwrap_or_default(), table.line(row), problem))
     };
     let labels = (0..table.rows()).map(label).collect::<Result<_>>()?;
     Ok((table, labels))

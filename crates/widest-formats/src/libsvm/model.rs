@@ -198,7 +198,11 @@ impl Model {
         let by_class =
             (0..classes - 1).flat_map(|row| coefficients.iter().map(move |all| all[row]));
         parts.coefficients = Matrix::new(classes - 1, total, by_class.collect())?;
-        parts.intercepts = header.numbers("rho", pairs)?.iter().map(|rho| -rho).collect();
+        let offsets = match classifies || formulation == Formulation::OneClass {
+            true => header.list("rho", pairs)?,
+            false => header.numbers("rho", pairs)?,
+        };
+        parts.intercepts = offsets.into_iter().map(|rho| -finite_offset(rho)).collect();
         if classifies {
             parts.support_counts = header.list("nr_sv", classes)?;
             (parts.class_count, parts.classes) = (classes, (0..classes as u32).collect());
@@ -215,6 +219,17 @@ impl Model {
         }
         let labels = if classifies { header.list("label", classes)? } else { Vec::new() };
         Ok(Self { parts, labels, first_index: 0, serials })
+    }
+}
+
+/// LIBSVM writes an infinite `rho` where a class has no weight or ν is 1, and then always gives one
+/// answer. So does a huge finite one. No score exceeds NaN, just as none exceeds infinity.
+fn finite_offset(rho: f64) -> f64 {
+    const HUGE: f64 = 1e300;
+    match rho {
+        f64::NEG_INFINITY => -HUGE,
+        _ if rho.is_finite() => rho,
+        _ => HUGE,
     }
 }
 
