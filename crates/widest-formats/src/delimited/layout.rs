@@ -335,8 +335,9 @@ pub(super) fn is_total(record: &Record) -> bool {
 
 /// Whether `top` names the columns of the rows below it.
 fn is_header(top: &Record, below: &[Record]) -> bool {
-    let (copies, below): (Vec<_>, Vec<_>) =
-        below.iter().partition(|row| row.texts().eq(top.texts()));
+    // A row of one cell is the title of a later section.
+    let below = below.iter().filter(|row| row.len() > 1 || top.len() == 1);
+    let (copies, below): (Vec<_>, Vec<_>) = below.partition(|row| row.texts().eq(top.texts()));
     let (mut words_over_numbers, mut numbers) = (0, Vec::new());
     let (mut recurring, mut outsiders) = (0, 0);
     for (at, name) in top.texts().enumerate().filter(|(_, name)| !is_missing(name)) {
