@@ -9,7 +9,7 @@ use widest::{Context, Result};
 use widest_formats::Reader;
 
 /// How soon a wait for input notices Ctrl-C.
-const PATIENCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The batches of a file. A thread of their own reads them, since a pipe may never answer.
 pub(crate) fn read_ahead(
@@ -24,7 +24,7 @@ pub(crate) fn read_ahead(
     }));
     std::iter::from_fn(move || {
         while cx.check().is_ok() {
-            match receiver.recv_timeout(PATIENCE) {
+            match receiver.recv_timeout(POLL_INTERVAL) {
                 Ok(batch) => return Some(batch),
                 Err(RecvTimeoutError::Timeout) => {}
                 // A reader that died must not pass for the end of the file.

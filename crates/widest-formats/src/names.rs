@@ -15,13 +15,13 @@ pub(crate) fn unique_names(
     let written: HashSet<_> = given.iter().collect();
     let (mut taken, mut repeated) = (HashSet::new(), None);
     let name = |at: usize| {
-        let own = given.get(at).filter(|name| !name.is_empty());
-        let mut name = match own {
+        let header_cell = given.get(at).filter(|name| !name.is_empty());
+        let mut name = match header_cell {
             Some(name) => name.split_whitespace().collect::<Vec<_>>().join(" "),
             None => format!("column{}", at + 1),
         };
-        while taken.contains(&name) || (own != Some(&name) && written.contains(&name)) {
-            repeated = repeated.or(own);
+        while taken.contains(&name) || (header_cell != Some(&name) && written.contains(&name)) {
+            repeated = repeated.or(header_cell);
             name = format!("{name}_{}", at + 1);
         }
         taken.insert(name.clone());

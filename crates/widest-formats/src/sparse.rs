@@ -24,33 +24,35 @@ pub(crate) fn recognises(text: &str, expected: bool) -> bool {
             (index == "qid" || index.parse::<i64>().is_ok()) && one_value
         })
     };
-    let telling =
+    let with_features =
         content(text, 1).filter(|(_, line)| line.contains([' ', '\t', ',', ';', ':', '|']));
     let vote = |(_, line): (usize, &str)| {
         let words: Vec<_> = line.split_whitespace().take(50).collect();
         let listed_labels = words[0].split(',').all(|label| label.parse::<u32>().is_ok());
         let labelled = listed_labels || !words[0].contains([',', ';', '/', ':']);
         let entries = &words[usize::from(labelled)..];
-        // A lone `10:30,5` is a time and a number.
-        let lone = !labelled && words.len() == 1 && line.contains(',');
-        if !lone && entries.iter().copied().filter(is_entry).count() * 2 > entries.len() {
+        // A line that is only `10:30,5` is a time and a number in CSV.
+        let is_time_and_number = !labelled && words.len() == 1 && line.contains(',');
+        if !is_time_and_number
+            && entries.iter().copied().filter(is_entry).count() * 2 > entries.len()
+        {
             1
         } else {
             -1
         }
     };
-    let votes: Vec<i32> = telling.take(100).map(vote).collect();
+    let votes: Vec<i32> = with_features.take(100).map(vote).collect();
     (votes.contains(&1) || expected) && votes.iter().sum::<i32>() >= 0
 }
 
 /// Compressed sparse rows in the making.
-pub(crate) struct Rows {
+pub(crate) struct CsrBuilder {
     starts: Vec<usize>,
     indices: Vec<u32>,
     values: Vec<f64>,
 }
 
-impl Rows {
+impl CsrBuilder {
     pub(crate) fn new() -> Self {
         Self { starts: vec![0], indices: Vec::new(), values: Vec::new() }
     }
@@ -126,7 +128,7 @@ impl Sparse {
 impl Format for Sparse {
     fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table> {
         let Self { text, labelled } = self;
-        let (mut rows, mut labels) = (Rows::new(), ColumnBuilder::new("label"));
+        let (mut rows, mut labels) = (CsrBuilder::new(), ColumnBuilder::new("label"));
         let (mut lines, mut block, mut bytes) = (Lines::default(), Block::default(), 0);
         let (mut numeric, mut first_word) = (0, None);
         while !amount.is_met(lines.rows(), bytes) && text.next_lines(&mut block)? {

@@ -25,8 +25,8 @@ pub(crate) struct Text {
     /// `None` while all is ASCII.
     decoder: Option<Decoder>,
     /// Whether lines end in `\r` alone, once a line has ended.
-    returns: Option<bool>,
-    after_return: bool,
+    ends_lines_in_cr: Option<bool>,
+    after_cr: bool,
     tabs_are_spaces: bool,
     /// The text that has not been given out, and the line that it starts on.
     pending: String,
@@ -72,8 +72,8 @@ impl Text {
             input,
             bytes: Vec::new(),
             decoder: None,
-            returns: None,
-            after_return: false,
+            ends_lines_in_cr: None,
+            after_cr: false,
             tabs_are_spaces: false,
             pending: String::new(),
             line: 1,
@@ -181,7 +181,7 @@ impl Text {
                 let kind = "a binary file, or UTF-16 text without a byte-order mark";
                 return Err(crate::unreadable(self.name(), kind));
             }
-            self.mend_line_ends(start);
+            self.normalise_line_ends(start);
             self.replace_tabs(start);
         }
         if self.ended {
@@ -220,16 +220,17 @@ impl Text {
     }
 
     /// Makes the lines from `start` on end in `\n`, in a file that ends them in `\r`.
-    fn mend_line_ends(&mut self, start: usize) {
+    fn normalise_line_ends(&mut self, start: usize) {
         let new = &self.pending[start..];
-        if self.returns.is_none() && new.contains(['\r', '\n']) {
-            self.returns = Some(memchr_iter(b'\r', new.as_bytes()).count() > 2 * line_ends(new));
+        if self.ends_lines_in_cr.is_none() && new.contains(['\r', '\n']) {
+            self.ends_lines_in_cr =
+                Some(memchr_iter(b'\r', new.as_bytes()).count() > 2 * line_ends(new));
         }
-        if self.returns == Some(true) {
-            let rest = new.strip_prefix('\n').filter(|_| self.after_return).unwrap_or(new);
-            let mended = rest.replace("\r\n", "\n").replace('\r', "\n");
-            self.after_return = new.ends_with('\r');
-            self.pending.replace_range(start.., &mended);
+        if self.ends_lines_in_cr == Some(true) {
+            let rest = new.strip_prefix('\n').filter(|_| self.after_cr).unwrap_or(new);
+            let normalised = rest.replace("\r\n", "\n").replace('\r', "\n");
+            self.after_cr = new.ends_with('\r');
+            self.pending.replace_range(start.., &normalised);
         }
     }
 }

@@ -66,12 +66,12 @@ impl Cluster {
         self.set.iter().try_for_each(|assignment| recipe.set_text(assignment))?;
         let mut options = self.columns.options();
         options.insights = self.documents.wanted();
-        let usual = |ending: &str| default_name(&self.data).with_extension(ending);
-        let out = self.out.unwrap_or_else(|| usual("clusters.widest"));
+        let default_path = |ending: &str| default_name(&self.data).with_extension(ending);
+        let out = self.out.unwrap_or_else(|| default_path("clusters.widest"));
         if out.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) {
             return Err(Failure::usage("--out names the model; the CSV file is --assignments"));
         }
-        let assignments = self.assignments.unwrap_or_else(|| usual("clusters.csv"));
+        let assignments = self.assignments.unwrap_or_else(|| default_path("clusters.csv"));
         let mut files =
             self.documents.checked(&[Some(&out), Some(&assignments)], vec![&self.data])?;
 

@@ -128,7 +128,7 @@ impl Predict {
             .show(&object, &warnings, |_| format!("Saved the predictions to {}", out.display()))
     }
 
-    /// Writes the CSV. The inner error is the output's own.
+    /// Writes the CSV. The inner error is a failure to write, and the outer one to read or predict.
     fn write(
         &self,
         model: &SavedModel,

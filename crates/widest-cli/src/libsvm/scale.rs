@@ -121,8 +121,8 @@ fn spans(features: &Features) -> BTreeMap<usize, Interval> {
     seen.into_iter().map(whole).filter(|(_, span)| span.low < span.high).collect()
 }
 
-fn warn_of_unseen(own: &Ranges, saved: &Ranges, file: &Path, range_file: &Path) {
-    let mut unseen = own.features.keys().filter(|index| !saved.features.contains_key(index));
+fn warn_of_unseen(found: &Ranges, saved: &Ranges, file: &Path, range_file: &Path) {
+    let mut unseen = found.features.keys().filter(|index| !saved.features.contains_key(index));
     let Some(first) = unseen.next() else { return };
     let others = match unseen.count() {
         0 => String::new(),

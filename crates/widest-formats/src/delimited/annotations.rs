@@ -87,7 +87,7 @@ fn recurs(row: &Record, column: usize, below: &[Record]) -> bool {
 fn is_types(row: &Record, below: &[Record]) -> bool {
     let is_type = |text: &str| TYPE_NAMES.split(' ').any(|name| name.eq_ignore_ascii_case(text));
     let declares = |at: usize| is_type(row.cell(at)) && !recurs(row, at, below);
-    below.len() > 1 && row.reach() > 1 && (0..row.reach()).all(declares)
+    below.len() > 1 && row.used_len() > 1 && (0..row.used_len()).all(declares)
 }
 
 /// Whether a row has only short words such as `kg`, and only above numbers.

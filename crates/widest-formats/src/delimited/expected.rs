@@ -8,7 +8,7 @@ use super::layout::number;
 use super::records::Record;
 use crate::Reader;
 
-pub(super) struct Expected {
+pub(super) struct ModelHints {
     /// The names of the columns that the model uses.
     names: HashSet<String>,
     /// Its categories and classes.
@@ -17,7 +17,7 @@ pub(super) struct Expected {
     pub(super) widths: [usize; 3],
 }
 
-impl Expected {
+impl ModelHints {
     pub(super) fn of(reader: &Reader) -> Option<Self> {
         let schema = reader.schema.as_ref()?;
         let inputs = if schema.first_index().is_none() { schema.inputs() } else { Vec::new() };
@@ -33,9 +33,10 @@ impl Expected {
     pub(super) fn is_header(&self, record: &Record) -> bool {
         let found: HashSet<_> =
             record.texts().map(name_key).filter(|key| self.names.contains(key)).collect();
-        let telling = found.iter().any(|key| number(key).is_none() && !self.values.contains(key));
+        let has_distinctive_name =
+            found.iter().any(|key| number(key).is_none() && !self.values.contains(key));
         let all = found.len() == self.names.len() && found.len() > 2;
-        all || (telling && found.len() * 2 > self.names.len())
+        all || (has_distinctive_name && found.len() * 2 > self.names.len())
     }
 
     /// Whether the model uses one column, and `line` is its name.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use widest::internal::{ColumnBuilder, formatted_number, is_missing};
 
 use super::annotations::Annotations;
-use super::expected::Expected;
+use super::expected::ModelHints;
 use super::quotes::Dialect;
 use super::records::{Record, Records};
 use crate::Reader;
@@ -13,16 +13,19 @@ use crate::formulas::is_error_value;
 use crate::text::Text;
 
 /// A model's header is looked for in this many rows.
-const HEADER_REACH: usize = 50;
+const HEADER_SEARCH_ROWS: usize = 50;
 /// The first cells of a column that say whether it holds numbers.
 const CELLS_JUDGED: usize = 50;
-/// ASCII's unit separator, which text does not hold. A file of one column may have bare commas.
+/// How much more evenly a separator must cut the rows to beat one that was tried before it.
+const SEPARATOR_MARGIN: f64 = 0.02;
+/// ASCII's unit separator, which text does not hold. It keeps the commas in a file of one column
+/// from separating cells.
 const NO_SEPARATOR: u8 = 0x1f;
 
-pub(super) struct Layout {
+pub(super) struct TableLayout {
     pub(super) dialect: Dialect,
     /// Whether the sample of a tab-separated file leaves open if it has quoting.
-    may_be_bare: bool,
+    may_be_unquoted: bool,
     /// The rows above the table.
     pub(super) titles: Vec<Record>,
     /// The columns' names, if there is a header.
@@ -44,17 +47,17 @@ pub(super) struct Layout {
 
 /// The rows at the top of a table.
 #[derive(Default)]
-struct Top {
+struct TableTop {
     titles: usize,
     names: Option<Vec<String>>,
     names_in_doubt: bool,
     width: usize,
 }
 
-impl Layout {
+impl TableLayout {
     pub(super) fn detect(text: &mut Text, reader: &Reader) -> Self {
         let options = &reader.options;
-        let expected = Expected::of(reader);
+        let expected = ModelHints::of(reader);
         let first_line = text.head().lines().next().unwrap_or("");
         let one_column = expected.as_ref().is_some_and(|model| model.is_only_name(first_line));
         let given = options.separator.or(one_column.then_some(NO_SEPARATOR));
@@ -66,8 +69,8 @@ impl Layout {
         let dialect = Dialect::detect(head, separator, text.is_complete());
         let mut sample = Records::sample(head, dialect);
         sample.retain(|record| !is_rule(record));
-        let Top { titles, names, names_in_doubt, width } =
-            Top::find(&sample, options.header, expected.as_ref(), separator);
+        let TableTop { titles, names, names_in_doubt, width } =
+            TableTop::find(&sample, options.header, expected.as_ref(), separator);
         let header = names.as_ref().map(|_| sample[titles].clone());
         let annotations =
             header.as_ref().map(|_| Annotations::find(&sample[titles + 1..])).unwrap_or_default();
@@ -90,7 +93,7 @@ impl Layout {
         let repeatable = above[..titles.min(4)].iter().chain(&above[titles..]);
         Self {
             dialect,
-            may_be_bare: separator == b'\t' && !dialect.has_quotes(head),
+            may_be_unquoted: separator == b'\t' && !dialect.has_quotes(head),
             titles: above[..titles].to_vec(),
             heading_starts: repeatable.map(|record| record.cell(0).into()).collect(),
             header,
@@ -106,8 +109,8 @@ impl Layout {
 
     /// The dialect of one block.
     pub(super) fn dialect_of(&self, text: &str) -> Dialect {
-        let bare = self.may_be_bare && !self.dialect.is_neat(text);
-        Dialect { quoting: self.dialect.quoting && !bare, ..self.dialect }
+        let unquoted = self.may_be_unquoted && !self.dialect.is_well_formed(text);
+        Dialect { quoting: self.dialect.quoting && !unquoted, ..self.dialect }
     }
 
     pub(super) fn builders(&self) -> Vec<ColumnBuilder> {
@@ -157,16 +160,17 @@ impl Layout {
 /// Files that were joined keep their byte-order marks.
 const BOM: char = '\u{feff}';
 
-impl Top {
+impl TableTop {
     fn find(
         sample: &[Record],
         header: Option<bool>,
-        expected: Option<&Expected>,
+        expected: Option<&ModelHints>,
         separator: u8,
     ) -> Self {
-        let (cells, _) = usual_width(sample);
+        let (cells, _) = commonest_width(sample);
         // Separators at the end of every line make no column.
-        let reach = sample.iter().filter(|record| record.len() == cells).map(Record::reach).max();
+        let reach =
+            sample.iter().filter(|record| record.len() == cells).map(Record::used_len).max();
         let width = reach.unwrap_or(cells);
 
         let is_full = |record: &Record| {
@@ -180,7 +184,7 @@ impl Top {
         };
         let named = expected.filter(|_| header != Some(false)).and_then(|expected| {
             let fits = |record: &Record| record.len() >= width && expected.is_header(record);
-            sample.iter().take(HEADER_REACH).position(fits)
+            sample.iter().take(HEADER_SEARCH_ROWS).position(fits)
         });
         let first = || (0..sample.len()).find(|&at| is_full(&sample[at]) && !is_remark(at));
         let first = named.or_else(first).unwrap_or(0);
@@ -231,7 +235,7 @@ impl Top {
         }
         match (header, top_is_header) {
             (Some(true), _) | (None, true) => {
-                let width = width.max(top.reach());
+                let width = width.max(top.used_len());
                 Self { titles: first, names: Some(names(top, width)), width, ..Self::default() }
             }
             _ => {
@@ -246,8 +250,8 @@ impl Top {
     }
 }
 
-/// The separator that cuts the most rows into equally many cells. Of equals the rarest in cells
-/// wins: `1,5;2,5` has two numbers.
+/// The separator that cuts the most rows into equally many cells. On a tie the comma loses, since
+/// it is the likeliest to be part of a cell: `1,5;2,5` has two numbers.
 fn separator(text: &str) -> u8 {
     let declared = text.get(..4).filter(|start| start.eq_ignore_ascii_case("sep="));
     if let Some(&byte) =
@@ -259,7 +263,7 @@ fn separator(text: &str) -> u8 {
         let sample = |quoting| Records::sample(text, Dialect::of(separator, quoting));
         let mut sample = sample(separator != b'\t' || text.starts_with('"'));
         sample.retain(|record| !record.is_comment());
-        let (width, rows) = usual_width(&sample);
+        let (width, rows) = commonest_width(&sample);
         let cut = sample.iter().filter(|record| record.len() > 1).count();
         if width > 1 && cut * 2 >= sample.len() {
             (rows + cut) as f64 / sample.len() as f64
@@ -270,7 +274,7 @@ fn separator(text: &str) -> u8 {
     let mut best = (b',', 0.0);
     for separator in *b"\t;|," {
         let score = evenness(separator);
-        if score > best.1 + 0.02 {
+        if score > best.1 + SEPARATOR_MARGIN {
             best = (separator, score);
         }
     }
@@ -283,15 +287,15 @@ fn separator(text: &str) -> u8 {
     if best.1 == 0.0 && evenness(b' ') > 1.0 && has_numbers() { b' ' } else { best.0 }
 }
 
-/// The commonest number of cells in a row, and the rows that have it. Lone cells count only if
-/// they are most rows, since titles are such.
-fn usual_width(sample: &[Record]) -> (usize, usize) {
+/// The commonest number of cells in a row, and the rows that have it. Rows of one cell are taken
+/// for titles, unless they are the majority and the sample ends in one.
+fn commonest_width(sample: &[Record]) -> (usize, usize) {
     let mut counts = BTreeMap::new();
     sample.iter().for_each(|record| *counts.entry(record.len()).or_insert(0) += 1);
-    let lone = counts.remove(&1).unwrap_or(0);
+    let single_cells = counts.remove(&1).unwrap_or(0);
     let ends_cut = sample.last().is_some_and(|last| last.len() > 1);
-    let usual = counts.into_iter().max_by_key(|&(_, rows)| rows);
-    usual.filter(|_| ends_cut || lone * 2 <= sample.len()).unwrap_or((1, lone))
+    let commonest = counts.into_iter().max_by_key(|&(_, rows)| rows);
+    commonest.filter(|_| ends_cut || single_cells * 2 <= sample.len()).unwrap_or((1, single_cells))
 }
 
 pub(super) fn number(text: &str) -> Option<f64> {
@@ -303,8 +307,8 @@ pub(super) fn number(text: &str) -> Option<f64> {
 fn is_title(record: &Record, data: &Record, width: usize) -> bool {
     let is_word = |text: &str| !is_missing(text) && number(text).is_none();
     let word_over_number = (0..width).any(|at| is_word(record.cell(at)) && !is_word(data.cell(at)));
-    let lone_word = record.filled() == 1 && record.texts().any(is_word);
-    record.is_comment() || (lone_word && (record.len() < width || word_over_number))
+    let is_one_word = record.filled() == 1 && record.texts().any(is_word);
+    record.is_comment() || (is_one_word && (record.len() < width || word_over_number))
 }
 
 fn is_mostly_numbers<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
@@ -339,7 +343,7 @@ fn is_header(top: &Record, below: &[Record]) -> bool {
     let below = below.iter().filter(|row| row.len() > 1 || top.len() == 1);
     let (copies, below): (Vec<_>, Vec<_>) = below.partition(|row| row.texts().eq(top.texts()));
     let (mut words_over_numbers, mut numbers) = (0, Vec::new());
-    let (mut recurring, mut outsiders) = (0, 0);
+    let (mut recurring, mut words_over_categories) = (0, 0);
     for (at, name) in top.texts().enumerate().filter(|(_, name)| !is_missing(name)) {
         let cells = || below.iter().map(|row| row.cell(at)).filter(|cell| !is_missing(cell));
         let judged = cells().take(CELLS_JUDGED).count();
@@ -349,19 +353,20 @@ fn is_header(top: &Record, below: &[Record]) -> bool {
             None if cells().any(|cell| cell == name) => recurring += 1,
             None => {
                 let distinct = cells().collect::<HashSet<_>>().len();
-                outsiders += usize::from(judged >= 10 && distinct * 3 <= cells().count());
+                words_over_categories +=
+                    usize::from(judged >= 10 && distinct * 3 <= cells().count());
             }
         }
     }
     if numbers.is_empty() {
         // A header can be repeated, but so can a row of data.
-        let unique = copies.is_empty() || outsiders > 0;
+        let unique = copies.is_empty() || words_over_categories > 0;
         return words_over_numbers > 0 || (unique && recurring * 2 < top.filled());
     }
     // Numbers can be names too: years, wavelengths, or a data frame's 0, 1, 2.
     let rising = numbers.len() >= 2 && numbers.is_sorted_by(|a, b| a < b) && recurring == 0;
     let counting = numbers.iter().zip(0..).all(|(&value, at)| value == f64::from(at));
     words_over_numbers > numbers.len()
-        || (rising && words_over_numbers + outsiders > 0 && below.len() >= 5)
+        || (rising && words_over_numbers + words_over_categories > 0 && below.len() >= 5)
         || (rising && counting && numbers.len() >= 3 && below.len() >= 5)
 }

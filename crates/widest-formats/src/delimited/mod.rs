@@ -23,8 +23,8 @@ use crate::limits::{MAX_COLUMNS, check_columns};
 use crate::names::unique_names;
 use crate::reader::{Amount, Format};
 use crate::text::{BLOCK, Text};
-use layout::Layout;
-use rows::{Cleaning, Part, Trail};
+use layout::TableLayout;
+use rows::{Cleaning, ParsedBlock, PendingRows};
 
 /// The blocks that each thread gets at once.
 const BLOCKS_PER_THREAD: usize = 4;
@@ -35,14 +35,14 @@ const ROWS_OF_A_TABLE: usize = 5;
 
 pub(crate) struct Delimited {
     text: Text,
-    layout: Layout,
+    layout: TableLayout,
     cleaning: Cleaning,
     names: Vec<String>,
     /// The columns without a name that the model does not know. They go if they are empty.
-    spare: Vec<bool>,
+    unnamed: Vec<bool>,
     pub(crate) origin: Origin,
-    parts: Vec<Part>,
-    trail: Trail,
+    parts: Vec<ParsedBlock>,
+    pending: PendingRows,
     repeats: usize,
     errors: ErrorCells,
     /// The first empty line among the rows, and whether to warn of it.
@@ -58,7 +58,7 @@ impl Delimited {
             let counts = b",;\t|".map(|mark| memchr::memchr_iter(mark, line.as_bytes()).count());
             check_columns(text.name(), 1 + counts.into_iter().max().unwrap_or_default())?;
         }
-        let layout = Layout::detect(&mut text, reader);
+        let layout = TableLayout::detect(&mut text, reader);
         check_columns(text.name(), layout.width)?;
         text.skip(layout.data_start);
         let mut notes = layout_notes(&layout);
@@ -74,13 +74,13 @@ impl Delimited {
         }
         let fields = schema.map_or(&[][..], Schema::fields);
         let known: HashSet<_> = fields.iter().map(|field| &field.name).collect();
-        let is_spare =
+        let is_unnamed =
             |at: usize| given.is_some_and(|g| g[at].is_empty()) && !known.contains(&names[at]);
-        let spare = (0..layout.width).map(is_spare).collect();
+        let unnamed = (0..layout.width).map(is_unnamed).collect();
         let (file, headerless) = (Some(text.name().into()), given.is_none());
         let semicolons = layout.dialect.separator == b';';
         let origin = Origin { file, headerless, semicolons, notes, warnings, ..Origin::default() };
-        let trail = Trail { footer: Vec::new(), next_line: text.line() };
+        let pending = PendingRows { footer: Vec::new(), next_line: text.line() };
         let (parts, for_model) = (Vec::new(), schema.is_some());
         Ok(Self {
             text,
@@ -90,10 +90,10 @@ impl Delimited {
                 model_values: reader.model_values(),
             },
             names,
-            spare,
+            unnamed,
             origin,
             parts,
-            trail,
+            pending,
             repeats: 0,
             errors: ErrorCells::default(),
             gap: None,
@@ -113,7 +113,7 @@ impl Delimited {
         let Self { text, layout, cleaning, parts, .. } = self;
         let size = (layout.width * BYTES_PER_COLUMN).clamp(BLOCK, Amount::BATCH_BYTES);
         // A small file starts no threads.
-        parts.resize_with(if text.is_complete() { 1 } else { count }, Part::default);
+        parts.resize_with(if text.is_complete() { 1 } else { count }, ParsedBlock::default);
         // Each thread fetches its own blocks, so that fetching overlaps with the others' work.
         let shared = Mutex::new((&mut *text, 0, Ok(())));
         for_each(cx, parts, |part| {
@@ -132,21 +132,25 @@ impl Delimited {
                 part.columns = layout.builders();
             }
             part.exact = exact && part.order == 0;
-            part.read(layout, cleaning, Trail { footer: Vec::new(), next_line: part.block.line });
+            part.read(
+                layout,
+                cleaning,
+                PendingRows { footer: Vec::new(), next_line: part.block.line },
+            );
         });
         let (_, found, outcome) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
         parts.sort_unstable_by_key(|part| part.order);
         for part in &mut parts[..found] {
-            let after_gap = self.trail.next_line != part.block.line;
-            let before = after_gap.then_some(self.trail.next_line);
-            if !self.trail.footer.is_empty() || (after_gap && part.has_phrase) {
+            let after_gap = self.pending.next_line != part.block.line;
+            let before = after_gap.then_some(self.pending.next_line);
+            if !self.pending.footer.is_empty() || (after_gap && part.has_text_line) {
                 part.columns = layout.builders();
-                part.read(layout, cleaning, std::mem::take(&mut self.trail));
+                part.read(layout, cleaning, std::mem::take(&mut self.pending));
             }
             if let Some(fault) = part.fault.take() {
                 return Err(text.error(fault.line, fault.problem));
             }
-            self.trail = std::mem::take(&mut part.trail);
+            self.pending = std::mem::take(&mut part.pending);
             self.repeats += part.repeats;
             self.errors.append(std::mem::take(&mut part.errors));
             self.gap = self.gap.or(before.filter(|_| part.lines.rows() > 0)).or(part.gap);
@@ -160,7 +164,7 @@ impl Delimited {
         if self.repeats > 0 {
             origin.notes.push(format!("skipped {} of the header", counted(self.repeats, "repeat")));
         }
-        if let Some(first) = self.trail.footer.first() {
+        if let Some(first) = self.pending.footer.first() {
             origin.notes.push(format!("skipped a footer from line {}", first.line));
         }
         if let Some(line) = self.gap.filter(|_| self.for_model) {
@@ -176,9 +180,9 @@ impl Delimited {
             let is_categorical = self.layout.annotations.categorical.binary_search(&at).is_ok();
             if is_categorical { builder.finish().into_categorical() } else { builder.finish() }
         };
-        let columns = columns.into_iter().enumerate().map(finish).zip(&self.spare);
+        let columns = columns.into_iter().enumerate().map(finish).zip(&self.unnamed);
         let is_used =
-            |(column, spare): &(Column, &bool)| !**spare || column.missing() < column.rows();
+            |(column, unnamed): &(Column, &bool)| !**unnamed || column.missing() < column.rows();
         let columns = columns.filter(is_used).map(|(column, _)| column).collect();
         Ok(Table::new(columns)?.read_from(origin, lines))
     }
@@ -217,10 +221,10 @@ impl Format for Delimited {
 }
 
 /// Moves the cells of the parts to the ends of the columns, in parallel over groups of columns.
-fn join(columns: &mut [ColumnBuilder], parts: &mut [Part], cx: &Context) {
+fn join(columns: &mut [ColumnBuilder], parts: &mut [ParsedBlock], cx: &Context) {
     let groups = if parts.len() > 1 { BLOCKS_PER_THREAD * cx.threads() } else { 1 };
     let size = columns.len().div_ceil(groups).max(1);
-    let mut groups: Vec<_> = columns.chunks_mut(size).map(|own| (own, Vec::new())).collect();
+    let mut groups: Vec<_> = columns.chunks_mut(size).map(|group| (group, Vec::new())).collect();
     for part in parts {
         groups.iter_mut().zip(part.columns.chunks_mut(size)).for_each(|(to, more)| to.1.push(more));
     }
@@ -241,7 +245,7 @@ fn separator_name(separator: u8) -> String {
     }
 }
 
-fn layout_notes(layout: &Layout) -> Vec<String> {
+fn layout_notes(layout: &TableLayout) -> Vec<String> {
     let separator = layout.dialect.separator;
     let titles = layout.titles.len();
     let notes = [
@@ -254,7 +258,7 @@ fn layout_notes(layout: &Layout) -> Vec<String> {
     notes.into_iter().flatten().collect()
 }
 
-fn layout_warnings(layout: &Layout, file: &str) -> Vec<Warning> {
+fn layout_warnings(layout: &TableLayout, file: &str) -> Vec<Warning> {
     let rows_above = layout.titles.iter().filter(|row| row.filled() > 1 && !row.is_comment());
     let last_title = layout.titles.last().filter(|_| rows_above.count() >= ROWS_OF_A_TABLE);
     let skipped_table = last_title.map(|last| {
@@ -277,7 +281,7 @@ fn layout_warnings(layout: &Layout, file: &str) -> Vec<Warning> {
 /// A warning of the roles that a file gives its columns, unless the defaults or the user's options
 /// already see to them.
 fn unheeded_roles(
-    layout: &Layout,
+    layout: &TableLayout,
     names: &[String],
     wanted: &HashSet<String>,
     file: &str,

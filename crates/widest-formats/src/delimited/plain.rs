@@ -11,13 +11,13 @@ const TILE_CELLS: usize = 1 << 14;
 
 /// Where a cell is, and its number if it plainly holds one.
 #[derive(Clone, Copy)]
-pub(super) struct Cell {
+pub(super) struct CellSpan {
     pub(super) numeral: Numeral,
     start: u32,
     end: u32,
 }
 
-impl Cell {
+impl CellSpan {
     #[inline]
     fn new(numeral: Numeral, start: usize, end: usize) -> Self {
         Self { numeral, start: start as u32, end: end as u32 }
@@ -34,20 +34,20 @@ pub(super) struct Tile<'a> {
     dialect: Dialect,
     /// Each column's decimal mark.
     marks: &'a [u8],
-    cells: Vec<Cell>,
+    cells: Vec<CellSpan>,
     filled: usize,
 }
 
 impl<'a> Tile<'a> {
     pub(super) fn new(text: &'a str, dialect: Dialect, marks: &'a [u8]) -> Self {
         let rows = (TILE_CELLS / marks.len().max(1)).clamp(1, TILE_ROWS);
-        let cells = vec![Cell::new(Numeral::NONE, 0, 0); rows * marks.len()];
+        let cells = vec![CellSpan::new(Numeral::NONE, 0, 0); rows * marks.len()];
         Self { text, dialect, marks, cells, filled: 0 }
     }
 
     /// Cuts the line at `at` into a cell for each column, and gives them with the next line's
     /// start. A line that needs the general parser gives `None`.
-    pub(super) fn split(&mut self, mut at: usize) -> Option<(&[Cell], usize)> {
+    pub(super) fn split(&mut self, mut at: usize) -> Option<(&[CellSpan], usize)> {
         let (bytes, separator) = (self.text.as_bytes(), self.dialect.separator);
         if separator.is_ascii_alphanumeric() || b".+-".contains(&separator) {
             return None;
@@ -60,7 +60,7 @@ impl<'a> Tile<'a> {
                 && window[length] == separator
                 && !ended
             {
-                *cell = Cell::new(numeral, at, at + length);
+                *cell = CellSpan::new(numeral, at, at + length);
                 at += length + 1;
             } else {
                 let after = any_cell(bytes, at, self.dialect, mark, cell).filter(|_| !ended)?;
@@ -113,7 +113,7 @@ fn any_cell(
     first: usize,
     dialect: Dialect,
     mark: u8,
-    cell: &mut Cell,
+    cell: &mut CellSpan,
 ) -> Option<usize> {
     let ends_cell = |byte: &u8| dialect.ends_cell(*byte);
     let at = first + bytes[first..].iter().position(|&byte| byte != b' ')?;
@@ -134,6 +134,6 @@ fn any_cell(
             (at, end, end)
         }
     };
-    *cell = Cell::new(numeral.map_or(Numeral::NONE, |found| found.0), start, end);
+    *cell = CellSpan::new(numeral.map_or(Numeral::NONE, |found| found.0), start, end);
     (start < end || dialect.separator != b' ').then_some(after)
 }

@@ -12,12 +12,12 @@ pub(super) struct Dialect {
 }
 
 /// A cell that starts with a quote.
-struct Quoted {
+struct QuotedCell {
     start: usize,
     /// The position after the quote that closes it.
     end: Option<usize>,
     /// Whether the cell ends there too.
-    neat: bool,
+    well_formed: bool,
     multiline: bool,
 }
 
@@ -28,13 +28,13 @@ impl Dialect {
 
     /// The way that `text` is quoted. Unless it is `complete`, it may end within a cell.
     pub(super) fn detect(text: &str, separator: u8, complete: bool) -> Self {
-        let usual = Self::of(separator, true);
-        let escaped = Self { backslash: true, ..usual };
+        let standard = Self::of(separator, true);
+        let escaped = Self { backslash: true, ..standard };
         let suits = |dialect: Self| {
-            dialect.cells(text).all(|cell| cell.neat || (cell.end.is_none() && !complete))
+            dialect.cells(text).all(|cell| cell.well_formed || (cell.end.is_none() && !complete))
         };
         match () {
-            () if suits(usual) => usual,
+            () if suits(standard) => standard,
             () if text.contains("\\\"") && suits(escaped) => escaped,
             // Many programs write tab-separated text without any quoting.
             () => Self::of(separator, separator != b'\t'),
@@ -56,7 +56,7 @@ impl Dialect {
         }
     }
 
-    fn cells(self, text: &str) -> impl Iterator<Item = Quoted> {
+    fn cells(self, text: &str) -> impl Iterator<Item = QuotedCell> {
         let (bytes, mut at) = (text.as_bytes(), if self.quoting { 0 } else { text.len() });
         std::iter::from_fn(move || {
             let start = loop {
@@ -69,13 +69,13 @@ impl Dialect {
             let end = self.closing_quote(bytes, at).map(|quote| quote + 1);
             let (inside, after) = bytes[start..].split_at(end.unwrap_or(bytes.len()) - start);
             let next = after.iter().find(|&&byte| byte != b' ' || byte == self.separator);
-            let neat = end.is_some() && next.is_none_or(|&byte| self.ends_cell(byte));
+            let well_formed = end.is_some() && next.is_none_or(|&byte| self.ends_cell(byte));
             let multiline = memchr(b'\n', inside).is_some();
             // A stray quote must not hide the rows after it.
-            if neat || !multiline || end.is_none() {
+            if well_formed || !multiline || end.is_none() {
                 at = start + inside.len();
             }
-            Some(Quoted { start, end, neat, multiline })
+            Some(QuotedCell { start, end, well_formed, multiline })
         })
     }
 
@@ -84,20 +84,21 @@ impl Dialect {
     }
 
     /// Whether every quote that opens a cell is closed at the cell's end.
-    pub(super) fn is_neat(self, text: &str) -> bool {
-        self.cells(text).all(|cell| cell.neat)
+    pub(super) fn is_well_formed(self, text: &str) -> bool {
+        self.cells(text).all(|cell| cell.well_formed)
     }
 
     /// Whether a stray quote has swallowed a line end.
     pub(super) fn is_broken(self, row: &str) -> bool {
-        self.cells(row).any(|cell| cell.multiline && !cell.neat)
+        self.cells(row).any(|cell| cell.multiline && !cell.well_formed)
     }
 
     /// The length of the rows that end within `text`.
     pub(super) fn whole_rows(self, text: &str) -> usize {
         let lines = &text[..crate::text::whole_lines(text)];
         let (mut length, mut outside) = (0, 0);
-        for cell in self.cells(lines).filter(|c| c.multiline && (c.neat || c.end.is_none())) {
+        for cell in self.cells(lines).filter(|c| c.multiline && (c.well_formed || c.end.is_none()))
+        {
             let last = memrchr(b'\n', &lines.as_bytes()[outside..cell.start]);
             length = last.map_or(length, |last| outside + last + 1);
             let Some(end) = cell.end else { return length };

@@ -8,7 +8,7 @@ use super::quotes::Dialect;
 use crate::text::line_ends;
 
 /// What is wrong on a line.
-pub(super) struct Fault {
+pub(super) struct LineError {
     pub(super) line: usize,
     pub(super) problem: String,
 }
@@ -46,7 +46,7 @@ impl Record {
     }
 
     /// The number of cells up to the last that is not empty.
-    pub(super) fn reach(&self) -> usize {
+    pub(super) fn used_len(&self) -> usize {
         (0..self.len()).rfind(|&at| !self.cell(at).is_empty()).map_or(0, |last| last + 1)
     }
 
@@ -71,7 +71,7 @@ impl<'a> Records<'a> {
     }
 
     /// Reads the next row that is not empty, or returns false at the end.
-    pub(super) fn read(&mut self, record: &mut Record) -> Result<bool, Fault> {
+    pub(super) fn read(&mut self, record: &mut Record) -> Result<bool, LineError> {
         let Self { text, dialect, .. } = *self;
         let reader = self.reader.get_or_insert_with(|| {
             let mut builder = csv::ReaderBuilder::new();
@@ -83,7 +83,7 @@ impl<'a> Records<'a> {
             let mut position = csv::Position::new();
             position.set_byte(self.at as u64);
             let read = reader.seek(position).and_then(|()| reader.read_record(&mut record.cells));
-            if !read.map_err(|error| Fault { line: self.line, problem: error.to_string() })? {
+            if !read.map_err(|error| LineError { line: self.line, problem: error.to_string() })? {
                 return Ok(false);
             }
             let mut end = reader.position().byte() as usize;
@@ -97,12 +97,12 @@ impl<'a> Records<'a> {
             if record.cells.as_slice().contains('\n') && dialect.is_broken(body) {
                 let problem = "a quote opens here and is not closed at the end of a cell; close \
                                it, or write \"\" for a quote inside a quoted cell";
-                return Err(Fault { line: record.line, problem: problem.into() });
+                return Err(LineError { line: record.line, problem: problem.into() });
             }
             if dialect.separator == b' ' {
                 record.cells = record.cells.iter().filter(|cell| !cell.is_empty()).collect();
             }
-            if record.reach() > 0 {
+            if record.used_len() > 0 {
                 return Ok(true);
             }
         }

@@ -11,7 +11,7 @@ use widest::models::svm::{Formulation, Kernel, SvmParts};
 use widest::{Error, Features, Matrix, Result};
 
 use super::finite;
-use crate::sparse::Rows;
+use crate::sparse::CsrBuilder;
 use crate::text::Source;
 
 const FORMULATIONS: [(&str, Formulation); 5] = [
@@ -73,7 +73,7 @@ fn write_list<T: Display>(
 impl Model {
     /// A classifier that saw one class, and always predicts it.
     pub fn of_one_class(formulation: Formulation, kernel: Kernel, label: i32) -> Result<Self> {
-        let parts = SvmParts::new(formulation, kernel, Rows::new().finish()?);
+        let parts = SvmParts::new(formulation, kernel, CsrBuilder::new().finish()?);
         Ok(Self { parts, labels: vec![label], first_index: 0, serials: Vec::new() })
     }
 
@@ -171,7 +171,7 @@ impl Model {
         if !source.text.ends_with('\n') {
             return Err(incomplete());
         }
-        let (mut coefficients, mut rows) = (Vec::new(), Rows::new());
+        let (mut coefficients, mut rows) = (Vec::new(), CsrBuilder::new());
         for (line, text) in lines {
             let mut words = text.split_ascii_whitespace();
             let of_vector: Vec<_> = words.by_ref().take(classes - 1).filter_map(finite).collect();

@@ -74,7 +74,8 @@ fn direction(x: Value<'_>) -> Value<'_> {
     x.graph.concatenate(&[x / (length + zero), zero], 1)
 }
 
-/// The smallest of each row's sums, and the one at which the weights reach `wanted`.
+/// For each row, the sum of its nearest neighbour, and that of the neighbour at which the weights
+/// so far add up to `wanted`.
 fn first_and_last<'g>(sums: Value<'g>, weights: &[f64], wanted: f64) -> (Value<'g>, Value<'g>) {
     let (graph, mut lightest, enough) = (sums.graph, weights.to_vec(), wanted * (1.0 - 1e-12));
     lightest.sort_unstable_by(f64::total_cmp);

@@ -187,13 +187,13 @@ impl ValueInfo {
         let tensor = self.kind.clone().and_then(|kind| kind.tensor_type).unwrap_or_default();
         let names =
             [(Element::Integer, "int64"), (Element::Text, "string"), (Element::Boolean, "bool")];
-        let element = names.iter().find(|own| own.0 as i32 == tensor.elem_type);
+        let element = names.iter().find(|entry| entry.0 as i32 == tensor.elem_type);
         let length =
-            |own: Dimension| own.dim_param.unwrap_or(own.dim_value.unwrap_or(0).to_string());
+            |size: Dimension| size.dim_param.unwrap_or(size.dim_value.unwrap_or(0).to_string());
         let shape = Vec::from_iter(tensor.shape.unwrap_or_default().dim.into_iter().map(length));
         (
             self.name.clone(),
-            format!("{} [{}]", element.map_or("double", |own| own.1), shape.join(", ")),
+            format!("{} [{}]", element.map_or("double", |entry| entry.1), shape.join(", ")),
         )
     }
 }

@@ -65,14 +65,14 @@ fn kernel_sums<'g>(parts: &SvmParts, pairs: &Pairs, x: Value<'g>) -> Result<Valu
             let mut weights = vec![0.0; width * others];
             for row in span {
                 vectors.row(row).for_each_nonzero(|column, value| {
-                    let own = weights[column * others..].iter_mut().zip(coefficients(row));
-                    own.for_each(|(weight, coefficient)| *weight += coefficient * value);
+                    let terms = weights[column * others..].iter_mut().zip(coefficients(row));
+                    terms.for_each(|(weight, coefficient)| *weight += coefficient * value);
                 });
             }
             sums.push(x.times_matrix(graph.matrix(weights, &[width, others])));
         } else {
-            let own = graph.matrix(span.clone().flat_map(coefficients), &[count, others]);
-            sums.push(values.columns(span).times_matrix(own));
+            let of_class = graph.matrix(span.clone().flat_map(coefficients), &[count, others]);
+            sums.push(values.columns(span).times_matrix(of_class));
         }
     }
     let sums = graph.concatenate(&sums, 1);
@@ -105,7 +105,8 @@ impl Pairs {
         graph.concatenate(&[first, second], 1).padded(1, 0.0).gather(1, places)
     }
 
-    /// The library's iteration, step for step: it stops too early for an exact solution to agree.
+    /// Pairwise coupling by the library's own iteration. That stops at a loose tolerance, so an exact
+    /// solution would give other probabilities.
     fn couple<'g>(&self, first: Value<'g>) -> Value<'g> {
         let (graph, k, second) = (first.graph, self.classes, -first + 1.0);
         if k == 2 {
@@ -123,13 +124,14 @@ impl Pairs {
             let gap = (qp - level).map("Abs").reduce("ReduceMax", 1, true);
             let unsettled = gap.at_least(0.005 / k as f64);
             let pass = |class: Value<'g>, [p, qp, level]: [Value<'g>; 3]| {
-                let [own, own_qp] = [diagonal, qp].map(|all| all.gather(1, class.unsqueeze(0)));
-                let change = unsettled.choose((level - own_qp) / own, 0.0);
+                let [class_q, class_qp] =
+                    [diagonal, qp].map(|all| all.gather(1, class.unsqueeze(0)));
+                let change = unsettled.choose((level - class_qp) / class_q, 0.0);
                 let growth = change + 1.0;
                 let next = [
                     (p + change * identity.gather(0, class)) / growth,
                     (qp + change * q.gather(1, class)) / growth,
-                    (level + change * (change * own + own_qp * 2.0)) / (growth * growth),
+                    (level + change * (change * class_q + class_qp * 2.0)) / (growth * growth),
                 ];
                 (next, None)
             };

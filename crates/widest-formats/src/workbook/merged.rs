@@ -11,9 +11,9 @@ use super::sheet::{Cell, Sheet};
 const HEADING_ROWS: usize = 50;
 
 /// The last row and column of each range, by its first.
-struct Ranges(HashMap<(u32, u32), (u32, u32)>);
+struct MergedRanges(HashMap<(u32, u32), (u32, u32)>);
 
-impl Ranges {
+impl MergedRanges {
     fn end(&self, cell: &Cell) -> (u32, u32) {
         let start = (cell.row, cell.column);
         self.0.get(&start).copied().unwrap_or(start)
@@ -31,7 +31,7 @@ pub(super) fn fill(sheet: &mut Sheet, ranges: &[Dimensions]) -> Result<()> {
     if ranges.is_empty() {
         return Ok(());
     }
-    let ranges = Ranges(ranges.iter().map(|range| (range.start, range.end)).collect());
+    let ranges = MergedRanges(ranges.iter().map(|range| (range.start, range.end)).collect());
     let Some(top) = table_top(sheet, &ranges) else { return Ok(()) };
     let right = sheet.cells.iter().map(|cell| cell.column).max().unwrap_or_default();
 
@@ -63,7 +63,7 @@ pub(super) fn fill(sheet: &mut Sheet, ranges: &[Dimensions]) -> Result<()> {
 }
 
 /// The first row that covers most of the sheet's width, and has no range across columns.
-fn table_top(sheet: &Sheet, ranges: &Ranges) -> Option<u32> {
+fn table_top(sheet: &Sheet, ranges: &MergedRanges) -> Option<u32> {
     let width = sheet.rows().map(<[Cell]>::len).max()?;
     let mut last_rows = Vec::new();
     for cells in sheet.rows().take(HEADING_ROWS) {

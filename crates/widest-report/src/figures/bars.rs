@@ -5,11 +5,11 @@ use widest::workflow::Insights;
 
 use super::palette::{BLUE, FAINT, INK, RED, series, solid, text_on, tint};
 use super::plot::{Axis, Mark, Plot};
-use super::svg::{Stroke, Type};
+use super::svg::{Stroke, TextStyle};
 use super::{FULL, Figure, HALF};
 use crate::phrases::{number, shorten};
 
-const MOST_ROWS: usize = 15;
+const MAX_ROWS: usize = 15;
 
 fn rows_height(rows: usize) -> f64 {
     (34.0 * rows as f64).min(330.0).max(20.0 * rows as f64)
@@ -33,7 +33,7 @@ fn bars(title: &str, label: &str, bars: &[(&str, f64, f64)], negative: [f64; 3])
 }
 
 pub(crate) fn importance(insights: &Insights) -> Option<Figure> {
-    let shown = insights.importance.iter().take(MOST_ROWS);
+    let shown = insights.importance.iter().take(MAX_ROWS);
     let rows: Vec<_> = shown.map(|one| (one.column.as_str(), one.drop, one.spread)).collect();
     let label = format!("worsening of {} when shuffled", insights.metric.title());
     let caption = "Measured on held-out rows; the lines are one standard deviation over shuffles. \
@@ -53,7 +53,7 @@ pub(crate) fn weights(values: &[f64], features: &[String], classes: &[String]) -
         .collect();
     let mut order: Vec<_> = (0..features.len()).collect();
     order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
-    order.truncate(MOST_ROWS);
+    order.truncate(MAX_ROWS);
     let title = if order.len() < features.len() { "Largest weights" } else { "Weights" };
     if let ([weights], [against, towards]) = (&scores[..], classes) {
         let rows: Vec<_> = order.iter().map(|&at| (&*features[at], weights[at], 0.0)).collect();
@@ -74,7 +74,8 @@ pub(crate) fn weights(values: &[f64], features: &[String], classes: &[String]) -
             let strength = weight.abs() / sizes[order[0]].max(f64::MIN_POSITIVE);
             plot.cell(at, &tint(if weight < 0.0 { RED } else { BLUE }, strength));
             if classes.len() <= 20 {
-                let style = Type { size: 10.0, colour: text_on(strength), ..Type::CENTRED };
+                let style =
+                    TextStyle { size: 10.0, colour: text_on(strength), ..TextStyle::CENTRED };
                 plot.text(at, &number((weight * 100.0).round() / 100.0), style);
             }
         }

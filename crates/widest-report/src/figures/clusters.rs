@@ -8,7 +8,7 @@ use super::svg::Stroke;
 use super::{Figure, HALF};
 
 /// More bars than this would be too thin to label.
-const MOST_BARS: usize = 30;
+const MAX_BARS: usize = 30;
 
 pub(crate) fn cluster_map(map: &Map, names: &[String]) -> Figure {
     let caption = match map.projected {
@@ -20,7 +20,7 @@ pub(crate) fn cluster_map(map: &Map, names: &[String]) -> Figure {
 
 pub(crate) fn cluster_sizes(summary: &ClusterSummary) -> Option<Figure> {
     let ClusterSummary { data, clusters, .. } = summary;
-    (2..=MOST_BARS).contains(clusters).then(|| {
+    (2..=MAX_BARS).contains(clusters).then(|| {
         let largest = data.class_counts.iter().max().map_or(1.0, |&rows| rows as f64);
         let (x, y) =
             (Axis::slots("cluster", &data.classes), Axis::exactly("rows", [0.0, 1.05 * largest]));
@@ -41,7 +41,9 @@ pub(crate) fn cluster_choice(summary: &ClusterSummary) -> Option<Figure> {
             ("silhouette", -1.0, "Higher is better. Near 0, the clusters run into each other.")
         }
     };
-    let point = |own: &ClusterCandidate| Some([own.clusters as f64, own.bic.or(own.silhouette)?]);
+    let point = |candidate: &ClusterCandidate| {
+        Some([candidate.clusters as f64, candidate.bic.or(candidate.silhouette)?])
+    };
     let mut points: Vec<_> = summary.candidates.iter().filter_map(point).collect();
     points.sort_by(|a, b| a[0].total_cmp(&b[0]).then((sign * a[1]).total_cmp(&(sign * b[1]))));
     points.dedup_by_key(|point| point[0]);
@@ -49,12 +51,12 @@ pub(crate) fn cluster_choice(summary: &ClusterSummary) -> Option<Figure> {
         return None;
     }
     let (name, counts) = ("number of clusters", points.iter().map(|point| point[0]));
-    let x = match points.len() <= MOST_BARS / 2 {
+    let x = match points.len() <= MAX_BARS / 2 {
         true => Axis::slots(name, counts.map(|count| count.to_string())),
         false => Axis::around(name, counts),
     };
     let chosen = points.iter().position(|point| point[0] == summary.clusters as f64)?;
-    if points.len() <= MOST_BARS / 2 {
+    if points.len() <= MAX_BARS / 2 {
         points.iter_mut().enumerate().for_each(|(slot, point)| point[0] = slot as f64);
     }
     let y = Axis::around(label, points.iter().map(|point| point[1]));

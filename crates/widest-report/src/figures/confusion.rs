@@ -2,12 +2,12 @@
 
 use super::palette::{BLUE, RED, text_on, tint};
 use super::plot::{Axis, Plot};
-use super::svg::{Type, text_width};
+use super::svg::{TextStyle, text_width};
 use super::{FULL, Figure, HALF};
 use crate::phrases::amount;
 
 /// With more classes than this, only those with the most mistakes are drawn.
-const MOST_CLASSES: usize = 40;
+const MAX_CLASSES: usize = 40;
 
 pub(crate) fn confusion(matrix: &[Vec<f64>], classes: &[String]) -> Option<Figure> {
     if matrix.is_empty() {
@@ -32,7 +32,7 @@ pub(crate) fn confusion(matrix: &[Vec<f64>], classes: &[String]) -> Option<Figur
                 continue;
             }
             let share = if weight > 0.0 { weight / total } else { 0.0 };
-            // Mistakes are mostly small shares, which a straight scale would leave invisible.
+            // Mistakes are mostly small shares, which a linear colour scale would leave invisible.
             let (colour, strength) = if x == y { (BLUE, share) } else { (RED, share.sqrt()) };
             if weight > 0.0 {
                 plot.cell([x, y], &tint(colour, strength.max(0.1)));
@@ -40,12 +40,12 @@ pub(crate) fn confusion(matrix: &[Vec<f64>], classes: &[String]) -> Option<Figur
             let text = amount(weight);
             let size =
                 (12.0 * room / text_width(&text)).min(if roomy { 17.0 } else { 11.0 }).floor();
-            let style = Type { size, colour: text_on(strength), ..Type::CENTRED };
+            let style = TextStyle { size, colour: text_on(strength), ..TextStyle::CENTRED };
             let [x, y] = plot.at([x, y]);
             if roomy && weight > 0.0 {
-                plot.svg.text([x, y - 7.0], &text, Type { bold: true, ..style });
+                plot.svg.text([x, y - 7.0], &text, TextStyle { bold: true, ..style });
                 let percent = format!("{:.1}%", 100.0 * share);
-                plot.svg.text([x, y + 11.0], &percent, Type { size: 11.0, ..style });
+                plot.svg.text([x, y + 11.0], &percent, TextStyle { size: 11.0, ..style });
             } else {
                 plot.svg.text([x, y], &text, style);
             }
@@ -68,7 +68,7 @@ fn most_confused(matrix: &[Vec<f64>]) -> Vec<usize> {
     };
     let mistakes: Vec<_> = classes.iter().map(|&class| involved(class)).collect();
     classes.sort_by(|&a, &b| mistakes[b].total_cmp(&mistakes[a]));
-    classes.truncate(MOST_CLASSES);
+    classes.truncate(MAX_CLASSES);
     classes.sort_unstable();
     classes
 }

@@ -3,7 +3,7 @@
 use widest::evaluate::{ClassFigures, Evaluation, Metric};
 
 use super::palette::{BLUE, DISTINCT_COUNT, FAINT, MUTED, series, solid};
-use super::plot::{Axis, Key, Mark, Plot};
+use super::plot::{Axis, LegendEntry, Mark, Plot};
 use super::svg::{Point, Stroke};
 use super::{Figure, HALF, THIRD};
 use crate::phrases::{figure, shorten};
@@ -148,7 +148,7 @@ fn perfect_stroke() -> Stroke {
     Stroke::solid(MUTED, 1.3).dashed("1 4")
 }
 
-fn reference_keys(with_random: bool) -> impl Iterator<Item = Key> {
+fn reference_keys(with_random: bool) -> impl Iterator<Item = LegendEntry> {
     let random = with_random.then(|| (Mark::Line(random_stroke()), "random".into()));
     random.into_iter().chain([(Mark::Line(perfect_stroke()), "perfect".into())])
 }

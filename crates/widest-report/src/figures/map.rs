@@ -6,13 +6,13 @@ use widest::workflow::{Boundary, Map};
 
 use super::contour::zero_level;
 use super::palette::{DISTINCT_COUNT, INK, MUTED, series, solid, tint};
-use super::plot::{Axis, Key, Mark, Plot};
-use super::svg::{Point, Stroke, Type};
+use super::plot::{Axis, LegendEntry, Mark, Plot};
+use super::svg::{Point, Stroke, TextStyle};
 use super::{FULL, Figure, HALF};
 use crate::phrases::shorten;
 
 /// A boundary in more pieces than this is noise, and is left to the shading.
-const MOST_SEGMENTS: usize = 6000;
+const MAX_SEGMENTS: usize = 6000;
 
 pub(crate) fn map(map: &Map, classes: &[String], wide: bool) -> Figure {
     let (x, y) = match &map.grid {
@@ -64,7 +64,7 @@ fn margin_stroke() -> Stroke {
     Stroke::solid(MUTED, 0.7)
 }
 
-fn legend(map: &Map, classes: &[String]) -> Vec<Key> {
+fn legend(map: &Map, classes: &[String]) -> Vec<LegendEntry> {
     let key = |(class, name): (usize, &String)| {
         (Mark::Dot { fill: solid(series(class)), outline: None }, shorten(name, 26))
     };
@@ -110,7 +110,7 @@ fn draw_regions(plot: &mut Plot, grid: &Boundary) {
     let levels = if grid.margins { &[-1.0, 1.0, 0.0][..] } else { &[0.0] };
     for &level in levels {
         let segments = zero_level(side, |at| grid.scores[at] - level);
-        if segments.len() <= MOST_SEGMENTS {
+        if segments.len() <= MAX_SEGMENTS {
             let lines: Vec<_> =
                 segments.iter().map(|s| s.map(|end| pixel(plot, end)).into()).collect();
             plot.svg.lines(lines, &if level == 0.0 { boundary_stroke() } else { margin_stroke() });
@@ -123,8 +123,8 @@ fn label_classes(plot: &mut Plot, map: &Map, classes: &[String]) {
     let mut taken: Vec<(Point, f64)> = Vec::new();
     for (class, name) in classes.iter().enumerate().take(120) {
         let median = |coordinate: fn(&widest::workflow::Point) -> f64| {
-            let own = map.points.iter().filter(|point| point.class as usize == class);
-            let mut values: Vec<_> = own.map(coordinate).collect();
+            let members = map.points.iter().filter(|point| point.class as usize == class);
+            let mut values: Vec<_> = members.map(coordinate).collect();
             values.sort_by(f64::total_cmp);
             values.get(values.len() / 2).copied()
         };
@@ -140,7 +140,7 @@ fn label_classes(plot: &mut Plot, map: &Map, classes: &[String]) {
             plot.svg.text(
                 [x, y],
                 &name,
-                Type { size: 13.0, bold: true, halo: true, ..Type::CENTRED },
+                TextStyle { size: 13.0, bold: true, halo: true, ..TextStyle::CENTRED },
             );
             taken.push(([x, y], reach));
         }

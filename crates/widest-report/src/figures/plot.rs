@@ -1,7 +1,7 @@
 //! The frame that every figure shares: a title, two axes and a legend.
 
 use super::palette::{FAINT, GRID, MUTED};
-use super::svg::{Point, Stroke, Svg, Type, text_width};
+use super::svg::{Point, Stroke, Svg, TextStyle, text_width};
 use super::{FULL, Figure};
 use crate::phrases::{number, shorten};
 
@@ -76,7 +76,7 @@ pub(super) enum Mark {
     Dot { fill: String, outline: Option<&'static str> },
 }
 
-pub(super) type Key = (Mark, String);
+pub(super) type LegendEntry = (Mark, String);
 
 /// A frame that takes marks in the units of its axes.
 pub(super) struct Plot {
@@ -91,7 +91,13 @@ pub(super) struct Plot {
 
 impl Plot {
     /// The figure is `width` wide, and as tall as an area `height` high and its labels need.
-    pub fn new(title: &str, [width, height]: Point, x: Axis, y: Axis, legend: &[Key]) -> Self {
+    pub fn new(
+        title: &str,
+        [width, height]: Point,
+        x: Axis,
+        y: Axis,
+        legend: &[LegendEntry],
+    ) -> Self {
         let left = y.widest_tick() + if y.label.is_empty() { 12.0 } else { 32.0 };
         let (corner, area) = ([left, 34.0], [width - left - 12.0, height]);
         let bottom = corner[1] + height;
@@ -102,17 +108,17 @@ impl Plot {
         let full_height = places.last().map_or(label_level, |place| place[1]) + 12.0;
 
         let mut svg = Svg::new(title, [width, full_height]);
-        svg.text([0.0, 12.0], title, Type { size: 14.0, bold: true, ..Type::LEFT });
-        let label = Type { colour: MUTED, ..Type::CENTRED };
+        svg.text([0.0, 12.0], title, TextStyle { size: 14.0, bold: true, ..TextStyle::LEFT });
+        let label = TextStyle { colour: MUTED, ..TextStyle::CENTRED };
         svg.text([left + area[0] / 2.0, label_level], &shorten(&x.label, 70), label);
-        let upright = Type { angle: -90.0, ..label };
+        let upright = TextStyle { angle: -90.0, ..label };
         svg.text([8.0, corner[1] + height / 2.0], &shorten(&y.label, 48), upright);
         for ((mark, text), [x, y]) in legend.iter().zip(places) {
             match mark {
                 Mark::Line(stroke) => svg.lines([vec![[x, y], [x + 16.0, y]]], stroke),
                 Mark::Dot { fill, outline } => svg.dot([x + 10.0, y], 4.0, fill, *outline),
             }
-            svg.text([x + 21.0, y], text, Type::LEFT);
+            svg.text([x + 21.0, y], text, TextStyle::LEFT);
         }
         let mut plot = Self { svg, width, x, y, corner, area };
         plot.draw_axes(slanted);
@@ -122,13 +128,17 @@ impl Plot {
     fn draw_axes(&mut self, slanted: bool) {
         let ([left, top], [width, height]) = (self.corner, self.area);
         let (right, bottom) = (left + width, top + height);
-        let style = |axis: &Axis, base: Type| {
-            if axis.gridlines { Type { size: 11.0, colour: MUTED, ..base } } else { base }
+        let style = |axis: &Axis, base: TextStyle| {
+            if axis.gridlines { TextStyle { size: 11.0, colour: MUTED, ..base } } else { base }
         };
         let mut gridlines = Vec::new();
         for (value, text) in &self.x.ticks {
             let x = left + width * self.x.share(*value);
-            let base = if slanted { Type { angle: -50.0, ..Type::RIGHT } } else { Type::CENTRED };
+            let base = if slanted {
+                TextStyle { angle: -50.0, ..TextStyle::RIGHT }
+            } else {
+                TextStyle::CENTRED
+            };
             self.svg.text(
                 [x, bottom + if slanted { 9.0 } else { 13.0 }],
                 text,
@@ -138,7 +148,7 @@ impl Plot {
         }
         for (value, text) in &self.y.ticks {
             let y = bottom - height * self.y.share(*value);
-            self.svg.text([left - 7.0, y], text, style(&self.y, Type::RIGHT));
+            self.svg.text([left - 7.0, y], text, style(&self.y, TextStyle::RIGHT));
             gridlines.extend(self.y.gridlines.then(|| vec![[left, y], [right, y]]));
         }
         self.svg.lines(gridlines, &Stroke::solid(GRID, 1.0));
@@ -162,7 +172,7 @@ impl Plot {
         self.svg.dot(self.at(point), radius, fill, outline);
     }
 
-    pub fn text(&mut self, point: Point, text: &str, style: Type) {
+    pub fn text(&mut self, point: Point, text: &str, style: TextStyle) {
         self.svg.text(self.at(point), text, style);
     }
 
@@ -183,9 +193,9 @@ impl Plot {
 }
 
 /// Where each entry of a legend starts, set like words in lines.
-fn flow(legend: &[Key], start: Point, width: f64) -> Vec<Point> {
+fn flow(legend: &[LegendEntry], start: Point, width: f64) -> Vec<Point> {
     let mut next = start;
-    let place = |(_, text): &Key| {
+    let place = |(_, text): &LegendEntry| {
         let needed = 21.0 + text_width(text);
         if next[0] > start[0] && next[0] + needed > width {
             next = [start[0], next[1] + 18.0];

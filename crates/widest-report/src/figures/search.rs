@@ -5,12 +5,13 @@ use widest::tune::{Candidate, Tuning};
 
 use super::palette::{BLUE, FAINT, GRID, INK, MUTED, series, solid, text_on, tint};
 use super::plot::{Axis, Mark, Plot, extent};
-use super::svg::{Stroke, Type};
+use super::svg::{Stroke, TextStyle};
 use super::{Figure, HALF};
 use crate::phrases::value;
 
 pub(crate) fn search(tuning: &Tuning) -> Option<Figure> {
-    let mut axes: Vec<_> = tuning.axes.iter().map(|name| Values::of(tuning, name)).collect();
+    let mut axes: Vec<_> =
+        tuning.axes.iter().map(|name| ParameterValues::of(tuning, name)).collect();
     axes.retain(|axis| axis.values.len() > 1);
     // The two with the most values, in their first order.
     while axes.len() > 2 {
@@ -25,12 +26,12 @@ pub(crate) fn search(tuning: &Tuning) -> Option<Figure> {
 }
 
 /// The values that one parameter took, in order.
-struct Values<'a> {
+struct ParameterValues<'a> {
     name: &'a str,
     values: Vec<&'a Value>,
 }
 
-impl<'a> Values<'a> {
+impl<'a> ParameterValues<'a> {
     fn of(tuning: &'a Tuning, name: &'a str) -> Self {
         let mut values: Vec<_> =
             tuning.candidates.iter().filter_map(|one| one.parameters.get(name)).collect();
@@ -44,8 +45,8 @@ impl<'a> Values<'a> {
     }
 
     fn slot(&self, candidate: &Candidate) -> Option<usize> {
-        let own = candidate.parameters.get(self.name)?;
-        self.values.iter().position(|&value| value == own)
+        let taken = candidate.parameters.get(self.name)?;
+        self.values.iter().position(|&value| value == taken)
     }
 
     fn axis(&self) -> Axis {
@@ -64,7 +65,7 @@ fn finalists(tuning: &Tuning) -> impl Iterator<Item = &Candidate> {
     tuning.candidates.iter().filter(|one| is_finalist(tuning, one))
 }
 
-fn heat_map(tuning: &Tuning, x: &Values, y: &Values) -> Figure {
+fn heat_map(tuning: &Tuning, x: &ParameterValues, y: &ParameterValues) -> Figure {
     let title = format!("Validation {} in the search", tuning.metric.title());
     let mut plot = Plot::new(&title, [HALF, 300.0], x.axis(), y.axis(), &[]);
     let [low, high] = extent(finalists(tuning).filter_map(|one| one.score));
@@ -80,19 +81,19 @@ fn heat_map(tuning: &Tuning, x: &Values, y: &Values) -> Figure {
         if !is_finalist(tuning, candidate) {
             let round = format!("{}{}", if fits { "out in " } else { "" }, candidate.round + 1);
             plot.cell(at, GRID);
-            plot.text(at, &round, Type { size: 9.5, colour: MUTED, ..Type::CENTRED });
+            plot.text(at, &round, TextStyle { size: 9.5, colour: MUTED, ..TextStyle::CENTRED });
             continue;
         }
         let Some(score) = candidate.score else {
-            plot.text(at, "×", Type { colour: FAINT, ..Type::CENTRED });
+            plot.text(at, "×", TextStyle { colour: FAINT, ..TextStyle::CENTRED });
             continue;
         };
         let shortfall = if tuning.metric.higher_is_better() { high - score } else { score - low };
-        // A root spends most of the colour on the small differences near the best.
+        // The root stretches the colour scale near the best score, where differences are small.
         let strength = 1.0 - range * (shortfall / (high - low).max(f64::MIN_POSITIVE)).sqrt();
         plot.cell(at, &tint(BLUE, strength));
         if fits {
-            let style = Type { size: 10.5, colour: text_on(strength), ..Type::CENTRED };
+            let style = TextStyle { size: 10.5, colour: text_on(strength), ..TextStyle::CENTRED };
             plot.text(at, &format!("{score:.3}"), style);
         }
     }
@@ -116,7 +117,7 @@ fn heat_map(tuning: &Tuning, x: &Values, y: &Values) -> Figure {
     )
 }
 
-fn validation_curve(tuning: &Tuning, x: &Values) -> Figure {
+fn validation_curve(tuning: &Tuning, x: &ParameterValues) -> Figure {
     let curve = |score: fn(&Candidate) -> Option<f64>| -> Vec<_> {
         let best_at = |slot| finalists(tuning).find(|one| x.slot(one) == Some(slot));
         (0..x.values.len()).filter_map(|slot| Some([slot as f64, score(best_at(slot)?)?])).collect()

@@ -30,7 +30,7 @@ impl Stroke {
 
 /// How text is set.
 #[derive(Clone, Copy)]
-pub(super) struct Type {
+pub(super) struct TextStyle {
     pub size: f64,
     pub colour: &'static str,
     pub anchor: &'static str,
@@ -40,7 +40,7 @@ pub(super) struct Type {
     pub halo: bool,
 }
 
-impl Type {
+impl TextStyle {
     pub const CENTRED: Self =
         Self { size: 12.0, colour: INK, anchor: "middle", angle: 0.0, bold: false, halo: false };
     pub const LEFT: Self = Self { anchor: "start", ..Self::CENTRED };
@@ -76,8 +76,8 @@ impl Svg {
     }
 
     /// Text whose middle height is at the point.
-    pub fn text(&mut self, [x, y]: Point, text: &str, style: Type) {
-        let Type { size, colour, anchor, angle, bold, halo } = style;
+    pub fn text(&mut self, [x, y]: Point, text: &str, style: TextStyle) {
+        let TextStyle { size, colour, anchor, angle, bold, halo } = style;
         self.0 += &format!(
             r#"<text x="{x:.1}" y="{:.1}" font-size="{size}" fill="{colour}" text-anchor="{anchor}""#,
             y + 0.35 * size

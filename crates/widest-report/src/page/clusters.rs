@@ -8,7 +8,7 @@ use crate::figures;
 use crate::phrases::{count, number, parameters, shorten};
 
 impl Report {
-    /// Of a clustering, given the inspection of its model and any map of its rows.
+    /// The report of a clustering, from the inspection of its model and any map of its rows.
     pub fn of_clustering(model: &ClusterInspection, map: Option<&Map>) -> Self {
         let (summary, data) = (&model.summary, &model.summary.data);
         let lead = format!(
@@ -107,9 +107,9 @@ pub(crate) fn centres(summary: &ClusterSummary, across: usize, most: usize) -> T
         line("share", sizes.iter().chain([&total]).map(|size| percentage(size / total)).collect()),
     ];
     if !majorities.is_empty() {
-        let label = |own: &Option<_>| {
-            own.as_ref().map(|own: &widest::workflow::Majority| {
-                (shorten(&own.label, 12), percentage(own.share))
+        let label = |majority: &Option<_>| {
+            majority.as_ref().map(|majority: &widest::workflow::Majority| {
+                (shorten(&majority.label, 12), percentage(majority.share))
             })
         };
         let (labels, shares) =
@@ -121,7 +121,9 @@ pub(crate) fn centres(summary: &ClusterSummary, across: usize, most: usize) -> T
     }
     let upright = summary.clusters <= across;
     let shown = summary.centres.len().min(if upright { most } else { across / 2 });
-    lines.extend(summary.centres[..shown].iter().map(|own| line(&own.feature, written(own))));
+    lines.extend(
+        summary.centres[..shown].iter().map(|centre| line(&centre.feature, written(centre))),
+    );
     if !upright {
         let turned = |at: usize| lines.iter().map(|line| line[at].clone()).collect();
         lines = (0..summary.clusters + 2).map(turned).collect();
@@ -142,21 +144,25 @@ pub(crate) fn centres(summary: &ClusterSummary, across: usize, most: usize) -> T
         .captioned(&format!("In the table's own units; {which}."))
 }
 
-/// `None` if there was no choice.
+/// The candidates that were compared, or `None` if there was only one.
 pub(crate) fn candidates(summary: &ClusterSummary) -> Option<Table> {
-    let row = |own: &ClusterCandidate| {
-        let fit = own
+    let row = |candidate: &ClusterCandidate| {
+        let fit = candidate
             .bic
-            .or(own.inertia)
+            .or(candidate.inertia)
             .map(|fit| if fit.abs() < 100.0 { number(fit) } else { decimals(fit, 0) });
-        let note = if own.parameters == summary.best {
+        let note = if candidate.parameters == summary.best {
             "chosen"
         } else {
-            own.error.as_ref().map_or("", |_| "failed")
+            candidate.error.as_ref().map_or("", |_| "failed")
         };
-        let figures =
-            [own.silhouette.map(|own| decimals(own, 3)), fit].map(|own| own.unwrap_or("–".into()));
-        [parameters(&own.parameters)].into_iter().chain(figures).chain([note.into()]).collect()
+        let figures = [candidate.silhouette.map(|score| decimals(score, 3)), fit]
+            .map(|text| text.unwrap_or("–".into()));
+        [parameters(&candidate.parameters)]
+            .into_iter()
+            .chain(figures)
+            .chain([note.into()])
+            .collect()
     };
     let fit = if summary.criterion == "bic" { "BIC" } else { "inertia" };
     let headings = [words("parameters"), numbers("silhouette"), numbers(fit), words("")];

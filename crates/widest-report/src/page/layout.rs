@@ -56,12 +56,12 @@ impl From<Table> for Block {
 }
 
 /// The most rows of a table, or items of a list, that a page shows.
-const MOST_ROWS: usize = 200;
+const MAX_ROWS: usize = 200;
 
 /// The first sentences of a list, each of a bounded length.
 pub(super) fn sentences<T: AsRef<str>>(all: impl IntoIterator<Item = T>) -> Vec<String> {
     let mut all = all.into_iter().map(|sentence| shorten(sentence.as_ref(), 600));
-    let mut shown: Vec<_> = all.by_ref().take(MOST_ROWS).collect();
+    let mut shown: Vec<_> = all.by_ref().take(MAX_ROWS).collect();
     shown.extend(Some(all.count()).filter(|&rest| rest > 0).map(|rest| format!("and {rest} more")));
     shown
 }
@@ -98,7 +98,7 @@ impl Table {
     ) -> Self {
         let mut rows = rows.into_iter();
         let bounded = |row: Vec<String>| row.iter().map(|cell| shorten(cell, 120)).collect();
-        let shown = rows.by_ref().take(MOST_ROWS).map(bounded).collect();
+        let shown = rows.by_ref().take(MAX_ROWS).map(bounded).collect();
         let caption = match rows.count() {
             0 => String::new(),
             rest => format!("Another {} rows are not shown. ", count(rest)),

@@ -219,6 +219,6 @@ pub(super) fn mistakes(mistakes: &[Mistake], shown: &[String], classes: &[String
 }
 
 /// What to lead with when no tuning named a metric.
-pub(crate) fn usual_metric(evaluation: &Evaluation) -> Metric {
+pub(crate) fn default_metric(evaluation: &Evaluation) -> Metric {
     if evaluation.cost.is_some() { Metric::CostAccuracy } else { Metric::Accuracy }
 }

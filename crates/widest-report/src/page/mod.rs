@@ -31,12 +31,12 @@ pub struct Report {
 }
 
 impl Report {
-    /// Of a training run, given the inspection of its model.
+    /// The report of a training run, given the inspection of its model.
     pub fn of_training(training: &Training, model: &ModelInspection) -> Self {
         Self::of_fit(model, training.search.as_ref(), training.insights.as_ref())
     }
 
-    /// Of a model alone, from what its file keeps.
+    /// The report of a model alone, from what its file keeps.
     pub fn of_model(model: &ModelInspection) -> Self {
         Self::of_fit(model, None, None)
     }
@@ -67,7 +67,7 @@ impl Report {
         report
     }
 
-    /// Of a saved model on labelled rows.
+    /// The report of a saved model on labelled rows.
     pub fn of_assessment(assessment: &Assessment) -> Self {
         let Assessment { evaluation, classes, target, warnings, seed, .. } = assessment;
         let lead = format!(
@@ -78,14 +78,14 @@ impl Report {
             subjects::rule(&assessment.rule)
         );
         let mut report = Self::new("evaluation", target, lead, warnings, *seed);
-        report.headlines = measures::headlines(evaluation, measures::usual_metric(evaluation));
+        report.headlines = measures::headlines(evaluation, measures::default_metric(evaluation));
         report.add(measures::results("Results", evaluation, classes, None));
         report.add(measures::curves(&[("", evaluation)], classes));
         report.add_insights(None, assessment.insights.as_ref(), classes);
         report
     }
 
-    /// Of several learners on the same splits.
+    /// The report of several learners on the same splits.
     pub fn of_comparison(comparison: &Comparison) -> Self {
         let Comparison { data, models, metric, warnings, seed, .. } = comparison;
         let measured =
@@ -118,7 +118,7 @@ impl Report {
         report
     }
 
-    /// Of predictions from any system.
+    /// The report of predictions from any system.
     pub fn of_scorecard(scorecard: &Scorecard) -> Self {
         let Scorecard { target, classes, evaluation, warnings, seed, .. } = scorecard;
         let systems: Vec<_> = scorecard.models.iter().map(|m| (&*m.name, &m.evaluation)).collect();
@@ -218,7 +218,7 @@ impl Report {
             version => env!("CARGO_PKG_VERSION"),
             whole,
         };
-        // The name's ending turns escaping on.
+        // minijinja escapes HTML in a template whose name ends in .html.
         Environment::new()
             .render_named_str("report.html", include_str!("report.html"), context)
             .expect("the template is fixed, and reads only what every report has")

@@ -6,7 +6,7 @@ use super::sheet::Sheet;
 use super::{assumed, columns, counted, internals, label, learner};
 use crate::page::clusters::{candidates, centres, verdict};
 
-const MOST_FEATURES: usize = 15;
+const MAX_FEATURES: usize = 15;
 
 /// What clustering assumed and chose, and what the clusters are like.
 pub fn clustering(summary: &ClusterSummary, width: usize) -> String {
@@ -32,7 +32,7 @@ fn sheet(summary: &ClusterSummary, width: usize) -> Sheet {
     let model = vec![("Model", learner(&summary.model, &summary.best))];
     sheet.labelled([overview, columns(data), assumed(&data.assumptions), model].concat());
     candidates(summary).iter().for_each(|table| sheet.table(table));
-    sheet.table(&centres(summary, (sheet.width - 30) / 8, MOST_FEATURES));
+    sheet.table(&centres(summary, (sheet.width - 30) / 8, MAX_FEATURES));
     sheet.paragraph(&verdict(summary));
     sheet
 }

@@ -10,9 +10,9 @@ use crate::page::layout::{Table, numbers, words};
 use crate::phrases::{count, number};
 use crate::trees;
 
-const MOST_WEIGHTS: usize = 20;
+const MAX_WEIGHTS: usize = 20;
 const WEIGHTS_PER_CLASS: usize = 4;
-const MOST_SUPPORT_VECTORS: usize = 10;
+const MAX_SUPPORT_VECTORS: usize = 10;
 
 pub(super) fn tables(sheet: &mut Sheet, model: &ModelInspection) {
     let facts = facts(&model.description);
@@ -59,7 +59,7 @@ fn weights(model: &ModelInspection) -> Option<Table> {
         return None;
     }
     if values.len() == names.len() {
-        let rows = largest(values, MOST_WEIGHTS);
+        let rows = largest(values, MAX_WEIGHTS);
         let rows = rows.into_iter().map(|at| vec![label(&names[at]), number(values[at])]);
         let caption = format!(
             "They apply to the prepared features, and a positive one speaks for {}.",
@@ -79,9 +79,9 @@ fn weights(model: &ModelInspection) -> Option<Table> {
             classes.iter().enumerate().flat_map(against).take(MOST_CLASSES).collect()
         }
     };
-    let rows = subjects.into_iter().zip(values.chunks(names.len())).map(|(subject, own)| {
-        let each = largest(own, WEIGHTS_PER_CLASS).into_iter();
-        let each = each.map(|at| format!("{} {}", label(&names[at]), number(own[at])));
+    let rows = subjects.into_iter().zip(values.chunks(names.len())).map(|(subject, weights)| {
+        let each = largest(weights, WEIGHTS_PER_CLASS).into_iter();
+        let each = each.map(|at| format!("{} {}", label(&names[at]), number(weights[at])));
         vec![subject, each.collect::<Vec<_>>().join(", ")]
     });
     let headings = [words("for"), words("prepared feature and weight")];
@@ -93,20 +93,20 @@ fn support_vectors(model: &ModelInspection) -> Option<Table> {
     let array = |name| model.description.array(name).map(|array| &array.values);
     let (rows, counts) = (array("support_rows")?, array("support_counts")?);
     let most_in_a_pair = |values: &Vec<f64>| -> Vec<f64> {
-        let own = |at| values.iter().skip(at).step_by(rows.len()).map(|value| value.abs());
-        (0..rows.len()).map(|at| own(at).fold(0.0, f64::max)).collect()
+        let sizes = |at| values.iter().skip(at).step_by(rows.len()).map(|value| value.abs());
+        (0..rows.len()).map(|at| sizes(at).fold(0.0, f64::max)).collect()
     };
     let (alphas, slacks) =
         (most_in_a_pair(array("coefficients")?), most_in_a_pair(array("slacks")?));
     let class_of = |at: usize| {
         let mut before = 0.0;
-        let class = counts.iter().position(|own| {
-            before += own;
+        let class = counts.iter().position(|count| {
+            before += count;
             (at as f64) < before
         });
         class.and_then(|class| model.summary.data.classes.get(class)).map(|name| label(name))
     };
-    let shown = largest(&slacks, MOST_SUPPORT_VECTORS).into_iter().map(|at| {
+    let shown = largest(&slacks, MAX_SUPPORT_VECTORS).into_iter().map(|at| {
         let row = count(rows[at] as usize + 1);
         vec![row, class_of(at).unwrap_or_default(), number(alphas[at]), number(slacks[at])]
     });

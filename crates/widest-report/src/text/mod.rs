@@ -60,7 +60,7 @@ pub fn assessment(assessment: &Assessment, width: usize) -> String {
         ("Model", learner(&assessment.model, &assessment.best)),
         ("Model", subjects::rule(&assessment.rule)),
     ]);
-    let metric = measures::usual_metric(evaluation);
+    let metric = measures::default_metric(evaluation);
     one_system(&mut sheet, evaluation, classes, metric);
     sheet.finish()
 }

@@ -9,7 +9,7 @@ use crate::page::layout::{Table, numbers, words};
 use crate::page::measures;
 use crate::phrases::{amount, capitalised, count, figure, interval, method};
 
-const MOST_CONFUSIONS: usize = 10;
+const MAX_CONFUSIONS: usize = 10;
 
 /// The figure that the user goes by, beside the trivial answer's and the simpler model's.
 pub(super) fn headline(
@@ -98,7 +98,7 @@ fn commonest_confusions(sheet: &mut Sheet, confusion: &[Vec<f64>], classes: &[St
         wrong.extend(mistaken.map(|(said, &weight)| (truth, said, weight)));
     }
     wrong.sort_by(|a, b| b.2.total_cmp(&a.2));
-    let rows = wrong.into_iter().take(MOST_CONFUSIONS).map(|(truth, said, weight)| {
+    let rows = wrong.into_iter().take(MAX_CONFUSIONS).map(|(truth, said, weight)| {
         vec![label(&classes[truth]), label(&classes[said]), amount(weight)]
     });
     let headings = [words("true class"), words("predicted"), numbers("rows")];

@@ -8,7 +8,7 @@ use crate::phrases::shorten;
 
 /// Longer lines of prose are hard to read, however wide the terminal.
 const PROSE_WIDTH: usize = 100;
-const LEAST_WIDTH: usize = 40;
+const MIN_WIDTH: usize = 40;
 const LONGEST_CELL: usize = 1000;
 
 /// Blocks of text with an empty line between them. No control character of a user's gets through.
@@ -19,7 +19,7 @@ pub(super) struct Sheet {
 
 impl Sheet {
     pub fn new(width: usize) -> Self {
-        Self { width: width.clamp(LEAST_WIDTH, 1000), blocks: Vec::new() }
+        Self { width: width.clamp(MIN_WIDTH, 1000), blocks: Vec::new() }
     }
 
     pub fn paragraph(&mut self, text: &str) {
