@@ -17,7 +17,9 @@ pub(crate) fn read_ahead(
     path: &Path,
     cx: &Context,
 ) -> impl Iterator<Item = Result<Table>> + use<> {
-    let ((sender, receiver), path, cx) = (sync_channel(0), path.to_owned(), cx.clone());
+    let (sender, receiver) = sync_channel(0);
+    let path = path.to_owned();
+    let cx = cx.clone();
     let mut thread = Some(std::thread::spawn(move || match reader.batches(path) {
         Ok(mut batches) => _ = batches.try_for_each(|batch| sender.send(batch).ok()),
         Err(error) => _ = sender.send(Err(error)),

@@ -88,8 +88,8 @@ impl<'a> Spreadsheet<'a> {
 
     /// Each row's cluster, and a mixture's responsibilities.
     pub fn of_clustering(Clustering { model, assignments, .. }: &'a Clustering) -> Self {
-        let (mut sheet, names) =
-            (Self::new(assignments.classes.len()), &model.summary().data.classes);
+        let mut sheet = Self::new(assignments.classes.len());
+        let names = &model.summary().data.classes;
         sheet.add_labels("cluster", &assignments.classes, names);
         sheet.add_probabilities("p", assignments, names);
         sheet
@@ -143,8 +143,8 @@ impl<'a> Spreadsheet<'a> {
     pub(crate) fn add_neighbors(&mut self, of: &'a Neighbors, classes: &'a [String]) {
         let count = of.distances.columns();
         for rank in 0..count {
-            let (name, at) =
-                (format!("neighbor_{}", rank + 1), move |row: usize| row * count + rank);
+            let name = format!("neighbor_{}", rank + 1);
+            let at = move |row: usize| row * count + rank;
             let place = move |row| of.rows[at(row)].saturating_add(1).to_string().into();
             let class = move |row| classes[of.classes[at(row)] as usize].as_str().into();
             self.add(&format!("{name}_row"), place);

@@ -13,7 +13,8 @@ pub(crate) fn unique_names(
 ) -> Vec<String> {
     let given = given.unwrap_or_default();
     let written: HashSet<_> = given.iter().collect();
-    let (mut taken, mut repeated) = (HashSet::new(), None);
+    let mut taken = HashSet::new();
+    let mut repeated = None;
     let name = |at: usize| {
         let header_cell = given.get(at).filter(|name| !name.is_empty());
         let mut name = match header_cell {

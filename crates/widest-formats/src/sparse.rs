@@ -128,9 +128,13 @@ impl Sparse {
 impl Format for Sparse {
     fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table> {
         let Self { text, labelled } = self;
-        let (mut rows, mut labels) = (CsrBuilder::new(), ColumnBuilder::new("label"));
-        let (mut lines, mut block, mut bytes) = (Lines::default(), Block::default(), 0);
-        let (mut numeric, mut first_word) = (0, None);
+        let mut rows = CsrBuilder::new();
+        let mut labels = ColumnBuilder::new("label");
+        let mut lines = Lines::default();
+        let mut block = Block::default();
+        let mut bytes = 0;
+        let mut numeric = 0;
+        let mut first_word = None;
         while !amount.is_met(lines.rows(), bytes) && text.next_lines(&mut block)? {
             cx.check()?;
             bytes += block.text.len();
@@ -167,7 +171,8 @@ impl Format for Sparse {
         }
         let table =
             Table::sparse(rows.finish()?, (*labelled == Some(true)).then(|| labels.finish()))?;
-        let (file, notes) = (Some(text.name().into()), vec!["LIBSVM's sparse format".into()]);
+        let file = Some(text.name().into());
+        let notes = vec!["LIBSVM's sparse format".into()];
         Ok(table.read_from(Origin { file, notes, ..Origin::default() }, lines))
     }
 }

@@ -93,7 +93,8 @@ pub(crate) fn capitalised(text: &str) -> String {
 
 /// How the rows were held out, to follow "Measured".
 pub(crate) fn method(evaluation: &Evaluation) -> String {
-    let (rows, splits) = (count(evaluation.rows), count(evaluation.splits));
+    let rows = count(evaluation.rows);
+    let splits = count(evaluation.splits);
     let scheme = match evaluation.method.as_str() {
         "holdout" => return format!("on {rows} rows that were held out"),
         _ if evaluation.splits == 1 => return format!("on {rows} test rows"),

@@ -58,7 +58,8 @@ impl Evaluate {
     pub(crate) fn run(self, args: &[OsString], cx: Context) -> Outcome {
         let inputs = vec![self.model.as_path(), &self.data];
         let mut files = self.documents.checked(&[self.held_out.as_deref()], inputs)?;
-        let (model, cx) = (TableModel::load(&self.model)?, self.resources.apply(cx));
+        let model = TableModel::load(&self.model)?;
+        let cx = self.resources.apply(cx);
         let schema = model.encoder().schema();
         let reader = (self.reading.reader(&cx).with_formulas_unescaped())
             .with_wanted_columns([self.target.as_deref().unwrap_or(schema.target())])
@@ -71,9 +72,12 @@ impl Evaluate {
             None => reader.with_schema(schema).read(&self.data)?,
         };
         let mut options = Options::default();
-        (options.weight, options.group) = (self.weighting.weight, self.weighting.group);
-        (options.target, options.threshold) = (self.target, self.threshold);
-        (options.strict, options.insights) = (self.strict, self.documents.wanted());
+        options.weight = self.weighting.weight;
+        options.group = self.weighting.group;
+        options.target = self.target;
+        options.threshold = self.threshold;
+        options.strict = self.strict;
+        options.insights = self.documents.wanted();
         self.goal.apply(&mut options);
 
         let found = self.terminal.watch(cx, |cx| model.evaluate(&table, &options, cx))?;

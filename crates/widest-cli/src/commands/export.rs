@@ -42,7 +42,8 @@ impl Export {
         let onnx::Export { bytes, inputs, outputs, warnings } = onnx::export(&saved)?;
         output::to_file(&self.out, |out| out.write_all(&bytes))?;
         warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
-        let (inputs, outputs) = (listing(&inputs), listing(&outputs));
+        let inputs = listing(&inputs);
+        let outputs = listing(&outputs);
         output::print(format!(
             "Wrote {}.\n\nInputs{inputs}\n\nOutputs{outputs}",
             self.out.display()

@@ -79,9 +79,11 @@ impl Predict {
         let inputs = [self.model.as_path(), &self.data];
         output::check_paths(self.out.as_deref().as_slice(), &inputs)?;
         output::check_stdout(&inputs)?;
-        let (model, cx) = (SavedModel::load(&self.model)?, self.resources.apply(cx));
+        let model = SavedModel::load(&self.model)?;
+        let cx = self.resources.apply(cx);
         let mut options = Options::default();
-        (options.threshold, options.strict) = (self.threshold, self.strict);
+        options.threshold = self.threshold;
+        options.strict = self.strict;
         options.positive.clone_from(&self.positive);
         let reader = self.reading.reader(&cx).with_schema(model.encoder().schema());
         let reader = reader.with_wanted_columns(&self.keep);
@@ -184,7 +186,9 @@ impl Predict {
         model: &SavedModel,
         batch @ Batch { table, found, neighbors }: &Batch,
     ) -> Outcome<serde_json::Value> {
-        let (classes, prediction, kept) = (model.classes(), &found.prediction, self.kept(table)?);
+        let classes = model.classes();
+        let prediction = &found.prediction;
+        let kept = self.kept(table)?;
         // What the CSV refuses, JSON does too.
         self.spreadsheet(model, &kept, batch)?;
         let rows = || 0..prediction.classes.len();
@@ -201,7 +205,8 @@ impl Predict {
             object["scores"] = rows().map(of_row).collect();
         }
         if let Some(Neighbors { distances, rows: found, classes: codes, .. }) = neighbors {
-            let (count, distances) = (distances.columns(), distances.values());
+            let count = distances.columns();
+            let distances = distances.values();
             let one = |at: usize| {
                 let class = &classes[codes[at] as usize];
                 json!({"row": found[at].saturating_add(1), "class": class, "distance": distances[at]})

@@ -59,10 +59,14 @@ impl Score {
             .with_wanted_columns(wanted.chain(self.weighting.columns()))
             .read(&self.file)?;
         let mut options = ScoreOptions::default();
-        (options.truth, options.predicted) = (self.truth, self.predicted);
-        (options.scores, options.threshold) = (self.score, self.threshold);
-        (options.weight, options.group) = (self.weighting.weight, self.weighting.group);
-        (options.metric, options.positive) = (self.goal.metric, self.goal.positive);
+        options.truth = self.truth;
+        options.predicted = self.predicted;
+        options.scores = self.score;
+        options.threshold = self.threshold;
+        options.weight = self.weighting.weight;
+        options.group = self.weighting.group;
+        options.metric = self.goal.metric;
+        options.positive = self.goal.positive;
         options.costs = self.goal.costs;
 
         let found = self.terminal.watch(cx, |cx| workflow::score(&table, &options, cx))?;

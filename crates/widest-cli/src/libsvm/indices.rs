@@ -42,7 +42,9 @@ fn reindexed(
     columns: usize,
     new_index: impl Fn(usize) -> u32,
 ) -> Result<Features<'static>> {
-    let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    let mut starts = vec![0];
+    let mut indices = Vec::new();
+    let mut values = Vec::new();
     for row in 0..features.rows() {
         features.row(row).for_each_nonzero(|index, value| {
             indices.push(new_index(index));

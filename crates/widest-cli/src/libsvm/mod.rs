@@ -33,7 +33,8 @@ fn bad_row(table: &Table, row: usize, problem: &str) -> Error {
 
 /// Each row's precomputed kernel values against the training rows with these serial numbers.
 fn kernel_values(table: &Table, serials: &[usize]) -> Outcome<Features<'static>> {
-    let (features, mut values) = (features_of(table), Vec::new());
+    let features = features_of(table);
+    let mut values = Vec::new();
     let highest = serials.iter().copied().max().unwrap_or(0);
     for row in 0..table.rows() {
         let widest::data::Row::Sparse(indices, all) = features.row(row) else { continue };

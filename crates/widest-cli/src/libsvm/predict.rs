@@ -47,7 +47,8 @@ pub(super) fn values(
 
 pub(crate) fn run(arguments: Arguments, mut cx: Context) -> Outcome {
     let Some(mut words) = arguments.start(USAGE)? else { return Ok(()) };
-    let (mut probability, mut quiet) = (false, false);
+    let mut probability = false;
+    let mut quiet = false;
     while let Some(option) = words.option() {
         match option.as_str() {
             "-b" => probability = words.switch()?,
@@ -59,8 +60,10 @@ pub(crate) fn run(arguments: Arguments, mut cx: Context) -> Outcome {
     let files = words.files(3, 3)?;
     output::check_paths(&[&files[2]], &[&files[0], &files[1]])?;
     let mut model = Model::read(&files[1])?;
-    let (parts, mut lines) = (&mut model.parts, Vec::new());
-    let (formulation, labels) = (parts.formulation, model.labels.clone());
+    let parts = &mut model.parts;
+    let mut lines = Vec::new();
+    let formulation = parts.formulation;
+    let labels = model.labels.clone();
     let calibrated = !parts.sigmoids.is_empty()
         || parts.laplace_scale.is_some()
         || !parts.density_marks.is_empty();
@@ -72,7 +75,8 @@ pub(crate) fn run(arguments: Arguments, mut cx: Context) -> Outcome {
         lines.extend(parts.laplace_scale.map(|scale| [summary::LAPLACE, &short(scale)].concat()));
     } else if calibrated {
         lines.push("Model supports probability estimates, but disabled in prediction.".into());
-        (parts.sigmoids, parts.density_marks) = (Vec::new(), Vec::new());
+        parts.sigmoids = Vec::new();
+        parts.density_marks = Vec::new();
     }
 
     let (table, truth) = read_data(&files[0])?;
@@ -89,7 +93,8 @@ pub(crate) fn run(arguments: Arguments, mut cx: Context) -> Outcome {
         lines.push(format!("Mean squared error = {error} (regression)"));
         lines.push(format!("Squared correlation coefficient = {correlation} (regression)"));
     } else {
-        let ((right, share), rows) = (summary::accuracy(&truth, &predicted), truth.len());
+        let (right, share) = summary::accuracy(&truth, &predicted);
+        let rows = truth.len();
         lines.push(format!("Accuracy = {share}% ({right}/{rows}) (classification)"));
     }
     if quiet { Ok(()) } else { output::print(lines.join("\n")) }

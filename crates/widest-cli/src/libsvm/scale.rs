@@ -25,8 +25,10 @@ Usage: svm-scale [options] data_file
 
 pub(crate) fn run(arguments: Arguments) -> Outcome {
     let Some(mut words) = arguments.start(USAGE)? else { return Ok(()) };
-    let (mut target, mut labels_to) = (Interval { low: -1.0, high: 1.0 }, None);
-    let (mut save, mut restore) = (None, None);
+    let mut target = Interval { low: -1.0, high: 1.0 };
+    let mut labels_to = None;
+    let mut save = None;
+    let mut restore = None;
     while let Some(option) = words.option() {
         match option.as_str() {
             "-l" => target.low = words.number()?,
@@ -145,7 +147,9 @@ fn write_scaled(
 ) -> io::Result<(usize, usize)> {
     let moved = ranges.features.iter().map(|(&index, span)| (index, span.map(0.0, ranges.target)));
     let moved_zeros: Vec<_> = moved.filter(|&(_, value)| value != 0.0).collect();
-    let (mut entries, mut before, mut after) = (Vec::new(), 0, 0);
+    let mut entries = Vec::new();
+    let mut before = 0;
+    let mut after = 0;
     for (row, &label) in labels.iter().enumerate() {
         entries.clear();
         let zero = zero_span.zip(feature_zero(features, row));

@@ -43,7 +43,8 @@ pub(super) const LAPLACE: &str = "Prob. model for test data: target value = pred
 
 /// What the solver reached on each pair of classes.
 pub(super) fn write_training(out: &mut dyn Write, model: &SvmModel) -> io::Result<()> {
-    let (parts, description) = (model.parts(), model.describe());
+    let parts = model.parts();
+    let description = model.describe();
     let array = |name: &str| description.array(name).map_or(&[][..], |array| &array.values);
     let classes = parts.support_counts.len().max(2);
     let pairs =
@@ -67,7 +68,8 @@ pub(super) fn write_training(out: &mut dyn Write, model: &SvmModel) -> io::Resul
             }
             _ => {}
         }
-        let (objective, rho) = (of_pair("dual_objectives"), -parts.intercepts[pair]);
+        let objective = of_pair("dual_objectives");
+        let rho = -parts.intercepts[pair];
         writeln!(out, "obj = {objective:.6}, rho = {rho:.6}")?;
         writeln!(out, "nSV = {}, nBSV = {}", of_pair("pair_support"), of_pair("pair_bounded"))?;
     }

@@ -134,8 +134,8 @@ impl Options {
     /// As in LIBSVM, an option that the formulation or kernel does not use is not checked.
     fn learner(&self, labels: &[i32]) -> Outcome<AnyLearner> {
         use Formulation::*;
-        let (mut learner, kind) =
-            (catalog::find(TYPES[self.kind].0)?.learner(), self.formulation());
+        let mut learner = catalog::find(TYPES[self.kind].0)?.learner();
+        let kind = self.formulation();
         let mut weights = vec![1.0; labels.len()];
         for &(label, weight) in self.weights.iter().filter(|_| !labels.is_empty()) {
             match labels.iter().position(|&known| known == label) {
@@ -176,7 +176,9 @@ pub(super) fn class_label(number: f64) -> Option<i32> {
 fn classes(table: &Table, values: &[f64]) -> Outcome<(Vec<i32>, Target)> {
     let check = |labels| widest::internal::check_class_count(table, labels, false);
     table.columns().iter().try_for_each(check)?;
-    let (mut labels, mut code_of, mut codes) = (Vec::new(), HashMap::new(), Vec::new());
+    let mut labels = Vec::new();
+    let mut code_of = HashMap::new();
+    let mut codes = Vec::new();
     for (row, &value) in values.iter().enumerate() {
         let label = class_label(value).ok_or_else(|| {
             let remedy = "number the classes, or use -s 3 or -s 4 for regression";
@@ -310,7 +312,8 @@ fn cross_validate(
         split.test.iter().filter(|_| alone).for_each(|&row| predicted[row] = first);
         !alone
     });
-    let (candidates, (sender, trials)) = ([learner], mpsc::channel());
+    let candidates = [learner];
+    let (sender, trials) = mpsc::channel();
     AnyLearner::sweep(&Sweep::new(&candidates, data, &splits)?, cx, &|trial| {
         let failed = trial.outcome.is_err();
         let lost = sender.send(trial).is_err();

@@ -342,8 +342,10 @@ fn is_header(top: &Record, below: &[Record]) -> bool {
     // A row of one cell is the title of a later section.
     let below = below.iter().filter(|row| row.len() > 1 || top.len() == 1);
     let (copies, below): (Vec<_>, Vec<_>) = below.partition(|row| row.texts().eq(top.texts()));
-    let (mut words_over_numbers, mut numbers) = (0, Vec::new());
-    let (mut recurring, mut words_over_categories) = (0, 0);
+    let mut words_over_numbers = 0;
+    let mut numbers = Vec::new();
+    let mut recurring = 0;
+    let mut words_over_categories = 0;
     for (at, name) in top.texts().enumerate().filter(|(_, name)| !is_missing(name)) {
         let cells = || below.iter().map(|row| row.cell(at)).filter(|cell| !is_missing(cell));
         let judged = cells().take(CELLS_JUDGED).count();

@@ -77,11 +77,13 @@ impl Delimited {
         let is_unnamed =
             |at: usize| given.is_some_and(|g| g[at].is_empty()) && !known.contains(&names[at]);
         let unnamed = (0..layout.width).map(is_unnamed).collect();
-        let (file, headerless) = (Some(text.name().into()), given.is_none());
+        let file = Some(text.name().into());
+        let headerless = given.is_none();
         let semicolons = layout.dialect.separator == b';';
         let origin = Origin { file, headerless, semicolons, notes, warnings, ..Origin::default() };
         let pending = PendingRows { footer: Vec::new(), next_line: text.line() };
-        let (parts, for_model) = (Vec::new(), schema.is_some());
+        let parts = Vec::new();
+        let for_model = schema.is_some();
         Ok(Self {
             text,
             layout,
@@ -191,7 +193,8 @@ impl Delimited {
 impl Format for Delimited {
     fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table> {
         let mut columns: Vec<_> = self.names.iter().map(ColumnBuilder::new).collect();
-        let (mut lines, mut bytes) = (Lines::default(), 0);
+        let mut lines = Lines::default();
+        let mut bytes = 0;
         while !amount.is_met(lines.rows(), bytes) {
             cx.check()?;
             let first = bytes == 0;

@@ -48,7 +48,8 @@ impl<'a> Tile<'a> {
     /// Cuts the line at `at` into a cell for each column, and gives them with the next line's
     /// start. A line that needs the general parser gives `None`.
     pub(super) fn split(&mut self, mut at: usize) -> Option<(&[CellSpan], usize)> {
-        let (bytes, separator) = (self.text.as_bytes(), self.dialect.separator);
+        let bytes = self.text.as_bytes();
+        let separator = self.dialect.separator;
         if separator.is_ascii_alphanumeric() || b".+-".contains(&separator) {
             return None;
         }

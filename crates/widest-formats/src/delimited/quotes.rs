@@ -57,7 +57,8 @@ impl Dialect {
     }
 
     fn cells(self, text: &str) -> impl Iterator<Item = QuotedCell> {
-        let (bytes, mut at) = (text.as_bytes(), if self.quoting { 0 } else { text.len() });
+        let bytes = text.as_bytes();
+        let mut at = if self.quoting { 0 } else { text.len() };
         std::iter::from_fn(move || {
             let start = loop {
                 let quote = at + memchr(b'"', &bytes[at..])?;
@@ -96,7 +97,8 @@ impl Dialect {
     /// The length of the rows that end within `text`.
     pub(super) fn whole_rows(self, text: &str) -> usize {
         let lines = &text[..crate::text::whole_lines(text)];
-        let (mut length, mut outside) = (0, 0);
+        let mut length = 0;
+        let mut outside = 0;
         for cell in self.cells(lines).filter(|c| c.multiline && (c.well_formed || c.end.is_none()))
         {
             let last = memrchr(b'\n', &lines.as_bytes()[outside..cell.start]);

@@ -90,9 +90,10 @@ impl<'a> Records<'a> {
             end += usize::from(text[..end].ends_with('\r') && text[end..].starts_with('\n'));
             let raw = &text[self.at..end];
             let body = raw.trim_start_matches(['\r', '\n']);
-            (record.line, record.end) =
-                (self.line + line_ends(&raw[..raw.len() - body.len()]), end);
-            (self.at, self.line) = (end, record.line + line_ends(body));
+            record.line = self.line + line_ends(&raw[..raw.len() - body.len()]);
+            record.end = end;
+            self.at = end;
+            self.line = record.line + line_ends(body);
             // The parser lets a stray quote swallow the lines after it.
             if record.cells.as_slice().contains('\n') && dialect.is_broken(body) {
                 let problem = "a quote opens here and is not closed at the end of a cell; close \
@@ -112,7 +113,8 @@ impl<'a> Records<'a> {
     pub(super) fn sample(text: &'a str, dialect: Dialect) -> Vec<Record> {
         const ROWS: usize = 500;
         const BYTES: usize = 1 << 20;
-        let (mut records, mut record) = (Self::new(text, 1, dialect), Record::default());
+        let mut records = Self::new(text, 1, dialect);
+        let mut record = Record::default();
         let mut sample = Vec::new();
         while sample.len() < ROWS
             && (sample.len() < 8 || records.at < BYTES)

@@ -51,9 +51,12 @@ pub(super) struct ParsedBlock {
 impl ParsedBlock {
     /// Reads the block into the columns, which must be empty.
     pub(super) fn read(&mut self, layout: &TableLayout, cleaning: &Cleaning, pending: PendingRows) {
-        (self.lines, self.repeats, self.has_text_line) = (Lines::default(), 0, false);
+        self.lines = Lines::default();
+        self.repeats = 0;
+        self.has_text_line = false;
         self.errors = ErrorCells::default();
-        (self.pending, self.gap) = (pending, None);
+        self.pending = pending;
+        self.gap = None;
         self.columns.iter_mut().for_each(|column| column.set_lean(!self.exact));
         let block = std::mem::take(&mut self.block);
         self.fault = self.read_rows(&block, layout, cleaning).err();
@@ -66,9 +69,10 @@ impl ParsedBlock {
         layout: &TableLayout,
         cleaning: &Cleaning,
     ) -> Result<(), LineError> {
-        let (text, dialect) = (block.text.as_str(), layout.dialect_of(&block.text));
-        let (mut records, mut record) =
-            (Records::new(text, block.line, dialect), Record::default());
+        let text = block.text.as_str();
+        let dialect = layout.dialect_of(&block.text);
+        let mut records = Records::new(text, block.line, dialect);
+        let mut record = Record::default();
         let mut tile = Tile::new(text, dialect, &layout.marks);
         let escape = if cleaning.unescapes_formulas { b'\'' } else { b'#' };
         let has_marks = memchr2(b'#', escape, text.as_bytes()).is_some();

@@ -164,14 +164,16 @@ impl Model {
         let classifies = matches!(formulation, Formulation::CSvc | Formulation::NuSvc);
         let classes = header.one::<u16>("nr_class")?.into();
         header.require("nr_class", classes == 2 || (classifies && classes > 0))?;
-        let (total, pairs) = (header.one::<usize>("total_sv")?, classes * (classes - 1) / 2);
+        let total = header.one::<usize>("total_sv")?;
+        let pairs = classes * (classes - 1) / 2;
         let incomplete =
             || header.damaged(&format!("should end with {total} whole lines of support vectors"));
         // A last line that was cut short could still read as a support vector.
         if !source.text.ends_with('\n') {
             return Err(incomplete());
         }
-        let (mut coefficients, mut rows) = (Vec::new(), CsrBuilder::new());
+        let mut coefficients = Vec::new();
+        let mut rows = CsrBuilder::new();
         for (line, text) in lines {
             let mut words = text.split_ascii_whitespace();
             let of_vector: Vec<_> = words.by_ref().take(classes - 1).filter_map(finite).collect();
@@ -186,7 +188,9 @@ impl Model {
             return Err(incomplete());
         }
 
-        let (kernel, mut vectors, mut serials) = (header.kernel()?, rows.finish()?, Vec::new());
+        let kernel = header.kernel()?;
+        let mut vectors = rows.finish()?;
+        let mut serials = Vec::new();
         if matches!(kernel, Kernel::Precomputed) {
             serials = (0..total).map(|vector| vectors.row(vector).get(0) as usize).collect();
             if serials.contains(&0) {
@@ -205,7 +209,8 @@ impl Model {
         parts.intercepts = offsets.into_iter().map(|rho| -finite_offset(rho)).collect();
         if classifies {
             parts.support_counts = header.list("nr_sv", classes)?;
-            (parts.class_count, parts.classes) = (classes, (0..classes as u32).collect());
+            parts.class_count = classes;
+            parts.classes = (0..classes as u32).collect();
         }
         if header.entries.contains_key("probA") && classifies {
             let (slopes, offsets) =

@@ -149,16 +149,20 @@ impl Graph {
         step: impl FnOnce(Value<'g>, [Value<'g>; N]) -> ([Value<'g>; N], Option<Value<'g>>),
     ) -> [Value<'g>; N] {
         let outer = std::mem::take(&mut self.0.borrow_mut().graph.node);
-        let (number, running, before) = (self.fresh(), self.fresh(), state.map(|_| self.fresh()));
+        let number = self.fresh();
+        let running = self.fresh();
+        let before = state.map(|_| self.fresh());
         let (after, go_on) = step(number, before);
-        let (after, go_on) = (after.map(Value::copied), go_on.unwrap_or(running).copied());
+        let after = after.map(Value::copied);
+        let go_on = go_on.unwrap_or(running).copied();
 
         let scalar = |value, element| ValueInfo::new(self.name_of(value), element, Some(&[]));
         let carried = |value| ValueInfo::new(self.name_of(value), element, None);
         let mut input = vec![scalar(number, Element::Integer), scalar(running, Element::Boolean)];
         input.extend(before.map(carried));
         let output = [scalar(go_on, Element::Boolean)].into_iter().chain(after.map(carried));
-        let (name, output) = (self.name_of(number), output.collect());
+        let name = self.name_of(number);
+        let output = output.collect();
         let node = std::mem::replace(&mut self.0.borrow_mut().graph.node, outer);
         let body = proto::Graph { node, name, initializer: Vec::new(), input, output };
 

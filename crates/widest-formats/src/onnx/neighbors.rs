@@ -14,9 +14,12 @@ const TIE: f64 = 1e-10;
 const ROUNDING: f64 = 1e-13;
 
 pub(super) fn answers<'g>(model: &KnnModel, x: Value<'g>) -> Answers<'g> {
-    let (graph, parts, facts) = (x.graph, model.parts(), model.describe());
+    let graph = x.graph;
+    let parts = model.parts();
+    let facts = model.describe();
     let word = |name| facts.fact(name).map(ToString::to_string).unwrap_or_default();
-    let (metric, rows) = (word("metric"), Vectors::new(parts.rows));
+    let metric = word("metric");
+    let rows = Vectors::new(parts.rows);
     let (sums, size) = match (metric.as_str(), parts.projection) {
         ("manhattan", _) => rows.absolute_distances(x),
         ("cosine", _) => rows.directions().squared_distances(direction(x)),
@@ -45,7 +48,8 @@ pub(super) fn answers<'g>(model: &KnnModel, x: Value<'g>) -> Answers<'g> {
     let part = (-inside.times_matrix(weights) + wanted) / tied.times_matrix(weights);
     let voters = inside + tied * part.with("Min", 1.0);
 
-    let (nearest, each) = (distance(first), distance(sums));
+    let nearest = distance(first);
+    let each = distance(sums);
     let is_farther = sums.above(first + margin(first));
     let votes = match word("vote").as_str() {
         "distance" => voters * is_farther.choose(nearest / each, 1.0),
@@ -77,7 +81,9 @@ fn direction(x: Value<'_>) -> Value<'_> {
 /// For each row, the sum of its nearest neighbour, and that of the neighbour at which the weights
 /// so far add up to `wanted`.
 fn first_and_last<'g>(sums: Value<'g>, weights: &[f64], wanted: f64) -> (Value<'g>, Value<'g>) {
-    let (graph, mut lightest, enough) = (sums.graph, weights.to_vec(), wanted * (1.0 - 1e-12));
+    let graph = sums.graph;
+    let mut lightest = weights.to_vec();
+    let enough = wanted * (1.0 - 1e-12);
     lightest.sort_unstable_by(f64::total_cmp);
     let mut total = 0.0;
     let too_few = lightest.iter().take_while(|&&weight| {

@@ -12,7 +12,8 @@ use super::vectors::Vectors;
 const LEAST: f64 = 1e-7;
 
 pub(super) fn answers<'g>(parts: &SvmParts, x: Value<'g>) -> Result<Answers<'g>> {
-    let (graph, present) = (x.graph, parts.classes.len());
+    let graph = x.graph;
+    let present = parts.classes.len();
     let pairs = Pairs::new(present);
     let by_pair = kernel_sums(parts, &pairs, x)? + graph.doubles(parts.intercepts.iter().copied());
     // Each class's place among those present, or the place after the last.
@@ -27,7 +28,8 @@ pub(super) fn answers<'g>(parts: &SvmParts, x: Value<'g>) -> Result<Answers<'g>>
     } else {
         let total = |first, second| pairs.square(first, second).reduce("ReduceSum", 2, false);
         let won = by_pair.above(0.0).double();
-        let (votes, confidence) = (total(won, -won + 1.0), total(by_pair, -by_pair));
+        let votes = total(won, -won + 1.0);
+        let confidence = total(by_pair, -by_pair);
         let scores = votes + confidence / ((confidence.map("Abs") + 1.0) * 3.0);
         let winner = if parts.break_ties { scores } else { votes }.first_largest();
         (spread(scores, f64::NEG_INFINITY), winner)
@@ -38,7 +40,8 @@ pub(super) fn answers<'g>(parts: &SvmParts, x: Value<'g>) -> Result<Answers<'g>>
             [0, 1].map(|at| graph.doubles(parts.sigmoids.iter().map(|s| s[at])));
         let first = ((by_pair * slopes + offsets).map("Exp") + 1.0).map("Reciprocal");
         let coupled = pairs.couple(first.with("Max", LEAST).with("Min", 1.0 - LEAST));
-        (winner, values) = (coupled.first_largest(), spread(coupled, 0.0));
+        winner = coupled.first_largest();
+        values = spread(coupled, 0.0);
     }
     let classes = graph.integers(parts.classes.iter().map(|&class| class.into()));
     Ok(Answers { classes: classes.gather(0, winner), values, are_probabilities })
@@ -46,7 +49,8 @@ pub(super) fn answers<'g>(parts: &SvmParts, x: Value<'g>) -> Result<Answers<'g>>
 
 /// Each pair's sum over the support vectors of its two classes.
 fn kernel_sums<'g>(parts: &SvmParts, pairs: &Pairs, x: Value<'g>) -> Result<Value<'g>> {
-    let (graph, others) = (x.graph, pairs.classes - 1);
+    let graph = x.graph;
+    let others = pairs.classes - 1;
     let vectors = &parts.support_vectors;
     let width = vectors.columns();
     // A linear kernel's sums are weight vectors, which are smaller unless the classes are many.
@@ -56,7 +60,8 @@ fn kernel_sums<'g>(parts: &SvmParts, pairs: &Pairs, x: Value<'g>) -> Result<Valu
         Kernel::Precomputed => x.gather(1, graph.indices(parts.support_rows.iter().copied())),
         kernel => Vectors::new(vectors).kernel_values(x, kernel)?,
     };
-    let (mut sums, mut start) = (Vec::new(), 0);
+    let mut sums = Vec::new();
+    let mut start = 0;
     for &count in &parts.support_counts {
         let span = start..start + count;
         start += count;
@@ -96,7 +101,9 @@ impl Pairs {
     /// For each row, a square that has a pair's `first` value at (i, j), its `second` at (j, i),
     /// and zeros on the diagonal.
     fn square<'g>(&self, first: Value<'g>, second: Value<'g>) -> Value<'g> {
-        let (graph, count, k) = (first.graph, self.list.len() as i64, self.classes);
+        let graph = first.graph;
+        let count = self.list.len() as i64;
+        let k = self.classes;
         let mut places = vec![2 * count; k * k];
         for (pair, &(i, j)) in (0..).zip(&self.list) {
             (places[i * k + j], places[j * k + i]) = (pair, count + pair);
@@ -108,7 +115,9 @@ impl Pairs {
     /// Pairwise coupling by the library's own iteration. That stops at a loose tolerance, so an exact
     /// solution would give other probabilities.
     fn couple<'g>(&self, first: Value<'g>) -> Value<'g> {
-        let (graph, k, second) = (first.graph, self.classes, -first + 1.0);
+        let graph = first.graph;
+        let k = self.classes;
+        let second = -first + 1.0;
         if k == 2 {
             return graph.concatenate(&[first, second], 1);
         }

@@ -62,10 +62,12 @@ impl Vectors {
         combine: impl Fn(Value<'g>, Value<'g>) -> Value<'g>,
         factor: f64,
     ) -> Value<'g> {
-        let (graph, by_column) = (x.graph, x.map("Transpose"));
+        let graph = x.graph;
+        let by_column = x.map("Transpose");
         let mut order = Vec::from_iter(0..self.rows.len());
         order.sort_by_key(|&row| std::cmp::Reverse(self.rows[row].len()));
-        let (mut rest, mut parts) = (&order[..], Vec::new());
+        let mut rest = &order[..];
+        let mut parts = Vec::new();
         while let Some(&longest) = rest.first() {
             let length = self.rows[longest].len().max(1);
             let step;
@@ -88,7 +90,8 @@ impl Vectors {
     /// ‖x − z‖², and the size of x as it enters the sum, which bounds the rounding. Dense rows are
     /// centred first, so that a large offset does not cancel.
     pub(super) fn squared_distances<'g>(&self, x: Value<'g>) -> (Value<'g>, Value<'g>) {
-        let (graph, count) = (x.graph, self.rows.len());
+        let graph = x.graph;
+        let count = self.rows.len();
         let (x, products, norms) = if self.is_sparse() || count == 0 {
             let norm = |entries: &Vec<(usize, f64)>| entries.iter().map(|e| e.1 * e.1).sum();
             (x, self.products(x, -2.0), self.rows.iter().map(norm).collect())
@@ -111,7 +114,9 @@ impl Vectors {
 
     /// Σ|xᵢ − zᵢ|, and the size of x.
     pub(super) fn absolute_distances<'g>(&self, x: Value<'g>) -> (Value<'g>, Value<'g>) {
-        let (graph, count, size) = (x.graph, self.rows.len(), x.map("Abs").row_sums());
+        let graph = x.graph;
+        let count = self.rows.len();
+        let size = x.map("Abs").row_sums();
         if self.is_sparse() {
             let changes = |inputs: Value<'g>, stored: Value<'g>| {
                 let each = (inputs - stored.reshape(&[0, -1, 1])).map("Abs") - inputs.map("Abs");

@@ -22,7 +22,8 @@ fn bars(title: &str, label: &str, bars: &[(&str, f64, f64)], negative: [f64; 3])
     let y = Axis::slots("", bars.iter().map(|bar| bar.0)).reversed();
     let mut plot = Plot::new(title, [HALF, rows_height(bars.len())], x, y, &[]);
     for (row, &(_, length, spread)) in bars.iter().enumerate() {
-        let (y, colour) = (row as f64, if length < 0.0 { negative } else { BLUE });
+        let y = row as f64;
+        let colour = if length < 0.0 { negative } else { BLUE };
         plot.rectangle([[0.0, y - 0.32], [length, y + 0.32]], &tint(colour, 0.8));
         if spread > 0.0 {
             plot.line([[length - spread, y], [length + spread, y]], &Stroke::solid(INK, 1.2));
@@ -70,7 +71,8 @@ pub(crate) fn weights(values: &[f64], features: &[String], classes: &[String]) -
     let mut plot = Plot::new(title, size, Axis::slots("", classes), y, &[]);
     for (y, &feature) in order.iter().enumerate() {
         for (x, row) in scores.iter().enumerate() {
-            let (at, weight) = ([x as f64, y as f64], row[feature]);
+            let at = [x as f64, y as f64];
+            let weight = row[feature];
             let strength = weight.abs() / sizes[order[0]].max(f64::MIN_POSITIVE);
             plot.cell(at, &tint(if weight < 0.0 { RED } else { BLUE }, strength));
             if classes.len() <= 20 {
@@ -100,7 +102,8 @@ pub(crate) fn intervals(metric: Metric, systems: &[(&str, &Evaluation)]) -> Opti
         plot.line([[baseline, -0.5], [baseline, systems.len() as f64]], &constant);
     }
     for (row, estimate) in estimates.iter().enumerate() {
-        let (y, colour) = (row as f64, series(row));
+        let y = row as f64;
+        let colour = series(row);
         let ends = [estimate.low, estimate.high].into_iter().flatten();
         plot.line(ends.map(|end| [end, y]), &Stroke::solid(tint(colour, 0.45), 6.0));
         if let Some(value) = estimate.value {

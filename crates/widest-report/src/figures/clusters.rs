@@ -50,7 +50,8 @@ pub(crate) fn cluster_choice(summary: &ClusterSummary) -> Option<Figure> {
     if points.len() < 2 {
         return None;
     }
-    let (name, counts) = ("number of clusters", points.iter().map(|point| point[0]));
+    let name = "number of clusters";
+    let counts = points.iter().map(|point| point[0]);
     let x = match points.len() <= MAX_BARS / 2 {
         true => Axis::slots(name, counts.map(|count| count.to_string())),
         false => Axis::around(name, counts),

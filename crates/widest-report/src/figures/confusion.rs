@@ -14,7 +14,8 @@ pub(crate) fn confusion(matrix: &[Vec<f64>], classes: &[String]) -> Option<Figur
         return None;
     }
     let shown = most_confused(matrix);
-    let (count, names) = (shown.len() as f64, || shown.iter().map(|&class| &classes[class]));
+    let count = shown.len() as f64;
+    let names = || shown.iter().map(|&class| &classes[class]);
     let size = if count > 12.0 {
         [FULL, 22.0 * count]
     } else {
@@ -23,7 +24,8 @@ pub(crate) fn confusion(matrix: &[Vec<f64>], classes: &[String]) -> Option<Figur
     let (x, y) = (Axis::slots("predicted", names()), Axis::slots("true class", names()).reversed());
     let mut plot = Plot::new("Confusion matrix", size, x, y, &[]);
     plot.rectangle([[-0.5, -0.5], [count, count]], "#f7f8fa");
-    let (room, roomy) = (plot.area[0] / count - 3.0, count <= 4.0);
+    let room = plot.area[0] / count - 3.0;
+    let roomy = count <= 4.0;
     for (y, &truth) in shown.iter().enumerate() {
         let total: f64 = matrix[truth].iter().sum();
         for (x, &predicted) in shown.iter().enumerate() {

@@ -170,8 +170,8 @@ fn calibration(systems: Systems, classes: &[String]) -> Option<Figure> {
     let mut plot = Plot::new("Calibration", SIZE, Axis::unit(&x), y, &legend);
     plot.line([[0.0, 0.0], [1.0, 1.0]], &perfect_stroke());
     for (_, colour, curve) in lines.iter().rev() {
-        let (points, total) =
-            (pair(&curve.predicted, &curve.observed), curve.weight.iter().sum::<f64>());
+        let points = pair(&curve.predicted, &curve.observed);
+        let total = curve.weight.iter().sum::<f64>();
         plot.line(points.iter().copied(), &Stroke::solid(colour, 1.4));
         for (&point, weight) in points.iter().zip(&curve.weight) {
             plot.dot(point, 2.5 + 6.0 * (weight / total).sqrt().min(1.0), colour, Some("#fff"));

@@ -99,7 +99,8 @@ impl Plot {
         legend: &[LegendEntry],
     ) -> Self {
         let left = y.widest_tick() + if y.label.is_empty() { 12.0 } else { 32.0 };
-        let (corner, area) = ([left, 34.0], [width - left - 12.0, height]);
+        let corner = [left, 34.0];
+        let area = [width - left - 12.0, height];
         let bottom = corner[1] + height;
         let slanted = x.widest_tick() + 3.0 > area[0] / x.ticks.len() as f64;
         let ticks_end = bottom + if slanted { 12.0 + 0.77 * x.widest_tick() } else { 14.0 };

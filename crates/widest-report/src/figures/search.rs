@@ -13,7 +13,7 @@ pub(crate) fn search(tuning: &Tuning) -> Option<Figure> {
     let mut axes: Vec<_> =
         tuning.axes.iter().map(|name| ParameterValues::of(tuning, name)).collect();
     axes.retain(|axis| axis.values.len() > 1);
-    // The two with the most values, in their first order.
+    // Only the two parameters with the most values are drawn, in their original order.
     while axes.len() > 2 {
         let fewest = (0..axes.len()).rev().min_by_key(|&at| axes[at].values.len())?;
         axes.remove(fewest);

@@ -10,7 +10,8 @@ use crate::phrases::{count, number, parameters, shorten};
 impl Report {
     /// The report of a clustering, from the inspection of its model and any map of its rows.
     pub fn of_clustering(model: &ClusterInspection, map: Option<&Map>) -> Self {
-        let (summary, data) = (&model.summary, &model.summary.data);
+        let summary = &model.summary;
+        let data = &model.summary.data;
         let lead = format!(
             "{}, fitted to {} rows.",
             learner(&summary.model, &summary.best),

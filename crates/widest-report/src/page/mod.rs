@@ -42,7 +42,8 @@ impl Report {
     }
 
     fn of_fit(model: &ModelInspection, search: Option<&Tuning>, found: Option<&Insights>) -> Self {
-        let (summary, data) = (&model.summary, &model.summary.data);
+        let summary = &model.summary;
+        let data = &model.summary.data;
         let lead = format!(
             "{}, fitted to {} rows of {} classes.",
             learner(&summary.model, &summary.best),
@@ -90,7 +91,8 @@ impl Report {
         let Comparison { data, models, metric, warnings, seed, .. } = comparison;
         let measured =
             models.iter().filter_map(|m| Some((m.name.as_str(), m.evaluation.as_ref()?)));
-        let (systems, classes) = (measured.collect::<Vec<_>>(), &data.classes);
+        let systems = measured.collect::<Vec<_>>();
+        let classes = &data.classes;
         let lead = format!(
             "{} models, each tuned inside the same splits of {} rows of {} classes.",
             models.len(),
@@ -123,7 +125,8 @@ impl Report {
         let Scorecard { target, classes, evaluation, warnings, seed, .. } = scorecard;
         let systems: Vec<_> = scorecard.models.iter().map(|m| (&*m.name, &m.evaluation)).collect();
         let names: Vec<_> = systems.iter().map(|(name, _)| shorten(name, 40)).collect();
-        let (rows, columns) = (count(scorecard.rows), names.join(", "));
+        let rows = count(scorecard.rows);
+        let columns = names.join(", ");
         let lead =
             format!("Predictions in {columns}, on {rows} rows of {} classes.", classes.len());
         let mut report = Self::new("scoring", target, lead, warnings, *seed);

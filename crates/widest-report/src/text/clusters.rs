@@ -22,9 +22,10 @@ pub fn cluster_model(model: &ClusterInspection, width: usize) -> String {
 }
 
 fn sheet(summary: &ClusterSummary, width: usize) -> Sheet {
-    let (mut sheet, data) = (Sheet::new(width), &summary.data);
-    let (rows, features) =
-        (counted(data.rows, "row", "rows"), counted(data.features, "feature", "features"));
+    let mut sheet = Sheet::new(width);
+    let data = &summary.data;
+    let rows = counted(data.rows, "row", "rows");
+    let features = counted(data.features, "feature", "features");
     let overview = vec![
         ("Data", format!("{rows}, prepared as {features}")),
         ("Left out", label(&data.target)),

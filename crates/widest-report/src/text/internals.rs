@@ -53,7 +53,8 @@ fn largest(values: &[f64], most: usize) -> Vec<usize> {
 }
 
 fn weights(model: &ModelInspection) -> Option<Table> {
-    let (names, classes) = (&model.feature_names, &model.summary.data.classes);
+    let names = &model.feature_names;
+    let classes = &model.summary.data.classes;
     let Array { shape, values, .. } = model.description.array("weights")?;
     if names.is_empty() || shape.last() != Some(&names.len()) {
         return None;
@@ -91,13 +92,14 @@ fn weights(model: &ModelInspection) -> Option<Table> {
 /// The support vectors with the most slack in any pair of classes.
 fn support_vectors(model: &ModelInspection) -> Option<Table> {
     let array = |name| model.description.array(name).map(|array| &array.values);
-    let (rows, counts) = (array("support_rows")?, array("support_counts")?);
+    let rows = array("support_rows")?;
+    let counts = array("support_counts")?;
     let most_in_a_pair = |values: &Vec<f64>| -> Vec<f64> {
         let sizes = |at| values.iter().skip(at).step_by(rows.len()).map(|value| value.abs());
         (0..rows.len()).map(|at| sizes(at).fold(0.0, f64::max)).collect()
     };
-    let (alphas, slacks) =
-        (most_in_a_pair(array("coefficients")?), most_in_a_pair(array("slacks")?));
+    let alphas = most_in_a_pair(array("coefficients")?);
+    let slacks = most_in_a_pair(array("slacks")?);
     let class_of = |at: usize| {
         let mut before = 0.0;
         let class = counts.iter().position(|count| {

@@ -19,7 +19,8 @@ pub(super) fn headline(
     logistic: Option<&SimplerModel>,
 ) -> String {
     let estimate = evaluation.estimate(metric);
-    let (title, measured) = (capitalised(metric.title()), method(evaluation));
+    let title = capitalised(metric.title());
+    let measured = method(evaluation);
     if estimate.value.is_none() {
         return format!("{title} is undefined, measured {measured}.");
     }
@@ -76,7 +77,8 @@ fn matrix(sheet: &mut Sheet, confusion: &[Vec<f64>], classes: &[String]) {
     let all = 0..classes.len();
     let roomy = Some(band(&names, &names, all.clone(), 2)).filter(fits);
     let body = roomy.unwrap_or_else(|| {
-        let (mut heads, mut sides) = (names.clone(), names.clone());
+        let mut heads = names.clone();
+        let mut sides = names.clone();
         if names.iter().any(|name| name.chars().count() > 3) {
             heads = all.clone().map(|class| format!("#{}", class + 1)).collect();
             sides = heads.iter().zip(&names).map(|(n, name)| format!("{n:>3} {name}")).collect();
