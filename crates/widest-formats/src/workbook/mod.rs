@@ -32,7 +32,10 @@ pub(crate) fn open(mut input: Input, reader: &Reader) -> Result<Delimited> {
     if sheet.cells.is_empty() {
         return Err(no_rows(file));
     }
-    merged::fill(&mut sheet, &workbook.merged_ranges(title)?)?;
+    // Finding the merged ranges takes a second pass over the sheet.
+    if sheet.has_gaps() {
+        merged::fill(&mut sheet, &workbook.merged_ranges(title)?)?;
+    }
     let mut table = as_table(sheet, reader)?;
     table.origin.notes.insert(0, format!("sheet {} of a workbook", quoted(title)));
     if !others.is_empty() {

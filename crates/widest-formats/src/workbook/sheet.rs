@@ -69,6 +69,14 @@ impl<'a> Sheet<'a> {
         self.cells.chunk_by(|a, b| a.row == b.row)
     }
 
+    /// Whether a row lacks a cell that another has.
+    pub(super) fn has_gaps(&self) -> bool {
+        let first = self.rows().next().unwrap_or_default();
+        let same_columns =
+            |row: &[Cell]| row.iter().map(|c| c.column).eq(first.iter().map(|c| c.column));
+        !self.rows().all(same_columns)
+    }
+
     /// The sheet with a line for each row, and the error values that became blanks in it.
     pub(super) fn to_csv(&self, reader: &Reader) -> Result<(String, ErrorCells)> {
         let columns = || self.cells.iter().map(|cell| cell.column);
