@@ -245,6 +245,8 @@ def test_the_command_writes_the_same_file(penguins, tmp_path):
     printed = subprocess.check_output(line, cwd=tmp_path, text=True)
     assert "string [rows, 1]   island" in printed
     assert (tmp_path / "m.onnx").read_bytes() == (tmp_path / "model.onnx").read_bytes()
+    piped = subprocess.check_output([*line[:-1], "--out=/dev/stdout"], cwd=tmp_path)
+    assert piped == (tmp_path / "m.onnx").read_bytes()
 
 
 @pytest.mark.parametrize(("model", "settings"), KINDS)

@@ -42,6 +42,10 @@ impl Export {
         let onnx::Export { bytes, inputs, outputs, warnings } = onnx::export(&saved)?;
         output::to_file(&self.out, |out| out.write_all(&bytes))?;
         warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+        // The listing would become part of the file.
+        if output::is_stdout(&self.out) {
+            return Ok(());
+        }
         let inputs = listing(&inputs);
         let outputs = listing(&outputs);
         output::print(format!(
