@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use widest::Error;
 use widest::data::{Field, Labels, Role};
 use widest::internal::quoted;
 use widest::models::svm::{Kernel, SvmModel};
 use widest::prepare::Pipeline;
 use widest::workflow::TableModel;
+use widest::{Error, Features};
 use widest_formats::libsvm::{Interval, Model, Ranges};
 
 use super::train::class_label;
@@ -24,16 +24,19 @@ pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome 
     let machine = saved.model().downcast::<SvmModel>().ok_or_else(|| {
         refusal(format_args!("it is '{}'; train with --model svm", saved.model().name()))
     })?;
-    let parts = machine.parts().clone();
+    let mut parts = machine.parts().clone();
     if matches!(parts.kernel, Kernel::Precomputed) {
         return Err(refusal("its kernel is precomputed; train it with svm-train -t 4"));
     }
     if rule.threshold.is_some() || rule.costs.is_some() {
         return Err(refusal("it decides by a threshold or by costs; train it without them"));
     }
+    saved.check_shape()?;
     check_preparation(pipeline)?;
-    let first_index = pipeline.schema().first_index().unwrap_or(1);
-    let ranges = ranges(pipeline, first_index)?;
+    let schema = pipeline.schema();
+    let indices = schema.sparse_indices().unwrap_or_else(|| (1..=schema.width()).collect());
+    let ranges = ranges(pipeline, &indices)?;
+    parts.support_vectors = at_indices(&parts.support_vectors, &indices)?;
     let mut range_file = path.as_os_str().to_owned();
     range_file.push(".range");
     let range_file = PathBuf::from(range_file);
@@ -43,7 +46,7 @@ pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome 
     let (numbers, renumbered) = numbered(pipeline.schema().classes());
     let labels = parts.classes.iter().map(|&class| numbers[class as usize]).collect();
     let flag = if parts.sigmoids.is_empty() { "" } else { "-b 1 " };
-    let model = Model { parts, labels, first_index, serials: Vec::new() };
+    let model = Model { parts, labels, first_index: 0, serials: Vec::new() };
     output::to_file(path, |out| model.write(out))?;
 
     let (out, mut data) = (path.display(), "DATA");
@@ -91,14 +94,28 @@ fn check_preparation(pipeline: &Pipeline) -> Outcome {
     }
 }
 
+/// The rows, with each feature in the column of its index.
+fn at_indices(rows: &Features, indices: &[usize]) -> widest::Result<Features<'static>> {
+    let mut starts = vec![0];
+    let (mut columns, mut values) = (Vec::new(), Vec::new());
+    for row in 0..rows.rows() {
+        rows.row(row).for_each_nonzero(|feature, value| {
+            columns.push(indices[feature] as u32);
+            values.push(value);
+        });
+        starts.push(values.len());
+    }
+    Features::sparse(starts, columns, values, indices[indices.len() - 1] + 1)
+}
+
 /// (x − centre) / spread is the map from centre ± spread to ±1, since `svm-scale` does not clip.
-fn ranges(pipeline: &Pipeline, first_index: usize) -> Outcome<Option<Ranges>> {
+fn ranges(pipeline: &Pipeline, indices: &[usize]) -> Outcome<Option<Ranges>> {
     let Some((centres, spreads)) = pipeline.scaling() else { return Ok(None) };
-    if first_index == 0 && centres[0] != 0.0 {
+    if indices[0] == 0 && centres[0] != 0.0 {
         return Err(refusal("svm-scale cannot centre feature 0; number the features from 1"));
     }
     let span = |(centre, spread)| Interval { low: centre - spread, high: centre + spread };
-    let features = (first_index..).zip(centres.iter().zip(spreads).map(span)).collect();
+    let features = indices.iter().copied().zip(centres.iter().zip(spreads).map(span)).collect();
     Ok(Some(Ranges { labels: None, target: Interval { low: -1.0, high: 1.0 }, features }))
 }
 

@@ -21,7 +21,7 @@ const SPARSE_INPUT: &str = "features";
 
 pub(super) fn features<'g>(graph: &'g Graph, encoder: &Encoder) -> Result<Value<'g>> {
     let (schema, pipeline) = (encoder.schema(), encoder.pipeline());
-    let prepared = match (encoder.kernel_columns(), schema.first_index()) {
+    let prepared = match (encoder.kernel_columns(), schema.sparse_indices()) {
         (Some(columns), Some(_)) => graph.input(SPARSE_INPUT, Element::Double, columns.len()),
         (Some(columns), None) => {
             let column = |&at: &u32| Some(input(graph, schema.fields().get(at as usize)?, false));
@@ -29,8 +29,13 @@ pub(super) fn features<'g>(graph: &'g Graph, encoder: &Encoder) -> Result<Value<
             let lacking = || Error::Model("its kernel reads a column that it lacks".into());
             graph.concatenate(&columns.ok_or_else(lacking)?, 1)
         }
-        (None, Some(_)) => {
-            let x = graph.input(SPARSE_INPUT, Element::Double, schema.width());
+        (None, Some(indices)) => {
+            let first = schema.first_index().unwrap_or(0).min(indices[0]);
+            let span = indices[indices.len() - 1] + 1 - first;
+            let mut x = graph.input(SPARSE_INPUT, Element::Double, span);
+            if span > indices.len() {
+                x = x.gather(1, graph.integers(indices.iter().map(|index| (index - first) as i64)));
+            }
             scaled(pipeline, x, 0..schema.width())
         }
         (None, None) => of_columns(graph, pipeline),

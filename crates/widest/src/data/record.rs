@@ -74,6 +74,14 @@ impl Record {
         })
     }
 
+    /// Like [`Self::take_array`], for an array that a file may lack.
+    pub(crate) fn take_optional_array<T>(&mut self, name: &str) -> Result<Option<Vec<T>>>
+    where
+        Vec<T>: TryFrom<Tensor>,
+    {
+        self.tensors.contains_key(name).then(|| self.take_array(name)).transpose()
+    }
+
     /// Stores another record inside this one.
     pub(crate) fn put_part(&mut self, name: &str, part: Self) {
         self.fields.insert(name.into(), part.fields.into());

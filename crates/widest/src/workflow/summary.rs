@@ -90,12 +90,17 @@ pub(super) fn columns(encoder: &Encoder, table: &Table, classes: usize) -> Vec<C
         .filter(|(f, _)| !is_gram || matches!(f.role, Role::Target | Role::Weight | Role::Group));
     let mut columns: Vec<_> =
         shown.map(|(field, own)| column(table, &field.role, own, classes)).collect();
-    let block = match schema.first_index() {
+    let block = match schema.sparse_indices() {
         _ if is_gram => {
             Some(("kernel values", format!("against {}", counted(table.rows(), "row"))))
         }
-        Some(first) => {
-            Some(("features", format!("indices {first} to {}", first + schema.width() - 1)))
+        Some(indices) => {
+            let (first, last) = (indices[0], indices[indices.len() - 1]);
+            let in_use = match indices.len() {
+                count if count <= last - first => format!(", of which {count} are in use"),
+                _ => String::new(),
+            };
+            Some(("features", format!("indices {first} to {last}{in_use}")))
         }
         None => None,
     };

@@ -57,8 +57,8 @@ impl Schema {
 impl Encoded {
     pub(crate) fn new(schema: Arc<Schema>, table: &Table, strict: bool) -> Result<Self> {
         let columns = schema.locate(table)?;
-        if let (Some(first), Some(features)) = (schema.first_index, table.sparse_features()) {
-            return Self::of_sparse_rows(schema, table, features, first, strict);
+        if let (Some(_), Some(features)) = (schema.first_index, table.sparse_features()) {
+            return Self::of_sparse_rows(schema, table, features, strict);
         }
         let used = || schema.fields.iter().zip(&columns).filter(|(f, _)| f.role.width() > 0);
         let absent: Vec<_> = used().filter(|(_, c)| c.is_none()).map(|(f, _)| &*f.name).collect();
@@ -114,15 +114,13 @@ impl Encoded {
         schema: Arc<Schema>,
         table: &Table,
         features: &Features,
-        first: usize,
         strict: bool,
     ) -> Result<Self> {
-        let known = first..first + schema.width();
         let (mut unseen, mut first_unseen, mut rows) = (Vec::new(), None, 0);
         for row in 0..features.rows() {
             let before = unseen.len();
             features.row(row).for_each_nonzero(|index, _| {
-                if !known.contains(&index) {
+                if schema.feature_at(index).is_none() {
                     first_unseen.get_or_insert((row, index));
                     unseen.push(index);
                 }
@@ -132,18 +130,20 @@ impl Encoded {
         unseen.sort_unstable();
         unseen.dedup();
         let mut warnings = Vec::new();
-        if let Some((row, index)) = first_unseen {
+        // Hashed indices are new in nearly every row, which is no sign of a wrong file.
+        if let Some((row, index)) = first_unseen.filter(|_| strict || schema.used_indices.is_none())
+        {
             let place = table.place(row);
             ensure!(!strict, Input, "{place}: the training data had no feature {index}");
             let before = "found a feature that the training data lacked in ".into();
             let after = format!(" (the first: {place}, index {index})");
             warnings.push(Warning::about_rows(before, rows, after));
         }
-        let width = known.len() + unseen.len();
-        let encoded = Self::from_rows(schema, table.rows(), width, |row, entries| {
+        let width = schema.width() + unseen.len();
+        let encoded = Self::from_rows(schema.clone(), table.rows(), width, |row, entries| {
             features.row(row).for_each_nonzero(|index, value| {
-                let new = || known.len() + unseen.partition_point(|&other| other < index);
-                entries.push((if known.contains(&index) { index - first } else { new() }, value));
+                let new = || schema.width() + unseen.partition_point(|&other| other < index);
+                entries.push((schema.feature_at(index).unwrap_or_else(new), value));
             });
         });
         Ok(Self { warnings, ..encoded })

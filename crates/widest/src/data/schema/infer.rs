@@ -1,5 +1,7 @@
 //! Works out a table's schema from its content.
 
+use std::collections::{BTreeMap, HashMap};
+
 use super::content::{
     FEW, MOST_CATEGORIES, category_role, doubt, guessed_role, identifies, number_role,
 };
@@ -19,8 +21,11 @@ use crate::{Error, Result};
 const SPARSE_SHARE: f64 = 0.1;
 /// Narrower rows are stored densely, whatever they hold.
 const SPARSE_WIDTH: usize = 64;
-/// Preparation keeps a few numbers for each index up to the highest.
-const MAX_SPARSE_INDEX: usize = 1 << 24;
+/// A sparse table's unused indices get no feature if its indices span more than `NARROW_SPAN`, and
+/// more than `MOSTLY_UNUSED` times those in use. Otherwise features keep their places.
+const NARROW_SPAN: usize = 1 << 14;
+const MOSTLY_UNUSED: usize = 4;
+const UNUSED: Profile = Profile { nonzero: 0, kind: Kind::Indicator };
 
 impl Schema {
     /// Decides what each column of a training table is. Rows without a label play no part.
@@ -93,9 +98,22 @@ impl Schema {
             fields.push(Field { name: column.name().into(), role });
         }
 
-        let (first_index, profiles) = match table.sparse_features() {
-            Some(features) => sparse_profiles(table, features).map(|(at, p)| (Some(at), p))?,
-            None => (None, column_profiles(table, &fields)?),
+        let (mut first_index, mut used_indices) = (None, None);
+        let profiles = match table.sparse_features() {
+            Some(features) => {
+                let used = sparse_profiles(table, features)?;
+                let first = usize::from(!used.contains_key(&0));
+                let span = features.columns() - first;
+                first_index = Some(first);
+                if span > NARROW_SPAN && span > MOSTLY_UNUSED * used.len() {
+                    used_indices = Some(used.keys().copied().collect());
+                    used.into_values().collect()
+                } else {
+                    let profile = |index| used.get(&(index as u32)).copied().unwrap_or(UNUSED);
+                    (first..features.columns()).map(profile).collect()
+                }
+            }
+            None => column_profiles(table, &fields)?,
         };
         let (kinds, sparse) = layout(&profiles, table.rows());
         Ok(Self {
@@ -104,6 +122,7 @@ impl Schema {
             named: table.has_header(),
             decimal_comma: table.origin.decimal_comma,
             first_index,
+            used_indices,
             kinds,
             sparse,
             warnings,
@@ -207,27 +226,20 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
     Ok(profiles)
 }
 
-/// The index of the first feature, which is 1 unless 0 is used, and the features from it on.
-fn sparse_profiles(table: &Table, features: &Features) -> Result<(usize, Vec<Profile>)> {
-    let (title, highest) = (table.title(), features.columns().saturating_sub(1));
-    ensure!(
-        highest <= MAX_SPARSE_INDEX,
-        Input,
-        "{title} has the feature index {highest}, and the limit is {MAX_SPARSE_INDEX}; number \
-         the features without gaps"
-    );
-    let mut profiles = vec![Profile { nonzero: 0, kind: Kind::Indicator }; features.columns()];
+/// The profile of each index that some row uses.
+fn sparse_profiles(table: &Table, features: &Features) -> Result<BTreeMap<u32, Profile>> {
+    let mut profiles = HashMap::new();
     for row in 0..features.rows() {
-        features.row(row).for_each_nonzero(|column, value| {
-            profiles[column].nonzero += 1;
+        features.row(row).for_each_nonzero(|index, value| {
+            let profile = profiles.entry(index as u32).or_insert(UNUSED);
+            profile.nonzero += 1;
             if value != 1.0 {
-                profiles[column].kind = Kind::Dense;
+                profile.kind = Kind::Dense;
             }
         });
     }
-    ensure!(profiles.iter().any(|p| p.nonzero > 0), Input, "{title} has labels but no features");
-    let first = usize::from(profiles[0].nonzero == 0);
-    Ok((first, profiles.split_off(first)))
+    ensure!(!profiles.is_empty(), Input, "{} has labels but no features", table.title());
+    Ok(profiles.into_iter().collect())
 }
 
 /// Each feature's kind, and whether rows are stored sparsely. The numbers are judged together:

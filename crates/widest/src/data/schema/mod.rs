@@ -39,6 +39,8 @@ pub struct Schema {
     pub(crate) decimal_comma: bool,
     /// For a sparse table, the index that is feature 0.
     first_index: Option<usize>,
+    /// The index of each feature, rising, if a sparse table left most of its indices unused.
+    used_indices: Option<Vec<u32>>,
     /// One for each feature, with categories expanded.
     pub(crate) kinds: Vec<Kind>,
     /// Whether encoded rows are stored sparsely.
@@ -95,6 +97,25 @@ impl Schema {
         self.first_index
     }
 
+    /// The index in a sparse table of each feature. They are consecutive unless the table left
+    /// most of its indices unused, as hashing does.
+    #[doc(hidden)]
+    pub fn sparse_indices(&self) -> Option<Vec<usize>> {
+        let first = self.first_index?;
+        Some(match &self.used_indices {
+            Some(used) => used.iter().map(|&index| index as usize).collect(),
+            None => (first..first + self.width()).collect(),
+        })
+    }
+
+    /// The feature that an index of a sparse table is, if training had it.
+    fn feature_at(&self, index: usize) -> Option<usize> {
+        match &self.used_indices {
+            Some(used) => used.binary_search(&u32::try_from(index).ok()?).ok(),
+            None => index.checked_sub(self.first_index?).filter(|&at| at < self.width()),
+        }
+    }
+
     /// What may be wrong with the training table's values. They are not stored with a model.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
@@ -115,8 +136,8 @@ impl Schema {
     }
 
     pub(crate) fn feature_names(&self) -> Vec<String> {
-        if let Some(first) = self.first_index {
-            return (first..first + self.width()).map(|index| format!("feature {index}")).collect();
+        if let Some(indices) = self.sparse_indices() {
+            return indices.iter().map(|index| format!("feature {index}")).collect();
         }
         let mut names = Vec::new();
         for Field { name, role } in &self.fields {
@@ -273,6 +294,9 @@ impl Stored for Schema {
             record.put("decimal_comma", true);
         }
         record.put("first_index", self.first_index);
+        if let Some(used) = &self.used_indices {
+            record.put_array("used_indices", used.clone());
+        }
         record.put("sparse", self.sparse);
         record.put_array("kinds", self.kinds.iter().map(|&kind| kind as u32).collect::<Vec<_>>());
         Ok(record)
@@ -290,6 +314,7 @@ impl Stored for Schema {
             decimal_comma: record.fields.contains_key("decimal_comma")
                 && record.take("decimal_comma")?,
             first_index: record.take("first_index")?,
+            used_indices: record.take_optional_array("used_indices")?,
             kinds: kinds.unwrap_or_default(),
             sparse: record.take("sparse")?,
             warnings: Vec::new(),
@@ -300,6 +325,10 @@ impl Stored for Schema {
             None => widths.sum::<usize>() == schema.width(),
         };
         let fits = fits && (schema.sparse || !schema.kinds.contains(&Kind::Word));
+        let indexes_all = |used: &Vec<u32>| {
+            used.len() == schema.width() && used.is_sorted_by(|lower, higher| lower < higher)
+        };
+        let fits = fits && schema.used_indices.as_ref().is_none_or(indexes_all);
         let targeted = schema.field_with(&Role::Target).is_some();
         let usable = schema.width() > 0 && (targeted || schema.classes.names().is_empty());
         ensure!(fits && usable, Model, "its columns and features do not agree");

@@ -94,9 +94,10 @@ pub(super) fn calibrate(
 /// A row's fold follows its group or else its content, so that copies stay together, and so that
 /// neither the order of the rows nor a weight in place of copies changes the folds.
 fn assign_folds(path: &Path, weights: &[f64], seed: u64) -> Vec<Vec<u32>> {
-    let (task, mut folds) = (&path.task, vec![Vec::new(); FOLDS]);
+    let task = &path.task;
     let key = |position: usize| {
-        let (row, mut hash) = (task.rows[position], scramble(seed ^ 0x5EED));
+        let row = task.rows[position];
+        let mut hash = scramble(seed ^ 0x5EED);
         match task.data.groups() {
             Some(groups) => hash = scramble(hash ^ u64::from(groups[row])),
             None => task.data.features().row(row).for_each_nonzero(|column, value| {
@@ -110,26 +111,44 @@ fn assign_folds(path: &Path, weights: &[f64], seed: u64) -> Vec<Vec<u32>> {
     let mut keyed: Vec<_> =
         (0..weights.len()).filter(|&p| weights[p] > 0.0).map(|p| (key(p), p as u32)).collect();
     keyed.sort_unstable();
-    let mut dealt = [0; 2];
-    let mut seen = [[false; FOLDS]; 2];
     let side = |position: u32| usize::from(position as usize >= task.first_count);
-    for copies in keyed.chunk_by(|a, b| a.0 == b.0) {
-        let count = &mut dealt[side(copies[0].1)];
-        for &(_, position) in copies {
-            folds[*count % FOLDS].push(position);
-            seen[side(position)][*count % FOLDS] = true;
-        }
-        *count += 1;
-    }
     let sides = if task.first_count < weights.len() { 2 } else { 1 };
-    if !seen[..sides].iter().flatten().all(|&seen| seen) {
+    let together = task.data.groups().is_some() || !mostly_repeats(&keyed, side);
+
+    let mut folds = vec![Vec::new(); FOLDS];
+    // Sets of copies are dealt in turn, by the class of their first row.
+    let mut turns = [0; 2];
+    let mut sets_with_class = [0; 2];
+    let mut has_class = [[false; FOLDS]; 2];
+    for copies in keyed.chunk_by(|a, b| together && a.0 == b.0) {
+        let (first, last) = (side(copies[0].1), side(copies[copies.len() - 1].1));
+        let fold = turns[first] % FOLDS;
+        turns[first] += 1;
+        folds[fold].extend(copies.iter().map(|&(_, position)| position));
+        for class in first..=last {
+            has_class[class][fold] = true;
+            sets_with_class[class] += 1;
+        }
+    }
+    if !has_class[..sides].iter().flatten().all(|&has| has) {
         return Vec::new();
     }
-    let for_classes = dealt[..sides].iter().map(|&rows| (FOLDS * ENOUGH_EACH).div_ceil(rows));
-    folds.truncate(
-        for_classes.fold((FOLDS * ENOUGH_ROWS).div_ceil(dealt[0] + dealt[1]), usize::max),
-    );
+    let for_all = (FOLDS * ENOUGH_ROWS).div_ceil(turns[0] + turns[1]);
+    let for_each = sets_with_class[..sides].iter().map(|&n| (FOLDS * ENOUGH_EACH).div_ceil(n));
+    folds.truncate(for_each.fold(for_all, usize::max));
     folds
+}
+
+/// Whether most rows of each class occur often enough to be in every fold, as in a table of a few
+/// categories. New rows will then be repeats too, and a fold that held out all the copies of a row
+/// would calibrate for a harder task than the model has.
+fn mostly_repeats(keyed: &[(u64, u32)], side: impl Fn(u32) -> usize) -> bool {
+    let mut excess = [0isize; 2];
+    for copies in keyed.chunk_by(|a, b| a.0 == b.0) {
+        let vote = if copies.len() >= FOLDS { 1 } else { -1 };
+        copies.iter().for_each(|&(_, position)| excess[side(position)] += vote);
+    }
+    excess.iter().all(|&excess| excess >= 0)
 }
 
 /// The weighted mean error, without those past five standard deviations of a Laplace law.
