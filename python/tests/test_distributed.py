@@ -12,6 +12,7 @@ import pytest
 from distributed import Client
 from joblib.parallel import ThreadingBackend
 from numpy.testing import assert_array_equal
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import make_scorer
 from sklearn.pipeline import make_pipeline
@@ -25,7 +26,10 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cluster")
+    yield from cluster(tmp_path_factory.mktemp("cluster"))
+
+
+def cluster(folder):
     shared = [*LOOPBACK, "--scheduler-file", "address"]
     worker = ["worker", "--nthreads", "1", "--no-nanny", "--local-directory", ".", *shared]
     processes = [
@@ -116,6 +120,50 @@ def test_warnings_and_failures_come_back(client, blobs):
             widest.GridSearchCV(widest.NuSVC(), grid, error_score="raise").fit(X, y)
 
 
+def without_times(found):
+    if isinstance(found, dict):
+        return {key: without_times(value) for key, value in found.items() if key != "seconds"}
+    return [without_times(value) for value in found] if isinstance(found, list) else found
+
+
+def tasks_done(client):
+    return client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"evaluate": "holdout", "search": "race"},
+        {"model": "forest", "set": {"n_estimators": 5}, "metric": "balanced_accuracy", "folds": 2},
+        {"model": "logistic", "weight": "year", "group": "island", "cost": {"Adelie": 3}},
+    ],
+)
+def test_train_on_a_cluster_gives_one_machines_result(client, penguins, options):
+    before = tasks_done(client)
+    with joblib.parallel_config(backend="dask"):
+        found = widest.train(penguins, "species", quiet=True, **options)
+    assert all(tasks_done(client)[worker] > count for worker, count in before.items())
+    local = widest.train(penguins, "species", quiet=True, **options)
+    assert without_times(found.to_dict()) == without_times(local.to_dict())
+    assert_array_equal(found.predict_proba(penguins), local.predict_proba(penguins))
+
+
+def test_compare_and_the_table_classifier_use_the_cluster(client, blobs):
+    X, y = blobs(90)
+    models = ["svm:gamma=0.1", "logistic", "tree", DummyClassifier()]
+
+    def results():
+        compared = widest.compare(X, y, models=models, folds=2, quiet=True)
+        done = sum(tasks_done(client).values())
+        model = widest.TableClassifier(folds=2).fit(X, y)
+        said = without_times(compared.to_dict()), model.predict_proba(X).tolist()
+        return said, sum(tasks_done(client).values()) > done
+
+    with joblib.parallel_config(backend="dask"):
+        found, used_the_cluster = results()
+    assert used_the_cluster and results() == (found, False)
+
+
 def test_a_worker_may_be_killed_midway(client, blobs, tmp_path):
     """This ends a worker, so it is the cluster's last test."""
     driver = os.getpid()
@@ -137,6 +185,27 @@ def test_a_worker_may_be_killed_midway(client, blobs, tmp_path):
         found = scores(search, X, y)
     assert (tmp_path / "killed").exists() and len(client.nthreads()) == 1
     assert_same(found, scores(search, X, y))
+
+
+def test_train_outlives_a_worker(penguins, tmp_path):
+    def die_in_second_task():
+        run_task, calls = widest._native.run_task, []
+
+        def run_or_die(*arguments):
+            calls.append(None)
+            if len(calls) == 2:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return run_task(*arguments)
+
+        widest._native.run_task = run_or_die
+
+    for client in cluster(tmp_path):
+        client.run(die_in_second_task, workers=list(client.nthreads())[:1])
+        with joblib.parallel_config(backend="dask"):
+            found = widest.train(penguins, "sex", folds=2, quiet=True)
+        assert len(client.nthreads()) == 1
+    local = widest.train(penguins, "sex", folds=2, quiet=True)
+    assert without_times(found.to_dict()) == without_times(local.to_dict())
 
 
 class Recording(ThreadingBackend):

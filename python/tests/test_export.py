@@ -156,6 +156,8 @@ def test_every_kind_of_column_agrees(model, settings, tmp_path):
         (KINDS[1], 2, {"threshold": 0.7, "positive": "class 0"}),
         (KINDS[1], 2, {"threshold": 0.7, "positive": "class 1"}),
         (("logistic", {"C": 1}), 3, {"cost": {"class 1": 9}}),
+        (("logistic", {"C": 1}), 3, {"metric": "f1", "positive": "class 1"}),
+        (("linear-svm", {"C": 1}), 3, {"metric": "f1", "positive": "class 1"}),
     ],
 )
 def test_the_decision_rule_goes_along(kind, classes, options, tmp_path):
@@ -181,6 +183,13 @@ def test_sparse_rows_are_one_input(model, settings, tmp_path):
     X = scipy.sparse.random(300, 700, density=0.03, format="csr", random_state=0) * 3
     fitted = widest.TableClassifier(model, set=settings, folds=2).fit(X, np.arange(300) % 3).model_
     assert_agrees(fitted, X[:40], tmp_path)
+
+
+def test_hashed_indices_keep_their_places_in_the_input(tmp_path):
+    X = scipy.sparse.random(60, 50_000, density=1e-4, format="csr", random_state=0)
+    fitted = widest.TableClassifier(set=RBF, folds=2).fit(X, np.arange(60) % 2).model_
+    assert fitted.inspect()["features"] <= X.nnz
+    assert_agrees(fitted, X[:10, : X.indices.max() + 1], tmp_path)
 
 
 @pytest.mark.parametrize("vote", ["uniform", "distance", "gaussian"])

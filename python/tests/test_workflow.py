@@ -269,3 +269,21 @@ def test_the_table_classifier_sorts_classes_as_scikit_learn_does(blobs):
     assert_array_equal(fitted.predict(X), labels)
     assert_array_equal(fitted.decision_function(X) > 0, labels == "9")
     assert_allclose(fitted.predict_proba(X)[:, 1].round(), labels == "9")
+
+
+def test_an_outside_winner_predicts_by_the_rule_that_it_was_measured_under(blobs):
+    X, y = blobs(400, classes=8)
+    y = y == 0
+    models = ["tree:max_depth=1:ccp_alpha=1", LogisticRegression()]
+    found = widest.compare(
+        X[:200], y[:200], models=models, metric="balanced_accuracy", evaluate="holdout", quiet=True
+    )
+    chances, said = found.best.predict_proba(X)[:, 1], found.best.predict(X)
+    assert chances[~said].max() < chances[said].min() < 0.4
+
+
+def test_the_twin_of_a_balanced_margin_gives_the_same_labels(blobs):
+    X, y = blobs(400, classes=8)
+    settings = {"C": 1, "gamma": 0.1, "class_weight": "balanced_margin"}
+    model = widest.train(X, y == 0, set=settings, evaluate="none", quiet=True)
+    assert_array_equal(model.to_sklearn().predict(X), model.predict(X))

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -28,7 +28,6 @@ Request: TypeAlias = tuple[Sequence[Learner], Callable[[int, int, float, Outcome
 class Learner:
     def __init__(self, model: str, settings: Mapping[str, object]) -> None: ...
     def has_probabilities(self) -> bool: ...
-    def shares_work_with(self, other: Learner) -> bool: ...
     def fit(self, rows: Rows, labels: Labels, control: Control) -> Model: ...
 
 class Model:
@@ -80,9 +79,25 @@ def sweep_splits(
 def sweep_folds(
     request: Request, folds: Sequence[tuple[Rows, Labels, Rows]], control: Control
 ) -> None: ...
-def race_schedule(
-    codes: _Array, splits: Sequence[tuple[_Array, _Array]], candidates: int, seed: int
-) -> list[tuple[int, list[list[_Array]]]]: ...
+def work_units(
+    candidates: Sequence[Learner], splits: int, splits_share_work: bool
+) -> list[tuple[list[int], list[int]]]: ...
+
+# One of the grids, and a position on each of its axes.
+GridPosition: TypeAlias = tuple[int, list[int]]
+
+class Race:
+    def __init__(
+        self,
+        grids: Sequence[Sequence[Sequence[float | None]]],
+        strata: _Array,
+        splits: Sequence[tuple[_Array, _Array]],
+        seed: int,
+    ) -> None: ...
+    def ask(self) -> tuple[int, list[GridPosition], list[list[_Array]]] | None: ...
+    def tell(self, scores: Sequence[float]) -> None: ...
+    def best(self) -> GridPosition | None: ...
+
 def nearest(
     model: Model, rows: Rows | None, count: int, control: Control
 ) -> tuple[_Array, _Array, _Array]: ...
@@ -183,8 +198,19 @@ class Encoder:
     def examples(self, table: Table) -> Examples: ...
     def features(self, table: Table) -> tuple[Exported, Notes]: ...
 
+class Rule:
+    def decide(self, said: tuple[_Array, _Array | None, _Array | None], rows: int) -> list[int]: ...
+
+# Runs tasks on a job's data elsewhere, and gives each one's position and answer as it ends.
+Dispatch: TypeAlias = Callable[[bytes, list[bytes]], Iterator[tuple[int, bytes]]]
+
+def run_task(data: bytes, task: bytes, control: Control) -> bytes: ...
 def train(
-    tables: Tables, recipe: Recipe, keywords: dict[str, Any], control: Control
+    tables: Tables,
+    recipe: Recipe,
+    keywords: dict[str, Any],
+    control: Control,
+    dispatch: Dispatch | None,
 ) -> tuple[TableModel, Findings]: ...
 def cluster(
     table: Table,
@@ -208,4 +234,5 @@ def compare(
     models: Sequence[tuple[str, Recipe | Callable[..., object]]],
     keywords: dict[str, Any],
     control: Control,
-) -> tuple[Findings, int, tuple[TableModel, Findings] | None, Encoder]: ...
+    dispatch: Dispatch | None,
+) -> tuple[Findings, int, tuple[TableModel, Findings] | None, Encoder, Rule | None]: ...

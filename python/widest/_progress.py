@@ -1,5 +1,6 @@
 """The progress line that `verbose` turns on."""
 
+import math
 import shutil
 import sys
 import time
@@ -12,8 +13,8 @@ _BAR = 24
 class _Line:
     """Redraws one line in a terminal or a notebook, and writes a line per tenth to a log."""
 
-    def __init__(self, title: str) -> None:
-        self._title = title
+    def __init__(self, title: str, time_limit: float) -> None:
+        self._title, self._time_limit = title, time_limit
         self._start = time.monotonic()
         self._redraws = sys.stdout.isatty() or "ipykernel" in sys.modules
         self._drawn_at = self._start
@@ -27,7 +28,10 @@ class _Line:
             return
         self._drawn_at, self._tenths = now, int(done * 10)
         elapsed = now - self._start
-        left = f", about {_duration(elapsed * (1 - done) / done)} left" if done >= 0.02 else ""
+        left = ""
+        if done >= 0.02:
+            seconds = min(elapsed * (1 - done) / done, max(self._time_limit - elapsed, 0))
+            left = f", about {_duration(seconds)} left"
         self.draw(done, f"{_duration(elapsed)}{left}" + (f" ({stage})" if stage else ""))
 
     def draw(self, done: float, note: str) -> None:
@@ -55,12 +59,14 @@ def _duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(title: str, verbose: object) -> Iterator[Callable[[str, float], None] | None]:
+def progress(
+    title: str, verbose: object, time_limit: float = math.inf
+) -> Iterator[Callable[[str, float], None] | None]:
     """Yields a callable that takes a stage and the share done, or None unless `verbose`."""
     if not verbose:
         yield None
         return
-    line = _Line(title)
+    line = _Line(title, time_limit)
     try:
         yield line
         line.finish()

@@ -8,13 +8,16 @@ back end such as Dask's, each group of candidates that share work goes to a work
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn import model_selection as ordinary
 from sklearn.base import is_classifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import indexable
 
 from . import _native
@@ -24,7 +27,7 @@ from ._progress import progress
 from ._resources import default_jobs, seed_from
 from ._search.candidates import configured, is_ours, last_step
 from ._search.folds import Folds
-from ._search.race import Race, Splits
+from ._search.scoreboard import joined_results
 from ._search.scorers import finite, is_multimetric, transparent_scorers
 from ._search.task import Task
 from ._search.trials import Trial, Trials
@@ -58,6 +61,10 @@ def _folds(estimator: Any, X: Any, y: Any, groups: Any, cv: Any, params: Any) ->
     if not folds.splits:
         raise ValueError("No fits were performed: cv gave no splits")
     return folds
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if isinstance(value, Real) else None
 
 
 class _SweptSearch(Durable):
@@ -195,27 +202,46 @@ class RaceSearchCV(GridSearchCV):
         folds = _folds(self.estimator, X, y, groups, self.cv, params)
         settings = self.get_params(deep=False)
         seed = seed_from(settings.pop("random_state"))
-        each_round = GridSearchCV(**settings | {"refit": False})
-
-        def search(candidates: list[dict[str, Any]], splits: Splits) -> dict[str, Any]:
-            each_round.param_grid = [{k: [v] for k, v in one.items()} for one in candidates]
-            each_round.cv = [[rows.astype(np.intp) for rows in split] for split in splits]
-            return dict(each_round.fit(folds.X, folds.y, **params).cv_results_)
-
-        grids = ordinary.ParameterGrid(self.param_grid).param_grid
-        race = Race(grids, search, metric, self.error_score != "raise")
+        search = GridSearchCV(**settings | {"refit": False})
+        grids = [
+            sorted(grid.items()) for grid in ordinary.ParameterGrid(self.param_grid).param_grid
+        ]
+        numbers = [[[_number(value) for value in axis] for _, axis in grid] for grid in grids]
         strata = np.zeros(folds.rows or 0, np.intp)
         if is_classifier(self.estimator) and np.ndim(y) == 1:
             strata = np.unique(np.asarray(y), return_inverse=True)[1]
-        schedule = _native.race_schedule(
-            strata.astype(np.uint32), folds.splits, len(race.places), seed
-        )
-        results, best = race.run(schedule)
+        race = _native.Race(numbers, strata.astype(np.uint32), folds.splits, seed)
+
+        batches: list[dict[str, Any]] = []
+        tried: list[_native.GridPosition] = []
+        while (asked := race.ask()) is not None:
+            number, positions, splits = asked
+            search.param_grid = [
+                {name: [axis[at]] for (name, axis), at in zip(grids[grid], steps, strict=True)}
+                for grid, steps in positions
+            ]
+            search.cv = [[rows.astype(np.intp) for rows in split] for split in splits]
+            try:
+                batch = search.fit(folds.X, folds.y, **params).cv_results_
+            except ValueError as error:
+                # A search refuses to end with failures alone, but this round has its winner.
+                if self.error_score == "raise" or not batches or batches[-1]["iter"][0] != number:
+                    raise
+                warnings.warn(f"Next to the best: {error}", FitFailedWarning, stacklevel=2)
+                break
+            rows = sum(len(train) for train, _ in splits) // len(splits)
+            extra = {"iter": number, "n_resources": rows}
+            batches.append(batch | {k: np.full(len(positions), v) for k, v in extra.items()})
+            tried += positions
+            race.tell(batch[f"mean_test_{metric}"].tolist())
+
+        results = joined_results(batches)
+        best = len(tried) - 1 - tried[::-1].index(race.best() or tried[-1])
         found = {
             "cv_results_": results,
-            "n_splits_": len(schedule[-1][1]),
+            "n_splits_": len(search.cv),
             "multimetric_": multimetric,
-            "scorer_": each_round.scorer_,
+            "scorer_": search.scorer_,
             "best_index_": best,
             "best_params_": results["params"][best],
             "best_score_": results[f"mean_test_{metric}"][best],

@@ -47,8 +47,8 @@ class SVC(KernelClassifier):
         The violation of optimality at which the solver stops.
     cache_size : float, default=200
         The memory budget in MB. The default, 200, stands for half of the free memory.
-    class_weight : dict or "balanced", default=None
-        Multiplies C for each class.
+    class_weight : dict, "balanced" or "balanced_margin", default=None
+        Multiplies C for each class. With "balanced_margin", probabilities keep the true shares.
     verbose : bool, default=False
         Whether to show progress.
     max_iter : int, default=-1

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _native
 from ._base import Durable
 from ._inputs import Array, encoded_classes
+from ._search.workers import dispatcher
 from ._workflow import options as keywords
 from ._workflow.clustering import ClusterModel, cluster
 from ._workflow.comparison import Comparison, compare
@@ -51,14 +52,16 @@ def train(
         train(frame, "Churn", cost={"Yes": 5}, set={"C": [1, 10]}, evaluate="cv", folds=10)
 
     `test` and `validation` are given like `data`, or as a pair of features and labels. `verbose`
-    shows progress. With `quiet`, warnings are not issued, and are only in the result.
+    shows progress. With `quiet`, warnings are not issued, and are only in the result. Under
+    a joblib back end such as Dask's, the search and the estimate run on its workers.
     """
     chosen = keywords.engine_options(options, TrainOptions, data) | {"insights": True}
     keywords.check_outputs(data, options)
     (recipe,) = keywords.recipes([model], options.get("set"))
     tables = keywords.tables(data, target, options, chosen)
+    workers = dispatcher(options.get("threads") or None)
     with keywords.control("train", options) as control:
-        native, findings = _native.train(tables, recipe, chosen, control)
+        native, findings = _native.train(tables, recipe, chosen, control, workers)
     call = keywords.spelled_call(
         "widest.train", data, {"target": target, "model": model, **options}
     )
@@ -194,8 +197,9 @@ class TableClassifier(ClassifierMixin, Durable):
                     columns.append(to_column(name, values))
                     chosen[role] = name
             table = to_table(_native.Table.of_columns(columns, True), options)
+        tables, workers = (table, None, None), dispatcher(self.n_jobs or None)
         with keywords.control(type(self).__name__, options) as control:
-            model = TableModel(*_native.train((table, None, None), recipe, chosen, control))
+            model = TableModel(*_native.train(tables, recipe, chosen, control, workers))
 
         self._order = _positions(classes, model.classes_)
         self.classes_, self.model_, self.best_params_ = classes, model, model.best

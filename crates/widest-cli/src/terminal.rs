@@ -35,7 +35,17 @@ impl Terminal {
         cx: Context,
         work: impl FnOnce(&Context) -> widest::Result<T>,
     ) -> Outcome<T> {
-        let shown = (!self.quiet && std::io::stderr().is_terminal()).then(progress_bar);
+        self.watch_within(None, cx, work)
+    }
+
+    /// Like [`Self::watch`], for work that has a time limit.
+    pub(crate) fn watch_within<T>(
+        &self,
+        limit: Option<Duration>,
+        cx: Context,
+        work: impl FnOnce(&Context) -> widest::Result<T>,
+    ) -> Outcome<T> {
+        let shown = (!self.quiet && std::io::stderr().is_terminal()).then(|| progress_bar(limit));
         let cx = match shown.clone() {
             None => cx,
             Some(bar) => cx.with_progress(move |progress| {
@@ -86,10 +96,15 @@ fn warn(warning: &Warning) {
     });
 }
 
-fn progress_bar() -> ProgressBar {
+fn progress_bar(limit: Option<Duration>) -> ProgressBar {
+    let show_time_left = move |state: &ProgressState, out: &mut dyn Write| {
+        if let Some(left) = time_left(state.fraction().into(), state.elapsed(), limit) {
+            let _ = write!(out, "about {} left", HumanDuration(left));
+        }
+    };
     let style = ProgressStyle::with_template("{msg:12} [{wide_bar}] {percent:>3}%  {left:24}")
         .expect("the template is fixed")
-        .with_key("left", time_left)
+        .with_key("left", show_time_left)
         .progress_chars("=> ");
     let bar = ProgressBar::new(STEPS as u64).with_style(style).with_message("preparing");
     bar.enable_steady_tick(Duration::from_millis(200));
@@ -97,10 +112,25 @@ fn progress_bar() -> ProgressBar {
 }
 
 /// By the mean rate so far. Progress comes in bursts, so the recent rate would swing wildly.
-fn time_left(state: &ProgressState, out: &mut dyn Write) {
-    let (done, elapsed) = (f64::from(state.fraction()), state.elapsed());
-    if done > 0.0 && elapsed >= Duration::from_secs(1) {
-        let left = elapsed.mul_f64((1.0 - done) / done).max(Duration::from_secs(1));
-        let _ = write!(out, "about {} left", HumanDuration(left));
+fn time_left(done: f64, elapsed: Duration, limit: Option<Duration>) -> Option<Duration> {
+    let second = Duration::from_secs(1);
+    let by_rate = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done) / done).ok();
+    let by_limit = limit.map(|limit| limit.saturating_sub(elapsed));
+    let left = by_rate.into_iter().chain(by_limit).min()?;
+    (elapsed >= second).then_some(left.max(second))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_left_never_passes_the_limit() {
+        let seconds = Duration::from_secs;
+        assert_eq!(time_left(0.25, seconds(100), None), Some(seconds(300)));
+        assert_eq!(time_left(0.0, seconds(2), None), None);
+        for done in [0.0, 0.003] {
+            assert_eq!(time_left(done, seconds(2), Some(seconds(12))), Some(seconds(10)));
+        }
     }
 }

@@ -12,6 +12,7 @@ mod metrics;
 mod model;
 mod neighbors;
 mod panics;
+mod race;
 mod svm;
 mod sweep;
 mod table;
@@ -40,17 +41,19 @@ mod _native {
     #[pymodule_export]
     use crate::panics::panic_for_tests;
     #[pymodule_export]
+    use crate::race::Race;
+    #[pymodule_export]
     use crate::svm::{landmarks, pair_scores, present_classes, sigmoids, support_vectors};
     #[pymodule_export]
-    use crate::sweep::{race_schedule, sweep_folds, sweep_splits};
+    use crate::sweep::{sweep_folds, sweep_splits, work_units};
     #[pymodule_export]
     use crate::table::{Schema, Table};
     #[pymodule_export]
     use crate::trees::tree_rules;
     #[pymodule_export]
     use crate::workflow::{
-        ClusterModel, Encoder, Findings, Recipe, TableModel, cluster, compare, load, outline,
-        parse_size, score, train,
+        ClusterModel, Encoder, Findings, Recipe, Rule, TableModel, cluster, compare, load, outline,
+        parse_size, run_task, score, train,
     };
 
     #[pymodule_init]

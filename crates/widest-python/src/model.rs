@@ -41,10 +41,6 @@ impl Learner {
         self.0.has_probabilities()
     }
 
-    fn shares_work_with(&self, other: &Self) -> bool {
-        self.0.shares_work_with(&other.0)
-    }
-
     fn fit(&self, py: Python<'_>, rows: Rows, labels: Labels, control: Control) -> PyResult<Model> {
         let rows = rows.slices()?;
         let model = control.run(py, |cx| self.0.fit(&labels.examples(rows.features()?)?, cx))?;

@@ -3,10 +3,8 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
-use numpy::PyArray1;
 use pyo3::prelude::*;
 use widest::catalog::AnyLearner;
-use widest::internal::{Heat, schedule_race};
 use widest::learn::{Fold, Report, Split, Sweep, Trial};
 use widest::{Context, Learner as _};
 
@@ -58,25 +56,20 @@ pub(crate) fn sweep_folds(
     })
 }
 
-fn copy_splits(splits: &[(Bound<'_, PyAny>, Bound<'_, PyAny>)]) -> PyResult<Vec<Split>> {
+pub(crate) fn copy_splits(splits: &[(Bound<'_, PyAny>, Bound<'_, PyAny>)]) -> PyResult<Vec<Split>> {
     splits.iter().map(|(train, test)| Ok(Split::new(copy(train)?, copy(test)?))).collect()
 }
 
-type Indices<'py> = Bound<'py, PyArray1<usize>>;
-
-/// Each round of a race: how many candidates take part, and on which `(train, test)` splits.
+/// The units in which a cluster gets these trials: candidates and splits, by position.
 #[pyfunction]
-pub(crate) fn race_schedule<'py>(
-    codes: &Bound<'py, PyAny>,
-    splits: Vec<(Bound<'_, PyAny>, Bound<'_, PyAny>)>,
-    candidates: usize,
-    seed: u64,
-) -> PyResult<Vec<(usize, Vec<[Indices<'py>; 2]>)>> {
-    let (py, codes, splits) = (codes.py(), copy(codes)?, copy_splits(&splits)?);
-    let heats = py.detach(|| schedule_race(codes, &splits, candidates, seed));
-    let arrays = |split: Split| [split.train, split.test].map(|rows| PyArray1::from_vec(py, rows));
-    let round = |heat: Heat| (heat.entrants, heat.splits.into_iter().map(arrays).collect());
-    Ok(heats.into_iter().map(round).collect())
+pub(crate) fn work_units(
+    candidates: Vec<Bound<'_, Learner>>,
+    splits: usize,
+    splits_share_work: bool,
+) -> Vec<(Vec<usize>, Vec<usize>)> {
+    let candidates: Vec<_> = candidates.iter().map(|learner| learner.get().0.clone()).collect();
+    let units = widest::internal::work_units(&candidates, splits, splits_share_work);
+    units.into_iter().map(|(members, splits)| (members, splits.collect())).collect()
 }
 
 impl Request<'_> {

@@ -55,8 +55,9 @@ pub mod internal {
     pub use crate::error::merge_warnings;
     pub use crate::models::trees::tree::{Node, Tree};
     pub use crate::store::{Destination, write_atomically};
-    pub use crate::tune::race::{Heat, schedule_race};
+    pub use crate::tune::external::{ExternalBatch, ExternalRace, GridPosition, work_units};
     pub use crate::wording::{counted, listed, quoted};
+    pub use crate::workflow::remote::{Workers, compare_on, run_task, train_on};
 
     /// Calls `work` on each item, in parallel on the context's threads.
     pub fn for_each<T: Send>(cx: &crate::Context, items: &mut [T], work: impl Fn(&mut T) + Sync) {

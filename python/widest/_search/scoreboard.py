@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 import warnings
 from collections import Counter
@@ -141,6 +142,24 @@ def _ranks(means: Array, failed: Array) -> Array:
         ahead += len(losses)
     ranks[undefined] = ahead + 1
     return ranks
+
+
+def joined_results(batches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """One table from those of a race's batches, each with its round in `iter`. A later round
+    ranks above an earlier one."""
+    candidates = [candidate for batch in batches for candidate in batch["params"]]
+    results = parameter_columns(candidates) | {"params": candidates}
+    for name in batches[-1]:
+        if not re.match("param|rank_", name):
+            # An early round has fewer splits.
+            columns = [batch.get(name, np.full(len(batch["iter"]), np.nan)) for batch in batches]
+            results[name] = np.concatenate(columns)
+    for name in batches[-1]:
+        if name.startswith("rank_"):
+            losses = -np.nan_to_num(results[name.replace("rank", "mean", 1)], nan=-np.inf)
+            keys = np.rec.fromarrays([-results["iter"], losses])
+            results[name] = (1 + np.sort(keys).searchsorted(keys)).astype(np.int32)
+    return results
 
 
 def parameter_columns(candidates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -7,13 +7,14 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn import metrics
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer
 
+from .. import _native
 from .._base import Estimator
 from .._inputs import Array
 from .folds import Folds
-from .quick_metrics import Quick, quick_metric
 from .trials import Trial
 
 if TYPE_CHECKING:
@@ -22,6 +23,55 @@ if TYPE_CHECKING:
 # What `make_scorer` returns. It reads nothing from a model but one method's response.
 _TRANSPARENT = type(get_scorer("accuracy"))
 _PARTS = ("_score_func", "_kwargs", "_sign", "_response_method")
+
+# The engine's names for scikit-learn's metrics, by the method that they read.
+_ENGINE_METRICS = {
+    (metrics.accuracy_score, "predict"): "accuracy",
+    (metrics.balanced_accuracy_score, "predict"): "balanced_accuracy",
+    (metrics.matthews_corrcoef, "predict"): "mcc",
+    (metrics.f1_score, "predict"): "f1",
+    (metrics.precision_score, "predict"): "precision",
+    (metrics.recall_score, "predict"): "recall",
+    (metrics.log_loss, "predict_proba"): "log_loss",
+    (metrics.roc_auc_score, "decision_function"): "roc_auc",
+    (metrics.roc_auc_score, "predict_proba"): "roc_auc",
+    (metrics.average_precision_score, "decision_function"): "average_precision",
+    (metrics.average_precision_score, "predict_proba"): "average_precision",
+}
+
+
+def engine_score(
+    function: Any,
+    options: Mapping[str, Any],
+    method: str,
+    classes: Array,
+    truth: Array,
+    response: Array,
+    weights: Array | None,
+) -> float | None:
+    """`function(truth, response, **options)` on class codes, without scikit-learn's input checks,
+    which take longer than a swept fit. None wherever scikit-learn would warn, fail or have a
+    convention of its own, so that it is asked instead."""
+    name, count = _ENGINE_METRICS.get((function, method)), len(classes)
+    if name in ("f1", "precision", "recall", "average_precision"):
+        macro = count > 2 and name in ("f1", "recall") and options.get("pos_label") in (None, 1)
+        binary = count == 2 and classes[1] == options.get("pos_label", 1)
+        plain = {"macro": macro, "binary": binary}.get(options.get("average", "binary"), False)
+        plain = plain and options.keys() <= {"average", "pos_label"}
+    else:
+        plain = not options and (name != "roc_auc" or count == 2)
+    if name is None or not plain:
+        return None
+    if name not in ("accuracy", "log_loss") and not np.bincount(truth, weights, count).all():
+        return None
+    flat = response.ravel()
+    said = [
+        flat if method == m else None for m in ("predict", "decision_function", "predict_proba")
+    ]
+    scoring = count, None, None
+    return _native.Predictions(scoring, truth, (said[0], said[1], said[2]), weights, None).metric(
+        name
+    )
 
 
 class Scorer:
@@ -33,7 +83,6 @@ class Scorer:
             getattr(equivalent, part) for part in _PARTS
         )
         self._methods = (methods,) if isinstance(methods, str) else methods
-        self._quick: dict[Hashable, Quick | None] = {}
         self._remembered: dict[Hashable, float] = {}
 
     def takes_weights(self) -> bool:
@@ -63,14 +112,11 @@ class Scorer:
         step, method = trial.model, self._method(trial.model)
         classes = step.__dict__.get("classes_")
         by_codes = method == "predict" and classes is not None
-        if trial.target is not None and len(rows):
-            key = method, classes is None
-            if key not in self._quick:
-                self._quick[key] = quick_metric(self._function, self._options, method, classes)
-            if (quick := self._quick[key]) is not None:
-                response = answers[0] if by_codes else step._response(method, answers)
-                if (value := quick(trial.target[rows], response, weights)) is not None:
-                    return float(self._sign * value)
+        if trial.target is not None and classes is not None and len(rows):
+            response = answers[0] if by_codes else step._response(method, answers)
+            asked = self._function, self._options, method, classes
+            if (value := engine_score(*asked, trial.target[rows], response, weights)) is not None:
+                return float(self._sign * value)
 
         # Candidates at the edges of a grid often predict exactly alike.
         alike = (trial.split, training, answers[0].tobytes()) if by_codes else None

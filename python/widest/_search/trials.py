@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 
 # Prepared folds wait in memory for their sweep. Past this many bytes, it starts with those ready.
 _BATCH_BYTES = 512 << 20
-# Splits that share no work go to a cluster in at most this many lots.
-_LOTS = 10
 
 
 @dataclass(slots=True)
@@ -127,14 +125,15 @@ class Trials:
 
     def units(self) -> list[Unit]:
         """The trials that sweeps can run, in parts that lose no shared work by running apart."""
-        units, splits = [], list(self._splits)
-        lots = [lot.tolist() for lot in np.array_split(splits, min(len(splits), _LOTS))]
+        units = []
         for preparation in arrange(self._estimator, self._candidates):
             for group in filter(None, map(self._group, preparation.groups.values())):
                 # A kernel matrix serves every split, unless each prepares features of its own.
-                whole = preparation.steps is None and isinstance(group.steps[0], KernelMachine)
-                for sharing in _sharing_work(group):
-                    units += [Unit(sharing, lot) for lot in ([splits] if whole else lots)]
+                shared = preparation.steps is None and isinstance(group.steps[0], KernelMachine)
+                for members, splits in _native.work_units(
+                    group.learners, len(self._splits), shared
+                ):
+                    units.append(Unit([group.positions[at] for at in members], splits))
         return units
 
     def absorb(self, unit: Unit, done: Array, notes: Notes) -> None:
@@ -285,17 +284,6 @@ class _Ready:
     split: int
     seconds: float
     inputs: list[tuple[Rows, Labels, Rows]]
-
-
-def _sharing_work(group: _Group) -> list[list[int]]:
-    """The group's candidates, sorted into those that the engine does faster together."""
-    parts: list[tuple[_native.Learner, list[int]]] = []
-    for position, learner in zip(group.positions, group.learners, strict=True):
-        members = next((own for first, own in parts if first.shares_work_with(learner)), None)
-        if members is None:
-            parts.append((learner, members := []))
-        members.append(position)
-    return [members for _, members in parts]
 
 
 def _bytes(rows: Rows) -> int:

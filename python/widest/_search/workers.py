@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from joblib.parallel import (
     LokyBackend,
@@ -15,6 +15,12 @@ from joblib.parallel import (
     get_active_backend,
 )
 from sklearn.utils.parallel import Parallel, delayed
+
+from .. import _native
+from .._resources import default_memory, thread_count
+
+if TYPE_CHECKING:
+    from .._native import Dispatch
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -70,3 +76,28 @@ def run_on_workers(
 
 def _numbered(at: int, work: Callable[..., R], *arguments: Any) -> tuple[int, R]:
     return at, work(*arguments)
+
+
+def dispatcher(n_jobs: int | None) -> Dispatch | None:
+    """How a workflow's tasks reach joblib's back end, or None if they are to run on threads."""
+    n_jobs = active_jobs(n_jobs)
+
+    def dispatch(data: bytes, tasks: list[bytes]) -> Iterator[tuple[int, bytes]]:
+        answers = run_on_workers(_run_task, (_Data(data),), list(enumerate(tasks)), n_jobs, None)
+        return ((at, answer) for (at, _), answer in answers)
+
+    return dispatch if on_cluster(n_jobs) else None
+
+
+class _Data:
+    """Bytes in a form that a back end sends to each worker only once."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+
+    def __sizeof__(self) -> int:
+        return len(self.content)
+
+
+def _run_task(data: _Data, task: tuple[int, bytes]) -> bytes:
+    return _native.run_task(data.content, task[1], (thread_count(None), default_memory(), 0, None))

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from .. import _native
 from .._resources import default_jobs
+from .._search.workers import dispatcher
 from . import options as keywords
 from .model import TableModel
 from .options import TrainOptions
@@ -68,9 +69,11 @@ def compare(
     entrants = [next(recipes) if isinstance(m, str) else Outsider(m, material) for m in given]
     titles = [name or str(entrant) for name, entrant in zip(names, entrants, strict=True)]
 
+    workers = dispatcher(options.get("threads") or None)
     with keywords.control("compare", options) as control, default_jobs(control[0]):
         entered = list(zip(titles, entrants, strict=True))
-        findings, position, winner, encoder = _native.compare(tables, entered, chosen, control)
+        compared = _native.compare(tables, entered, chosen, control, workers)
+    findings, position, winner, encoder, rule = compared
     shown = {"target": target, "models": models, **options}
     call = keywords.spelled_call("widest.compare", data, shown)
     comparison = Comparison(findings, call, material.kind)
@@ -78,11 +81,13 @@ def compare(
         comparison.best = TableModel(*winner, call)
         if (out := options.get("out")) is not None:
             comparison.best.save(out)
-    elif isinstance(outsider := entrants[position], Outsider):
-        comparison.best = outsider.refitted(titles[position], tables[0], encoder)
+    elif isinstance(outsider := entrants[position], Outsider) and rule is not None:
+        comparison.best = outsider.refitted(titles[position], tables[0], encoder, rule)
         if chosen.keys() & {"cost", "threshold"}:
-            message = f"{titles[position]} was measured under the costs or threshold, but `best` "
-            warnings.warn(message + "predicts by its own rule", stacklevel=2)
+            message = f"{titles[position]} was measured under the costs or threshold, which `best` "
+            warnings.warn(
+                message + "applies; `best.estimator` predicts by its own rule", stacklevel=2
+            )
     return comparison._deliver(options)
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
@@ -202,7 +204,9 @@ def control(title: str, options: Mapping[str, Any]) -> Iterator[Control]:
     size = options.get("memory")
     memory = default_memory() if size is None else _native.parse_size(str(size))
     threads, seed = thread_count(options.get("threads") or None), seed_from(options.get("seed", 0))
-    with progress(title, options.get("verbose") and not options.get("quiet")) as show:
+    verbose = options.get("verbose") and not options.get("quiet")
+    limit = options.get("time_limit")
+    with progress(title, verbose, float(limit) if isinstance(limit, Real) else math.inf) as show:
         yield threads, memory, seed, show
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import narwhals.stable.v2 as nw
@@ -65,7 +66,10 @@ class Outsider:
         self, training: Examples, queries: Exported, split: tuple[Array, Array]
     ) -> tuple[Array, Array | None, Array | None]:
         model = self.fitted(training, split[0])
-        X, count = self._rows(queries, split[1]), training[2]
+        return self._answers(model, self._rows(queries, split[1]))
+
+    def _answers(self, model: Any, X: Any) -> tuple[Array, Array | None, Array | None]:
+        count = len(self._material.labels)
         present = self._codes(model.classes_)
         scores = probabilities = None
         if hasattr(model, "predict_proba"):
@@ -104,9 +108,16 @@ class Outsider:
         known = {label: code for code, label in enumerate(self._material.labels.tolist())}
         return np.array([known[label] for label in np.ravel(labels).tolist()], np.uint32)
 
-    def refitted(self, name: str, table: _native.Table, encoder: _native.Encoder) -> OutsideModel:
+    def refitted(
+        self, name: str, table: _native.Table, encoder: _native.Encoder, rule: _native.Rule
+    ) -> OutsideModel:
         model = self.fitted(encoder.examples(table), np.arange(len(self._material.rows[0])))
-        return OutsideModel(name, model, lambda data, options: self._read(data, options, encoder))
+
+        def decide(X: Any) -> Array:
+            said = self._answers(model, X)
+            return self._material.labels[rule.decide(said, len(said[0]))]
+
+        return OutsideModel(name, model, partial(self._read, encoder=encoder), decide)
 
     def _read(self, data: Any, options: Mapping[str, Any], encoder: _native.Encoder) -> Any:
         engine_options(options, RunOptions, data)
@@ -121,19 +132,21 @@ class Outsider:
 
 class OutsideModel:
     """A scikit-learn estimator that won a comparison, refitted on all rows as `estimator`. It
-    predicts from raw tables, which it prepares as the comparison did."""
+    predicts from raw tables, with the preparation and the decision rule that it was measured under.
+    """
 
     name: str
     estimator: Any
     classes_: Array
 
-    def __init__(self, name: str, estimator: Any, read: Any) -> None:
+    def __init__(self, name: str, estimator: Any, read: Any, decide: Any = None) -> None:
         self.name, self.estimator, self._read = name, estimator, read
+        self._decide = decide or estimator.predict
         self.classes_ = estimator.classes_
 
     def predict(self, data: Any, **options: Unpack[RunOptions]) -> Any:
         """The label of each row."""
-        return self.estimator.predict(self._read(data, options))
+        return self._decide(self._read(data, options))
 
     def predict_proba(self, data: Any, **options: Unpack[RunOptions]) -> Any:
         """The probability of each class, in the order of `classes_`."""

@@ -63,6 +63,9 @@ def as_pipeline(model: TableModel) -> Pipeline:
     parameters = {name: _as_parameter(value) for name, value in facts["parameters"].items()}
     if isinstance(weights := parameters.get("class_weight"), list):
         parameters["class_weight"] = dict(zip(model.classes_.tolist(), weights, strict=True))
+    balanced_margin = weights == "balanced_margin"
+    if balanced_margin:
+        parameters["class_weight"] = "balanced"
     fitted = Model(model._engine.model())
     if model.name == "tree":
         twin = decision_tree(fitted, parameters, model.classes_, facts["feature_names"])
@@ -76,6 +79,10 @@ def as_pipeline(model: TableModel) -> Pipeline:
     preparation = Preparation(model, getattr(twin, "_sparse", model.name != "tree"))
 
     rule = facts["rule"]
+    # scikit-learn's SVC predicts by its margin, which is not where the likeliest class changes.
+    by_likeliest = balanced_margin and parameters["probability"]
+    if by_likeliest and len(model.classes_) == 2 and rule["threshold"] is None:
+        rule = rule | {"threshold": 0.5}
     if rule["threshold"] is not None:
         positive = model.classes_[facts["classes"].index(rule["positive"])]
         frozen, positive = FrozenEstimator(twin), np.asarray(positive).item()
@@ -85,6 +92,19 @@ def as_pipeline(model: TableModel) -> Pipeline:
         warnings.warn(
             "scikit-learn's predict knows no costs: for this model's labels, multiply "
             f"predict_proba by {rule['costs']} and take the largest",
+            stacklevel=3,
+        )
+    elif "offsets" in rule:
+        values = "log(predict_proba)" if hasattr(twin, "predict_proba") else "decision_function"
+        warnings.warn(
+            "scikit-learn's predict knows no class offsets: for this model's labels, add "
+            f"{rule['offsets']} to {values} and take the largest",
+            stacklevel=3,
+        )
+    elif by_likeliest:
+        warnings.warn(
+            "scikit-learn's predict goes by votes, which favour rare classes here: for this "
+            "model's labels, take the largest of predict_proba",
             stacklevel=3,
         )
     return Pipeline([("prepare", preparation), ("model", twin)])

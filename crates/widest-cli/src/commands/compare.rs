@@ -57,8 +57,9 @@ impl Compare {
 
         let cx = self.resources.apply(cx);
         let found = self.experiment.on_tables(&self.data, options, &cx, |tables, options| {
-            self.terminal
-                .watch(cx.clone(), |cx| workflow::compare(tables, &contenders, options, cx))
+            self.terminal.watch_within(options.time_limit, cx.clone(), |cx| {
+                workflow::compare(tables, &contenders, options, cx)
+            })
         })?;
 
         if let Some((path, winner)) = self.out.as_ref().zip(found.winner.as_ref()) {

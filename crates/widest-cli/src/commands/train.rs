@@ -61,7 +61,9 @@ impl Train {
 
         let cx = self.resources.apply(cx);
         let training = self.experiment.on_tables(&self.data, options, &cx, |tables, options| {
-            self.terminal.watch(cx.clone(), |cx| workflow::train(tables, &recipe, options, cx))
+            self.terminal.watch_within(options.time_limit, cx.clone(), |cx| {
+                workflow::train(tables, &recipe, options, cx)
+            })
         })?;
 
         let summary = training.model.summary();

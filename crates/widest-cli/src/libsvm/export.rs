@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use widest::data::{Field, Labels, Role};
+use widest::evaluate::Metric;
 use widest::internal::quoted;
 use widest::models::svm::{Kernel, SvmModel};
 use widest::prepare::Pipeline;
@@ -28,7 +29,10 @@ pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome 
     if matches!(parts.kernel, Kernel::Precomputed) {
         return Err(refusal("its kernel is precomputed; train it with svm-train -t 4"));
     }
-    if rule.threshold.is_some() || rule.costs.is_some() {
+    // A rule that came with the metric was not asked for, so the model can go without it.
+    let came_with_metric =
+        matches!(saved.summary().metric, Metric::BalancedAccuracy | Metric::F1 | Metric::Mcc);
+    if rule.costs.is_some() || (rule.threshold.is_some() && !came_with_metric) {
         return Err(refusal("it decides by a threshold or by costs; train it without them"));
     }
     saved.check_shape()?;
@@ -63,6 +67,13 @@ pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome 
     }
     if renumbered {
         lines.push(legend("Labels", pipeline.schema().classes().names()));
+    }
+    if rule.threshold.is_some() || rule.offsets.is_some() {
+        output::note(format!(
+            "warning: LIBSVM's files hold no threshold or class offsets, so svm-predict's labels \
+             differ from this model's, whose rule was tuned for {}; `widest inspect` shows the rule",
+            saved.summary().metric.title()
+        ));
     }
     output::print(lines.join("\n"))
 }

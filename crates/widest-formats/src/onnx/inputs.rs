@@ -57,7 +57,7 @@ fn input<'g>(graph: &'g Graph, field: &Field, is_text: bool) -> Value<'g> {
 
 fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline) -> Value<'g> {
     let (schema, raw) = (pipeline.schema(), pipeline.preparation().raw);
-    let rarities = pipeline.fills_and_rarities().1;
+    let idf = pipeline.fills_and_idf().1;
     let used = schema.fields().iter().filter(|field| field.role.width() > 0);
     let used: Vec<_> = used.collect();
     let columns = Vec::from_iter(used.iter().map(|field| input(graph, field, takes_text(field))));
@@ -71,7 +71,7 @@ fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline) -> Value<'g> {
             Role::Time => dates::days(tidy, field, None),
             Role::Text { words, .. } => {
                 let counts = words::counts(column, words);
-                rarities.get(span.clone()).map_or(counts, |own| words::weighted(counts, own))
+                idf.get(span.clone()).map_or(counts, |idf| words::weighted(counts, idf))
             }
             _ => column,
         };
@@ -161,7 +161,7 @@ fn scaled<'g>(pipeline: &Pipeline, x: Value<'g>, span: Range<usize>) -> Value<'g
         return x;
     }
     let own = |all: &[f64]| x.graph.doubles(all[span.clone()].iter().copied());
-    let x = x.map("IsNaN").choose(own(pipeline.fills_and_rarities().0), x);
+    let x = x.map("IsNaN").choose(own(pipeline.fills_and_idf().0), x);
     pipeline.scaling().map_or(x, |(centres, spreads)| (x - own(centres)) / own(spreads))
 }
 

@@ -127,9 +127,16 @@ fn answers<'g>(table_model: &TableModel, x: Value<'g>) -> Result<Answers<'g>> {
     }
 }
 
-/// Each row's class by the stored threshold or costs, or else as the model itself decides.
+/// Each row's class by the stored threshold, offsets or costs, or else as the model itself decides.
 fn decided<'g>(model: &TableModel, answers: &Answers<'g>) -> Result<Value<'g>> {
     let (rule, &Answers { classes, values, are_probabilities }) = (&model.summary().rule, answers);
+    if let Some(offsets) = &rule.offsets {
+        let shifted = match are_probabilities {
+            true => values * values.graph.doubles(offsets.iter().map(|offset| offset.exp())),
+            false => values + values.graph.doubles(offsets.iter().copied()),
+        };
+        return Ok(shifted.first_largest());
+    }
     Ok(match (&rule.positive, rule.threshold, &rule.costs) {
         (Some(label), Some(threshold), _) => {
             let positive = model.encoder().schema().classes().code(label)?;

@@ -70,8 +70,8 @@ pub(super) fn counts<'g>(column: Value<'g>, known: &[String]) -> Value<'g> {
 }
 
 /// The counts times each word's rarity, with each row brought to length 1.
-pub(super) fn weighted<'g>(counts: Value<'g>, rarities: &[f64]) -> Value<'g> {
-    let values = counts * counts.graph.doubles(rarities.iter().copied());
+pub(super) fn weighted<'g>(counts: Value<'g>, idf: &[f64]) -> Value<'g> {
+    let values = counts * counts.graph.doubles(idf.iter().copied());
     let length = values.reduce("ReduceSumSquare", 1, true).map("Sqrt");
     values / length.above(0.0).choose(length, 1.0)
 }

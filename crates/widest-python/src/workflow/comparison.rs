@@ -6,7 +6,8 @@ use numpy::IntoPyArray;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use widest::data::{Schema, Target};
+use widest::data::{Labels, Schema, Target};
+use widest::internal::compare_on;
 use widest::learn::{Fold, Split};
 use widest::workflow::{self, Contender};
 use widest::{Error, Examples, Matrix, Prediction};
@@ -14,21 +15,22 @@ use widest::{Error, Examples, Matrix, Prediction};
 use super::findings::Found;
 use super::model::{spelled, trained};
 use super::options::{GivenTables, options};
+use super::workers::JoblibWorkers;
 use super::{Findings, Recipe, TableModel};
 use crate::arrays::{copy, exported};
 use crate::control::{Caller, Control};
 use crate::error::{exception, warning_list};
 use crate::table::Table;
 
-enum Entrant {
+enum Model {
     Listed(workflow::Recipe),
     /// A callable that takes a fold, and returns class codes, scores and probabilities.
     Outside(Arc<Py<PyAny>>),
 }
 
-/// The findings, the winner's position among those given, that model if it is in the catalog, and
-/// the preparation fitted on all rows.
-type Compared = (Findings, usize, Option<(TableModel, Findings)>, Encoder);
+/// The findings, the winner's position among those given, that model if it is in the catalog, the
+/// preparation fitted on all rows, and the winner's rule if it is from outside.
+type Compared = (Findings, usize, Option<(TableModel, Findings)>, Encoder, Option<Rule>);
 
 #[pyfunction]
 pub(crate) fn compare(
@@ -36,26 +38,49 @@ pub(crate) fn compare(
     models: Vec<(String, Bound<'_, PyAny>)>,
     keywords: &Bound<'_, PyDict>,
     control: Control,
+    dispatch: Option<Py<PyAny>>,
 ) -> PyResult<Compared> {
     let (tables, options) = (tables.tables(), options(keywords)?);
-    let entrant = |model: Bound<'_, PyAny>| match model.cast::<Recipe>() {
-        Ok(recipe) => Entrant::Listed(recipe.borrow().0.clone()),
-        Err(_) => Entrant::Outside(Arc::new(model.clone().unbind())),
+    let given = |model: Bound<'_, PyAny>| match model.cast::<Recipe>() {
+        Ok(recipe) => Model::Listed(recipe.borrow().0.clone()),
+        Err(_) => Model::Outside(Arc::new(model.clone().unbind())),
     };
-    let entrants: Vec<_> = models.into_iter().map(|(name, model)| (name, entrant(model))).collect();
+    let models: Vec<_> = models.into_iter().map(|(name, model)| (name, given(model))).collect();
     let work = |cx: &_, caller: &Caller| {
-        let contenders = entrants.iter().map(|(name, entrant)| match entrant {
-            Entrant::Listed(recipe) => Contender::from(recipe.clone()).named(name),
-            Entrant::Outside(predict) => {
+        let contenders = models.iter().map(|(name, given)| match given {
+            Model::Listed(recipe) => Contender::from(recipe.clone()).named(name),
+            Model::Outside(predict) => {
                 Contender::outside(name, |fold, split| ask(caller, predict.clone(), fold, split))
             }
         });
-        workflow::compare(tables, &contenders.collect::<Vec<_>>(), &options, cx)
+        let contenders: Vec<_> = contenders.collect();
+        match dispatch {
+            Some(dispatch) => {
+                compare_on(&JoblibWorkers::new(caller, dispatch), tables, &contenders, &options, cx)
+            }
+            None => workflow::compare(tables, &contenders, &options, cx),
+        }
     };
     let found = control.run_attended(keywords.py(), work, || Ok(()))?;
     let (winner, encoder) = (found.winner.clone().map(trained), Encoder(found.encoder.clone()));
     let position = found.models[0].contender;
-    Ok((Findings(Found::Comparison(found.into())), position, winner, encoder))
+    let classes = found.encoder.schema().classes();
+    let rule = found.outside_rule.clone().map(|rule| Rule(rule, classes.clone()));
+    Ok((Findings(Found::Comparison(found.into())), position, winner, encoder, rule))
+}
+
+/// The decision rule that an outside estimator was measured under, with the classes.
+#[pyclass(frozen, module = "widest._native")]
+pub(crate) struct Rule(workflow::Rule, Labels);
+
+#[pymethods]
+impl Rule {
+    /// The class codes by this rule, from an estimator's own codes, scores and probabilities.
+    fn decide(&self, said: &Bound<'_, PyAny>, rows: usize) -> PyResult<Vec<u32>> {
+        let mut prediction = prediction(said, rows)?;
+        self.0.apply(&self.1, &mut prediction).map_err(exception)?;
+        Ok(prediction.classes)
+    }
 }
 
 /// An estimator's failure ranks it last, while Ctrl-C ends the comparison.

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use widest::data::{Labels, ValueType};
+use widest::internal::train_on;
 use widest::workflow::{self, Training};
 
 use super::comparison::Encoder;
 use super::findings::Found;
 use super::options::{GivenTables, options};
+use super::workers::JoblibWorkers;
 use super::{Findings, Recipe};
 use crate::arrays::{Answers, answers};
 use crate::control::Control;
@@ -24,9 +26,16 @@ pub(crate) fn train(
     recipe: &Recipe,
     keywords: &Bound<'_, PyDict>,
     control: Control,
+    dispatch: Option<Py<PyAny>>,
 ) -> PyResult<(TableModel, Findings)> {
     let (tables, options) = (tables.tables(), options(keywords)?);
-    control.run(keywords.py(), |cx| workflow::train(tables, &recipe.0, &options, cx)).map(trained)
+    let work = |cx: &_, caller: &_| match dispatch {
+        Some(dispatch) => {
+            train_on(&JoblibWorkers::new(caller, dispatch), tables, &recipe.0, &options, cx)
+        }
+        None => workflow::train(tables, &recipe.0, &options, cx),
+    };
+    control.run_attended(keywords.py(), work, || Ok(())).map(trained)
 }
 
 pub(super) fn trained(training: Training) -> (TableModel, Findings) {

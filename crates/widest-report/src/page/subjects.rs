@@ -76,6 +76,10 @@ pub(crate) fn rule(rule: &Rule) -> String {
             format!("It predicts {class} from a threshold of {threshold} up.")
         }
         (_, _, Some(_)) => "It predicts the class of least expected cost.".into(),
+        _ if rule.offsets.is_some() => {
+            "It predicts by class offsets that were tuned for the metric, not the likeliest class."
+                .into()
+        }
         _ => String::new(),
     }
 }

@@ -181,7 +181,10 @@ fn searched(search: &Tuning) -> String {
         0 => String::new(),
         scores => format!(", with {} from the checkpoint", counted(scores, "score", "scores")),
     };
-    format!("the best of {candidates} candidates by {metric} {how}{resumed}")
+    let ties = search
+        .tie_breaker
+        .map_or(String::new(), |by| format!(", with near ties settled by {}", by.title()));
+    format!("the best of {candidates} candidates by {metric} {how}{ties}{resumed}")
 }
 
 type Lines = Vec<(&'static str, String)>;

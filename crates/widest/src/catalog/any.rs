@@ -26,6 +26,7 @@ trait ErasedLearner: Any + Send + Sync {
     fn default_grid(&self, data: &Examples) -> Vec<Axis>;
     fn has_probabilities(&self) -> bool;
     fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context);
+    fn least_memory(&self, rows: usize, classes: usize) -> usize;
     fn takes_raw_features(&self) -> bool;
     fn shares_work_with(&self, other: &AnyLearner) -> bool;
     fn sweep(&self, request: &Sweep<AnyLearner>, cx: &Context, report: Report) -> Result<()>;
@@ -62,6 +63,10 @@ impl<L: Listed> ErasedLearner for L {
 
     fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context) {
         Learner::warn_if_slow(self, sample, rows, cx);
+    }
+
+    fn least_memory(&self, rows: usize, classes: usize) -> usize {
+        Learner::least_memory(self, rows, classes)
     }
 
     fn takes_raw_features(&self) -> bool {
@@ -125,6 +130,10 @@ impl Learner for AnyLearner {
 
     fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context) {
         self.0.warn_if_slow(sample, rows, cx);
+    }
+
+    fn least_memory(&self, rows: usize, classes: usize) -> usize {
+        self.0.least_memory(rows, classes)
     }
 
     fn takes_raw_features(&self) -> bool {

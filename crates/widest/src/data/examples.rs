@@ -27,6 +27,7 @@ pub struct Examples<'a> {
     features: Features<'a>,
     target: Target,
     weights: Option<Vec<f64>>,
+    weight_unit: f64,
     groups: Option<Vec<u32>>,
 }
 
@@ -34,7 +35,7 @@ impl<'a> Examples<'a> {
     /// Rows with a target of any kind.
     pub fn new(features: Features<'a>, target: Target) -> Result<Self> {
         ensure!(features.rows() > 0, Input, "the data has no rows");
-        let examples = Self { features, target, weights: None, groups: None };
+        let examples = Self { features, target, weights: None, weight_unit: 1.0, groups: None };
         match &examples.target {
             Target::Classes { codes, count } => {
                 examples.check_length(codes.len(), "labels")?;
@@ -109,6 +110,23 @@ impl<'a> Examples<'a> {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// The weight of an ordinary row. It is 1 where weights count copies. A table's weights may be
+    /// in any unit, and whatever is chosen by default, such as a grid of C, follows it.
+    pub(crate) fn weight_unit(&self) -> f64 {
+        self.weight_unit
+    }
+
+    /// How many rows a row stands for: its weight, unless the weights are too small or too large to
+    /// be counts.
+    pub(crate) fn copies(&self, row: usize) -> f64 {
+        let may_be_counts = (1.0..=1e4).contains(&self.weight_unit);
+        if may_be_counts { self.weight(row) } else { self.weight(row) / self.weight_unit }
+    }
+
+    pub(crate) fn with_weight_unit(self, weight_unit: f64) -> Self {
+        Self { weight_unit, ..self }
+    }
+
     /// The class codes and the number of classes, for a learner that needs them.
     pub(crate) fn classes(&self) -> Result<(&[u32], usize)> {
         match &self.target {
@@ -129,6 +147,7 @@ impl<'a> Examples<'a> {
                 Target::None => Target::None,
             },
             weights: self.weights.as_ref().map(|weights| pick(weights, rows)),
+            weight_unit: self.weight_unit,
             groups: self.groups.as_ref().map(|groups| pick(groups, rows)),
         }
     }

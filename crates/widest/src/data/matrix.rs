@@ -62,6 +62,14 @@ impl Matrix {
         self.rows += more.rows;
     }
 
+    /// Takes away the rows from `at` on, and returns them.
+    pub(crate) fn split_off(&mut self, at: usize) -> Self {
+        let at = at.min(self.rows);
+        let values = self.values.split_off(at * self.columns);
+        let rows = std::mem::replace(&mut self.rows, at) - at;
+        Self { rows, columns: self.columns, values }
+    }
+
     pub(crate) fn values_mut(&mut self) -> &mut [f64] {
         &mut self.values
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::baseline::best_constant;
-use super::gauge::Gauge;
+use super::metric_cache::MetricCache;
 use super::ranking::{Areas, Ranking};
 use super::tally::Tally;
 use super::{Answers, Cost, Curves, Estimate, Metric, interval, ratio};
@@ -81,8 +81,8 @@ pub struct BootstrapAccuracy {
 impl Evaluation {
     /// From rows that one model predicted. The context's seed drives the bootstrap intervals.
     pub fn of_test_set(method: &str, answers: &Answers, cx: &Context) -> Result<Self> {
-        let gauge = Gauge::new(answers, Metric::ALL);
-        Self::assemble(method, 1, &gauge, interval::of_test_set(&gauge, cx)?)
+        let cache = MetricCache::new(answers, Metric::ALL);
+        Self::assemble(method, 1, &cache, interval::of_test_set(&cache, cx)?)
     }
 
     /// From the test rows of several splits, whose models were fitted to `training_rows` distinct
@@ -101,20 +101,25 @@ impl Evaluation {
         }
         ensure!(training_rows >= 1.0, Input, "the splits have no training rows");
         let pooled = Answers::pooled(splits)?;
-        let gauge = Gauge::new(&pooled, Metric::ALL);
-        let estimates = interval::of_splits(&gauge, splits, training_rows, cx)?;
-        Self::assemble(method, splits.len(), &gauge, estimates)
+        let cache = MetricCache::new(&pooled, Metric::ALL);
+        let estimates = interval::of_splits(&cache, splits, training_rows, cx)?;
+        Self::assemble(method, splits.len(), &cache, estimates)
     }
 
-    fn assemble(method: &str, splits: usize, gauge: &Gauge, found: Vec<Estimate>) -> Result<Self> {
-        let (answers, scoring) = (gauge.answers, &gauge.answers.scoring);
+    fn assemble(
+        method: &str,
+        splits: usize,
+        cache: &MetricCache,
+        found: Vec<Estimate>,
+    ) -> Result<Self> {
+        let (answers, scoring) = (cache.answers, &cache.answers.scoring);
         let (weights, weight) = (answers.class_weights(), |row| answers.weight(row));
         ensure!(weights.iter().any(|&w| w > 0.0), Input, "all the test rows have weight zero");
         let tally = (answers.predicted.as_ref())
             .map(|predicted| Tally::new(scoring.classes(), &answers.truth, predicted, weight));
         let figures = |class: usize| {
             let Areas { roc_auc, average_precision } =
-                match gauge.rankings.iter().find(|ranking| ranking.class == class) {
+                match cache.rankings.iter().find(|ranking| ranking.class == class) {
                     Some(ranking) => ranking.areas(weight),
                     None => {
                         Ranking::new(answers, class).map(|r| r.areas(weight)).unwrap_or_default()
@@ -143,7 +148,7 @@ impl Evaluation {
             per_class: (0..scoring.classes()).map(figures).collect(),
             cost: tally.as_ref().and_then(|tally| Cost::new(tally, scoring)),
             bootstrap: None,
-            curves: Curves::thinned(answers, &gauge.rankings),
+            curves: Curves::thinned(answers, &cache.rankings),
         })
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::gauge::{Gauge, bootstrap, units};
+use super::metric_cache::{MetricCache, bootstrap, units};
 use super::{Answers, Metric, mean, ratio, variance};
 use crate::{Context, Result};
 
@@ -67,11 +67,11 @@ impl Estimate {
     }
 }
 
-/// An estimate of each of the gauge's metrics, from rows that one model predicted.
-pub(super) fn of_test_set(gauge: &Gauge, cx: &Context) -> Result<Vec<Estimate>> {
-    let answers = gauge.answers;
-    let count = gauge.affordable_readings().clamp(200, 1000);
-    let resamples = bootstrap(answers, count, cx, |weights| gauge.read_weighted(weights))?;
+/// An estimate of each of the cache's metrics, from rows that one model predicted.
+pub(super) fn of_test_set(cache: &MetricCache, cx: &Context) -> Result<Vec<Estimate>> {
+    let answers = cache.answers;
+    let count = cache.affordable_readings().clamp(200, 1000);
+    let resamples = bootstrap(answers, count, cx, |weights| cache.read_weighted(weights))?;
     let (independent, units) = (answers.groups.is_none(), units(answers).1 as f64);
     let estimate = |at: usize, metric: Metric, value: f64| {
         let rows = effective_rows(metric, answers).map(|rows| rows.min(units));
@@ -79,7 +79,7 @@ pub(super) fn of_test_set(gauge: &Gauge, cx: &Context) -> Result<Vec<Estimate>> 
         let share = to_share(metric, value);
         let nearly_flawless = rows.is_some_and(|rows| rows * (1.0 - share) < FEWEST_MISTAKES);
         let interval = match metric {
-            Metric::RocAuc if independent => gauge.delong_errors().map(|errors| {
+            Metric::RocAuc if independent => cache.delong_errors().map(|errors| {
                 let reach = Z * errors.iter().map(|error| error * error).sum::<f64>().sqrt();
                 ([(value - reach).max(0.0), (value + reach).min(1.0)], IntervalMethod::Delong)
             }),
@@ -91,7 +91,7 @@ pub(super) fn of_test_set(gauge: &Gauge, cx: &Context) -> Result<Vec<Estimate>> 
         let has_width = |([low, high], _): &([f64; 2], _)| high - low > 1e-12;
         Estimate::new(value, interval.filter(has_width).or_else(by_wilson))
     };
-    let readings = gauge.metrics.iter().zip(gauge.read()).enumerate();
+    let readings = cache.metrics.iter().zip(cache.read()).enumerate();
     Ok(readings
         .map(|(at, (&metric, value))| value.map(|v| estimate(at, metric, v)).unwrap_or_default())
         .collect())
@@ -99,7 +99,7 @@ pub(super) fn of_test_set(gauge: &Gauge, cx: &Context) -> Result<Vec<Estimate>> 
 
 /// An estimate of each metric from `splits`, whose rows `pooled` holds in turn.
 pub(super) fn of_splits(
-    pooled: &Gauge,
+    pooled: &MetricCache,
     splits: &[Answers],
     training_rows: f64,
     cx: &Context,
@@ -148,7 +148,7 @@ const RANKED: [Metric; 2] = [Metric::RocAuc, Metric::AveragePrecision];
 /// The ranking metrics of each split, since the scores of different models need not share a
 /// scale. `None` if a split lacks a class, as in leave-one-out: the pooled rows must then serve.
 fn rank_each_split(
-    pooled: &Gauge,
+    pooled: &MetricCache,
     splits: &[Answers],
     cx: &Context,
 ) -> Result<Option<Vec<Vec<Option<f64>>>>> {
@@ -157,7 +157,7 @@ fn rank_each_split(
     if splits.iter().any(|split| present(split) < classes) {
         return Ok(None);
     }
-    cx.run_jobs(splits.len(), usize::MAX, |at| Ok(Gauge::new(&splits[at], &RANKED).read()))
+    cx.run_jobs(splits.len(), usize::MAX, |at| Ok(MetricCache::new(&splits[at], &RANKED).read()))
         .map(Some)
 }
 
@@ -165,7 +165,7 @@ fn rank_each_split(
 /// they are many. Its variance is the usual s²/J for a mean, and exists even where single splits
 /// are too small to define the metric.
 fn leave_splits_out(
-    pooled: &Gauge,
+    pooled: &MetricCache,
     splits: &[Answers],
     cx: &Context,
 ) -> Result<Vec<Vec<Option<f64>>>> {

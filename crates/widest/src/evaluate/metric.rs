@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::Answers;
-use super::gauge::Gauge;
+use super::metric_cache::MetricCache;
 use crate::Error;
 
 /// One figure of merit. All obey row weights. Those that concern a class concern the positive
@@ -101,9 +101,14 @@ impl Metric {
         matches!(self, Self::RocAuc | Self::AveragePrecision)
     }
 
+    /// Whether it measures the predicted classes, and so depends on the decision rule.
+    pub(crate) fn needs_classes(self) -> bool {
+        !self.needs_ranking() && !self.needs_probabilities()
+    }
+
     /// Its value, or `None` where it is undefined, such as AUC on rows of one class.
     pub fn value(self, answers: &Answers) -> Option<f64> {
-        Gauge::new(answers, &[self]).read()[0]
+        MetricCache::new(answers, &[self]).read()[0]
     }
 }
 

@@ -16,9 +16,10 @@ mod answers;
 mod baseline;
 mod curves;
 mod evaluation;
-mod gauge;
 mod interval;
 mod metric;
+mod metric_cache;
+mod offsets;
 mod ranking;
 mod scoring;
 mod significance;
@@ -31,10 +32,12 @@ pub use curves::{Calibration, Curves, PrecisionRecall, Roc};
 pub use evaluation::{BootstrapAccuracy, ClassFigures, Evaluation};
 pub use interval::{Estimate, IntervalMethod};
 pub use metric::Metric;
+pub(crate) use offsets::best_offsets;
 pub use scoring::Scoring;
 pub use significance::{
     Test, corrected_t_test, delong, five_by_two, holm, mcnemar, paired_bootstrap,
 };
+pub(crate) use threshold::best_threshold_for;
 pub use threshold::{ThresholdGoal, best_threshold};
 
 /// `part / whole`, or `None` where that is not a number.

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::function::{beta::beta_reg, erf::erfc};
 
-use super::gauge::{Gauge, bootstrap, units};
 use super::interval::{Z, central_95, t_point};
+use super::metric_cache::{MetricCache, bootstrap, units};
 use super::{Answers, Metric, mean, ratio, variance};
 use crate::error::ensure;
 use crate::{Context, Error, Result};
@@ -74,8 +74,8 @@ pub fn delong(first: &Answers, second: &Answers) -> Result<Test> {
     check_paired(first, second)?;
     let independent = first.groups.is_none();
     ensure!(independent, Input, "DeLong's test takes no groups; use the paired bootstrap");
-    let [a, b] = [first, second].map(|answers| Gauge::new(answers, &[Metric::RocAuc]));
-    let measure = |gauge: &Gauge| gauge.read()[0].zip(gauge.delong_errors());
+    let [a, b] = [first, second].map(|answers| MetricCache::new(answers, &[Metric::RocAuc]));
+    let measure = |cache: &MetricCache| cache.read()[0].zip(cache.delong_errors());
     let Some(((auc_a, errors_a), (auc_b, errors_b))) = measure(&a).zip(measure(&b)) else {
         return Err(Error::Input("DeLong's test needs scores, and two rows of each class".into()));
     };
@@ -99,7 +99,7 @@ pub fn paired_bootstrap(
 ) -> Result<Test> {
     check_paired(first, second)?;
     let metrics = [metric];
-    let [a, b] = [first, second].map(|answers| Gauge::new(answers, &metrics));
+    let [a, b] = [first, second].map(|answers| MetricCache::new(answers, &metrics));
     let undefined = || Error::Input(format!("{} is undefined on these rows", metric.title()));
     let difference = a.read()[0].zip(b.read()[0]).map(|(a, b)| a - b).ok_or_else(undefined)?;
     let count = a.affordable_readings().clamp(1000, 10_000) - 1;

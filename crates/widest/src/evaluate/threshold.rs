@@ -1,7 +1,7 @@
 //! Choosing where to cut a ranking.
 
-use super::Answers;
 use super::ranking::{Ranking, Step};
+use super::{Answers, Metric};
 
 /// What a threshold is chosen for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,15 +20,30 @@ pub enum ThresholdGoal {
 /// rows, and is the middle one of those that are equally good. `None` if nothing ranks the rows,
 /// or unless there are two classes and both have rows.
 pub fn best_threshold(answers: &Answers, goal: ThresholdGoal) -> Option<f64> {
+    match goal {
+        ThresholdGoal::F1 => best_threshold_for(answers, Metric::F1),
+        ThresholdGoal::Cost => best_threshold_for(answers, Metric::CostAccuracy),
+    }
+}
+
+/// Like [`best_threshold`], for F1, balanced accuracy or MCC, and otherwise for the least cost.
+pub(crate) fn best_threshold_for(answers: &Answers, goal: Metric) -> Option<f64> {
     let scoring = &answers.scoring;
     let positive = scoring.positive().filter(|_| scoring.classes() == 2)? as usize;
     let evidence = answers.evidence(positive)?;
     let steps = Ranking::new(answers, positive)?.steps(answers);
     let total = *steps.last().filter(|total| total.hits > 0.0 && total.false_alarms > 0.0)?;
-    let merit = |step: &Step| match goal {
-        ThresholdGoal::F1 => step.hits / (step.hits + step.false_alarms + total.hits),
-        ThresholdGoal::Cost => {
-            scoring.cost(positive) * step.hits - scoring.cost(1 - positive) * step.false_alarms
+    // Each rises with its metric, and is 0 when no row is called positive.
+    let merit = |&Step { hits, false_alarms, .. }: &Step| {
+        let informedness = hits / total.hits - false_alarms / total.false_alarms;
+        match goal {
+            Metric::F1 => hits / (hits + false_alarms + total.hits),
+            Metric::BalancedAccuracy => informedness,
+            Metric::Mcc => {
+                let called = (hits + false_alarms) / (total.hits + total.false_alarms);
+                super::ratio(informedness, (called * (1.0 - called)).sqrt()).unwrap_or(0.0)
+            }
+            _ => scoring.cost(positive) * hits - scoring.cost(1 - positive) * false_alarms,
         }
     };
     // The cut k calls the first k steps positive.

@@ -129,6 +129,8 @@ impl Expansion {
     ) -> Result<Vec<R>> {
         // Enough work to repay a thread's start, and enough rows to repay reading the panels.
         let size = ((2e7 / (self.cost + 100.0)) as usize).clamp(192, 8192).next_multiple_of(48);
+        // With hundreds of classes, a block's sums would otherwise take hundreds of megabytes.
+        let size = size.min(((1 << 20) / self.width.max(1)).max(6));
         let blocks: Vec<_> = rows.chunks(size).collect();
         let work = |block: usize| cx.check().map(|()| take(self.evaluate(features, blocks[block])));
         cx.map(blocks.len(), work).into_iter().collect()

@@ -20,7 +20,7 @@ pub trait Learner: Clone + Send + Sync {
     /// The grid to search on this data, over the parameters that are not set. Ties go to the
     /// earliest value of the first axis, then of the second.
     fn default_grid(&self, _data: &Examples) -> Vec<Axis> {
-        self.settings().default_grid()
+        self.settings().default_grid_on(_data)
     }
 
     /// Whether its models predict probabilities.
@@ -31,6 +31,13 @@ pub trait Learner: Clone + Send + Sync {
     /// Gives the context's early warning if a fit of `rows` rows like `sample` will take very long.
     #[doc(hidden)]
     fn warn_if_slow(&self, _sample: &Examples, _rows: usize, _cx: &Context) {}
+
+    /// About how many bytes a model of so many rows and classes takes to fit and to hold, apart
+    /// from the rows themselves and from caches, which follow the budget.
+    #[doc(hidden)]
+    fn least_memory(&self, _rows: usize, _classes: usize) -> usize {
+        0
+    }
 
     /// Whether it takes categories as codes and missing values as NaN, and has no use for scaling.
     /// The workflows then prepare a table [raw](crate::prepare::Preparation::raw) for it.

@@ -1,5 +1,6 @@
 //! The frame that every model fits: learners, their settings, predictions and sweeps.
 
+mod calibration;
 mod class_weight;
 mod description;
 mod learner;
@@ -13,6 +14,9 @@ mod value;
 mod vectors;
 
 pub(crate) use crate::data::record::{Record, Stored, Tensor};
+pub(crate) use calibration::{
+    Coupling, LabelledScore, PairScores, calibrate_across_splits, fit_sigmoid, pairs,
+};
 pub(crate) use class_weight::{CLASS_WEIGHT, class_weights};
 pub use description::{Array, Description, Fact};
 pub use learner::{Learner, Predictor};

@@ -48,6 +48,15 @@ impl Prediction {
         Self::decide(scores, Some(shares))
     }
 
+    /// Takes away the rows from `at` on, and returns them.
+    pub(crate) fn split_off(&mut self, at: usize) -> Self {
+        Self {
+            classes: self.classes.split_off(at),
+            scores: self.scores.split_off(at),
+            probabilities: self.probabilities.as_mut().map(|matrix| matrix.split_off(at)),
+        }
+    }
+
     /// Whether it has the shape of a classifier's answers for these numbers of rows and classes.
     pub(crate) fn fits(&self, rows: usize, classes: usize) -> bool {
         let shaped =

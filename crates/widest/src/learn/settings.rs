@@ -2,7 +2,7 @@
 
 use super::{Axis, Parameter, Value};
 use crate::error::ensure;
-use crate::{Error, Result};
+use crate::{Error, Examples, Result};
 
 /// The values of a learner's parameters.
 #[derive(Clone)]
@@ -90,6 +90,15 @@ impl Settings {
         let mut pairs = self.iter().zip(other.iter());
         self.table.len() == other.table.len()
             && pairs.all(|((p, a), (q, b))| p.name == q.name && (a == b || names.contains(&p.name)))
+    }
+
+    /// The declared grids, with C in the unit of the data's weights, since C multiplies them.
+    pub(crate) fn default_grid_on(&self, data: &Examples) -> Vec<Axis> {
+        let mut grid = self.default_grid();
+        for value in grid.iter_mut().filter(|axis| axis.name == "C").flat_map(|a| &mut a.values) {
+            *value = Value::Number(value.as_number().unwrap_or(1.0) / data.weight_unit());
+        }
+        grid
     }
 
     /// The declared grids of the parameters that are not set.

@@ -1,9 +1,11 @@
 //! A request to try many candidates on many splits, and its answers.
 
 use std::ops::ControlFlow;
+use std::sync::Mutex;
 use std::time::Instant;
 
-use super::{Learner, Prediction, Predictor, Split};
+use super::{Learner, PairScores, Prediction, Predictor, Split};
+use crate::compute::lock;
 use crate::error::ensure;
 use crate::{Context, Error, Examples, Features, Result, Warning};
 
@@ -17,6 +19,8 @@ pub struct Sweep<'a, L> {
     /// Sorted (split, candidate) pairs, or `None` for all.
     chosen: Option<Vec<(usize, usize)>>,
     pub(crate) wants_training: bool,
+    /// Whether a learner that calibrates by cross-validation is to leave that to the caller.
+    pub(crate) wants_pair_scores: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -68,6 +72,8 @@ pub struct Outcome {
     pub train: Option<Prediction>,
     /// The model's warnings.
     pub warnings: Vec<Warning>,
+    /// For the test rows, in place of probabilities, if they were asked for.
+    pub(crate) pair_scores: Option<PairScores>,
 }
 
 impl<'a, L> Sweep<'a, L> {
@@ -95,7 +101,7 @@ impl<'a, L> Sweep<'a, L> {
     }
 
     fn over(candidates: &'a [L], folds: Folds<'a>) -> Self {
-        Self { candidates, folds, chosen: None, wants_training: false }
+        Self { candidates, folds, chosen: None, wants_training: false, wants_pair_scores: false }
     }
 
     /// Asks for these (candidate, split) pairs alone.
@@ -111,13 +117,41 @@ impl<'a, L> Sweep<'a, L> {
         Self { wants_training: wanted, ..self }
     }
 
+    pub(crate) fn with_pair_scores(self, wanted: bool) -> Self {
+        Self { wants_pair_scores: wanted, ..self }
+    }
+
+    /// Runs the sweep, reports its progress, and returns what `keep` makes of each trial as
+    /// (split, candidate, kept), in that order.
+    pub(crate) fn collect<R: Send>(
+        &self,
+        cx: &Context,
+        keep: impl Fn(Trial) -> R + Sync,
+    ) -> Result<Vec<(usize, usize, R)>>
+    where
+        L: Learner,
+    {
+        let total = self.chosen.as_ref().map_or(self.candidates.len() * self.splits(), Vec::len);
+        let kept = Mutex::new(Vec::with_capacity(total));
+        L::sweep(self, &cx.silent(), &|trial| {
+            let entry = (trial.split, trial.candidate, keep(trial));
+            let mut kept = lock(&kept);
+            kept.push(entry);
+            cx.report(kept.len() as f64 / total as f64);
+            ControlFlow::Continue(())
+        })?;
+        let mut kept = std::mem::take(&mut *lock(&kept));
+        kept.sort_by_key(|&(split, candidate, _)| (split, candidate));
+        Ok(kept)
+    }
+
     /// The same request for the same candidates as another type.
     pub(crate) fn with_candidates<'b, M>(&self, candidates: &'b [M]) -> Sweep<'b, M>
     where
         'a: 'b,
     {
-        let (chosen, wants_training) = (self.chosen.clone(), self.wants_training);
-        Sweep { candidates, folds: self.folds, chosen, wants_training }
+        let Self { folds, wants_training, wants_pair_scores, .. } = *self;
+        Sweep { candidates, folds, chosen: self.chosen.clone(), wants_training, wants_pair_scores }
     }
 
     pub(crate) fn splits(&self) -> usize {
@@ -206,6 +240,7 @@ impl<'a, L> Sweep<'a, L> {
             test: model.predict(&fold.test, cx)?,
             train: train.transpose()?,
             warnings: model.warnings().to_vec(),
+            pair_scores: None,
         })
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::raw::Layout;
-use super::scale::{Sample, Scaling};
+use super::raw::RawColumns;
+use super::scale::{Scaling, WeightedRows};
 use super::{Lift, Scale, words};
 use crate::data::{Cells, Encoded, Kind, Row, Schema, Table};
 use crate::error::ensure;
 use crate::learn::{Record, Split, Stored};
-use crate::{Features, Result, Warning};
+use crate::{Features, Learner, Result, Warning};
 
 /// The settings of a [`Pipeline`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +34,15 @@ pub struct Pipeline {
 }
 
 impl Preparation {
+    /// What a learner gets when this is asked for. Raw features cannot be lifted, so with a lift a
+    /// learner that takes them gets features that are only left unscaled.
+    pub(crate) fn for_learner(self, learner: &impl Learner) -> Self {
+        match learner.takes_raw_features() {
+            true => Self { scale: Scale::None, lift: self.lift, raw: self.lift.is_none() },
+            false => self,
+        }
+    }
+
     /// Fits a pipeline on some rows. `weights` has one for every row of `data`, and a weight of 2
     /// counts as two copies of its row.
     pub fn fit(self, data: &Encoded, rows: &[usize], weights: Option<&[f64]>) -> Result<Pipeline> {
@@ -96,9 +105,10 @@ impl Preparation {
         }
         let counted = rows.iter().filter(|&&row| weight(row) > 0.0);
         let shares = counted.map(|&row| (row, weight(row) / total)).collect();
-        let sample = Sample { data, shares, weighted: weights.is_some() };
-        let rarities = words::rarities(&sample, total);
-        let scaling = Scaling { rarities, ..Scaling::fit(&sample, self.scale, other_tables) };
+        let sample = WeightedRows { data, shares, weighted: weights.is_some() };
+        // Weights in a small unit must not make a table of many texts count as a few.
+        let idf = words::idf(&sample, total.max(sample.shares.len() as f64));
+        let scaling = Scaling { idf, ..Scaling::fit(&sample, self.scale, other_tables) };
         let imputed =
             (0..).zip(&data.incomplete).filter(|pair| *pair.1).map(|pair| pair.0).collect();
         Ok(Pipeline { schema: data.schema.clone(), preparation: self, scaling, imputed })
@@ -107,7 +117,7 @@ impl Preparation {
     fn width(self, schema: &Schema) -> Result<usize> {
         if self.raw {
             ensure!(self.lift.is_none(), Parameter, "raw features cannot be lifted");
-            return Ok(Layout::of(schema).width);
+            return Ok(RawColumns::of(schema).width);
         }
         self.lift.map_or(Ok(schema.width()), |lift| lift.width(schema.width()))
     }
@@ -134,7 +144,7 @@ impl Pipeline {
         let names = self.schema.feature_names();
         match self.preparation.lift {
             Some(lift) => lift.names(&names),
-            None if self.preparation.raw => Layout::of(&self.schema).names(names),
+            None if self.preparation.raw => RawColumns::of(&self.schema).names(names),
             None => names,
         }
     }
@@ -142,7 +152,7 @@ impl Pipeline {
     /// The features that hold codes, each with the categories that the codes stand for. The code
     /// after the last is a category that training lacked. Only raw features have any.
     pub fn categories(&self) -> Vec<(usize, &[String])> {
-        let all = self.preparation.raw.then(|| Layout::of(&self.schema).categories);
+        let all = self.preparation.raw.then(|| RawColumns::of(&self.schema).categories);
         all.into_iter().flatten().map(|(feature, _, names)| (feature, names)).collect()
     }
 
@@ -161,8 +171,8 @@ impl Pipeline {
     /// For each feature, the value that fills a blank, and a word's inverse document frequency.
     /// The second list is empty if words stay counts, or if there are none.
     #[doc(hidden)]
-    pub fn fills_and_rarities(&self) -> (&[f64], &[f64]) {
-        (&self.scaling.fills, &self.scaling.rarities)
+    pub fn fills_and_idf(&self) -> (&[f64], &[f64]) {
+        (&self.scaling.fills, &self.scaling.idf)
     }
 
     /// The features of every row of a table, and what it has that training lacked.
@@ -179,21 +189,21 @@ impl Pipeline {
         ensure!(same, Input, "the rows were encoded for another schema than the pipeline's");
         data.check_rows(rows)?;
         if self.preparation.raw {
-            return Layout::of(&self.schema).features(data, rows);
+            return RawColumns::of(&self.schema).features(data, rows);
         }
         // A lift has no terms for features that training lacked.
         let width = if self.preparation.lift.is_some() { self.schema.width() } else { data.width };
         let dense = matches!(data.cells, Cells::Dense(_));
         let mut values = Vec::with_capacity(if dense { rows.len() * width } else { 0 });
         let (mut starts, mut indices) = (vec![0], Vec::new());
-        let (texts, rarities) = (words::texts(&self.schema), &self.scaling.rarities);
+        let (texts, idf) = (words::texts(&self.schema), &self.scaling.idf);
         for &row in rows {
             match data.row(row) {
                 Row::Sparse(features, raw) => {
                     let start = values.len();
                     for (&feature, &raw) in features.iter().zip(raw) {
                         let value = match self.schema.kinds.get(feature as usize) {
-                            Some(Kind::Word) => raw * rarities[feature as usize],
+                            Some(Kind::Word) => raw * idf[feature as usize],
                             _ => self.scaling.apply(feature as usize, raw),
                         };
                         if value != 0.0 && (feature as usize) < width {
@@ -232,8 +242,8 @@ impl Stored for Pipeline {
         record.put_array("fills", self.scaling.fills.clone());
         record.put_array("centres", self.scaling.centres.clone());
         record.put_array("spreads", self.scaling.spreads.clone());
-        if !self.scaling.rarities.is_empty() {
-            record.put_array("idf", self.scaling.rarities.clone());
+        if !self.scaling.idf.is_empty() {
+            record.put_array("idf", self.scaling.idf.clone());
         }
         Ok(record)
     }
@@ -251,11 +261,11 @@ impl Stored for Pipeline {
         };
         let (fills, centres, spreads) = (array("fills")?, array("centres")?, array("spreads")?);
         let weighs_words = !raw && schema.kinds.contains(&Kind::Word);
-        let rarities = if weighs_words { array("idf")? } else { Vec::new() };
+        let idf = if weighs_words { array("idf")? } else { Vec::new() };
         ensure!(spreads.iter().all(|&spread| spread > 0.0), Model, "a spread is not positive");
         ensure!(preparation.width(&schema).is_ok(), Model, "its lift is out of range");
         let (scaling, imputed) =
-            (Scaling { fills, centres, spreads, rarities }, record.take_array("imputed")?);
+            (Scaling { fills, centres, spreads, idf }, record.take_array("imputed")?);
         Ok(Self { schema: schema.into(), preparation, scaling, imputed })
     }
 }

@@ -18,7 +18,7 @@ enum Source {
 }
 
 /// How a schema's features fold into raw ones: each category's indicators become one code.
-pub(super) struct Layout<'a> {
+pub(super) struct RawColumns<'a> {
     /// For each encoded feature, its raw feature and its part there.
     sources: Vec<(usize, Source)>,
     /// The raw features that are categories, each with its column's name and its categories.
@@ -26,27 +26,27 @@ pub(super) struct Layout<'a> {
     pub(super) width: usize,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> RawColumns<'a> {
     pub(super) fn of(schema: &'a Schema) -> Self {
-        let mut layout = Self { sources: Vec::new(), categories: Vec::new(), width: 0 };
+        let mut columns = Self { sources: Vec::new(), categories: Vec::new(), width: 0 };
         for field in schema.fields() {
             let Role::Category { levels, .. } = &field.role else {
-                layout.add_numbers(field.role.width());
+                columns.add_numbers(field.role.width());
                 continue;
             };
-            let (at, count) = (layout.width, levels.names().len());
+            let (at, count) = (columns.width, levels.names().len());
             let level = |code| Source::Level(if code < count { code as f64 } else { f64::NAN });
             match field.role.width() {
                 0 => continue,
-                width if width < count => layout.sources.push((at, Source::Pair)),
-                width => layout.sources.extend((0..width).map(|code| (at, level(code)))),
+                width if width < count => columns.sources.push((at, Source::Pair)),
+                width => columns.sources.extend((0..width).map(|code| (at, level(code)))),
             }
-            layout.categories.push((at, &field.name, levels.names()));
-            layout.width += 1;
+            columns.categories.push((at, &field.name, levels.names()));
+            columns.width += 1;
         }
         // The features of a sparse table have no fields.
-        layout.add_numbers(schema.width() - layout.sources.len());
-        layout
+        columns.add_numbers(schema.width() - columns.sources.len());
+        columns
     }
 
     fn add_numbers(&mut self, count: usize) {

@@ -59,11 +59,11 @@ pub(super) struct Scaling {
     pub(super) centres: Vec<f64>,
     pub(super) spreads: Vec<f64>,
     /// What the count of a word is multiplied by instead. Empty if no feature is a word.
-    pub(super) rarities: Vec<f64>,
+    pub(super) idf: Vec<f64>,
 }
 
 /// The rows to fit on, each with its share of their total weight.
-pub(super) struct Sample<'a> {
+pub(super) struct WeightedRows<'a> {
     pub(super) data: &'a Encoded,
     pub(super) shares: Vec<(usize, f64)>,
     pub(super) weighted: bool,
@@ -72,8 +72,8 @@ pub(super) struct Sample<'a> {
 impl Scaling {
     /// Fits the scaling. Medians are the slow part, so unless `all_fills` they are found only for
     /// the features that have a blank somewhere in the table.
-    pub(super) fn fit(sample: &Sample, scale: Scale, all_fills: bool) -> Self {
-        let Sample { data, .. } = sample;
+    pub(super) fn fit(sample: &WeightedRows, scale: Scale, all_fills: bool) -> Self {
+        let WeightedRows { data, .. } = sample;
         let (schema, width) = (&data.schema, data.schema.width());
         let wanted = |at: usize| all_fills || data.incomplete[at];
         let mut scaling = Self::identity(width);
@@ -107,7 +107,7 @@ impl Scaling {
 
     pub(super) fn identity(width: usize) -> Self {
         let (fills, centres) = (vec![0.0; width], vec![0.0; width]);
-        Self { fills, centres, spreads: vec![1.0; width], rarities: Vec::new() }
+        Self { fills, centres, spreads: vec![1.0; width], idf: Vec::new() }
     }
 
     pub(super) fn is_identity(&self) -> bool {
@@ -167,7 +167,7 @@ struct Summary {
     deviation: f64,
 }
 
-impl Sample<'_> {
+impl WeightedRows<'_> {
     /// Calls `visit(state, share, value)` with each stored value and its feature's state. Over
     /// dense rows the loop is vectorised.
     #[inline(always)]

@@ -2,23 +2,23 @@
 
 use std::ops::Range;
 
-use super::scale::Sample;
+use super::scale::WeightedRows;
 use crate::data::{Kind, Schema};
 
 /// Each feature's inverse document frequency, or nothing if no feature is a word. A word that no
 /// row of the sample has gets 0, as if the words too had been collected from the sample alone.
-pub(super) fn rarities(sample: &Sample, total_weight: f64) -> Vec<f64> {
+pub(super) fn idf(sample: &WeightedRows, total_weight: f64) -> Vec<f64> {
     let kinds = &sample.data.schema.kinds;
     if !kinds.contains(&Kind::Word) {
         return Vec::new();
     }
     let mut shares = vec![0.0; kinds.len()];
     sample.scan(&mut shares, |sum, share, count| *sum += share * f64::from(count > 0.0));
-    let rarity = |(share, &kind): (f64, &Kind)| match kind == Kind::Word && share > 0.0 {
+    let of_word = |(share, &kind): (f64, &Kind)| match kind == Kind::Word && share > 0.0 {
         true => ((1.0 + total_weight) / (1.0 + share * total_weight)).ln() + 1.0,
         false => 0.0,
     };
-    shares.into_iter().zip(kinds).map(rarity).collect()
+    shares.into_iter().zip(kinds).map(of_word).collect()
 }
 
 /// The features of each column of text.

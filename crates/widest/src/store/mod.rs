@@ -97,7 +97,7 @@ fn raw(tensor: &Tensor) -> (Dtype, &[u8]) {
 /// coefficient passes every other check.
 fn checksum(record: &Record) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
-    hasher.update(serde_json::Value::from(record.fields.clone()).to_string().as_bytes());
+    hasher.update(serde_json::to_string(&record.fields).unwrap_or_default().as_bytes());
     record.tensors.values().for_each(|tensor| hasher.update(raw(tensor).1));
     hasher.finalize()
 }

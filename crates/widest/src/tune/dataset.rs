@@ -1,103 +1,74 @@
 //! Labelled rows that can be split, with their features shared or prepared for each split.
 
-use std::ops::{ControlFlow, Range};
-use std::sync::Mutex;
+use std::ops::Range;
+use std::sync::Arc;
 
-use crate::compute::lock;
-use crate::data::{Target, pick};
-use crate::evaluate::{Answers, Scoring};
-use crate::learn::{Fold, Split, Splitter, Sweep, Trial};
-use crate::{Context, Error, Examples, Features, Learner, Prediction, Result};
+use super::RowLabels;
+use crate::data::Encoded;
+use crate::learn::{Fold, Split, Splitter, Sweep};
+use crate::prepare::Preparation;
+use crate::{Error, Examples, Features, Result};
 
 /// Classified rows to search or measure on. [`Dataset::new`] takes numeric examples, and
 /// [`workflow::dataset`](crate::workflow::dataset) a table, whose preparation is then fitted inside
 /// each split.
 pub struct Dataset<'a> {
-    pub(crate) labels: RowLabels,
-    /// The features of the first `rows`, if they are the same in every split.
-    pub(crate) shared: Option<Features<'a>>,
-    /// For the splits that `shared` cannot serve.
-    pub(crate) prepare: Option<Box<Prepare<'a>>>,
+    pub(crate) labels: Arc<RowLabels>,
+    pub(crate) source: FeatureSource<'a>,
     /// The rows that splitters divide come first. Any after them are only ever predicted.
     pub(crate) rows: usize,
     /// Rows that stand in for every inner split's test rows, if there are any.
     pub(crate) validation: Range<usize>,
 }
 
-/// Everything about the rows but their features.
+/// Where a dataset's features come from. In a list of tables, the training table is first.
 #[derive(Clone)]
-pub(crate) struct RowLabels {
-    pub(crate) codes: Vec<u32>,
-    /// The classes that learners see. Rows that are only predicted may have codes past it.
-    pub(crate) class_count: usize,
-    pub(crate) weights: Option<Vec<f64>>,
-    pub(crate) groups: Option<Vec<u32>>,
+pub(crate) enum FeatureSource<'a> {
+    /// Features that every split reads as they are.
+    Given(Arc<Features<'a>>),
+    /// Each table's kernel values against the training rows.
+    Gram(Arc<[Features<'a>]>),
+    /// Tables whose preparation is fitted on each split's training rows.
+    Encoded {
+        tables: Vec<Arc<Encoded>>,
+        preparation: Preparation,
+        /// The training table's features, if they come out the same in every split.
+        shared: Option<Arc<Features<'a>>>,
+    },
 }
 
-/// Makes a split's training and test features.
-type Prepare<'a> = dyn Fn(&Split) -> Result<(Features<'static>, Features<'static>)> + Sync + 'a;
+impl FeatureSource<'_> {
+    pub(crate) fn encoded(
+        tables: Vec<Arc<Encoded>>,
+        preparation: Preparation,
+        weights: Option<&[f64]>,
+    ) -> Result<Self> {
+        let training = &tables[0];
+        let mut shared = None;
+        if !preparation.depends_on_rows(training) {
+            let all = Split::new((0..training.rows()).collect(), Vec::new());
+            let weights = weights.map(|weights| &weights[..training.rows()]);
+            shared = Some(Arc::new(preparation.split(training, &all, weights)?.0));
+        }
+        Ok(Self::Encoded { tables, preparation, shared })
+    }
+}
 
 /// Splitters list the copies of a row side by side.
 fn has_copies(rows: &[usize]) -> bool {
     rows.windows(2).any(|pair| pair[0] == pair[1])
 }
 
-impl RowLabels {
-    /// These rows with their `features`. Where `copies` occur, each row is a group of its own, so
-    /// that a learner's inner splits keep them together.
-    pub(crate) fn examples<'f>(
-        &self,
-        rows: &[usize],
-        features: Features<'f>,
-        copies: bool,
-    ) -> Result<Examples<'f>> {
-        let target = Target::Classes { codes: pick(&self.codes, rows), count: self.class_count };
-        let mut examples = Examples::new(features, target)?;
-        if let Some(weights) = &self.weights {
-            examples = examples.with_weights(pick(weights, rows))?;
+/// Which of the tables with these numbers of rows holds `rows`, and their positions in it.
+fn locate(sizes: impl Iterator<Item = usize>, rows: &[usize]) -> Result<(usize, Vec<usize>)> {
+    let mut start = 0;
+    for (table, size) in sizes.enumerate() {
+        if rows.iter().all(|row| (start..start + size).contains(row)) {
+            return Ok((table, rows.iter().map(|row| row - start).collect()));
         }
-        match &self.groups {
-            Some(groups) => examples.with_groups(pick(groups, rows)),
-            None if copies => examples.with_groups(Vec::from_iter(rows.iter().map(|&r| r as u32))),
-            None => Ok(examples),
-        }
+        start += size;
     }
-
-    /// A prediction of these rows beside their truth.
-    pub(crate) fn answers<'p>(
-        &self,
-        scoring: &Scoring,
-        rows: &[usize],
-        prediction: &'p Prediction,
-    ) -> Result<Answers<'p>> {
-        let mut answers = Answers::new(scoring, pick(&self.codes, rows), prediction)?;
-        if let Some(weights) = &self.weights {
-            answers = answers.with_weights(pick(weights, rows))?;
-        }
-        match &self.groups {
-            Some(groups) => answers.with_groups(pick(groups, rows)),
-            None => Ok(answers),
-        }
-    }
-
-    /// The number of classes, with those that only predicted rows have.
-    pub(crate) fn all_classes(&self) -> usize {
-        self.codes.iter().map(|&code| code as usize + 1).fold(self.class_count, usize::max)
-    }
-
-    pub(crate) fn weight_of(&self, rows: &[usize]) -> f64 {
-        let total = |weights: &Vec<f64>| rows.iter().map(|&row| weights[row]).sum();
-        self.weights.as_ref().map_or(rows.len() as f64, total)
-    }
-
-    /// The classes that have some weight among these training rows.
-    pub(crate) fn classes_among(&self, rows: &[usize]) -> Vec<u32> {
-        let mut present = vec![false; self.class_count];
-        for &row in rows {
-            present[self.codes[row] as usize] |= self.weight_of(&[row]) > 0.0;
-        }
-        (0..self.class_count as u32).filter(|&class| present[class as usize]).collect()
-    }
+    Err(Error::Input("a split names a row past the data's".into()))
 }
 
 impl std::fmt::Debug for Dataset<'_> {
@@ -118,10 +89,27 @@ impl<'a> Dataset<'a> {
             codes: codes.into(),
             class_count,
             weights: data.weights().map(Vec::from),
+            weight_unit: data.weight_unit(),
             groups: data.groups().map(Vec::from),
         };
-        let shared = Some(data.features().view());
-        Ok(Self { labels, shared, prepare: None, rows: data.rows(), validation: 0..0 })
+        let source = FeatureSource::Given(data.features().view().into());
+        Ok(Self { labels: labels.into(), source, rows: data.rows(), validation: 0..0 })
+    }
+
+    /// The same rows under another preparation. The encoded tables and the labels are shared.
+    pub(crate) fn prepared_as(&self, wanted: Preparation) -> Result<Self> {
+        let source = match &self.source {
+            FeatureSource::Encoded { tables, preparation, .. } if *preparation != wanted => {
+                FeatureSource::encoded(tables.clone(), wanted, self.labels.weights.as_deref())?
+            }
+            source => source.clone(),
+        };
+        Ok(Self {
+            labels: self.labels.clone(),
+            source,
+            validation: self.validation.clone(),
+            ..*self
+        })
     }
 
     pub(crate) fn all_rows(&self) -> Vec<usize> {
@@ -136,7 +124,7 @@ impl<'a> Dataset<'a> {
         rows: &[usize],
         seed: u64,
     ) -> Result<Vec<Split>> {
-        let RowLabels { codes, groups, .. } = &self.labels;
+        let RowLabels { codes, groups, .. } = &*self.labels;
         let mut splits = splitter.split_rows(rows, Some(codes), groups.as_deref(), seed)?;
         splits.retain(|split| self.labels.weight_of(&split.test) > 0.0);
         Ok(splits)
@@ -164,17 +152,39 @@ impl<'a> Dataset<'a> {
 
     /// Cuts each split's training rows to a sample of `size`.
     pub(super) fn cut_training(&self, splits: &mut [Split], size: usize, seed: u64) {
-        splits.iter_mut().for_each(|own| own.train = self.labels.sample(&own.train, size, seed));
+        for split in splits {
+            split.train = self.labels.sample(&split.train, size, seed);
+        }
     }
 
-    fn shared_by(&self, splits: &[Split]) -> Option<&Features<'a>> {
+    /// The features of the first `rows`, if they are the same in all these splits, and are all that
+    /// the splits need.
+    pub(super) fn shared_by(&self, splits: &[Split]) -> Option<&Features<'a>> {
         let inside = splits.iter().flat_map(|split| &split.test).all(|&row| row < self.rows);
-        self.shared.as_ref().filter(|_| inside)
+        match &self.source {
+            _ if !inside => None,
+            FeatureSource::Given(features) => Some(features),
+            FeatureSource::Gram(tables) => tables.first(),
+            FeatureSource::Encoded { shared, .. } => shared.as_deref(),
+        }
+    }
+
+    /// About how many bytes a row takes in a fold, judging by the first rows.
+    pub(super) fn bytes_per_row(&self) -> usize {
+        let row = |at: usize| match &self.source {
+            FeatureSource::Given(features) => features.row(at),
+            FeatureSource::Gram(tables) => tables[0].row(at),
+            FeatureSource::Encoded { tables, .. } => tables[0].row(at),
+        };
+        let sampled = self.rows.min(16);
+        let mut values = 0;
+        (0..sampled).for_each(|at| row(at).for_each_nonzero(|_, _| values += 1));
+        values * (size_of::<u32>() + size_of::<f64>()) / sampled.max(1)
     }
 
     /// These rows, ready to train on.
     pub(crate) fn training(&self, rows: &[usize]) -> Result<Examples<'_>> {
-        match &self.shared {
+        match self.shared_by(&[]) {
             Some(all) if rows.iter().copied().eq(0..self.rows) => {
                 self.labels.examples(rows, all.view(), false)
             }
@@ -184,57 +194,48 @@ impl<'a> Dataset<'a> {
 
     /// Makes one split's data.
     pub(crate) fn fold(&self, split: &Split) -> Result<Fold> {
-        let Split { train: rows, test } = split;
-        let (train, test) = match (self.shared_by(std::slice::from_ref(split)), &self.prepare) {
-            (Some(all), _) => (all.select_against(rows, rows), all.select_against(test, rows)),
-            (None, Some(prepare)) => prepare(split)?,
-            (None, None) => return Err(Error::Input("a split names a row past the data's".into())),
-        };
-        Ok(Fold::new(self.labels.examples(rows, train, has_copies(rows))?, test))
+        let (train, test) = self.features(split)?;
+        Ok(Fold::new(self.labels.examples(&split.train, train, has_copies(&split.train))?, test))
     }
 
-    /// Runs one sweep, reports its progress, and returns what `keep` makes of each trial as
-    /// (split, candidate, kept), in that order.
-    pub(crate) fn sweep<L: Learner, R: Send>(
-        &self,
-        request: Request<L>,
-        cx: &Context,
-        keep: impl Fn(Trial) -> R + Sync,
-    ) -> Result<Vec<(usize, usize, R)>> {
-        let Request { candidates, splits, only, training } = request;
-        let prepare = |split: usize| self.fold(&splits[split]);
-        let shared;
-        let mut sweep = match self.shared_by(splits) {
-            Some(features) => {
-                let copies = splits.iter().any(|split| has_copies(&split.train));
-                shared = self.labels.examples(&self.all_rows(), features.view(), copies)?;
-                Sweep::new(candidates, &shared, splits)?
+    /// A split's training and test features.
+    fn features(&self, split: &Split) -> Result<(Features<'static>, Features<'static>)> {
+        let Split { train, test } = split;
+        let select = |tables: &[Features]| {
+            let (table, test) = locate(tables.iter().map(Features::rows), test)?;
+            Ok((tables[0].select_against(train, train), tables[table].select_against(&test, train)))
+        };
+        match (&self.source, self.shared_by(std::slice::from_ref(split))) {
+            (_, Some(shared)) => select(std::slice::from_ref(shared)),
+            (FeatureSource::Given(features), _) => select(std::slice::from_ref(features)),
+            (FeatureSource::Gram(tables), _) => select(tables),
+            (FeatureSource::Encoded { tables, preparation, .. }, _) => {
+                let weights = self.labels.weights.as_ref().map(|weights| &weights[..self.rows]);
+                let (table, test) = locate(tables.iter().map(|table| table.rows()), test)?;
+                if table == 0 {
+                    return preparation.split(&tables[0], split, weights);
+                }
+                let pipeline = preparation.fit(&tables[0], train, weights)?;
+                Ok((
+                    pipeline.transform(&tables[0], train)?,
+                    pipeline.transform(&tables[table], &test)?,
+                ))
             }
-            None => Sweep::prepared(candidates, splits.len(), &prepare),
-        };
-        let total = only.as_ref().map_or(candidates.len() * splits.len(), Vec::len);
-        if let Some(pairs) = only {
-            sweep = sweep.only(pairs);
         }
-        let kept = Mutex::new(Vec::with_capacity(total));
-        L::sweep(&sweep.with_training_predictions(training), &cx.silent(), &|trial| {
-            let entry = (trial.split, trial.candidate, keep(trial));
-            let mut kept = lock(&kept);
-            kept.push(entry);
-            cx.report(kept.len() as f64 / total as f64);
-            ControlFlow::Continue(())
-        })?;
-        let mut kept = std::mem::take(&mut *lock(&kept));
-        kept.sort_by_key(|&(split, candidate, _)| (split, candidate));
-        Ok(kept)
     }
-}
 
-/// A sweep, apart from its data.
-pub(crate) struct Request<'r, L> {
-    pub(crate) candidates: &'r [L],
-    pub(crate) splits: &'r [Split],
-    /// The (candidate, split) pairs, if not all are wanted.
-    pub(crate) only: Option<Vec<(usize, usize)>>,
-    pub(crate) training: bool,
+    /// Calls `run` with a sweep of every candidate on every one of these splits.
+    pub(super) fn with_sweep<L, R>(
+        &self,
+        candidates: &[L],
+        splits: &[Split],
+        run: impl FnOnce(Sweep<L>) -> Result<R>,
+    ) -> Result<R> {
+        let Some(features) = self.shared_by(splits) else {
+            return run(Sweep::prepared(candidates, splits.len(), &|at| self.fold(&splits[at])));
+        };
+        let copies = splits.iter().any(|split| has_copies(&split.train));
+        let examples = self.labels.examples(&self.all_rows(), features.view(), copies)?;
+        run(Sweep::new(candidates, &examples, splits)?)
+    }
 }

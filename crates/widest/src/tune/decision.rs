@@ -1,10 +1,10 @@
-//! Thresholds and costs: how scores become a class.
+//! Thresholds, offsets and costs: how scores become a class.
 
 use std::str::FromStr;
 
 use super::{Dataset, concatenate};
 use crate::error::ensure;
-use crate::evaluate::{Scoring, ThresholdGoal, best_threshold};
+use crate::evaluate::{Metric, Scoring, best_offsets, best_threshold_for};
 use crate::learn::{Split, first_largest};
 use crate::{Error, Prediction, Result};
 
@@ -28,6 +28,15 @@ impl Threshold {
         }
         Ok(())
     }
+
+    /// The text that [`str::parse`] reads it from.
+    pub(super) fn spelling(self) -> String {
+        match self {
+            Self::Cost => "cost".into(),
+            Self::F1 => "f1".into(),
+            Self::At(at) => at.to_string(),
+        }
+    }
 }
 
 impl FromStr for Threshold {
@@ -46,59 +55,89 @@ impl FromStr for Threshold {
 }
 
 /// How a [`Decision`] is to be found.
+#[derive(Clone)]
 pub(crate) struct Policy {
     pub(crate) scoring: Scoring,
     /// With more than two classes, `Cost` means the class of least expected cost.
     pub(crate) threshold: Option<Threshold>,
+    /// The metric that a threshold, or class offsets, are tuned for in the absence of `threshold`.
+    pub(crate) tuned_for: Option<Metric>,
 }
 
 impl Policy {
-    /// What a threshold is tuned for, if one is.
-    pub(crate) fn goal(&self) -> Option<ThresholdGoal> {
-        match self.threshold.filter(|_| self.scoring.classes() == 2)? {
-            Threshold::Cost => Some(ThresholdGoal::Cost),
-            Threshold::F1 => Some(ThresholdGoal::F1),
-            Threshold::At(_) => None,
+    /// A threshold that was asked for decides. Without one, a metric that the most probable class
+    /// serves badly gets a rule of its own. Precision and recall get none, since a rule that
+    /// answers nearly never, or always, would be best by them.
+    pub(crate) fn new(scoring: Scoring, threshold: Option<Threshold>, metric: Metric) -> Self {
+        let needs_rule = matches!(metric, Metric::BalancedAccuracy | Metric::F1 | Metric::Mcc);
+        Self {
+            scoring,
+            threshold,
+            tuned_for: (needs_rule && threshold.is_none()).then_some(metric),
         }
     }
 
-    /// The decision, where it takes no tuning.
-    pub(super) fn fixed(&self) -> Decision {
+    /// What the rule is tuned for, if it is.
+    fn goal(&self) -> Option<Metric> {
+        match self.threshold {
+            Some(Threshold::Cost) if self.scoring.classes() == 2 => Some(Metric::CostAccuracy),
+            Some(Threshold::F1) => Some(Metric::F1),
+            Some(_) => None,
+            None => self.tuned_for,
+        }
+    }
+
+    /// Whether the rule takes validation rows to find.
+    pub(crate) fn is_tuned(&self) -> bool {
+        self.goal().is_some()
+    }
+
+    /// The rule, where it takes no tuning.
+    pub(crate) fn fixed(&self) -> Decision {
         match (self.threshold, self.scoring.positive(), self.scoring.costs()) {
             (Some(Threshold::At(at)), Some(positive), _) => Decision::Threshold { positive, at },
             (Some(Threshold::Cost), _, Some(costs @ [_, _, _, ..])) => {
                 Decision::LeastCost(costs.into())
             }
-            _ => Decision::Own,
+            _ => Decision::Default,
         }
     }
 
-    /// The decision, with any threshold tuned on what `predict` says of the splits' test rows.
-    pub(crate) fn decide(
+    /// The rule, with any tuning done on these predictions of the splits' test rows.
+    pub(crate) fn tuned<'p>(
         &self,
         data: &Dataset,
         splits: &[Split],
-        predict: impl FnOnce() -> Result<Vec<Prediction>>,
+        predictions: impl IntoIterator<Item = &'p Prediction>,
     ) -> Result<Decision> {
-        let tuned = self.goal().zip(self.scoring.positive()).filter(|_| !splits.is_empty());
-        let Some((goal, positive)) = tuned else { return Ok(self.fixed()) };
+        let Some(goal) = self.goal().filter(|_| !splits.is_empty()) else {
+            return Ok(self.fixed());
+        };
         let rows: Vec<usize> = splits.iter().flat_map(|split| &split.test).copied().collect();
-        let pooled = concatenate(&predict()?)?;
-        let at = best_threshold(&data.labels.answers(&self.scoring, &rows, &pooled)?, goal);
-        Ok(at.map_or(Decision::Own, |at| Decision::Threshold { positive, at }))
+        let pooled = concatenate(predictions)?;
+        let answers = data.labels.answers(&self.scoring, &rows, &pooled)?;
+        let tuned = match self.scoring.positive().filter(|_| self.scoring.classes() == 2) {
+            Some(positive) => {
+                best_threshold_for(&answers, goal).map(|at| Decision::Threshold { positive, at })
+            }
+            None => best_offsets(&answers, goal).map(Decision::Offsets),
+        };
+        Ok(tuned.unwrap_or_default())
     }
 }
 
 /// A rule that is ready to apply.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Decision {
-    /// The model's own prediction.
+    /// The class that the model itself predicts.
     #[default]
-    Own,
+    Default,
     /// Of two classes, the positive one from this probability or score up.
     Threshold { positive: u32, at: f64 },
     /// The class of least expected cost, given the cost of missing each.
     LeastCost(Vec<f64>),
+    /// The class whose log probability, or else score, is largest with its offset added.
+    Offsets(Vec<f64>),
 }
 
 impl Decision {
@@ -107,22 +146,33 @@ impl Decision {
         if probabilities.is_none() && scores.values().is_empty() {
             return;
         }
-        for (row, class) in classes.iter_mut().enumerate() {
-            match (self, &probabilities) {
-                (&Self::Threshold { positive, at }, _) => {
-                    let evidence = match &probabilities {
-                        Some(probabilities) => probabilities.row(row)[positive as usize],
-                        None if positive == 1 => scores.row(row)[0],
-                        None => -scores.row(row)[0],
-                    };
-                    *class = if evidence >= at { positive } else { 1 - positive };
-                }
-                (Self::LeastCost(costs), Some(probabilities)) => {
-                    let at_stake = probabilities.row(row).iter().zip(costs).map(|(p, c)| p * c);
-                    *class = first_largest(&at_stake.collect::<Vec<_>>()) as u32;
-                }
-                _ => return,
+        let mut decide = |class_of: &dyn Fn(usize) -> u32| {
+            classes.iter_mut().enumerate().for_each(|(row, class)| *class = class_of(row));
+        };
+        let largest = |row: &[f64], numbers: &[f64], combine: fn(f64, f64) -> f64| {
+            let combined = row.iter().zip(numbers).map(|(&value, &number)| combine(value, number));
+            first_largest(&combined.collect::<Vec<_>>()) as u32
+        };
+        match (self, &*probabilities) {
+            (&Self::Threshold { positive, at }, _) => decide(&|row| {
+                let evidence = match &*probabilities {
+                    Some(probabilities) => probabilities.row(row)[positive as usize],
+                    None if positive == 1 => scores.row(row)[0],
+                    None => -scores.row(row)[0],
+                };
+                if evidence >= at { positive } else { 1 - positive }
+            }),
+            (Self::LeastCost(costs), Some(probabilities)) => {
+                decide(&|row| largest(probabilities.row(row), costs, |p, cost| p * cost));
             }
+            (Self::Offsets(offsets), Some(probabilities)) => {
+                let factors = Vec::from_iter(offsets.iter().map(|offset| offset.exp()));
+                decide(&|row| largest(probabilities.row(row), &factors, |p, factor| p * factor));
+            }
+            (Self::Offsets(offsets), None) => {
+                decide(&|row| largest(scores.row(row), offsets, |score, offset| score + offset));
+            }
+            (Self::Default | Self::LeastCost(_), _) => {}
         }
     }
 }

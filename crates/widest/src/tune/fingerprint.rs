@@ -9,7 +9,7 @@ use crate::{Features, Result};
 
 /// A hash of a sequence of words. It guards against accidents, not against forgery.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Fingerprint(pub(super) u64);
+pub(crate) struct Fingerprint(pub(crate) u64);
 
 impl Fingerprint {
     pub(crate) fn word(self, word: u64) -> Self {
@@ -29,12 +29,12 @@ impl Fingerprint {
 
     /// A setting that was not given leaves no trace, so adding one later changes no fingerprint.
     pub(crate) fn given<T: Display>(self, name: &str, values: impl IntoIterator<Item = T>) -> Self {
-        values.into_iter().fold(self, |own, value| own.text(name).text(&value.to_string()))
+        values.into_iter().fold(self, |hash, value| hash.text(name).text(&value.to_string()))
     }
 
     pub(super) fn splits(self, splits: &[Split]) -> Self {
         let sides = splits.iter().flat_map(|split| [&split.train, &split.test]);
-        sides.fold(self, |own, rows| own.list(rows.iter().map(|&row| row as u64)))
+        sides.fold(self, |hash, rows| hash.list(rows.iter().map(|&row| row as u64)))
     }
 
     fn features(mut self, features: &Features) -> Self {
@@ -54,7 +54,7 @@ impl Fingerprint {
             let bits = |number: &f64| if number.is_nan() { u64::MAX } else { number.to_bits() };
             self = match column.as_numbers() {
                 Some(numbers) => self.list(numbers.iter().map(bits)),
-                None => (0..column.rows()).fold(self, |own, row| own.text(&column.cell(row))),
+                None => (0..column.rows()).fold(self, |hash, row| hash.text(&column.cell(row))),
             };
         }
         table.sparse_features().map_or(self, |features| self.features(features))
@@ -65,7 +65,8 @@ impl Dataset<'_> {
     /// Of all the rows that a search can see, as a learner gets them.
     pub(crate) fn fingerprint(&self) -> Result<Fingerprint> {
         let fold = self.fold(&Split::new(self.all_rows(), self.validation.clone().collect()))?;
-        let (labels, seen) = (&self.labels, self.rows.max(self.validation.end));
+        let labels = &self.labels;
+        let seen = self.rows.max(self.validation.end);
         let groups = labels.groups.as_ref().map_or(&[][..], |all| &all[..seen]);
         let weights = labels.weights.as_ref().map_or(&[][..], |all| &all[..seen]);
         Ok(Fingerprint::default()

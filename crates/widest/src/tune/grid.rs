@@ -10,9 +10,15 @@ const MOST_CANDIDATES: usize = 10_000;
 /// How many values a default axis may gain.
 const MOST_GROWTH: usize = 3;
 
+/// The parameter that numbers the blocks of [`Grid::of_blocks`].
+const BLOCK: &str = "block";
+
 /// A block for each combination of named choices, such as kernels, since each has its own axes.
 pub(super) struct Grid {
     blocks: Vec<Block>,
+    has_default_axes: bool,
+    /// Whether a value that is no number has neighbours, as if it were larger than any.
+    orders_words: bool,
 }
 
 struct Block {
@@ -84,15 +90,37 @@ impl Grid {
         let (numeric, named): (Vec<_>, Vec<_>) =
             given.into_iter().partition(|axis| axis.values.iter().all(|v| v.as_number().is_some()));
         let mut blocks = Vec::new();
+        let mut has_default_axes = false;
         for choices in product(&Parameters::default(), &named) {
             let axes = match data {
                 Some(data) => with_defaults(&configured(learner, &choices)?, &numeric, data)?,
                 None => numeric.clone(),
             };
+            has_default_axes |= axes.len() > numeric.len();
             blocks.push(Block { choices, growth: vec![0; axes.len()], axes });
         }
         check_size(blocks.iter().map(|block| count(&block.axes)).sum())?;
-        Ok(Self { blocks })
+        Ok(Self { blocks, has_default_axes, orders_words: true })
+    }
+
+    /// Every combination within each list of axes, as they are given.
+    pub(super) fn of_blocks(blocks: Vec<Vec<Axis>>) -> Self {
+        let block = |(number, axes): (usize, Vec<Axis>)| {
+            let choices = Parameters(vec![(BLOCK.into(), number.into())]);
+            Block { choices, growth: vec![0; axes.len()], axes }
+        };
+        let blocks = blocks.into_iter().enumerate().map(block).collect();
+        Self { blocks, has_default_axes: false, orders_words: false }
+    }
+
+    /// Which of the lists of [`Self::of_blocks`] a point is from.
+    pub(super) fn block_of(point: &Parameters) -> usize {
+        point.get(BLOCK).and_then(Value::as_number).unwrap_or(0.0) as usize
+    }
+
+    /// Whether the learner supplied any of the axes.
+    pub(super) fn has_default_axes(&self) -> bool {
+        self.has_default_axes
     }
 
     /// Every candidate, in the order that settles ties.
@@ -102,8 +130,11 @@ impl Grid {
 
     /// The candidate to take when none can be tried.
     pub(super) fn centre(&self) -> Parameters {
-        let middle =
-            |axis: &Axis| Axis::new(&axis.name, [axis.values[axis.values.len() / 2].clone()]);
+        // Named choices have no middle, and the first is the safest.
+        let middle = |Axis { name, values, .. }: &Axis| {
+            let at = if matches!(values[0], Value::Word(_)) { 0 } else { values.len() / 2 };
+            Axis::new(name, [values[at].clone()])
+        };
         let Block { choices, axes, .. } = &self.blocks[0];
         product(choices, &axes.iter().map(middle).collect::<Vec<_>>()).remove(0)
     }
@@ -114,16 +145,15 @@ impl Grid {
         let mut neighbours = Vec::new();
         for Axis { name, values, .. } in block.iter().flat_map(|block| &block.axes) {
             let mut values: Vec<_> = values.iter().collect();
+            values.retain(|value| self.orders_words || value.as_number().is_some());
             let number = |value: &Value| value.as_number().unwrap_or(f64::INFINITY);
             values.sort_by(|a, b| number(a).total_cmp(&number(b)));
             let Some(at) = values.iter().position(|&v| Some(v) == best.get(name)) else { continue };
             for &value in [at.wrapping_sub(1), at + 1].iter().filter_map(|&at| values.get(at)) {
                 let mut point = best.clone();
-                point
-                    .0
-                    .iter_mut()
-                    .filter(|own| own.0 == *name)
-                    .for_each(|own| own.1 = value.clone());
+                for (_, slot) in point.0.iter_mut().filter(|(axis, _)| axis == name) {
+                    *slot = value.clone();
+                }
                 neighbours.push(point);
             }
         }
@@ -190,19 +220,19 @@ impl Grid {
 /// The `given` axes with the default axes that they leave open. One that replaces a default axis
 /// takes its place and direction, so that ties still go to the simpler model.
 fn with_defaults<L: Learner>(learner: &L, given: &[Axis], data: &Examples) -> Result<Vec<Axis>> {
-    let usual = learner.default_grid(data);
+    let defaults = learner.default_grid(data);
     if given.is_empty() {
-        return Ok(usual);
+        return Ok(defaults);
     }
     let firsts = given.iter().map(|axis| (axis.name.clone(), axis.values[0].clone()));
     let mut open = configured(learner, &Parameters(firsts.collect()))?.default_grid(data);
-    open.retain(|own| given.iter().all(|axis| axis.name != own.name));
+    open.retain(|default| given.iter().all(|axis| axis.name != default.name));
     let mut axes = [given, &open].concat();
-    let place = |axis: &Axis| usual.iter().position(|own| own.name == axis.name);
+    let place = |axis: &Axis| defaults.iter().position(|default| default.name == axis.name);
     for axis in &mut axes[..given.len()] {
         if let Some(place) = place(axis) {
             let number = |value: &Value| value.as_number().unwrap_or(0.0);
-            let rising = usual[place].values.is_sorted_by_key(number);
+            let rising = defaults[place].values.is_sorted_by_key(number);
             let key = |value: &Value| if rising { number(value) } else { -number(value) };
             axis.values.sort_by(|a, b| key(a).total_cmp(&key(b)));
         }

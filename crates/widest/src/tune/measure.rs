@@ -1,19 +1,21 @@
 //! Resampling: predictions of held-out rows, with every choice made inside each split.
 
-use std::borrow::Cow;
-
-use super::dataset::Request;
-use super::{Choice, Dataset, Deadline, Measurement, Resampled, Search, method_name, out_of_time};
+use super::choose::{choose_all, predict_all};
+use super::{
+    Choice, Dataset, Deadline, Experiment, Measurement, Pool, Resampled, Search, Threads,
+    method_name, out_of_time,
+};
 use crate::compute::random::{SliceRandom, generator};
-use crate::learn::{Split, Splitter};
-use crate::{Context, Learner, Prediction, Result, Warning, WarningKind};
+use crate::learn::{Outcome, Split, Splitter};
+use crate::{Context, Error, Learner, Prediction, Result, Warning, WarningKind};
 
 /// Under a time limit, up to this many splits are always measured, on samples if need be. Any more
 /// are measured while time lasts.
 const SURE_SPLITS: usize = 15;
 
-/// The share of a measurement's time that its searches may take.
-const FOR_CHOOSING: f64 = 0.7;
+/// The share of a measurement's time, and of its progress, that goes to its searches.
+const TIME_FOR_CHOOSING: f64 = 0.7;
+const PROGRESS_OF_CHOOSING: f64 = 0.85;
 
 /// Measures `learner`, with its settings as they are, on the splits that `splitter` draws.
 pub fn cross_validate<L: Learner>(
@@ -25,33 +27,37 @@ pub fn cross_validate<L: Learner>(
     Search::new(learner.clone()).default_grid(false).measure(data, splitter, cx)
 }
 
-/// What a measurement may use.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Allowance {
-    pub(crate) deadline: Deadline,
-    /// The most training rows of a fit. More than the final model has would flatter it.
-    pub(crate) rows: Option<usize>,
+/// What an experiment predicted on the outer splits, and what it chose inside each.
+pub(crate) struct NestedRun<L> {
+    pub(crate) resampled: Resampled,
+    pub(crate) choices: Vec<Choice<L>>,
 }
 
 /// What was chosen and predicted on one split.
-struct Answer<L> {
+struct SplitResult<L> {
     choice: Choice<L>,
     prediction: Prediction,
-    /// The training rows, if not all were used.
+    /// The number of training rows, if not all were used.
     sample: Option<usize>,
-    stopped_early: Option<Warning>,
+    unconverged: Option<Warning>,
 }
+
+/// One experiment's results on some splits, or `None` if the hard stop came first, or its error.
+type Attempt<T> = Result<Option<T>>;
 
 impl<L: Learner> Search<L> {
     /// Estimates how well the search's winner does on new rows. The whole search is repeated inside
     /// each of the `outer` splits, so their test rows influence nothing. A bootstrap also gives the
     /// .632 and .632+ estimates.
     pub fn measure(&self, data: &Dataset, outer: &Splitter, cx: &Context) -> Result<Measurement> {
-        let allowed = Allowance { deadline: Deadline::after(self.time_limit), rows: None };
+        let deadline = Deadline::after(self.time_limit);
         let splits = data.split(outer, &data.all_rows(), cx.seed())?;
-        let search = self.open(data, &splits, cx)?;
-        let (mut resampled, choices) =
-            search.resample(data, &splits, outer.is_bootstrap(), allowed, cx)?;
+        let search = self.with_open_checkpoint(data, &splits, cx)?;
+        let experiment = Experiment { number: 0, search: &search, data };
+        let pool = &mut Pool::new(&Threads);
+        let run = experiment.resample(&splits, outer.is_bootstrap(), None, deadline, pool, cx)?;
+        // Without a hard stop, the fits are never dropped.
+        let NestedRun { mut resampled, choices } = run.ok_or(Error::Cancelled)?;
         let splits = resampled.finished.take().unwrap_or(splits);
         let method = method_name(outer, choices.iter().any(|choice| choice.tuning.is_some()));
         let scoring = self.policy(data).scoring;
@@ -62,177 +68,242 @@ impl<L: Learner> Search<L> {
             warnings: resampled.warnings,
         })
     }
+}
 
-    /// Makes a choice from each split's training rows, then predicts its test rows with it.
+/// Makes a choice from each split's training rows, then predicts its test rows with it, for all
+/// the experiments in one pool. `with_apparent` adds a fit of all rows that predicts them.
+pub(crate) fn resample_all<L: Learner>(
+    experiments: &[Experiment<L>],
+    splits: &[Split],
+    with_apparent: bool,
+    pool: &mut Pool<L>,
+    cx: &Context,
+) -> Result<Vec<Attempt<NestedRun<L>>>> {
+    let Some(first) = experiments.first() else { return Ok(Vec::new()) };
+    let all = with_whole(first.data, splits, with_apparent);
+    let results = choose_and_predict(experiments, &all, None, Deadline::default(), pool, cx)?;
+    let each = experiments.iter().zip(results);
+    Ok(each.map(|(e, found)| Ok(found?.map(|found| gather(e.data, splits, found)))).collect())
+}
+
+impl<L: Learner> Experiment<'_, L> {
+    /// Like [`resample_all`] for one experiment, within a time limit. No fit takes more than
+    /// `most_rows`, since more than the final model has would flatter it.
     pub(crate) fn resample(
-        &self,
-        data: &Dataset,
+        self,
         splits: &[Split],
         with_apparent: bool,
-        allowed: Allowance,
+        most_rows: Option<usize>,
+        deadline: Deadline,
+        pool: &mut Pool<L>,
         cx: &Context,
-    ) -> Result<(Resampled, Vec<Choice<L>>)> {
-        let whole = with_apparent.then(|| Split::new(data.all_rows(), data.all_rows()));
-        let extended = whole.map(|whole| [splits, &[whole]].concat());
-        let all = extended.as_deref().unwrap_or(splits);
-        let chooses = self.size(data)? > 1 || self.policy(data).goal().is_some();
-        // Only a lone split's search is ever shown.
-        let search = self.clone().training_scores(self.training_scores && all.len() == 1);
-        if !allowed.deadline.is_set() || all.len() <= SURE_SPLITS {
-            return Ok(gather(data, splits, search.answer(data, all, chooses, allowed, cx)?));
+    ) -> Attempt<NestedRun<L>> {
+        let all = with_whole(self.data, splits, with_apparent);
+        let mut run = |splits: &[Split], most_rows, deadline, cx: &Context| {
+            choose_and_predict(&[self], splits, most_rows, deadline, pool, cx)?.remove(0)
+        };
+        if !deadline.is_set() || all.len() <= SURE_SPLITS {
+            let found = run(&all, most_rows, deadline, cx)?;
+            return Ok(found.map(|found| gather(self.data, splits, found)));
         }
 
         // In a random order, since a table may be sorted; but the apparent fit comes first.
         let mut order = Vec::from_iter(0..splits.len());
         order.shuffle(&mut generator(cx.seed(), 0));
         order.splice(0..0, splits.len()..all.len());
-        let mut answers: Vec<Answer<L>> = Vec::new();
-        while answers.len() < all.len() {
+        let chooses = self.search.has_choices(self.data)?;
+        let mut results: Vec<SplitResult<L>> = Vec::new();
+        while results.len() < all.len() {
             // Without searches, large batches are worth their risk: their splits share work.
-            let (from, most) = (answers.len(), if chooses { 1 } else { answers.len() / 2 });
-            let to = (from + most).clamp(SURE_SPLITS, all.len());
+            let from = results.len();
+            let to = (from + if chooses { 1 } else { from / 2 }).clamp(SURE_SPLITS, all.len());
             let batch = Vec::from_iter(order[from..to].iter().map(|&at| all[at].clone()));
             let cx = cx.part(from as f64 / all.len() as f64, to as f64 / all.len() as f64);
-            let more = match answers.first() {
-                None => Some(search.answer(data, &batch, chooses, allowed, &cx)?),
-                Some(first) => {
-                    let alike = Allowance { rows: first.sample, ..Allowance::default() };
-                    let answer = |cx: &Context| search.answer(data, &batch, chooses, alike, cx);
-                    allowed.deadline.attempt(&cx, answer)?
+            let more = match results.first().map(|first| first.sample) {
+                None => run(&batch, most_rows, deadline, &cx)?,
+                // Later splits take as many rows as the first did, and are finished or dropped.
+                Some(sample) => {
+                    let whole = |cx: &Context| run(&batch, sample, Deadline::default(), cx);
+                    deadline.attempt(&cx, whole)?.flatten()
                 }
             };
             let Some(more) = more else { break };
-            answers.extend(more);
+            results.extend(more);
         }
-        let mut answers = Vec::from_iter(order.into_iter().zip(answers));
-        answers.sort_by_key(|(at, _)| *at);
+        if results.is_empty() {
+            return Ok(None);
+        }
+        let mut results = Vec::from_iter(order.into_iter().zip(results));
+        results.sort_by_key(|(at, _)| *at);
         let finished =
-            Vec::from_iter(answers.iter().filter_map(|(at, _)| splits.get(*at)).cloned());
-        let answers = answers.into_iter().map(|(_, answer)| answer).collect();
-        let (mut resampled, choices) = gather(data, &finished, answers);
+            Vec::from_iter(results.iter().filter_map(|(at, _)| splits.get(*at)).cloned());
+        let results = results.into_iter().map(|(_, result)| result).collect();
+        let mut found = gather(self.data, &finished, results);
         if finished.len() < splits.len() {
-            let (finished_count, all) = (finished.len(), splits.len());
-            let consequence = format!("the estimate rests on {finished_count} of the {all} splits");
-            resampled.warnings.push(out_of_time(consequence));
-            resampled.finished = Some(finished);
+            let (some, all) = (finished.len(), splits.len());
+            let consequence = format!("the estimate rests on {some} of the {all} splits");
+            found.resampled.warnings.push(out_of_time(consequence));
+            found.resampled.finished = Some(finished);
         }
-        Ok((resampled, choices))
+        Ok(Some(found))
     }
 
-    fn answer(
-        &self,
-        data: &Dataset,
-        splits: &[Split],
-        chooses: bool,
-        allowed: Allowance,
-        cx: &Context,
-    ) -> Result<Vec<Answer<L>>> {
-        if !chooses {
-            let only = self.choose(data, &data.all_rows(), Deadline::default(), &cx.silent())?;
-            return predict(data, splits, vec![only; splits.len()], allowed, cx);
-        }
-        let (share, deadline) = (0.85, allowed.deadline.share(FOR_CHOOSING));
-        let step = share / splits.len() as f64;
-        let choose = |(at, split): (usize, &Split)| {
-            let cx = cx.part(step * at as f64, step * (at + 1) as f64);
-            self.choose(data, &split.train, deadline.share(1.0 / (splits.len() - at) as f64), &cx)
-        };
-        let choices = splits.iter().enumerate().map(choose).collect::<Result<_>>()?;
-        predict(data, splits, choices, allowed, &cx.part(share, 1.0))
-    }
-}
-
-impl<L: Learner> Choice<L> {
-    /// Predicts the test rows of the split on whose training rows this choice was made.
-    pub(crate) fn resample(
-        &self,
-        data: &Dataset,
+    /// Predicts the test rows of the split on whose training rows `choice` was made.
+    pub(crate) fn resample_with(
+        self,
+        choice: &Choice<L>,
         split: &Split,
-        allowed: Allowance,
+        most_rows: Option<usize>,
+        deadline: Deadline,
+        pool: &mut Pool<L>,
         cx: &Context,
-    ) -> Result<Resampled> {
+    ) -> Attempt<NestedRun<L>> {
         let splits = std::slice::from_ref(split);
-        Ok(gather(data, splits, predict(data, splits, vec![self.clone()], allowed, cx)?).0)
+        let choices = vec![Ok(vec![choice.clone()])];
+        let found = predict(&[self], choices, splits, most_rows, deadline, pool, cx)?.remove(0)?;
+        Ok(found.map(|found| gather(self.data, splits, found)))
     }
 }
 
-/// Fits each split's choice, in one sweep, so that the learner can share work between splits.
+/// The splits and, if it is `wanted`, one more that trains and tests on all rows.
+fn with_whole(data: &Dataset, splits: &[Split], wanted: bool) -> Vec<Split> {
+    let whole = wanted.then(|| Split::new(data.all_rows(), data.all_rows()));
+    splits.iter().cloned().chain(whole).collect()
+}
+
+fn choose_and_predict<L: Learner>(
+    experiments: &[Experiment<L>],
+    splits: &[Split],
+    most_rows: Option<usize>,
+    deadline: Deadline,
+    pool: &mut Pool<L>,
+    cx: &Context,
+) -> Result<Vec<Attempt<Vec<SplitResult<L>>>>> {
+    // The search of one split among several is never shown, so it needs no training scores.
+    let searches = experiments.iter().map(|Experiment { search, .. }| {
+        Search::clone(search).training_scores(search.training_scores && splits.len() == 1)
+    });
+    let searches: Vec<_> = searches.collect();
+    let choosing: Vec<_> = experiments.iter().map(|e| e.search.has_choices(e.data)).collect();
+    let mut wanted = Vec::new();
+    for ((&experiment, search), chooses) in experiments.iter().zip(&searches).zip(&choosing) {
+        if matches!(chooses, Ok(true)) {
+            let experiment = Experiment { search, ..experiment };
+            wanted.extend(splits.iter().map(|split| (experiment, &split.train[..])));
+        }
+    }
+    let chosen = if wanted.is_empty() { 0.0 } else { PROGRESS_OF_CHOOSING };
+    let choosing_cx = cx.part(0.0, chosen);
+    let mut made =
+        choose_all(&wanted, deadline.share(TIME_FOR_CHOOSING), pool, &choosing_cx)?.into_iter();
+    let choices = experiments.iter().zip(choosing).map(|(experiment, chooses)| match chooses? {
+        true => made.by_ref().take(splits.len()).collect::<Vec<_>>().into_iter().collect(),
+        false => Ok(vec![experiment.untuned(&experiment.data.all_rows())?; splits.len()]),
+    });
+    predict(
+        experiments,
+        choices.collect(),
+        splits,
+        most_rows,
+        deadline,
+        pool,
+        &cx.part(chosen, 1.0),
+    )
+}
+
+/// Fits each experiment's choice for each split, and predicts the split's test rows by its rule.
 fn predict<L: Learner>(
+    experiments: &[Experiment<L>],
+    choices: Vec<Result<Vec<Choice<L>>>>,
+    splits: &[Split],
+    most_rows: Option<usize>,
+    deadline: Deadline,
+    pool: &mut Pool<L>,
+    cx: &Context,
+) -> Result<Vec<Attempt<Vec<SplitResult<L>>>>> {
+    let (mut samples, mut tasks) = (Vec::new(), Vec::new());
+    for (experiment, choices) in experiments.iter().zip(&choices) {
+        let data = experiment.data;
+        let choices = choices.as_deref().unwrap_or_default();
+        let mut sample = None;
+        if let Some((Split { train, test }, first)) = splits.first().zip(choices.first()) {
+            let each = deadline.share(1.0 / splits.len() as f64);
+            let affordable = data.affordable_rows(&first.learner, (train, test.len()), each, cx)?;
+            let longest = splits.iter().map(|split| split.train.len()).max();
+            sample = affordable.into_iter().chain(most_rows).min().filter(|&n| Some(n) < longest);
+        }
+        let learnable =
+            choices.iter().zip(splits).filter(|(_, split)| data.sole_class(split).is_none());
+        let (choices, mut fitted): (Vec<_>, Vec<_>) =
+            learnable.map(|(choice, split)| (choice, split.clone())).unzip();
+        if let Some(size) = sample {
+            data.cut_training(&mut fitted, size, cx.seed());
+        }
+        samples.push(sample);
+        tasks.push(experiment.prediction_tasks(&choices, &fitted, deadline));
+    }
+    let outcomes = predict_all(tasks, pool, cx)?;
+
+    let mut attempts = Vec::new();
+    for (((experiment, choices), outcomes), sample) in
+        experiments.iter().zip(choices).zip(outcomes).zip(samples)
+    {
+        let results =
+            |choices, outcomes| split_results(experiment.data, splits, choices, outcomes, sample);
+        attempts
+            .push(choices.and_then(|choices| Ok(outcomes?.map(|found| results(choices, found)))));
+    }
+    Ok(attempts)
+}
+
+/// There is an outcome for each split that has more than one class to learn from.
+fn split_results<L>(
     data: &Dataset,
     splits: &[Split],
     choices: Vec<Choice<L>>,
-    allowed: Allowance,
-    cx: &Context,
-) -> Result<Vec<Answer<L>>> {
-    let (mut splits, mut sample) = (Cow::Borrowed(splits), None);
-    if let Some((Split { train, test }, first)) = splits.first().zip(choices.first()) {
-        let each = allowed.deadline.share(1.0 / splits.len() as f64);
-        let affordable = data.affordable_rows(&first.learner, (train, test.len()), each, cx)?;
-        let longest = splits.iter().map(|split| split.train.len()).max();
-        sample = affordable.into_iter().chain(allowed.rows).min().filter(|&n| Some(n) < longest);
-    }
-    if let Some(size) = sample {
-        data.cut_training(splits.to_mut(), size, cx.seed());
-    }
-
-    let (mut distinct, mut pairs) = (Vec::<&Choice<L>>::new(), Vec::new());
-    let mut found = Vec::new();
-    for (at, (split, choice)) in splits.iter().zip(&choices).enumerate() {
-        found.push(data.sole_answer(split).map(|prediction| (prediction, None)));
-        if found[at].is_none() {
-            let known = distinct.iter().position(|own| own.parameters == choice.parameters);
-            pairs.push((known.unwrap_or(distinct.len()), at));
-            distinct.extend(known.is_none().then_some(choice));
+    outcomes: Vec<Outcome>,
+    sample: Option<usize>,
+) -> Vec<SplitResult<L>> {
+    let mut outcomes = outcomes.into_iter();
+    let result = |(split, choice): (&Split, Choice<L>)| {
+        if let Some(prediction) = data.sole_answer(split) {
+            return Some(SplitResult { choice, prediction, sample, unconverged: None });
         }
-    }
-    let candidates: Vec<L> = distinct.iter().map(|choice| choice.learner.clone()).collect();
-    let request =
-        Request { candidates: &candidates, splits: &splits, only: Some(pairs), training: false };
-    for (at, _, outcome) in data.sweep(request, cx, |trial| trial.outcome)? {
-        let mut outcome = outcome?;
-        choices[at].decision.apply(&mut outcome.test);
-        let mut warnings = outcome.warnings.into_iter();
-        found[at] = Some((outcome.test, warnings.find(|w| w.kind == WarningKind::Convergence)));
-    }
-    let answer = |(choice, (prediction, stopped_early))| Answer {
-        choice,
-        prediction,
-        sample,
-        stopped_early,
+        let Outcome { test: mut prediction, warnings, .. } = outcomes.next()?;
+        choice.decision.apply(&mut prediction);
+        let unconverged = warnings.into_iter().find(|w| w.kind == WarningKind::Convergence);
+        Some(SplitResult { choice, prediction, sample, unconverged })
     };
-    Ok(choices.into_iter().zip(found.into_iter().flatten()).map(answer).collect())
+    splits.iter().zip(choices).filter_map(result).collect()
 }
 
-/// From an answer for each split, and perhaps an apparent one after them.
-fn gather<L>(
-    data: &Dataset,
-    splits: &[Split],
-    mut answers: Vec<Answer<L>>,
-) -> (Resampled, Vec<Choice<L>>) {
-    let (all, mut warnings) = (answers.len(), Vec::new());
-    let stopped_early = Vec::from_iter(answers.iter().filter_map(|a| a.stopped_early.as_ref()));
-    if let Some(first) = stopped_early.first() {
-        let count = stopped_early.len();
+/// From a result for each split, and perhaps an apparent one after them.
+fn gather<L>(data: &Dataset, splits: &[Split], mut results: Vec<SplitResult<L>>) -> NestedRun<L> {
+    let all = results.len();
+    let mut warnings = Vec::new();
+    let unconverged = Vec::from_iter(results.iter().filter_map(|r| r.unconverged.as_ref()));
+    if let Some(first) = unconverged.first() {
+        let count = unconverged.len();
         let message = format!("in {count} of the {all} fits behind the estimate, {first}");
         warnings.push(Warning::new(WarningKind::Convergence, message));
     }
-    let cut_short = Vec::from_iter(answers.iter().filter_map(|a| a.choice.cut_short.as_ref()));
+    let cut_short = Vec::from_iter(results.iter().filter_map(|r| r.choice.cut_short.as_ref()));
     warnings.extend(cut_short.first().map(|&first| match (cut_short.len(), all) {
         (_, 1) => first.clone(),
         (count, _) => {
             out_of_time(format!("{count} of the {all} searches behind the estimate were cut short"))
         }
     }));
-    let sample = answers.iter().find_map(|answer| answer.sample);
+    let sample = results.iter().find_map(|result| result.sample);
     if let Some(rows) = sample {
         warnings.push(out_of_time(format!("the estimate is that of a model of {rows} rows")));
         // A model of a sample has no apparent accuracy on all rows.
-        answers.truncate(splits.len());
+        results.truncate(splits.len());
     }
     let (mut choices, predictions): (Vec<_>, _) =
-        answers.into_iter().map(|answer| (answer.choice, answer.prediction)).unzip();
+        results.into_iter().map(|result| (result.choice, result.prediction)).unzip();
     choices.truncate(splits.len());
     let mut resampled = Resampled { sample, ..Resampled::new(data, splits, predictions) };
     resampled.warnings.extend(warnings);
-    (resampled, choices)
+    NestedRun { resampled, choices }
 }

@@ -1,6 +1,7 @@
 //! The schedule of a race: successive halving (Jamieson and Talwalkar, 2016) over rows and splits.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -62,36 +63,34 @@ impl FromStr for Strategy {
 }
 
 /// One round, as planned.
-pub struct Heat {
+pub(super) struct RoundPlan {
     /// How many candidates take part.
-    pub entrants: usize,
+    pub(super) candidates: usize,
     /// The first of the search's splits, cut to a sample in all but the last round.
-    pub splits: Vec<Split>,
+    pub(super) splits: Arc<[Split]>,
 }
 
-/// The rounds of a race between `candidates` on `splits` of rows with these class codes.
-pub fn schedule_race(codes: Vec<u32>, splits: &[Split], candidates: usize, seed: u64) -> Vec<Heat> {
-    let class_count = codes.iter().max().map_or(0, |&last| last as usize + 1);
-    schedule(
-        &RowLabels { codes, class_count, weights: None, groups: None },
-        splits,
-        candidates,
-        seed,
-    )
+impl RoundPlan {
+    pub(super) fn cost(&self) -> f64 {
+        super::task::cost(self.candidates, &self.splits)
+    }
 }
 
+/// The rounds of a race between `candidates` on `splits`.
 pub(super) fn schedule(
     labels: &RowLabels,
     splits: &[Split],
     candidates: usize,
     seed: u64,
-) -> Vec<Heat> {
+) -> Vec<RoundPlan> {
     let Some(Split { train, .. }) = splits.first() else { return Vec::new() };
-    let (smallest, last_splits) = (labels.smallest_sample(train), enough_splits(labels, splits));
-    let by_rows = (train.len() / smallest.max(1)).max(1).ilog(STEP);
-    let by_candidates = (candidates / FINALISTS).max(1).ilog(STEP);
-    let cuts = by_rows.max(by_candidates);
+    let smallest = labels.smallest_sample(train);
+    let last_splits = enough_splits(labels, splits);
+    let cuts_of_rows = (train.len() / smallest.max(1)).max(1).ilog(STEP);
+    let cuts_of_candidates = (candidates / FINALISTS).max(1).ilog(STEP);
+    let cuts = cuts_of_rows.max(cuts_of_candidates);
 
+    // The training rows and the number of splits in each round.
     let mut sizes: Vec<_> = (0..=cuts)
         .map(|round| {
             let rows = (train.len() / STEP.pow(cuts - round)).max(smallest);
@@ -100,28 +99,32 @@ pub(super) fn schedule(
         })
         .collect();
     sizes.dedup();
-    // With rounds to spare, the field shrinks more gently.
+    // With rounds to spare, the candidates fall by a smaller factor.
     let evenly = (candidates as f64 / FINALISTS as f64).powf(1.0 / (sizes.len() - 1).max(1) as f64);
     let fall = evenly.clamp(1.0, STEP as f64);
-    let entrants = |round: usize| (candidates as f64 / fall.powi(round as i32)).round() as usize;
+    let left_in = |round: usize| (candidates as f64 / fall.powi(round as i32)).round() as usize;
 
-    let decides =
-        |&round: &usize| round + 1 == sizes.len() || entrants(round + 1) < entrants(round);
-    let heat = |round: usize| {
+    // An early round that would drop no candidate is skipped.
+    let decides = |&round: &usize| round + 1 == sizes.len() || left_in(round + 1) < left_in(round);
+    let plan = |round: usize| {
         let (rows, count) = sizes[round];
         let sampled = |Split { train, test }: &Split| {
             let tested = labels.sample(test, rows.max(EARLY_VALIDATION_ROWS), seed);
             Split::new(labels.sample(train, rows, seed), tested)
         };
-        Heat { entrants: entrants(round), splits: splits[..count].iter().map(sampled).collect() }
+        RoundPlan {
+            candidates: left_in(round),
+            splits: splits[..count].iter().map(sampled).collect(),
+        }
     };
-    (0..sizes.len()).filter(decides).map(heat).collect()
+    (0..sizes.len()).filter(decides).map(plan).collect()
 }
 
 /// How many of the splits it takes to tell close candidates apart.
 pub(super) fn enough_splits(labels: &RowLabels, splits: &[Split]) -> usize {
     let others = splits.first().map_or(1.0, |split| labels.share_of_others(&split.train));
-    let (wanted, mut tested) = (VALIDATION_ROWS.max(VALIDATION_OTHERS / others), 0);
+    let wanted = VALIDATION_ROWS.max(VALIDATION_OTHERS / others);
+    let mut tested = 0;
     let needed = |split: &&Split| {
         let short = (tested as f64) < wanted;
         tested += split.test.len();

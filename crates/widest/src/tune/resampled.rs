@@ -7,7 +7,7 @@ use crate::learn::{Scheme, Split, Splitter};
 use crate::{Context, Matrix, Prediction, Result, Warning, WarningKind};
 
 /// What one way of building a model predicted on some splits.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Resampled {
     /// For each split's test rows.
     pub(crate) predictions: Vec<Prediction>,
@@ -21,12 +21,19 @@ pub(crate) struct Resampled {
 }
 
 impl Dataset<'_> {
-    /// The prediction for a split whose training rows have one class, from which nothing is learnt.
-    pub(crate) fn sole_answer(&self, split: &Split) -> Option<Prediction> {
+    /// The class of a split's training rows, if they have only one, from which nothing is learnt.
+    pub(super) fn sole_class(&self, split: &Split) -> Option<u32> {
         let [class] = self.labels.classes_among(&split.train)[..] else { return None };
+        Some(class)
+    }
+
+    /// The prediction for such a split.
+    pub(crate) fn sole_answer(&self, split: &Split) -> Option<Prediction> {
+        let class = self.sole_class(split)?;
         let (rows, count) = (split.test.len(), self.labels.class_count);
-        let spread = |own: f64, other: f64| {
-            let row = (0..count as u32).map(move |code| if code == class { own } else { other });
+        let spread = |present: f64, absent: f64| {
+            let row =
+                (0..count as u32).map(move |code| if code == class { present } else { absent });
             Matrix::new(rows, count, row.cycle().take(rows * count).collect()).ok()
         };
         let scores = match count {
@@ -69,7 +76,7 @@ impl Resampled {
         scoring: &Scoring,
     ) -> Result<Vec<Answers<'_>>> {
         let each = splits.iter().zip(&self.predictions);
-        each.map(|(split, own)| data.labels.answers(scoring, &split.test, own)).collect()
+        each.map(|(split, said)| data.labels.answers(scoring, &split.test, said)).collect()
     }
 
     pub(crate) fn evaluation(
@@ -84,10 +91,10 @@ impl Resampled {
         let answers = self.answers(data, splits, scoring)?;
         let evaluation = Evaluation::of_splits(method, &answers, training_rows(splits), cx)?;
         match &self.apparent {
-            Some(own) => Ok(evaluation.with_apparent(&data.labels.answers(
+            Some(said) => Ok(evaluation.with_apparent(&data.labels.answers(
                 scoring,
                 &data.all_rows(),
-                own,
+                said,
             )?)),
             None => Ok(evaluation),
         }
@@ -122,7 +129,10 @@ pub(crate) fn method_name(splitter: &Splitter, nested: bool) -> &'static str {
 }
 
 /// The rows of all the predictions, one after another.
-pub(crate) fn concatenate(parts: &[Prediction]) -> Result<Prediction> {
+pub(crate) fn concatenate<'p>(
+    parts: impl IntoIterator<Item = &'p Prediction>,
+) -> Result<Prediction> {
+    let parts = Vec::from_iter(parts);
     let stack = |matrices: Vec<&Matrix>| {
         let rows = matrices.iter().map(|matrix| matrix.rows()).sum();
         let values = matrices.iter().flat_map(|matrix| matrix.values()).copied().collect();
@@ -153,5 +163,5 @@ pub(crate) fn widen(prediction: &mut Prediction, known: usize, count: usize) {
         wide
     };
     prediction.scores = extend(&prediction.scores, f64::NEG_INFINITY);
-    prediction.probabilities = prediction.probabilities.as_ref().map(|own| extend(own, 0.0));
+    prediction.probabilities = prediction.probabilities.as_ref().map(|said| extend(said, 0.0));
 }

@@ -14,18 +14,20 @@ pub struct Parameters(pub(crate) Vec<(String, Value)>);
 impl Parameters {
     /// Every parameter of a learner, set or not.
     pub(crate) fn of(learner: &impl Learner) -> Self {
-        Self(
-            learner
-                .settings()
-                .iter()
-                .map(|(own, value)| (own.name().into(), value.clone()))
-                .collect(),
-        )
+        let all = learner.settings().iter();
+        Self(all.map(|(parameter, value)| (parameter.name().into(), value.clone())).collect())
+    }
+
+    /// The parameters that a learner was given values for.
+    pub(super) fn set_in(learner: &impl Learner) -> Self {
+        let mut set = Self::of(learner);
+        set.0.retain(|(name, _)| learner.settings().is_set(name));
+        set
     }
 
     /// The value of a parameter, if it is here.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.iter().find(|(own, _)| *own == name).map(|(_, value)| value)
+        self.iter().find(|(other, _)| *other == name).map(|(_, value)| value)
     }
 
     /// Each name with its value.
@@ -73,6 +75,9 @@ pub struct Tuned<L> {
 pub struct Tuning {
     /// What the candidates are ranked by.
     pub metric: Metric,
+    /// What chose among the candidates whose accuracy was within one standard error of the best.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tie_breaker: Option<Metric>,
     /// Whether it was a grid or a race.
     pub strategy: Strategy,
     /// The number of splits that the last round's candidates were tried on.
@@ -83,8 +88,8 @@ pub struct Tuning {
     pub resumed: usize,
     /// The parameters that vary.
     pub axes: Vec<String>,
-    /// Every candidate that was tried: later rounds first, best first within a round, and those
-    /// that failed last. The first did not fail.
+    /// Every candidate that was tried: the winner, then later rounds first, best first within a
+    /// round, and those that failed last.
     pub candidates: Vec<Candidate>,
     /// What the user should know, such as a best value on the grid's edge.
     #[serde(skip)]
@@ -115,6 +120,9 @@ pub struct Candidate {
     pub score: Option<f64>,
     /// The same on training rows, if that was asked for.
     pub training_score: Option<f64>,
+    /// Its value of [`Tuning::tie_breaker`] on validation rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tie_break: Option<f64>,
     /// The last of [`Tuning::rounds`] that it took part in, from 0. Its scores are from there.
     pub round: usize,
     /// Why it failed.

@@ -1,26 +1,26 @@
-//! A search's settings, and the choices that it makes.
+//! A search's settings, and the study and tasks that follow from them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::contest::Contest;
-use super::dataset::Request;
+use super::choose::run_studies;
 use super::grid::{Grid, configured};
+use super::leaderboard::Leaderboard;
+use super::race::{self, RoundPlan};
+use super::scorer::Scorer;
+use super::study::{SearchSpace, Study, Unit};
+use super::task::{Goal, Task};
 use super::{
-    Checkpoint, Dataset, Deadline, Decision, Fingerprint, Parameters, Policy, Strategy, Threshold,
-    Tuned, Tuning, out_of_time, race,
+    Checkpoint, Dataset, Deadline, Experiment, Fingerprint, Parameters, Policy, Pool, Strategy,
+    Threads, Threshold, Tuned,
 };
-use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
-use crate::learn::{Axis, Split, Splitter};
-use crate::{Context, Error, Learner, Result, Warning};
+use crate::learn::{Axis, Split, Splitter, sharing_groups};
+use crate::{Context, Error, Learner, Result};
 
 /// The flag by which a learner fits probabilities at extra cost.
 pub(crate) const PROBABILITY: &str = "probability";
-
-/// The share of a choice's time that goes to the search, if a threshold is to be tuned after it.
-const BEFORE_THRESHOLD: f64 = 0.75;
 
 /// A search for the best parameters. Unless told otherwise it tries all of the learner's default
 /// grid on five stratified folds, by accuracy.
@@ -29,27 +29,19 @@ pub struct Search<L> {
     pub(crate) learner: L,
     axes: Vec<Axis>,
     default_grid: bool,
-    pub(super) metric: Metric,
+    metric: Metric,
     scoring: Option<Scoring>,
-    splitter: Splitter,
+    pub(super) splitter: Splitter,
     pub(super) training_scores: bool,
     threshold: Option<Threshold>,
+    /// The metric that the decision rule is tuned for, unless there is a `threshold`.
+    rule_metric: Option<Metric>,
+    /// Whether a smoother metric chooses among the candidates that accuracy cannot tell apart.
+    breaks_ties: bool,
     strategy: Strategy,
     pub(super) time_limit: Option<Duration>,
-    checkpoint: Option<PathBuf>,
-    pub(super) opened: Option<Arc<Checkpoint>>,
-}
-
-/// All that is settled before a model is fitted.
-#[derive(Clone)]
-pub(crate) struct Choice<L> {
-    pub(crate) learner: L,
-    pub(crate) parameters: Parameters,
-    pub(crate) decision: Decision,
-    /// Absent if there was nothing to choose, or no split or no time to choose on.
-    pub(crate) tuning: Option<Tuning>,
-    /// What the time limit left out.
-    pub(crate) cut_short: Option<Warning>,
+    checkpoint_path: Option<PathBuf>,
+    checkpoint: Option<Arc<Checkpoint>>,
 }
 
 impl<L: std::fmt::Debug> std::fmt::Debug for Search<L> {
@@ -76,10 +68,12 @@ impl<L: Learner> Search<L> {
             splitter: Splitter::folds(5),
             training_scores: false,
             threshold: None,
+            rule_metric: None,
+            breaks_ties: false,
             strategy: Strategy::Grid,
             time_limit: None,
+            checkpoint_path: None,
             checkpoint: None,
-            opened: None,
         }
     }
 
@@ -128,64 +122,79 @@ impl<L: Learner> Search<L> {
     /// Keeps finished scores in this file, and takes up those that are there. A file from other
     /// data or settings is refused, but a custom kernel's function is not among those checked.
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
-        Self { checkpoint: Some(path.into()), ..self }
+        Self { checkpoint_path: Some(path.into()), ..self }
     }
 
-    pub(crate) fn resuming(self, opened: Option<Arc<Checkpoint>>) -> Self {
-        Self { opened, ..self }
+    pub(crate) fn resuming(self, checkpoint: Option<Arc<Checkpoint>>) -> Self {
+        Self { checkpoint, ..self }
     }
 
-    pub(crate) fn threshold(self, threshold: Option<Threshold>) -> Self {
-        Self { threshold, ..self }
+    /// Scores each candidate under the decision rule that this policy gives it.
+    pub(crate) fn deciding_by(self, Policy { scoring, threshold, tuned_for }: Policy) -> Self {
+        Self { scoring: Some(scoring), threshold, rule_metric: tuned_for, ..self }
+    }
+
+    pub(crate) fn breaking_ties(self, breaks_ties: bool) -> Self {
+        Self { breaks_ties, ..self }
     }
 
     /// Finds the best candidate. It fails only if every candidate does, or none ends in time.
     pub fn run(&self, data: &Dataset, cx: &Context) -> Result<Tuned<L>> {
-        let (deadline, rows) = (Deadline::after(self.time_limit), data.all_rows());
-        let splits = data.inner_splits(&self.splitter, &rows, cx.seed())?;
-        ensure!(!splits.is_empty(), Input, "no split leaves two classes to learn from");
-        let (search, grid) = (self.open(data, &[], cx)?, self.grid(data, &rows)?);
-        let (tuning, cut_short) = Contest::new(&search, data, grid, deadline).run(&splits, cx)?;
-        let mut tuning = tuning.ok_or_else(|| {
+        let deadline = Deadline::after(self.time_limit);
+        let search = self.with_open_checkpoint(data, &[], cx)?;
+        let experiment = Experiment { number: 0, search: &search, data };
+        let mut selection = [experiment.begin(&data.all_rows(), true, deadline, cx)];
+        run_studies(&mut selection, &mut Pool::new(&Threads), cx)?;
+        let [selection] = selection;
+        let study = selection?
+            .study
+            .ok_or_else(|| Error::Input("no split leaves two classes to learn from".into()))?;
+        let mut tuning = study.result()?.ok_or_else(|| {
             Error::Parameter("no candidate was scored within the time limit; raise it".into())
         })?;
-        tuning.warnings.extend(cut_short);
+        tuning.warnings.extend(study.cut_short());
         Ok(Tuned { learner: configured(&self.learner, &tuning.candidates[0].parameters)?, tuning })
     }
 
     /// The same search with its checkpoint open, if it names one.
-    pub(super) fn open(&self, data: &Dataset, outer: &[Split], cx: &Context) -> Result<Self> {
-        let Some(path) = &self.checkpoint else { return Ok(self.clone()) };
-        let rows = data.all_rows();
-        let inner = data.inner_splits(&self.splitter, &rows, cx.seed())?;
-        let settings = (self.judging(data, Fingerprint::default()).splits(outer).splits(&inner))
-            .given("candidate", Grid::new(&self.learner, &self.axes, None)?.points())
-            .given("strategy", [format!("{:?}", self.strategy)])
-            .word(self.default_grid.into())
-            .word(cx.seed());
+    pub(super) fn with_open_checkpoint(
+        &self,
+        data: &Dataset,
+        outer: &[Split],
+        cx: &Context,
+    ) -> Result<Self> {
+        let Some(path) = &self.checkpoint_path else { return Ok(self.clone()) };
+        let inner = data.inner_splits(&self.splitter, &data.all_rows(), cx.seed())?;
+        let settings =
+            (self.fingerprint(data, Fingerprint::default()).splits(outer).splits(&inner))
+                .given("candidate", Grid::new(&self.learner, &self.axes, None)?.points())
+                .given("strategy", [format!("{:?}", self.strategy)])
+                .word(self.default_grid.into())
+                .word(cx.seed());
         let prepared = data.fingerprint()?;
-        let opened = Checkpoint::open(path, [prepared, settings], prepared)?;
-        Ok(self.clone().resuming(Some(opened.into())))
+        let checkpoint = Checkpoint::open(path, [prepared, settings], prepared)?;
+        Ok(self.clone().resuming(Some(checkpoint.into())))
     }
 
     /// Adds all that a candidate's score depends on, beside its own values, the rows and the seed.
-    pub(super) fn judging(&self, data: &Dataset, start: Fingerprint) -> Fingerprint {
-        let (settings, scoring) = (self.learner.settings(), self.policy(data).scoring);
-        let set = settings.iter().filter(|(parameter, _)| settings.is_set(parameter.name()));
-        let mut set = Vec::from_iter(set.map(|(own, value)| format!("{}={value}", own.name())));
+    fn fingerprint(&self, data: &Dataset, start: Fingerprint) -> Fingerprint {
+        let scoring = self.policy(data).scoring;
+        let set = Parameters::set_in(&self.learner);
+        let mut set = Vec::from_iter(set.iter().map(|(name, value)| format!("{name}={value}")));
         set.sort_unstable();
         (start.text(self.learner.kind()).given("set", set).text(self.metric.key()))
             .given("positive", scoring.positive())
             .given("cost", scoring.costs().unwrap_or_default())
-            .given("threshold", self.threshold.map(|own| format!("{own:?}")))
+            .given("threshold", self.threshold.map(|threshold| format!("{threshold:?}")))
+            .given("rule", self.rule_metric)
     }
 
-    pub(super) fn policy(&self, data: &Dataset) -> Policy {
+    pub(crate) fn policy(&self, data: &Dataset) -> Policy {
         let scoring = self.scoring.clone().unwrap_or_else(|| Scoring::new(data.labels.class_count));
-        Policy { scoring, threshold: self.threshold }
+        Policy { scoring, threshold: self.threshold, tuned_for: self.rule_metric }
     }
 
-    fn grid(&self, data: &Dataset, rows: &[usize]) -> Result<Grid> {
+    pub(super) fn grid(&self, data: &Dataset, rows: &[usize]) -> Result<Grid> {
         let training = self.default_grid.then(|| data.training(rows)).transpose()?;
         Grid::new(&self.learner, &self.axes, training.as_ref())
     }
@@ -195,54 +204,116 @@ impl<L: Learner> Search<L> {
         Ok(self.grid(data, &data.all_rows())?.points().len())
     }
 
+    /// Whether there are parameters or a rule to choose.
+    pub(super) fn has_choices(&self, data: &Dataset) -> Result<bool> {
+        Ok(self.policy(data).is_tuned() || self.size(data)? > 1)
+    }
+
     /// Whether so many candidates race. It goes by all the rows, and not by a split's, so that an
     /// estimate is of the procedure that makes the final choice.
     pub(crate) fn races(&self, data: &Dataset, candidates: usize) -> bool {
         self.strategy.races(data.rows, candidates)
     }
 
-    /// Chooses the parameters and the decision for a model that will be fitted on `rows`, from
-    /// those rows and any validation rows alone.
-    pub(crate) fn choose(
+    /// A study of the grid on these splits.
+    pub(super) fn study(
         &self,
         data: &Dataset,
-        rows: &[usize],
+        grid: Grid,
+        splits: &[Split],
         deadline: Deadline,
-        cx: &Context,
-    ) -> Result<Choice<L>> {
-        let (grid, policy) = (self.grid(data, rows)?, self.policy(data));
-        let (size, tunes_threshold) = (grid.points().len(), policy.goal().is_some());
-        let mut splits = match size > 1 || tunes_threshold {
-            true => data.inner_splits(&self.splitter, rows, cx.seed())?,
-            false => Vec::new(),
+        seed: u64,
+    ) -> Study {
+        let candidates = grid.points().len();
+        let (strategy, plan) = match self.races(data, candidates) {
+            true => (Strategy::Race, race::schedule(&data.labels, splits, candidates, seed)),
+            false => (Strategy::Grid, vec![RoundPlan { candidates, splits: splits.into() }]),
         };
-        let (mut parameters, mut tuning, mut cut_short, mut share) =
-            (grid.centre(), None, None, 0.0);
-        if size > 1 && !splits.is_empty() {
-            share = if tunes_threshold { BEFORE_THRESHOLD } else { 1.0 };
-            let contest = Contest::new(self, data, grid, deadline.share(share));
-            (tuning, cut_short) = contest.run(&splits, &cx.part(0.0, share))?;
-            parameters = tuning.as_ref().map_or(parameters, |t| t.candidates[0].parameters.clone());
-        }
-        let learner = configured(&self.learner, &parameters)?;
+        // A grid that is all the user's is ranked by the user's metric alone.
+        let tie_breaker = self.tie_breaker(data).filter(|_| grid.has_default_axes());
+        let board = Leaderboard::new(self.metric, tie_breaker);
+        Study::new(grid, plan, strategy, board, deadline, self.checkpoint.clone())
+    }
 
-        if self.races(data, size) {
-            splits.truncate(race::enough_splits(&data.labels, &splits));
+    /// Accuracy moves in whole rows, and with a rare class hardly at all, so many candidates tie.
+    fn tie_breaker(&self, data: &Dataset) -> Option<Metric> {
+        match self.learner.has_probabilities() {
+            _ if !self.breaks_ties || self.metric != Metric::Accuracy => None,
+            true => Some(Metric::LogLoss),
+            false => (data.labels.class_count == 2).then_some(Metric::RocAuc),
         }
-        if let Some(Split { train, test }) = splits.first().filter(|_| tunes_threshold) {
-            let each = deadline.share(1.0 / splits.len() as f64);
-            if let Some(size) = data.affordable_rows(&learner, (train, test.len()), each, cx)? {
-                data.cut_training(&mut splits, size, cx.seed());
-                let sampled = out_of_time(format!("the threshold comes from fits of {size} rows"));
-                cut_short = cut_short.or(Some(sampled));
-            }
+    }
+
+    /// The learner at one point, with probabilities if the metric cannot do without them.
+    fn candidate(&self, point: &Parameters) -> Result<L> {
+        let mut learner = configured(&self.learner, point)?;
+        let is_open =
+            learner.settings().get(PROBABILITY).is_some() && point.get(PROBABILITY).is_none();
+        if is_open && self.metric.needs_probabilities() {
+            learner.settings_mut().set(PROBABILITY, true)?;
         }
-        let decision = policy.decide(data, &splits, || {
-            let candidates = std::slice::from_ref(&learner);
-            let request = Request { candidates, splits: &splits, only: None, training: false };
-            let trials = data.sweep(request, &cx.part(share, 1.0), |trial| trial.outcome)?;
-            trials.into_iter().map(|(_, _, outcome)| Ok(outcome?.test)).collect()
-        })?;
-        Ok(Choice { learner, parameters, decision, tuning, cut_short })
+        Ok(learner)
+    }
+}
+
+impl<'a, L: Learner> Experiment<'a, L> {
+    /// The study's next units as tasks, in the order of their numbers.
+    pub(super) fn ask(
+        self,
+        study: &mut Study,
+        on_threads: bool,
+        seed: u64,
+    ) -> Result<Vec<Task<'a, L>>> {
+        let Self { number: experiment, search, data } = self;
+        let task = |Unit { number, points, splits, is_last_round, deadline }| {
+            let candidates = points.iter().map(|point| search.candidate(point));
+            let goal = Goal::Scores(Scorer {
+                metric: search.metric,
+                tie_breaker: search.tie_breaker(data),
+                policy: search.policy(data),
+                with_training: search.training_scores && is_last_round,
+            });
+            let candidates = candidates.collect::<Result<_>>()?;
+            Ok(Task { experiment, data, candidates, splits, goal, deadline, rank: number })
+        };
+        // One sweep of a whole batch prepares each fold only once. But it ends all at once, and
+        // would hold all the predictions that wait for calibration or for a rule.
+        let ends_in_parts = study.is_interruptible();
+        let waits = search.learner.settings().flag(PROBABILITY) || search.policy(data).is_tuned();
+        let whole_batches = on_threads && !ends_in_parts && !waits;
+        study
+            .ask(&LearnerSpace { search, data, seed, whole_batches })?
+            .into_iter()
+            .map(task)
+            .collect()
+    }
+}
+
+struct LearnerSpace<'a, L> {
+    search: &'a Search<L>,
+    data: &'a Dataset<'a>,
+    seed: u64,
+    whole_batches: bool,
+}
+
+impl<L: Learner> SearchSpace for LearnerSpace<'_, L> {
+    fn groups(&self, points: &[Parameters]) -> Result<Vec<Vec<usize>>> {
+        if self.whole_batches {
+            return Ok(vec![(0..points.len()).collect()]);
+        }
+        let candidates = points.iter().map(|point| self.search.candidate(point));
+        let candidates = candidates.collect::<Result<Vec<L>>>()?;
+        Ok(sharing_groups(&candidates, &Vec::from_iter(0..points.len())))
+    }
+
+    fn allows(&self, name: &str, value: f64) -> bool {
+        self.search.learner.settings().clone().set(name, value).is_ok()
+    }
+
+    fn fingerprint(&self, splits: &[Split], is_last_round: bool) -> Fingerprint {
+        let Self { search, data, seed, .. } = *self;
+        let prepared = search.checkpoint.as_ref().map(|file| file.prepared).unwrap_or_default();
+        let with_training = search.training_scores && is_last_round;
+        search.fingerprint(data, prepared).splits(splits).word(seed).word(with_training.into())
     }
 }

@@ -1,9 +1,10 @@
 //! From a table to the features that a fitted model reads.
 
+use super::rows::LabelledRows;
 use crate::data::{Encoded, Schema, Table, Target};
 use crate::error::ensure;
 use crate::learn::{Record, Stored};
-use crate::prepare::Pipeline;
+use crate::prepare::{Pipeline, Preparation};
 use crate::wording::counted;
 use crate::{Examples, Features, Result, Warning};
 
@@ -81,6 +82,17 @@ impl Gram {
 }
 
 impl Encoder {
+    /// Fits a preparation on some rows of the training table.
+    pub(super) fn fit(
+        preparation: Preparation,
+        gram: Option<Gram>,
+        data: &LabelledRows,
+        rows: &[usize],
+    ) -> Result<Self> {
+        let pipeline = preparation.fit(&data.encoded, rows, data.labels.weights.as_deref())?;
+        Ok(Self { pipeline, gram })
+    }
+
     /// The training table's columns and classes.
     pub fn schema(&self) -> &Schema {
         self.pipeline.schema()

@@ -1,102 +1,163 @@
 //! The last fit of a job, put together with all that is known about it.
 
-use super::job::Job;
-use super::plan::Plan;
-use super::{SimplerModel, Summary, TableModel, Training, insights, summary, warnings};
+use super::job::{Job, ModelSetup};
+use super::outer_splits::OuterSplits;
+use super::sketch::RowSketch;
+use super::{Encoder, SimplerModel, Summary, TableModel, Training, insights, summary, warnings};
 use crate::catalog::{AnyLearner, AnyModel};
 use crate::evaluate::Evaluation;
 use crate::tune::{Choice, Deadline, Parameters, Resampled, out_of_time};
-use crate::{Context, Learner, Predictor, Result, Warning, WarningKind};
+use crate::{Context, Examples, Learner, Prediction, Predictor, Result, Warning, WarningKind};
 
-/// A model of all the data.
+/// The model to be saved.
 pub(super) struct Fitted {
     pub(super) choice: Choice<AnyLearner>,
     fixed: Parameters,
+    pub(super) encoder: Encoder,
     pub(super) model: AnyModel,
-    /// Its training rows, if there was no time for all.
-    sample: Option<usize>,
+    /// The number of its training rows, if there was no time for all.
+    pub(super) sample: Option<usize>,
+    /// Whether it is a [`Pilot`](super::limits::Pilot).
+    pub(super) is_pilot: bool,
 }
 
 impl Fitted {
+    /// Fits all the rows, or a stratified sample of this many.
     pub(super) fn new(
         job: &Job,
+        setup: &ModelSetup,
         choice: Choice<AnyLearner>,
-        fixed: Parameters,
         sample: Option<usize>,
         cx: &Context,
     ) -> Result<Self> {
-        let (labels, rows) = (&job.dataset.labels, job.data.all());
-        let mut examples = job.dataset.training(&rows)?;
+        let all = job.data.all();
+        let mut examples = setup.dataset.training(&all)?;
         if let Some(size) = sample {
-            // The other rows stay, without weight, so that the model numbers rows as the table does.
-            let mut weights = vec![0.0; rows.len()];
-            let kept = labels.sample(&rows, size, cx.seed());
-            kept.into_iter().for_each(|row| weights[row] = examples.weight(row));
-            examples = examples.with_weights(weights)?;
+            examples = weighing_only(examples, &job.data.labels.sample(&all, size, cx.seed()))?;
         }
-        Ok(Self { model: choice.learner.fit(&examples, cx)?, choice, fixed, sample })
+        let model = choice.learner.fit(&examples, cx)?;
+        let (fixed, encoder) = (setup.fixed.clone(), setup.encoder.clone());
+        Ok(Self { choice, fixed, encoder, model, sample, is_pilot: false })
+    }
+
+    /// Fits both the preparation and the model to these rows, so that the others can measure it.
+    pub(super) fn pilot(
+        job: &Job,
+        setup: &ModelSetup,
+        choice: Choice<AnyLearner>,
+        rows: &[usize],
+        cx: &Context,
+    ) -> Result<Self> {
+        let (data, Encoder { pipeline, gram }) = (&job.data, &setup.encoder);
+        let encoder = Encoder::fit(pipeline.preparation(), gram.clone(), data, rows)?;
+        let features = encoder.transform(&data.table, &data.encoded)?;
+        let examples = weighing_only(data.labels.examples(&data.all(), features, false)?, rows)?;
+        let model = choice.learner.fit(&examples, cx)?;
+        let sample = (rows.len() < data.count()).then_some(rows.len());
+        Ok(Self { choice, fixed: setup.fixed.clone(), encoder, model, sample, is_pilot: true })
+    }
+
+    /// Predicts held-out rows of the job's dataset, by the model's rule.
+    pub(super) fn predict(&self, job: &Job, rows: &[usize], cx: &Context) -> Result<Prediction> {
+        let tested = job.tested();
+        let mut features = self.encoder.transform(&tested.table, &tested.encoded)?;
+        if job.test.is_none() {
+            features = features.select(rows);
+        }
+        let mut prediction = self.model.predict(&features, cx)?;
+        self.choice.decision.apply(&mut prediction);
+        Ok(prediction)
     }
 }
 
-pub(super) struct Measured<'a> {
-    pub(super) resampled: &'a Resampled,
+/// The other rows stay, without weight, so that the model numbers rows as the table does.
+fn weighing_only<'a>(examples: Examples<'a>, rows: &[usize]) -> Result<Examples<'a>> {
+    let mut weights = vec![0.0; examples.rows()];
+    rows.iter().for_each(|&row| weights[row] = examples.weight(row));
+    examples.with_weights(weights)
+}
+
+/// A model's estimate, and the predictions behind it.
+pub(super) struct Measured {
+    pub(super) resampled: Resampled,
     pub(super) evaluation: Evaluation,
-    pub(super) simpler: Option<SimplerModel>,
+    pub(super) baseline: Option<SimplerModel>,
 }
 
 /// Puts a model together with all that is known about it.
 pub(super) fn finish(
     job: &Job,
-    plan: &Plan,
-    Fitted { choice, fixed, model, sample }: Fitted,
+    outer: &OuterSplits,
+    fitted: Fitted,
     measured: Option<Measured>,
     deadline: Deadline,
     cx: &Context,
 ) -> Result<Training> {
-    let mut warnings = warnings::of_job(job, &plan.splits);
-    warnings.extend(choice.cut_short.clone());
-    let all = job.data.count();
-    warnings
-        .extend(sample.map(|n| out_of_time(format!("the model learnt from {n} of {all} rows"))));
-    let mut held_out = None;
-    if let Some(Measured { resampled, .. }) = &measured {
-        // The saved model's own trouble says the same as that of the fits behind the estimate.
-        let repeats = |w: &Warning| model.warnings().iter().any(|own| own.kind == w.kind);
-        let news = |w: &&Warning| w.kind != WarningKind::Convergence || !repeats(w);
-        let others = resampled.warnings.iter().filter(|&w| Some(w) != choice.cut_short.as_ref());
-        warnings.extend(others.filter(news).cloned());
-        held_out = Some(job.as_given(resampled.held_out(&job.dataset, &plan.splits)?));
-    }
-    warnings.extend(choice.tuning.iter().flat_map(|tuning| tuning.warnings.clone()));
-    warnings.extend_from_slice(model.warnings());
-    let rule = job.rule(&choice.decision);
-    if job.data.classes.len() == 2 && job.threshold.is_some() && rule.threshold.is_none() {
-        let message = "no threshold was tuned, because the validation rows lack a class";
-        warnings.push(Warning::new(WarningKind::Data, message));
-    }
+    let resampled = measured.as_ref().map(|measured| &measured.resampled);
+    let mut warnings = warnings::of_job(job, &outer.splits);
+    warnings.extend(warnings_of_fits(job, &fitted, resampled));
+    let held_out = resampled.map(|resampled| resampled.held_out(&job.dataset, &outer.splits));
+    let held_out = held_out.transpose()?.map(|held_out| job.as_given(held_out));
 
-    let explain = |cx: &Context| insights::of_training(job, &choice, &model, held_out.as_ref(), cx);
+    let explain = |cx: &Context| insights::of_training(job, &fitted, held_out.as_ref(), cx);
     let insights = if job.options.insights { deadline.attempt(cx, explain)? } else { None };
     if job.options.insights && insights.is_none() {
         warnings.push(out_of_time("the report has no importances, mistakes or map"));
     }
-    let mut data = summary::of_job(job);
+
+    let Fitted { choice, fixed, encoder, model, .. } = fitted;
+    let mut data = summary::of_job(job, &encoder);
     data.assumptions.extend(job.assumed_race(model.name(), choice.tuning.as_ref()));
-    let (evaluation, logistic) = measured.map_or((None, None), |m| (Some(m.evaluation), m.simpler));
+    let (evaluation, logistic) =
+        measured.map_or((None, None), |m| (Some(m.evaluation), m.baseline));
     let summary = Summary {
         data,
         model: model.name().into(),
         best: Parameters([fixed.0, choice.parameters.0].concat()),
         metric: job.metric,
-        rule,
+        rule: job.rule(&choice.decision),
         evaluation,
         logistic,
         seed: cx.seed(),
         warnings,
     };
-    let parameters = Parameters::of(&choice.learner);
+    let model = TableModel {
+        encoder,
+        parameters: Parameters::of(&choice.learner),
+        summary,
+        gaps: super::neighbors::gaps(&model, &job.data.positions),
+        sketch: Some(RowSketch::of(&job.data)),
+        model,
+    };
     cx.report(1.0);
-    let gaps = super::neighbors::gaps(&model, &job.data.positions);
-    let model = TableModel { encoder: job.encoder.clone(), model, parameters, summary, gaps };
     Ok(Training { model, search: choice.tuning, held_out, insights, seconds: 0.0 })
+}
+
+/// What went less than right in the search, the saved model, and the fits behind its estimate.
+fn warnings_of_fits(job: &Job, fitted: &Fitted, resampled: Option<&Resampled>) -> Vec<Warning> {
+    let Fitted { choice, model, sample, .. } = fitted;
+    let mut warnings = Vec::from_iter(choice.cut_short.clone());
+    let all = job.data.count();
+    warnings
+        .extend(sample.map(|n| out_of_time(format!("the model learnt from {n} of {all} rows"))));
+
+    // If the saved model did not converge, that of the other fits is no news. Nor is a holdout's
+    // search being cut short, since it is the saved model's search.
+    let is_unconverged = |warning: &Warning| warning.kind == WarningKind::Convergence;
+    let said_already = |warning: &&Warning| {
+        Some(*warning) == choice.cut_short.as_ref()
+            || is_unconverged(warning) && model.warnings().iter().any(is_unconverged)
+    };
+    let of_estimate = resampled.iter().flat_map(|resampled| &resampled.warnings);
+    warnings.extend(of_estimate.filter(|warning| !said_already(warning)).cloned());
+    warnings.extend(choice.tuning.iter().flat_map(|tuning| tuning.warnings.clone()));
+    warnings.extend_from_slice(model.warnings());
+
+    let wants_threshold = job.data.classes.len() == 2 && job.policy.is_tuned();
+    let has_threshold = job.rule(&choice.decision).threshold.is_some();
+    if wants_threshold && !has_threshold && choice.cut_short.is_none() {
+        let message = "no threshold was tuned, because the validation rows lack a class";
+        warnings.push(Warning::new(WarningKind::Data, message));
+    }
+    warnings
 }

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use super::encoder::Gram;
-use super::rows::{Named, Rows};
+use super::rows::{LabelledRows, RoleColumns};
 use super::{Encoder, Options, Recipe, Rule, Tables, Threshold};
 use crate::catalog::AnyLearner;
-use crate::data::{Encoded, Schema, Table};
+use crate::data::{Schema, Table};
 use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
-use crate::learn::{CLASS_WEIGHT, Split, Splitter};
+use crate::learn::{CLASS_WEIGHT, Splitter};
 use crate::prepare::{Preparation, Scale};
 use crate::tune::{
-    Checkpoint, Dataset, Decision, Fingerprint, HeldOut, PROBABILITY, Parameters, Policy,
-    RowLabels, Search, Strategy, Tuning,
+    Checkpoint, Dataset, Decision, Experiment, FeatureSource, Fingerprint, HeldOut, PROBABILITY,
+    Parameters, Policy, RowLabels, Search, Strategy, Tuning,
 };
 use crate::wording::quoted;
-use crate::{Features, Learner, Result};
+use crate::{Learner, Result};
 
 /// A table as a [`Dataset`] for [`tune`](crate::tune), with its preparation fitted inside each
 /// split. It reads the options that concern columns and scaling.
@@ -26,26 +26,42 @@ pub fn dataset(table: &Table, options: &Options) -> Result<Dataset<'static>> {
 
 pub(super) struct Job<'a> {
     pub(super) options: &'a Options,
-    pub(super) data: Rows<'a>,
-    pub(super) validation: Option<Rows<'a>>,
-    pub(super) test: Option<Rows<'a>>,
-    /// Fitted on all of `data`.
+    pub(super) data: LabelledRows<'a>,
+    pub(super) validation: Option<LabelledRows<'a>>,
+    pub(super) test: Option<LabelledRows<'a>>,
+    /// The preparation that the options ask for, fitted on all of `data`.
     pub(super) encoder: Encoder,
-    /// The rows of `data`, then of `validation`, then of `test`.
+    /// The rows of `data`, then of `validation`, then of `test`, under that preparation.
     pub(super) dataset: Dataset<'static>,
-    /// Over the classes of `data`.
-    pub(super) scoring: Scoring,
     pub(super) metric: Metric,
-    /// As given, or else by cost if there are costs.
-    pub(super) threshold: Option<Threshold>,
+    /// Over the classes of `data`.
+    pub(super) policy: Policy,
     checkpoint: Option<Arc<Checkpoint>>,
+}
+
+/// One model of a job: its search, and the job's rows as its learner wants them prepared.
+pub(super) struct ModelSetup {
+    pub(super) search: Search<AnyLearner>,
+    /// The parameters that have one value.
+    pub(super) fixed: Parameters,
+    /// Fitted on all the training rows.
+    pub(super) encoder: Encoder,
+    pub(super) dataset: Dataset<'static>,
+}
+
+impl ModelSetup {
+    pub(super) fn experiment(&self, number: usize) -> Experiment<'_, AnyLearner> {
+        Experiment { number, search: &self.search, data: &self.dataset }
+    }
 }
 
 impl<'a> Job<'a> {
     pub(super) fn new(tables: Tables<'a>, options: &'a Options, precomputed: bool) -> Result<Self> {
         let schema = Schema::infer(tables.data, &options.roles())?;
-        let read = |table| Rows::new(&schema, table, Named::default(), options.strict);
-        let (data, test) = (read(tables.data)?, tables.test.map(read).transpose()?);
+        let read =
+            |table| LabelledRows::new(&schema, table, RoleColumns::default(), options.strict);
+        let data = read(tables.data)?;
+        let test = tables.test.map(read).transpose()?;
         let validation = tables.validation.map(read).transpose()?;
         if let Some(rows) = validation.as_ref().filter(|rows| rows.classes != data.classes) {
             let (title, label) = (rows.table.title(), quoted(&rows.classes[data.classes.len()]));
@@ -59,49 +75,19 @@ impl<'a> Job<'a> {
         ensure!(untouched || !precomputed, Parameter, "{reason}");
         let scale = if precomputed { Scale::None } else { options.scale };
         let preparation = Preparation { scale, lift: options.lift, raw: false };
-        let encoder = Encoder {
-            pipeline: preparation.fit(
-                &data.encoded,
-                &data.all(),
-                data.labels.weights.as_deref(),
-            )?,
-            gram: precomputed.then(|| Gram::of(&schema, &data.table)).transpose()?,
-        };
+        let gram = precomputed.then(|| Gram::of(&schema, &data.table)).transpose()?;
+        let encoder = Encoder::fit(preparation, gram, &data, &data.all())?;
         let parts: Vec<_> =
             [Some(&data), validation.as_ref(), test.as_ref()].into_iter().flatten().collect();
         let mut dataset = assemble(&parts, &encoder)?;
         dataset.validation =
-            data.count()..data.count() + validation.as_ref().map_or(0, Rows::count);
+            data.count()..data.count() + validation.as_ref().map_or(0, LabelledRows::count);
         let enough = dataset.labels.classes_among(&data.all()).len() >= 2;
         ensure!(enough, Input, "only one class has any weight, and a classifier needs two or more");
 
-        // The rarer of two, and the second if they are equal.
-        let counts = data.class_counts();
-        let rarer = (counts.len() == 2).then(|| u32::from(counts[1] <= counts[0]));
-        let scoring = scoring(schema.classes(), counts.len(), options, rarer, None)?;
-        options.threshold.map_or(Ok(()), Threshold::check)?;
-        let by_cost = scoring.costs().is_some();
-        let threshold = options.threshold.or(by_cost.then_some(Threshold::Cost));
-        ensure!(
-            counts.len() == 2 || threshold.is_none_or(|own| own == Threshold::Cost && by_cost),
-            Parameter,
-            "a threshold divides two classes, but there are {}; give the classes costs instead",
-            counts.len()
-        );
-        let usual = if by_cost { Metric::CostAccuracy } else { Metric::Accuracy };
-        let metric = options.metric.unwrap_or(usual);
-        Ok(Self {
-            options,
-            data,
-            validation,
-            test,
-            encoder,
-            dataset,
-            scoring,
-            metric,
-            threshold,
-            checkpoint: None,
-        })
+        let (metric, policy) = metric_and_policy(&schema, &data, options)?;
+        let checkpoint = None;
+        Ok(Self { options, data, validation, test, encoder, dataset, metric, policy, checkpoint })
     }
 
     /// Opens the checkpoint, if the options name one. A test table influences nothing, so it may
@@ -116,27 +102,8 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// The same job on raw features, if `learner` takes those. A lift needs numbers without blanks,
-    /// so with one the features are only left unscaled.
-    pub(super) fn raw_for(&self, learner: &AnyLearner) -> Result<Option<Job<'_>>> {
-        if !learner.takes_raw_features() || self.encoder.gram.is_some() {
-            return Ok(None);
-        }
-        let (data, lift) = (self.data.view(), self.options.lift);
-        let [validation, test] = [&self.validation, &self.test].map(|r| r.as_ref().map(Rows::view));
-        let preparation = Preparation { scale: Scale::None, lift, raw: lift.is_none() };
-        let pipeline =
-            preparation.fit(&data.encoded, &data.all(), data.labels.weights.as_deref())?;
-        let encoder = Encoder { pipeline, gram: None };
-        let parts = [Some(&data), validation.as_ref(), test.as_ref()];
-        let mut dataset = assemble(&Vec::from_iter(parts.into_iter().flatten()), &encoder)?;
-        dataset.validation = self.dataset.validation.clone();
-        let (scoring, checkpoint) = (self.scoring.clone(), self.checkpoint.clone());
-        Ok(Some(Job { data, validation, test, encoder, dataset, scoring, checkpoint, ..*self }))
-    }
-
     /// The table whose rows are held out.
-    pub(super) fn tested(&self) -> &Rows<'a> {
+    pub(super) fn tested(&self) -> &LabelledRows<'a> {
         self.test.as_ref().unwrap_or(&self.data)
     }
 
@@ -152,14 +119,15 @@ impl<'a> Job<'a> {
             self.encoder.schema().classes(),
             classes,
             self.options,
-            self.scoring.positive(),
+            self.policy.scoring.positive(),
             None,
         )
     }
 
     /// Renumbers rows of the dataset as rows of the user's table.
     pub(super) fn as_given(&self, mut held_out: HeldOut) -> HeldOut {
-        let (positions, start) = (&self.tested().positions, self.tested_start());
+        let positions = &self.tested().positions;
+        let start = self.tested_start();
         held_out.rows.iter_mut().for_each(|row| *row = positions[*row - start]);
         held_out
     }
@@ -173,19 +141,28 @@ impl<'a> Job<'a> {
         Splitter::folds(folds.unwrap_or(5)).repeats(repeats).stratified(!no_stratify)
     }
 
-    pub(super) fn policy(&self) -> Policy {
-        Policy { scoring: self.scoring.clone(), threshold: self.threshold }
-    }
-
     /// A search of `learner` under this job's metric and rule.
     pub(super) fn search_of(&self, learner: AnyLearner) -> Search<AnyLearner> {
-        let search = Search::new(learner).metric(self.metric).scoring(self.scoring.clone());
-        search.splitter(self.inner_splitter()).threshold(self.threshold)
+        let search = Search::new(learner).metric(self.metric).deciding_by(self.policy.clone());
+        search.splitter(self.inner_splitter())
+    }
+
+    /// The search that a recipe asks for, on the preparation that its learner asks for.
+    pub(super) fn set_up(&self, recipe: &Recipe) -> Result<ModelSetup> {
+        let (search, fixed) = self.search(recipe)?;
+        let asked = self.encoder.pipeline.preparation();
+        let wanted = asked.for_learner(&recipe.learner);
+        let encoder = match wanted == asked || self.encoder.gram.is_some() {
+            true => self.encoder.clone(),
+            false => Encoder::fit(wanted, None, &self.data, &self.data.all())?,
+        };
+        Ok(ModelSetup { search, fixed, encoder, dataset: self.dataset.prepared_as(wanted)? })
     }
 
     /// The search that a recipe asks for, and the parameters that it fixes.
-    pub(super) fn search(&self, recipe: &Recipe) -> Result<(Search<AnyLearner>, Parameters)> {
-        let (mut learner, mut fixed) = (recipe.learner.clone(), Parameters::default());
+    fn search(&self, recipe: &Recipe) -> Result<(Search<AnyLearner>, Parameters)> {
+        let mut learner = recipe.learner.clone();
+        let mut fixed = Parameters::default();
         let (single, several): (Vec<_>, Vec<_>) =
             recipe.given.iter().partition(|axis| axis.values.len() == 1);
         if recipe.has(PROBABILITY) {
@@ -197,19 +174,21 @@ impl<'a> Job<'a> {
         }
         let (name, metric) = (learner.name(), self.metric);
         if learner.has_probabilities() {
-            check_threshold(self.threshold)?;
+            check_threshold(self.policy.threshold)?;
         } else {
             let cause = "needs probabilities, and this";
             ensure!(!metric.needs_probabilities(), Parameter, "{metric} {cause} {name} has none");
             // Many classes have no threshold to move, so the costs have to act in training.
             let open = recipe.given.iter().all(|axis| axis.name != CLASS_WEIGHT.name);
-            if let Some(costs) = self.scoring.costs().filter(|costs| open && costs.len() > 2) {
+            if let Some(costs) = self.policy.scoring.costs().filter(|costs| open && costs.len() > 2)
+            {
                 learner.settings_mut().set(CLASS_WEIGHT.name, costs.to_vec())?;
                 fixed.0.push((CLASS_WEIGHT.name.into(), costs.to_vec().into()));
             }
         }
         let search = self.search_of(learner).training_scores(self.options.insights);
-        let search = search.strategy(self.options.search).resuming(self.checkpoint.clone());
+        let search = search.strategy(self.options.search).breaking_ties(true);
+        let search = search.resuming(self.checkpoint.clone());
         Ok((several.into_iter().cloned().fold(search, Search::axis), fixed))
     }
 
@@ -220,14 +199,42 @@ impl<'a> Job<'a> {
     }
 
     pub(super) fn positive(&self) -> Option<String> {
-        self.scoring.positive().map(|code| self.data.classes[code as usize].clone())
+        self.policy.scoring.positive().map(|code| self.data.classes[code as usize].clone())
     }
 
     pub(super) fn rule(&self, decision: &Decision) -> Rule {
-        let threshold =
-            if let Decision::Threshold { at, .. } = decision { Some(*at) } else { None };
-        Rule { positive: self.positive(), threshold, costs: self.scoring.costs().map(Vec::from) }
+        let costs = self.policy.scoring.costs().map(Vec::from);
+        let rule = Rule { positive: self.positive(), costs, ..Rule::default() };
+        match decision {
+            Decision::Threshold { at, .. } => Rule { threshold: Some(*at), ..rule },
+            Decision::Offsets(offsets) => Rule { offsets: Some(offsets.clone()), ..rule },
+            Decision::Default | Decision::LeastCost(_) => rule,
+        }
     }
+}
+
+/// What tuning goes by, and how the decision rule is found. Costs change the default of both.
+fn metric_and_policy(
+    schema: &Schema,
+    data: &LabelledRows,
+    options: &Options,
+) -> Result<(Metric, Policy)> {
+    // The rarer of two, and the second if they are equal.
+    let counts = data.class_counts();
+    let rarer = (counts.len() == 2).then(|| u32::from(counts[1] <= counts[0]));
+    let scoring = scoring(schema.classes(), counts.len(), options, rarer, None)?;
+    options.threshold.map_or(Ok(()), Threshold::check)?;
+    let has_costs = scoring.costs().is_some();
+    let threshold = options.threshold.or(has_costs.then_some(Threshold::Cost));
+    ensure!(
+        counts.len() == 2 || threshold.is_none_or(|given| given == Threshold::Cost && has_costs),
+        Parameter,
+        "a threshold divides two classes, but there are {}; give the classes costs instead",
+        counts.len()
+    );
+    let metric =
+        options.metric.unwrap_or(if has_costs { Metric::CostAccuracy } else { Metric::Accuracy });
+    Ok((metric, Policy::new(scoring, threshold, metric)))
 }
 
 /// For a model with probabilities.
@@ -263,54 +270,43 @@ pub(super) fn scoring(
     }
     match (options.costs.is_empty(), costs) {
         (true, None) => return Ok(scoring),
-        (true, Some(costs)) => given.iter_mut().zip(costs).for_each(|(own, &c)| *own = Some(c)),
+        (true, Some(costs)) => {
+            given.iter_mut().zip(costs).for_each(|(slot, &cost)| *slot = Some(cost))
+        }
         (false, _) => {}
     }
     scoring.with_costs(Vec::from_iter(given.into_iter().map(|cost| cost.unwrap_or(1.0))))
 }
 
 /// One dataset of the training table, which comes first, and the tables that are only predicted.
-fn assemble(parts: &[&Rows], encoder: &Encoder) -> Result<Dataset<'static>> {
+fn assemble(parts: &[&LabelledRows], encoder: &Encoder) -> Result<Dataset<'static>> {
     let data = parts[0];
-    let (mut weights, mut groups, mut starts) = (Vec::new(), Vec::new(), Vec::new());
-    for part in parts {
-        let (RowLabels { weights: own_weights, groups: own_groups, .. }, start) =
-            (&part.labels, groups.len());
-        starts.push(start);
-        weights.extend((0..part.count()).map(|row| own_weights.as_ref().map_or(1.0, |w| w[row])));
-        let group = |row: usize| own_groups.as_ref().map_or(row as u32, |groups| groups[row]);
-        groups.extend((0..part.count()).map(|row| start as u32 + group(row)));
+    let (mut weights, mut groups) = (Vec::new(), Vec::new());
+    for LabelledRows { labels, .. } in parts {
+        // No group of one table is a group of another.
+        let first_group = groups.len() as u32;
+        for row in 0..labels.codes.len() {
+            weights.push(labels.weight_of(&[row]));
+            groups.push(first_group + labels.groups.as_ref().map_or(row as u32, |all| all[row]));
+        }
     }
     let labels = RowLabels {
         codes: parts.iter().flat_map(|part| &part.labels.codes).copied().collect(),
         class_count: data.classes.len(),
         weights: data.labels.weights.is_some().then_some(weights),
+        weight_unit: data.labels.weight_unit,
         groups: data.labels.groups.is_some().then_some(groups),
     };
-
-    let preparation = encoder.pipeline.preparation();
-    let fixed = encoder.gram.is_some() || !preparation.depends_on_rows(&data.encoded);
-    let whole = |part: &&Rows| encoder.transform(&part.table, &part.encoded);
-    let shared = fixed.then(|| whole(&data)).transpose()?;
-    let grams: Vec<Features> = match encoder.gram.is_some() && parts.len() > 1 {
-        true => parts.iter().map(whole).collect::<Result<_>>()?,
-        false => Vec::new(),
-    };
-    let encoded: Vec<Arc<Encoded>> = parts.iter().map(|part| part.encoded.clone()).collect();
-    let weights = data.labels.weights.clone();
-    let prepare = move |split: &Split| {
-        let Split { train, test } = split;
-        let part = starts.partition_point(|start| start <= test.first().unwrap_or(&0)) - 1;
-        let test: Vec<_> = test.iter().map(|row| row - starts[part]).collect();
-        if let Some(gram) = grams.get(part) {
-            return Ok((grams[0].select_against(train, train), gram.select_against(&test, train)));
+    let source = match encoder.gram {
+        Some(_) => {
+            let grams = parts.iter().map(|part| encoder.transform(&part.table, &part.encoded));
+            FeatureSource::Gram(grams.collect::<Result<_>>()?)
         }
-        if part == 0 {
-            return preparation.split(&encoded[0], split, weights.as_deref());
+        None => {
+            let tables = parts.iter().map(|part| part.encoded.clone()).collect();
+            let preparation = encoder.pipeline.preparation();
+            FeatureSource::encoded(tables, preparation, labels.weights.as_deref())?
         }
-        let pipeline = preparation.fit(&encoded[0], train, weights.as_deref())?;
-        Ok((pipeline.transform(&encoded[0], train)?, pipeline.transform(&encoded[part], &test)?))
     };
-    let prepare = Some(Box::new(prepare) as Box<_>);
-    Ok(Dataset { labels, shared, prepare, rows: data.count(), validation: 0..0 })
+    Ok(Dataset { labels: labels.into(), source, rows: data.count(), validation: 0..0 })
 }

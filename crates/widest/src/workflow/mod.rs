@@ -3,23 +3,27 @@
 //! [`train`] prepares, tunes, measures and refits; [`compare`] ranks several models on the same
 //! splits; a [`TableModel`] predicts, is evaluated, and is saved. [`cluster`] needs no labels.
 
+mod baseline;
 mod cluster;
 mod compare;
 mod encoder;
 mod fitted;
 mod insights;
 mod job;
+mod limits;
 mod model;
 mod neighbors;
 mod options;
+mod outer_splits;
 mod paired;
-mod plan;
-mod progress;
 mod recipe;
+pub(crate) mod remote;
 mod results;
 mod rows;
 mod saved;
+mod schedule;
 mod score;
+mod sketch;
 mod summary;
 mod train;
 mod warnings;

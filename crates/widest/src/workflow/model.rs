@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::{Serialize, Serializer};
 
 use super::job::{check_threshold, scoring};
-use super::rows::{Named, Rows};
+use super::rows::{LabelledRows, RoleColumns};
+use super::sketch::RowSketch;
 use super::{
     Assessment, Encoder, ModelInspection, Options, Predictions, Rule, Summary, Threshold, insights,
 };
@@ -32,6 +33,8 @@ pub struct TableModel {
     pub(super) summary: Summary,
     /// Where the training table had rows without a label, if the model names its rows.
     pub(super) gaps: Vec<usize>,
+    /// Of the training rows. Files of format 1 have none.
+    pub(super) sketch: Option<RowSketch>,
 }
 
 /// As its [`Summary`].
@@ -82,8 +85,8 @@ impl TableModel {
     pub fn evaluate(&self, table: &Table, options: &Options, cx: &Context) -> Result<Assessment> {
         let (rule, decision) = self.rule(options)?;
         let (target, weight) = (options.target.as_deref(), options.weight.as_deref());
-        let named = Named { target, weight, group: options.group.as_deref() };
-        let rows = Rows::new(self.encoder.schema(), table, named, options.strict)?;
+        let named = RoleColumns { target, weight, group: options.group.as_deref() };
+        let rows = LabelledRows::new(self.encoder.schema(), table, named, options.strict)?;
         let scoring = self.scoring(rows.classes.len(), options)?;
         let features = self.encoder.transform(&rows.table, &rows.encoded)?;
         let share = if options.insights { 0.3 } else { 1.0 };
@@ -96,11 +99,12 @@ impl TableModel {
         let (splits, truth) = (vec![0; rows.count()], rows.labels.codes.clone());
         let held_out = HeldOut { rows: rows.positions.clone(), splits, truth, prediction };
         let explain = || {
-            let judge = (options.metric.unwrap_or(self.summary.metric), &scoring);
+            let by = (options.metric.unwrap_or(self.summary.metric), &scoring);
             let cx = cx.stage("explaining", share, 1.0);
-            insights::of_assessment(self, &decision, &rows, judge, &held_out, &cx)
+            insights::of_assessment(self, &decision, &rows, by, &held_out, &cx)
         };
         let insights = options.insights.then(explain).transpose()?;
+        let seen = self.sketch.as_ref().and_then(|sketch| sketch.warning(&rows));
         Ok(Assessment {
             rows: rows.count(),
             target: self.summary.data.target.clone(),
@@ -110,7 +114,7 @@ impl TableModel {
             rule,
             evaluation,
             seed: cx.seed(),
-            warnings: rows.warnings,
+            warnings: rows.warnings.into_iter().chain(seen).collect(),
             held_out,
             insights,
         })
@@ -122,7 +126,7 @@ impl TableModel {
         let width = self.encoder.width();
         let row = Features::dense(vec![0.0; width], width)?;
         let row = if self.encoder.gram.is_some() { row.into_gram() } else { row };
-        self.decide(&row, &Decision::Own, &Options::default(), &Context::new()).map(drop)
+        self.decide(&row, &Decision::Default, &Options::default(), &Context::new()).map(drop)
     }
 
     /// All that the model can tell about itself.
@@ -181,13 +185,7 @@ impl TableModel {
                 return Err(Error::Parameter(format!("{reason}; a saved model takes a number")));
             }
         }
-        let decision = match (&rule.positive, rule.threshold, &rule.costs) {
-            (Some(label), Some(at), _) => {
-                Decision::Threshold { positive: self.encoder.schema().classes().code(label)?, at }
-            }
-            (_, _, Some(costs)) if classes.len() > 2 => Decision::LeastCost(costs.clone()),
-            _ => Decision::Own,
-        };
+        let decision = rule.decision(self.encoder.schema().classes())?;
         Ok((rule, decision))
     }
 
@@ -217,13 +215,18 @@ impl TableModel {
         if !self.gaps.is_empty() {
             record.put("gaps", &self.gaps);
         }
+        if let Some(sketch) = &self.sketch {
+            record.put_part("sketch", sketch.to_record()?);
+        }
         encode(KIND, record)
     }
 
     /// Reads a model. It runs no code from the bytes, and checks all that it reads.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let mut record = decode(KIND, bytes)?;
+        let sketch = record.fields.contains_key("sketch").then(|| record.take_part("sketch"));
         let model = Self {
+            sketch: sketch.transpose()?.map(RowSketch::from_record).transpose()?,
             encoder: Encoder::from_record(record.take_part("preparation")?)?,
             parameters: record.take("parameters")?,
             summary: record.take("summary")?,
@@ -235,6 +238,7 @@ impl TableModel {
         let counted = data.class_counts.len() == data.classes.len();
         ensure!(labelled && counted, Model, "its summary and its labels do not agree");
         let decidable = rule.costs.as_ref().is_none_or(|costs| costs.len() == classes.len())
+            && rule.offsets.as_ref().is_none_or(|all| all.len() == classes.len() && all.len() > 2)
             && (rule.threshold.is_none() || (classes.len() == 2 && rule.positive.is_some()))
             && model.rule(&Options::default()).is_ok();
         ensure!(decidable, Model, "its decision rule does not fit its classes");

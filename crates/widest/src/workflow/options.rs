@@ -98,7 +98,7 @@ impl Options {
     /// Of those that were given and can change what a search finds.
     pub(super) fn fingerprint(&self) -> Fingerprint {
         // These types are public, so their variants keep their names.
-        fn unusual<T: Debug + Default + PartialEq>(value: T) -> Option<String> {
+        fn unless_default<T: Debug + Default + PartialEq>(value: T) -> Option<String> {
             (value != T::default()).then(|| format!("{value:?}"))
         }
         Fingerprint::default()
@@ -111,18 +111,18 @@ impl Options {
             .given("max-categories", self.max_categories)
             .given("weight", &self.weight)
             .given("group", &self.group)
-            .given("scale", unusual(self.scale))
-            .given("lift", unusual(self.lift))
-            .given("evaluate", unusual(self.evaluate))
+            .given("scale", unless_default(self.scale))
+            .given("lift", unless_default(self.lift))
+            .given("evaluate", unless_default(self.evaluate))
             .given("folds", self.folds)
             .given("repeats", self.repeats)
             .given("test-size", self.test_size)
-            .given("no-stratify", unusual(self.no_stratify))
+            .given("no-stratify", unless_default(self.no_stratify))
             .given("metric", self.metric.map(Metric::key))
             .given("positive", &self.positive)
             .given("cost", self.costs.iter().map(|(label, cost)| format!("{label}={cost}")))
-            .given("threshold", unusual(self.threshold))
-            .given("search", unusual(self.search))
+            .given("threshold", unless_default(self.threshold))
+            .given("search", unless_default(self.search))
     }
 }
 

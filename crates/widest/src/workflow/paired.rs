@@ -1,6 +1,6 @@
-//! The significance test that suits a plan and a metric.
+//! The significance test that suits a outer and a metric.
 
-use super::plan::Plan;
+use super::outer_splits::OuterSplits;
 use crate::evaluate::{
     Answers, Metric, Test, corrected_t_test, delong, five_by_two, mcnemar, paired_bootstrap,
 };
@@ -13,7 +13,7 @@ pub(super) const LEVEL: f64 = 0.05;
 /// Tests the first model's answers on each split against the second's. `None` if the metric is
 /// undefined on these rows.
 pub(super) fn test(
-    plan: &Plan,
+    outer: &OuterSplits,
     metric: Metric,
     first: &[Answers],
     second: &[Answers],
@@ -21,15 +21,15 @@ pub(super) fn test(
 ) -> Result<Option<Test>> {
     let difference = |(a, b)| Some(metric.value(a)? - metric.value(b)?);
     let differences: Option<Vec<f64>> = first.iter().zip(second).map(difference).collect();
-    let tested = plan.splits.iter().map(|split| split.test.len()).sum::<usize>() as f64;
+    let tested = outer.splits.iter().map(|split| split.test.len()).sum::<usize>() as f64;
     // In a split of one row, every metric but accuracy and the losses loses its meaning.
     let by_row = metric == Metric::Accuracy || metric.needs_probabilities();
-    let usable = plan.splits.len() > 1 && (by_row || tested > plan.splits.len() as f64);
+    let usable = outer.splits.len() > 1 && (by_row || tested > outer.splits.len() as f64);
     let result = match differences.filter(|_| usable) {
         Some(differences) => match differences.as_chunks().0.try_into() {
-            Ok(pairs) if plan.is_five_by_two() => five_by_two(pairs),
+            Ok(pairs) if outer.is_five_by_two() => five_by_two(pairs),
             _ => {
-                let ratio = tested / plan.splits.len() as f64 / training_rows(&plan.splits);
+                let ratio = tested / outer.splits.len() as f64 / training_rows(&outer.splits);
                 corrected_t_test(&differences, ratio)
             }
         },
@@ -37,7 +37,7 @@ pub(super) fn test(
         None => {
             let mut seen = std::collections::HashSet::new();
             let is_new = |split: &&crate::learn::Split| split.test.iter().all(|&r| seen.insert(r));
-            let pass = plan.splits.iter().take_while(is_new).count();
+            let pass = outer.splits.iter().take_while(is_new).count();
             let (first, second) =
                 (Answers::pooled(&first[..pass])?, Answers::pooled(&second[..pass])?);
             let exact = match metric {

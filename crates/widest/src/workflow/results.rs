@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Encoder, Insights, TableModel};
+use crate::data::Labels;
+use crate::error::ensure;
 use crate::evaluate::{Evaluation, Metric, Test};
 use crate::learn::Description;
 use crate::models::trees::Rules;
-use crate::tune::{HeldOut, Parameters, Tuning};
-use crate::{Prediction, Warning};
+use crate::tune::{Decision, HeldOut, Parameters, Tuning};
+use crate::{Prediction, Result, Warning};
 
 /// A table as a workflow reads it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,6 +58,32 @@ pub struct Rule {
     /// The cost of getting a row of each class wrong. Without a threshold, the prediction is the
     /// class of least expected cost.
     pub costs: Option<Vec<f64>>,
+    /// With more than two classes, a number for each that was tuned for the metric. The prediction
+    /// is the class whose log probability, or else score, is largest with its offset added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offsets: Option<Vec<f64>>,
+}
+
+impl Rule {
+    /// As it applies to these classes.
+    pub(super) fn decision(&self, classes: &Labels) -> Result<Decision> {
+        Ok(match (&self.positive, self.threshold, &self.offsets, &self.costs) {
+            (Some(label), Some(at), ..) => {
+                Decision::Threshold { positive: classes.code(label)?, at }
+            }
+            (_, _, Some(offsets), _) => Decision::Offsets(offsets.clone()),
+            (.., Some(costs)) if costs.len() > 2 => Decision::LeastCost(costs.clone()),
+            _ => Decision::Default,
+        })
+    }
+
+    /// Decides the classes of a prediction over these classes anew.
+    #[doc(hidden)]
+    pub fn apply(&self, classes: &Labels, prediction: &mut Prediction) -> Result<()> {
+        let fits = prediction.fits(prediction.classes.len(), classes.names().len());
+        ensure!(fits, Input, "the predictions do not fit the classes");
+        self.decision(classes).map(|decision| decision.apply(prediction))
+    }
 }
 
 /// How a model was made and how good it is. The model file keeps it.
@@ -210,6 +238,11 @@ pub struct Comparison {
     /// The preparation fitted on all rows, with which to refit an outside estimator.
     #[serde(skip)]
     pub encoder: Encoder,
+    /// If an outside estimator won and was to be refitted, the rule that it was measured under,
+    /// tuned on all rows.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub outside_rule: Option<Rule>,
     /// The time that it all took.
     pub seconds: f64,
 }

@@ -10,8 +10,11 @@ use crate::tune::RowLabels;
 use crate::wording::{counted, listed};
 use crate::{Result, Warning, WarningKind};
 
+/// Default grids suit weights of about this mean as they are.
+const MEAN_OF_COUNTS: std::ops::RangeInclusive<f64> = 0.999..=4.0;
+
 /// The rows of a table that have a label.
-pub(super) struct Rows<'a> {
+pub(super) struct LabelledRows<'a> {
     pub(super) table: Cow<'a, Table>,
     /// Each row's position in the table as it was given.
     pub(super) positions: Vec<usize>,
@@ -24,20 +27,20 @@ pub(super) struct Rows<'a> {
 
 /// Columns that stand in for those that the schema names.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Named<'a> {
+pub(super) struct RoleColumns<'a> {
     pub(super) target: Option<&'a str>,
     pub(super) weight: Option<&'a str>,
     pub(super) group: Option<&'a str>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> LabelledRows<'a> {
     pub(super) fn new(
         schema: &Schema,
         given: &'a Table,
-        named: Named,
+        named: RoleColumns,
         strict: bool,
     ) -> Result<Self> {
-        fn target<'t>(schema: &Schema, table: &'t Table, named: Named) -> Result<&'t Column> {
+        fn target<'t>(schema: &Schema, table: &'t Table, named: RoleColumns) -> Result<&'t Column> {
             named.target.map_or_else(|| schema.target_column(table), |name| table.column(name))
         }
         ensure!(given.rows() > 0, Input, "{} has no rows", given.title());
@@ -66,20 +69,9 @@ impl<'a> Rows<'a> {
             );
             warnings.push(Warning::new(WarningKind::Data, message));
         }
-        let labels = RowLabels { codes, class_count, weights, groups };
+        let weight_unit = weights.as_deref().map_or(1.0, weight_unit);
+        let labels = RowLabels { codes, class_count, weights, weight_unit, groups };
         Ok(Self { table, positions, encoded: encoded.into(), labels, classes, warnings })
-    }
-
-    /// The same rows, with the table borrowed.
-    pub(super) fn view(&self) -> Rows<'_> {
-        Rows {
-            table: Cow::Borrowed(&self.table),
-            positions: self.positions.clone(),
-            encoded: self.encoded.clone(),
-            labels: self.labels.clone(),
-            classes: self.classes.clone(),
-            warnings: self.warnings.clone(),
-        }
     }
 
     pub(super) fn count(&self) -> usize {
@@ -96,6 +88,13 @@ impl<'a> Rows<'a> {
         self.labels.codes.iter().for_each(|&code| counts[code as usize] += 1);
         counts
     }
+}
+
+/// The mean of the weights above zero, or 1 if they may well be counts of copies.
+fn weight_unit(weights: &[f64]) -> f64 {
+    let count = weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
+    let mean = weights.iter().sum::<f64>() / count;
+    if mean.is_normal() && !MEAN_OF_COUNTS.contains(&mean) { mean } else { 1.0 }
 }
 
 /// At most `most` of the rows, drawn at random.

@@ -34,32 +34,32 @@ impl SavedModel {
     /// The model's name in the catalog.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Classifier(own) => own.model().name(),
-            Self::Clusters(own) => own.model().name(),
+            Self::Classifier(model) => model.model().name(),
+            Self::Clusters(model) => model.model().name(),
         }
     }
 
     /// What turns a table into its features.
     pub fn encoder(&self) -> &Encoder {
         match self {
-            Self::Classifier(own) => own.encoder(),
-            Self::Clusters(own) => own.encoder(),
+            Self::Classifier(model) => model.encoder(),
+            Self::Clusters(model) => model.encoder(),
         }
     }
 
     /// The labels of its classes or clusters, in the order of their codes.
     pub fn classes(&self) -> &[String] {
         match self {
-            Self::Classifier(own) => own.classes(),
-            Self::Clusters(own) => &own.summary().data.classes,
+            Self::Classifier(model) => model.classes(),
+            Self::Clusters(model) => &model.summary().data.classes,
         }
     }
 
     /// Predicts every row's class or cluster.
     pub fn predict(&self, table: &Table, options: &Options, cx: &Context) -> Result<Predictions> {
         match self {
-            Self::Classifier(own) => own.predict(table, options, cx),
-            Self::Clusters(own) => own.predict(table, options, cx),
+            Self::Classifier(model) => model.predict(table, options, cx),
+            Self::Clusters(model) => model.predict(table, options, cx),
         }
     }
 }

@@ -21,7 +21,7 @@ pub fn inspect(table: &Table, options: &Options, cx: &Context) -> Result<DataIns
     cx.check()?;
     let mut warnings = warnings::of_job(&job, &[]);
     warnings.extend(warnings::repeated_rows(&job.data));
-    Ok(DataInspection { data: of_job(&job), warnings })
+    Ok(DataInspection { data: of_job(&job, &job.encoder), warnings })
 }
 
 /// The columns of a table whose guessed target will not do, so that the user can pick another.
@@ -33,7 +33,7 @@ fn without_target(table: &Table, options: &Options, cause: &str) -> Result<DataI
         target: String::new(),
         classes: Vec::new(),
         class_counts: Vec::new(),
-        columns: fields.map(|(field, own)| column(table, &field.role, own, 0)).collect(),
+        columns: fields.map(|(field, cells)| column(table, &field.role, cells, 0)).collect(),
         features: schema.width(),
         assumptions: table.notes().to_vec(),
     };
@@ -41,8 +41,8 @@ fn without_target(table: &Table, options: &Options, cause: &str) -> Result<DataI
     Ok(DataInspection { data, warnings: warnings.concat() })
 }
 
-pub(super) fn of_job(job: &Job) -> DataSummary {
-    let (schema, table) = (job.encoder.schema(), &*job.data.table);
+pub(super) fn of_job(job: &Job, encoder: &Encoder) -> DataSummary {
+    let (schema, table) = (encoder.schema(), &*job.data.table);
     let classes = job.tested().classes.clone();
     let mut class_counts = job.data.class_counts();
     class_counts.resize(classes.len(), 0);
@@ -62,8 +62,8 @@ pub(super) fn of_job(job: &Job) -> DataSummary {
         target: schema.target().into(),
         classes,
         class_counts,
-        columns: columns(&job.encoder, table, job.data.classes.len()),
-        features: job.encoder.width(),
+        columns: columns(encoder, table, job.data.classes.len()),
+        features: encoder.width(),
         assumptions,
     }
 }
@@ -89,7 +89,7 @@ pub(super) fn columns(encoder: &Encoder, table: &Table, classes: usize) -> Vec<C
     let shown = fields
         .filter(|(f, _)| !is_gram || matches!(f.role, Role::Target | Role::Weight | Role::Group));
     let mut columns: Vec<_> =
-        shown.map(|(field, own)| column(table, &field.role, own, classes)).collect();
+        shown.map(|(field, cells)| column(table, &field.role, cells, classes)).collect();
     let block = match schema.sparse_indices() {
         _ if is_gram => {
             Some(("kernel values", format!("against {}", counted(table.rows(), "row"))))

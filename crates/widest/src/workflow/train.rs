@@ -1,26 +1,19 @@
-//! Prepare, tune, measure, refit.
+//! Prepare, tune, fit, measure.
 
 use std::time::Instant;
 
+use super::baseline;
 use super::fitted::{Fitted, Measured, finish};
-use super::job::Job;
-use super::paired::{self, LEVEL, in_words, p_in_words};
-use super::plan::{FOR_TRAINING, Plan};
-use super::progress::{Stages, plan_cost, search_cost};
+use super::job::{Job, ModelSetup};
+use super::limits::{self, Pilot};
+use super::outer_splits::{Design, FOR_TRAINING, OuterSplits};
+use super::schedule::{GRACE, Schedule, Step};
 use super::warnings::no_better_than_constant;
-use super::{Options, Recipe, SimplerModel, Tables, Threshold, Training};
-use crate::catalog::{self, AnyLearner};
-use crate::evaluate::{Evaluation, Metric};
+use super::{Options, Recipe, Tables, Training};
+use crate::catalog::AnyLearner;
 use crate::models::svm::forecast;
-use crate::tune::{Allowance, Deadline, Resampled, out_of_time};
-use crate::{Context, Error, Learner, Predictor, Result};
-
-const SIMPLER_MODEL: &str = "logistic";
-/// Models that are no harder to explain than that one.
-const READABLE: [&str; 3] = ["tree", "linear-svm", "perceptron"];
-
-/// The simpler model does as well if it is no further behind than this, and not significantly.
-const SMALL_GAP: f64 = 0.02;
+use crate::tune::{Choice, Deadline, Executor, NestedRun, Pool, Resampled, Threads, out_of_time};
+use crate::{Context, Learner, Result, Warning};
 
 /// Tunes a model by cross-validation, measures it on rows that tuning never saw, and refits it on
 /// all the data.
@@ -37,131 +30,171 @@ const SMALL_GAP: f64 = 0.02;
 /// # Ok::<(), widest::Error>(())
 /// ```
 pub fn train(tables: Tables, recipe: &Recipe, options: &Options, cx: &Context) -> Result<Training> {
-    let (started, deadline) = (Instant::now(), Deadline::after(options.time_limit));
-    let mut usual = Job::new(tables, options, recipe.is_precomputed()?)?;
-    let mut plan = Plan::new(&usual, FOR_TRAINING, cx.seed())?;
-    usual.resume(&[recipe], cx.seed())?;
-    let raw = usual.raw_for(&recipe.learner)?;
-    let job = raw.as_ref().unwrap_or(&usual);
-    let (search, fixed) = job.search(recipe)?;
-    let (data, rows) = (&job.dataset, job.data.all());
+    train_with(tables, recipe, options, &Threads, cx)
+}
 
-    if rows.len() >= forecast::MANY_ROWS {
-        let sample = data.training(&forecast::sample(rows.len(), cx))?;
-        search.learner.warn_if_slow(&sample, rows.len(), cx);
-    }
+pub(super) fn train_with(
+    tables: Tables,
+    recipe: &Recipe,
+    options: &Options,
+    executor: &dyn Executor<AnyLearner>,
+    cx: &Context,
+) -> Result<Training> {
+    let started = Instant::now();
+    let mut trainer = Trainer::prepare(tables, recipe, options, executor, cx)?;
+    let choice = trainer.tune()?;
+    let fitted = trainer.fit(choice)?;
+    let measured = trainer.measure(&fitted)?;
 
-    // A lone holdout's search sees most rows, so repeating it on all would add little.
-    let lone = plan.splitter.is_some() && plan.splits.len() == 1 && !plan.is_bootstrap();
-    let nested = plan.splitter.is_some() && !lone;
-    let (choosing, splits) = (search_cost(&search, job)?, plan_cost(&plan, job));
-    let (choosing, measuring) = match (lone, nested) {
-        (true, _) => (splits * choosing, splits),
-        (_, true) => (choosing, splits * (choosing + 1.0)),
-        _ => (choosing, 0.0),
-    };
-    let (beside, explaining) = (0.1 * splits, if options.insights { 2.0 } else { 0.0 });
-    let mut stages = Stages::new(cx, choosing + 1.0 + measuring + beside + explaining);
-
-    // The model comes first, and each stage may take a share of the time that is then left.
-    let [for_choosing, for_fitting] = match (lone, nested) {
-        (true, _) => [0.5, 0.55],
-        (_, true) => [0.35, 0.25],
-        _ => [0.6, 0.8],
-    };
-    let (seen, cx) =
-        (if lone { &plan.splits[0].train } else { &rows }, stages.next("tuning", choosing));
-    let mut choices = vec![search.choose(data, seen, deadline.share(for_choosing), &cx)?];
-    let cx = stages.next("fitting", 1.0);
-    let sample =
-        data.affordable_rows(&choices[0].learner, (&rows, 0), deadline.share(for_fitting), &cx)?;
-    let fitted = Fitted::new(job, choices[0].clone(), fixed, sample, &cx)?;
-    let Fitted { choice, model, .. } = &fitted;
-
-    let cx = stages.next("measuring", measuring);
-    let allowed = Allowance { deadline: deadline.share(0.9), rows: sample };
-    let mut resampled = None;
-    if let Some(test) = &job.test {
-        let features = job.encoder.transform(&test.table, &test.encoded)?;
-        let mut prediction = model.predict(&features, &cx.silent())?;
-        choice.decision.apply(&mut prediction);
-        resampled = Some(Resampled::new(data, &plan.splits, vec![prediction]));
-    } else if lone {
-        resampled = Some(choice.resample(data, &plan.splits[0], allowed, &cx)?);
-    } else if nested {
-        let (mut found, made) =
-            search.resample(data, &plan.splits, plan.is_bootstrap(), allowed, &cx)?;
-        plan.splits = found.finished.take().unwrap_or(plan.splits);
-        (resampled, choices) = (Some(found), made);
-    }
-
-    let (cx, mut measured) = (stages.next("measuring", beside), None);
-    if let Some(resampled) = &mut resampled {
-        let evaluation = plan.evaluation(job, resampled, &choices, &cx)?;
-        let simpler = |cx: &Context| {
-            simpler_model(&usual, &plan, &choice.learner, resampled, &evaluation, cx)
-        };
-        let applies = choice.learner.name() != SIMPLER_MODEL && job.encoder.gram.is_none();
-        let simpler = if applies { deadline.attempt(&cx, simpler)? } else { Some(None) };
-        if simpler.is_none() {
-            resampled.warnings.push(out_of_time("logistic regression was not measured beside it"));
-        }
-        resampled.warnings.extend(no_better_than_constant("the model", &evaluation, job.metric));
-        measured = Some(Measured { resampled, evaluation, simpler: simpler.flatten() });
-    }
-    let cx = stages.next("explaining", explaining);
-    let training = finish(job, &plan, fitted, measured, deadline, &cx)?;
+    let Trainer { job, outer, mut schedule, warnings, .. } = trainer;
+    let (cx, deadline) = schedule.begin(Step::Explain);
+    let mut training = finish(&job, &outer, fitted, measured, deadline, &cx)?;
+    training.model.summary.warnings.extend(warnings);
     Ok(Training { seconds: started.elapsed().as_secs_f64(), ..training })
 }
 
-/// Logistic regression with its default settings, on the same splits and under the same rule.
-fn simpler_model(
-    job: &Job,
-    plan: &Plan,
-    trained: &AnyLearner,
-    own: &Resampled,
-    evaluation: &Evaluation,
-    cx: &Context,
-) -> Result<Option<SimplerModel>> {
-    let entry = catalog::find(SIMPLER_MODEL)?;
-    // A threshold on another model's raw scores means nothing to this one.
-    let carries = |own: &Threshold| !matches!(own, Threshold::At(_)) || trained.has_probabilities();
-    let search = job.search_of(entry.learner()).default_grid(false);
-    let search = search.threshold(job.threshold.filter(carries));
-    let simpler = match search.resample(&job.dataset, &plan.splits, false, Allowance::default(), cx)
-    {
-        Ok((simpler, _)) => simpler,
-        Err(Error::Cancelled) => return Err(Error::Cancelled),
-        // It is only a yardstick, and its failure is no reason to lose the model.
-        Err(_) => return Ok(None),
-    };
-    let estimates = plan.evaluation::<AnyLearner>(job, &simpler, &[], cx)?;
-    let (metric, answers) = (job.metric, plan.answers(job, own)?);
-    let test = paired::test(plan, metric, &answers, &plan.answers(job, &simpler)?, cx)?;
-    let p_value = test.map(|test| test.p_value);
-    let values = evaluation.estimate(metric).value.zip(estimates.estimate(metric).value);
-    let verdict = values.and_then(|(own, simpler)| {
-        let gap = metric.sign() * (own - simpler);
-        let chance = p_value.is_none_or(|p| p >= LEVEL);
-        let how = match () {
-            () if gap < 0.0 && !chance => "better",
-            () if gap < -SMALL_GAP => "at least as well",
-            () => "as well",
+/// What the steps of one training share.
+struct Trainer<'a> {
+    job: Job<'a>,
+    outer: OuterSplits,
+    setup: ModelSetup,
+    schedule: Schedule<'a>,
+    pool: Pool<'a, AnyLearner>,
+    /// Under a time limit, the model to fall back on.
+    pilot: Option<Pilot>,
+    /// Of the steps that a time limit left out.
+    warnings: Vec<Warning>,
+}
+
+impl<'a> Trainer<'a> {
+    /// Reads the tables, draws the outer splits, and refuses a model that cannot keep the limits.
+    fn prepare(
+        tables: Tables<'a>,
+        recipe: &Recipe,
+        options: &'a Options,
+        executor: &'a dyn Executor<AnyLearner>,
+        cx: &'a Context,
+    ) -> Result<Self> {
+        let deadline = Deadline::after(options.time_limit);
+        let mut job = Job::new(tables, options, recipe.is_precomputed()?)?;
+        let outer = OuterSplits::new(&job, FOR_TRAINING, cx.seed())?;
+        job.resume(&[recipe], cx.seed())?;
+        let setup = job.set_up(recipe)?;
+        limits::check_memory(&job, &setup, cx)?;
+
+        let rows = job.data.count();
+        if rows >= forecast::MANY_ROWS && !deadline.is_set() {
+            let sample = setup.dataset.training(&forecast::sample(rows, cx))?;
+            setup.search.learner.warn_if_slow(&sample, rows, cx);
+        }
+        let deadline = deadline.with_grace(GRACE);
+        let pilot = limits::pilot(&job, &outer, &setup, deadline, cx)?;
+        let schedule = Schedule::new(&job, &outer, &setup, deadline, cx)?;
+        let pool = Pool::new(executor);
+        Ok(Self { job, outer, setup, schedule, pool, pilot, warnings: Vec::new() })
+    }
+
+    /// Chooses the parameters and the rule, unless there is time for no more than the pilot.
+    fn tune(&mut self) -> Result<Option<Choice<AnyLearner>>> {
+        let (cx, deadline) = self.schedule.begin(Step::Tune);
+        if self.pilot.as_ref().is_some_and(|pilot| pilot.is_all_there_is_time_for) {
+            return Ok(None);
+        }
+        // A holdout's training rows are most of the rows. One search on them serves both the saved
+        // model and its estimate, where a second on all rows would add little.
+        let rows = match self.outer.design() {
+            Design::Holdout => self.outer.splits[0].train.clone(),
+            _ => self.job.data.all(),
         };
-        let praise = match READABLE.contains(&trained.name()) {
-            true => "",
-            false => ", and it is simpler, faster and easier to explain",
+        self.setup.experiment(0).choose(&rows, deadline, &mut self.pool, &cx).map(Some)
+    }
+
+    /// Fits the model to be saved: to all rows, or to as many as there is time for.
+    fn fit(&mut self, choice: Option<Choice<AnyLearner>>) -> Result<Fitted> {
+        let (cx, deadline) = self.schedule.begin(Step::Fit);
+        let Self { job, setup, .. } = &*self;
+        let fit = |choice: Choice<AnyLearner>| {
+            let tested = job.test.as_ref().map_or(0, |test| test.count());
+            let rows = (&job.data.all()[..], tested);
+            let sample = setup.dataset.affordable_rows(&choice.learner, rows, deadline, &cx)?;
+            deadline.overtime().attempt(&cx, |cx| Fitted::new(job, setup, choice, sample, cx))
         };
-        (gap <= 0.0 || (gap <= SMALL_GAP && chance)).then(|| {
-            format!(
-                "Logistic regression does {how} here ({} {} against {}{}){praise}.",
-                metric.title(),
-                in_words(metric, simpler),
-                in_words(metric, own),
-                p_value.map_or(String::new(), |p| format!(", {}", p_in_words(p)))
-            )
-        })
-    });
-    let metrics = Metric::ALL.iter().map(|&metric| (metric, estimates.estimate(metric).value));
-    Ok(Some(SimplerModel { metrics: metrics.collect(), p_value, verdict }))
+        let fitted = choice.map(fit).transpose()?.flatten();
+        let fallback = self.pilot.take().map(|pilot| pilot.fitted);
+        fitted.or(fallback).ok_or_else(|| limits::too_slow(&self.job, &self.setup, &cx))
+    }
+
+    /// Estimates how good the model is, beside logistic regression.
+    fn measure(&mut self, fitted: &Fitted) -> Result<Option<Measured>> {
+        let (cx, deadline) = self.schedule.begin(Step::Measure);
+        if self.outer.design() == Design::Unmeasured {
+            return Ok(None);
+        }
+        let Some(NestedRun { mut resampled, choices }) =
+            self.predict_held_out(fitted, deadline, &cx)?
+        else {
+            self.warnings.push(out_of_time("the model was not measured"));
+            return Ok(None);
+        };
+        if let Some(finished) = resampled.finished.take() {
+            self.outer.splits = finished;
+        }
+
+        let (cx, deadline) = self.schedule.begin(Step::Baseline);
+        let Self { job, outer, .. } = &*self;
+        let evaluation = outer.evaluation(job, &resampled, &choices, &cx)?;
+        let mut measured = Measured { resampled, evaluation, baseline: None };
+        if baseline::applies(job, &fitted.choice.learner) {
+            let measure = |cx: &Context| baseline::measure(job, outer, fitted, &measured, cx);
+            match deadline.attempt(&cx, measure)? {
+                Some(baseline) => measured.baseline = baseline,
+                None => {
+                    let consequence = "logistic regression was not measured beside it";
+                    measured.resampled.warnings.push(out_of_time(consequence));
+                }
+            }
+        }
+        let useless = no_better_than_constant("the model", &measured.evaluation, self.job.metric);
+        measured.resampled.warnings.extend(useless);
+        Ok(Some(measured))
+    }
+
+    /// Predictions of the outer splits' test rows, unless the hard stop comes first.
+    fn predict_held_out(
+        &mut self,
+        fitted: &Fitted,
+        deadline: Deadline,
+        cx: &Context,
+    ) -> Result<Option<NestedRun<AnyLearner>>> {
+        let Self { job, outer, setup, pool, .. } = self;
+        let (splits, experiment) = (&outer.splits, setup.experiment(0));
+        if outer.design() == Design::TestTable || fitted.is_pilot {
+            // The saved model itself has not seen the first split's test rows.
+            let predict = |cx: &Context| fitted.predict(job, &splits[0].test, cx);
+            let Some(prediction) = deadline.overtime().attempt(&cx.silent(), predict)? else {
+                return Ok(None);
+            };
+            let mut resampled = Resampled::new(&setup.dataset, &splits[..1], vec![prediction]);
+            resampled.sample = fitted.sample;
+            if splits.len() > 1 {
+                let consequence = format!("the estimate rests on 1 of the {} splits", splits.len());
+                resampled.warnings.push(out_of_time(consequence));
+                resampled.finished = Some(splits[..1].into());
+            }
+            return Ok(Some(NestedRun { resampled, choices: vec![fitted.choice.clone()] }));
+        }
+        match outer.design() {
+            Design::Holdout => experiment.resample_with(
+                &fitted.choice,
+                &splits[0],
+                fitted.sample,
+                deadline,
+                pool,
+                cx,
+            ),
+            _ => {
+                experiment.resample(splits, outer.is_bootstrap(), fitted.sample, deadline, pool, cx)
+            }
+        }
+    }
 }

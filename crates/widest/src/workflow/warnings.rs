@@ -1,10 +1,10 @@
 //! Properties of a table that make a good result misleading.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::job::Job;
-use super::rows::{Rows, sample};
+use super::rows::{LabelledRows, sample};
+use super::sketch::row_hashes;
 use crate::data::{Kind, Labels, Role};
 use crate::evaluate::{Evaluation, Metric};
 use crate::learn::Split;
@@ -45,8 +45,8 @@ pub(super) fn no_better_than_constant(
     evaluation: &Evaluation,
     metric: Metric,
 ) -> Option<Warning> {
-    let (own, constant) =
-        (evaluation.estimate(metric).value?, (*evaluation.baseline.get(&metric)?)?);
+    let value = evaluation.estimate(metric).value?;
+    let constant = (*evaluation.baseline.get(&metric)?)?;
     let advice = match metric {
         // Nothing can beat the answer that is always positive.
         Metric::Recall => return None,
@@ -56,7 +56,7 @@ pub(super) fn no_better_than_constant(
     let title = metric.title();
     let message =
         format!("by {title}, {subject} does no better than one answer for all rows{advice}");
-    (metric.sign() * (own - constant) <= 0.0).then(|| Warning::new(WarningKind::Data, message))
+    (metric.sign() * (value - constant) <= 0.0).then(|| Warning::new(WarningKind::Data, message))
 }
 
 fn rare_classes(job: &Job) -> Option<String> {
@@ -95,8 +95,10 @@ fn leaks(job: &Job) -> Option<String> {
     }
     // A row's value in a column is its number, or its category counted from 1. Zeros are left out.
     let inputs = job.encoder.schema().inputs();
-    let owners =
-        inputs.iter().enumerate().flat_map(|(at, (_, own))| (1..=own.len()).map(move |n| (at, n)));
+    let owners = inputs
+        .iter()
+        .enumerate()
+        .flat_map(|(at, (_, span))| (1..=span.len()).map(move |n| (at, n)));
     let owners: Vec<_> = owners.collect();
     let mut columns = vec![Vec::new(); inputs.len()];
     for &row in &rows {
@@ -135,40 +137,37 @@ fn mistakes_by(mut values: Vec<(f64, u32)>, counts: &[usize]) -> usize {
     values.iter().for_each(|&(_, class)| zeros[class as usize] -= 1);
     values.extend((0..).zip(zeros).flat_map(|(class, n)| std::iter::repeat_n((0.0, class), n)));
     values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-    let (mut wrong, mut changes, mut lone, mut previous) = (0, 0usize, 0, None);
+    let mut wrong = 0;
+    // How often the rule's answer changes along the column, and how many values are nearly unique.
+    let (mut changes, mut rare_values) = (0usize, 0);
+    let mut previous = None;
     for equal in values.chunk_by(|a, b| a.0 == b.0) {
         let largest = equal.chunk_by(|a, b| a.1 == b.1).max_by_key(|class| class.len());
         let (size, class) = largest.map_or((0, 0), |rows| (rows.len(), rows[0].1));
         wrong += equal.len() - size;
         changes += usize::from(previous.replace(class).is_some_and(|before| before != class));
-        lone += usize::from(equal.len() <= 2);
+        rare_values += usize::from(equal.len() <= 2);
     }
-    wrong + changes.saturating_sub(counts.len() - 1).min(lone)
-}
-
-/// Equal for rows with the same features and label.
-fn fingerprints(rows: &Rows) -> Vec<u64> {
-    let fingerprint = |row: usize| {
-        let mut hasher = DefaultHasher::new();
-        rows.labels.codes[row].hash(&mut hasher);
-        rows.encoded.row(row).for_each_nonzero(|at, value| (at, value.to_bits()).hash(&mut hasher));
-        hasher.finish()
-    };
-    (0..rows.count()).map(fingerprint).collect()
+    wrong + changes.saturating_sub(counts.len() - 1).min(rare_values)
 }
 
 fn duplicates(job: &Job, splits: &[Split]) -> Option<String> {
     splits.first()?;
-    let (own, test) = (fingerprints(&job.data), job.test.as_ref().map(fingerprints));
-    // Each row is known by the first row like it, so that many splits cost no more hashing.
-    let firsts: HashMap<u64, usize> = own.iter().copied().zip(0..own.len()).rev().collect();
-    let first_like = |prints: &[u64]| Vec::from_iter(prints.iter().map(|p| firsts.get(p).copied()));
-    let (own, tested) = (first_like(&own), first_like(test.as_ref().unwrap_or(&own)));
-    let (mut seen, mut all, start) = (0, 0, job.tested_start());
+    let training_hashes = row_hashes(&job.data);
+    let test_hashes = job.test.as_ref().map(row_hashes);
+    // Each row is known by the first training row like it, so that many splits cost no more hashing.
+    let count = training_hashes.len();
+    let firsts: HashMap<u64, usize> = training_hashes.iter().copied().zip(0..count).rev().collect();
+    let first_like = |hashes: &[u64]| Vec::from_iter(hashes.iter().map(|h| firsts.get(h).copied()));
+    let of_training = first_like(&training_hashes);
+    let of_tested = first_like(test_hashes.as_ref().unwrap_or(&training_hashes));
+    let start = job.tested_start();
+    let (mut seen, mut all) = (0, 0);
     for Split { train, test } in splits {
-        let mut trained = vec![false; own.len()];
-        train.iter().filter_map(|&row| own[row]).for_each(|first| trained[first] = true);
-        seen += test.iter().filter(|&&row| tested[row - start].is_some_and(|f| trained[f])).count();
+        let mut trained = vec![false; count];
+        train.iter().filter_map(|&row| of_training[row]).for_each(|first| trained[first] = true);
+        let has_copy = |row: &&usize| of_tested[**row - start].is_some_and(|first| trained[first]);
+        seen += test.iter().filter(has_copy).count();
         all += test.len();
     }
     let share = seen as f64 / all as f64;
@@ -181,26 +180,27 @@ fn duplicates(job: &Job, splits: &[Split]) -> Option<String> {
     })
 }
 
-fn shared_groups(job: &Job, other: &Rows) -> Option<String> {
-    let groups = |rows: &Rows| {
+fn shared_groups(job: &Job, other: &LabelledRows) -> Option<String> {
+    let groups = |rows: &LabelledRows| {
         let column = job.encoder.schema().column_with(&Role::Group, &rows.table).ok()??;
         Some(Labels::of(column))
     };
-    let (own, others) = (groups(&job.data)?, groups(other)?);
-    let [own, others, both] = [&own, &others, &own.union(&others)].map(|all| all.names().len());
-    (both < own + others).then(|| {
+    let (training, others) = (groups(&job.data)?, groups(other)?);
+    let [training, others, both] =
+        [&training, &others, &training.union(&others)].map(|all| all.names().len());
+    (both < training + others).then(|| {
         format!(
             "{} shares {} with the training data, so it flatters how the model does on new groups",
             other.table.title(),
-            counted(own + others - both, "group")
+            counted(training + others - both, "group")
         )
     })
 }
 
-/// For a table on its own, before any split.
-pub(super) fn repeated_rows(rows: &Rows) -> Option<Warning> {
+/// For a table on its training, before any split.
+pub(super) fn repeated_rows(rows: &LabelledRows) -> Option<Warning> {
     let all = rows.count();
-    let repeats = all - HashSet::<u64>::from_iter(fingerprints(rows)).len();
+    let repeats = all - HashSet::<u64>::from_iter(row_hashes(rows)).len();
     (repeats as f64 >= DUPLICATES * all as f64).then(|| {
         let message = format!(
             "{repeats} of {all} rows duplicate an earlier one; if they are copies and not \

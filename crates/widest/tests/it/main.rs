@@ -1,12 +1,14 @@
 //! Tests of the library through its public interface.
 
 mod approximate;
+mod awkward;
 mod cluster;
 mod cluster_tables;
 mod columns;
 mod compare;
 mod contract;
 mod damage;
+mod decision_rules;
 mod drafts;
 mod evaluate;
 mod insights;

@@ -103,8 +103,12 @@ impl Learner for Logistic {
         path::fit(self, data, cx)
     }
 
-    fn default_grid(&self, _: &Examples) -> Vec<Axis> {
-        if self.0.optional_number("alpha").is_some() { Vec::new() } else { self.0.default_grid() }
+    fn default_grid(&self, data: &Examples) -> Vec<Axis> {
+        if self.0.optional_number("alpha").is_some() {
+            Vec::new()
+        } else {
+            self.0.default_grid_on(data)
+        }
     }
 
     fn shares_work_with(&self, other: &Self) -> bool {

@@ -111,7 +111,8 @@ impl Learner for Perceptron {
 
     fn fit(&self, data: &Examples, cx: &Context) -> Result<LinearModel> {
         self.0.check()?;
-        let labels = WeightedLabels::new(data, &self.0)?;
+        let mut labels = WeightedLabels::new(data, &self.0)?;
+        labels.weights.iter_mut().for_each(|weight| *weight /= data.weight_unit());
         check_size(data.features().columns(), labels.class_weights.len(), cx)?;
         let used = UsedColumns::of(data.features());
         let features = &used.narrow(data.features())?;

@@ -179,7 +179,7 @@ impl Learner for Knn {
         let (settings, features, mut axes) = (&self.0, data.features(), Vec::new());
         if let Some(Axis { name, values, .. }) = settings.default_grid().pop() {
             // A row counts as its weight, so heavy rows need more neighbours to span as many.
-            let total: f64 = (0..data.rows()).map(|row| data.weight(row)).sum();
+            let total: f64 = (0..data.rows()).map(|row| data.copies(row)).sum();
             let mean = total / data.rows() as f64;
             let counts = values.iter().filter_map(Value::as_number);
             let counts = counts.filter(|&count| count == 1.0 || 4.0 * count <= data.rows() as f64);

@@ -136,7 +136,7 @@ impl KnnModel {
         let WeightedLabels { rows, class_weights, .. } = WeightedLabels::new(data, settings)?;
         let (codes, classes) = data.classes()?;
         let codes = rows.iter().map(|&row| codes[row]).collect();
-        let weights = rows.iter().map(|&row| data.weight(row)).collect();
+        let weights = rows.iter().map(|&row| data.copies(row)).collect();
         let stock = Stock::new(data.features().select(&rows), rows, (codes, classes), weights)?;
         let geometry = Geometry::fit(settings, &stock, cx)?;
         let tree = Some(settings.word("algorithm")).filter(|&name| name != "auto");

@@ -75,6 +75,7 @@ impl Searched {
         let train =
             self.train.as_ref().map(|own| self.predict(rule, own, fold.train.features(), cx));
         Ok(Outcome {
+            pair_scores: None,
             test: self.predict(rule, &self.test, &fold.test, cx)?,
             train: train.transpose()?,
             warnings: warnings(rule.count, stock.codes.len(), stock.totals.iter().sum()),
@@ -153,7 +154,12 @@ fn leave_one_out(
                 let mut shares = Vec::new();
                 rule.count_row(ballots[at], &class_weights, &mut shares);
                 let warnings = warnings(rule.count, stock.codes.len() - 1, totals.iter().sum());
-                let outcome = Outcome { test: prediction(shares, &totals), train: None, warnings };
+                let outcome = Outcome {
+                    test: prediction(shares, &totals),
+                    train: None,
+                    warnings,
+                    pair_scores: None,
+                };
                 Trial { candidate, split, seconds, outcome: Ok(outcome) }.send(report)?;
             }
         }

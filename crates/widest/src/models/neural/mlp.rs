@@ -272,11 +272,11 @@ impl Learner for Mlp {
     }
 
     /// Each point costs a whole training, so the grid is short and does not grow.
-    fn default_grid(&self, _: &Examples) -> Vec<Axis> {
+    fn default_grid(&self, data: &Examples) -> Vec<Axis> {
         if self.0.is_set("alpha") {
             Vec::new()
         } else {
-            vec![Axis::new("alpha", [1.0, 1e-2, 1e-4])]
+            vec![Axis::new("alpha", [1.0, 1e-2, 1e-4].map(|alpha| alpha * data.weight_unit()))]
         }
     }
 }

@@ -86,8 +86,11 @@ pub(crate) fn kernel_of(settings: &Settings, data: &Examples) -> Result<Kernel> 
 
 /// The declared grids, after one of γ about the inverse of the data's variance.
 pub(crate) fn default_grid(settings: &Settings, data: &Examples) -> Vec<Axis> {
-    let mut grid =
-        if settings.optional_number("lam").is_some() { vec![] } else { settings.default_grid() };
+    let mut grid = if settings.optional_number("lam").is_some() {
+        vec![]
+    } else {
+        settings.default_grid_on(data)
+    };
     let open = !settings.is_set("gamma") && settings.optional_number("sigma").is_none();
     // In a polynomial without a constant, gamma only rescales C.
     let matters =

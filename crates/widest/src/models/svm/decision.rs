@@ -2,8 +2,8 @@
 
 use super::Formulation;
 use super::formulation::pairs;
-use super::probability::{couple, density, sigmoid};
-use crate::learn::first_largest;
+use super::probability::density;
+use crate::learn::{Coupling, first_largest};
 use crate::{Matrix, Prediction};
 
 /// Everything of a model that comes after the kernel sums.
@@ -33,6 +33,7 @@ impl Rule {
         let (pairs, mut scores) = (pairs(self.present.len()), Vec::new());
         let (mut votes, mut confidence) =
             (vec![0.0; self.present.len()], vec![0.0; self.present.len()]);
+        let mut coupling = (!self.sigmoids.is_empty()).then(|| Coupling::new(self.present.len()));
         for row in 0..rows {
             scores.clear();
             scores.extend(
@@ -62,18 +63,20 @@ impl Rule {
                 self.spread(&votes, f64::NEG_INFINITY, out.scores.row_mut(row));
                 winner = if self.break_ties { first_largest(&votes) } else { winner };
             }
-            if let Some(probabilities) = &mut out.probabilities {
-                scores
-                    .iter_mut()
-                    .zip(&self.sigmoids)
-                    .for_each(|(score, &curve)| *score = sigmoid(*score, curve));
-                let coupled = couple(&pairs, &scores, self.present.len());
-                self.spread(&coupled, 0.0, probabilities.row_mut(row));
-                winner = first_largest(&coupled);
+            if let (Some(probabilities), Some(coupling)) = (&mut out.probabilities, &mut coupling) {
+                let coupled = coupling.probabilities(&scores, &self.sigmoids);
+                self.spread(coupled, 0.0, probabilities.row_mut(row));
+                winner = first_largest(coupled);
             }
             out.classes.push(self.present[winner]);
         }
         out
+    }
+
+    /// Each row's score for each of this model's pairs, from the same `sums`.
+    pub(super) fn pair_scores(&self, sums: &Matrix, first: usize) -> Vec<f64> {
+        let rows = (0..sums.rows()).map(|row| sums.row(row)[first..].iter().zip(&self.intercepts));
+        rows.flatten().map(|(sum, intercept)| sum + intercept).collect()
     }
 
     /// The predictions of consecutive blocks of rows, as one.

@@ -4,10 +4,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Machine;
+use super::parameters::BALANCED_MARGIN;
 use super::solver::{Solution, Solver, Stop, Variables};
 use crate::data::Target;
 use crate::error::ensure;
 use crate::learn::class_weights;
+pub(super) use crate::learn::pairs;
 use crate::{Error, Examples, Result};
 
 /// The kind of problem that an SVM solves.
@@ -55,14 +57,6 @@ pub(super) fn rows_by_class(formulation: Formulation, data: &Examples) -> Result
     Ok(classes)
 }
 
-/// The pairs (0, 1), (0, 2) … (1, 2) … of `count` classes, or (0, 0) alone for a single one.
-pub(super) fn pairs(count: usize) -> Vec<(usize, usize)> {
-    if count == 1 {
-        return vec![(0, 0)];
-    }
-    (0..count).flat_map(|first| (first + 1..count).map(move |second| (first, second))).collect()
-}
-
 /// One candidate's prices, on one set of training rows.
 #[derive(Clone)]
 pub(super) struct Prices<'a> {
@@ -104,6 +98,14 @@ impl<'a> Prices<'a> {
         Ok(Self { machine, cost: machine.cost(totals.iter().sum()), class_weights, present })
     }
 
+    /// How much a row of each class counts in fitting probabilities.
+    pub(super) fn calibration_weights(&self) -> Vec<f64> {
+        match self.machine.settings.word("class_weight") {
+            BALANCED_MARGIN => vec![1.0; self.class_weights.len()],
+            _ => self.class_weights.clone(),
+        }
+    }
+
     /// Whether this is `other`'s problem with the same bounds, and of a kind whose solution a row
     /// that is no support vector leaves unchanged.
     pub(super) fn allows_leaving_out(&self, other: &Self) -> bool {
@@ -136,6 +138,9 @@ impl Task<'_> {
         let sides: &[f64] =
             if formulation == Formulation::OneClass { &[1.0] } else { &[1.0, -1.0] };
         let epsilon = settings.optional_number("epsilon").unwrap_or(0.0);
+        // ν-SVC has no C to make up for the unit of the weights.
+        let unit = if formulation == Formulation::NuSvc { self.data.weight_unit() } else { 1.0 };
+        let cost = prices.cost / unit;
         for &sign in sides {
             first_side = variables.len();
             let (positions, class) = match (formulation.classifies(), sign > 0.0) {
@@ -144,7 +149,7 @@ impl Task<'_> {
                 (false, _) => (0..self.rows.len(), 0),
             };
             for position in positions.filter(|&position| weights[position] > 0.0) {
-                let bound = prices.cost * prices.class_weights[class] * weights[position];
+                let bound = cost * prices.class_weights[class] * weights[position];
                 variables.at.push(position as u32);
                 variables.low.push(if sign > 0.0 { 0.0 } else { -bound });
                 variables.high.push(if sign > 0.0 { bound } else { 0.0 });

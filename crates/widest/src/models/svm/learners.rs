@@ -2,7 +2,6 @@
 
 use super::{Formulation, Kernel, Machine, SvmModel, forecast};
 use crate::learn::{Axis, Folds, Report, Sweep};
-use crate::models::shared::kernel_parameters;
 use crate::{Context, Examples, Learner, Result};
 
 choices! {
@@ -57,7 +56,7 @@ macro_rules! learner {
             }
 
             fn default_grid(&self, data: &Examples) -> Vec<Axis> {
-                kernel_parameters::default_grid(&self.0.settings, data)
+                self.0.default_grid(data)
             }
 
             fn has_probabilities(&self) -> bool {
@@ -66,6 +65,10 @@ macro_rules! learner {
 
             fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context) {
                 forecast::warn_if_slow(&self.0, sample, rows, cx);
+            }
+
+            fn least_memory(&self, rows: usize, classes: usize) -> usize {
+                self.0.least_memory(rows, classes)
             }
 
             fn shares_work_with(&self, other: &Self) -> bool {

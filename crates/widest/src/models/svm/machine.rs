@@ -1,11 +1,11 @@
 //! The one learner behind the five formulations.
 
-use super::parameters::table;
+use super::parameters::{BALANCED_MARGIN, table};
 use super::solver::Controls;
 use super::{Formulation, SvmModel, fit, sweep};
 use crate::kernel::Kernel;
-use crate::learn::{Report, Settings, Sweep};
-use crate::models::shared::kernel_parameters::{follows_data, kernel_of, put_kernel};
+use crate::learn::{Axis, Report, Settings, Sweep, Value};
+use crate::models::shared::kernel_parameters::{self, follows_data, kernel_of, put_kernel};
 use crate::{Context, Examples, Learner, Result};
 
 /// The parameters that do not change the kernel matrix.
@@ -22,6 +22,16 @@ const APART_FROM_KERNEL: &[&str] = &[
     "break_ties",
     "solver",
 ];
+
+/// Some class is rare if the largest has more than this share of the weight, or if the smallest has
+/// less than this part of an even share.
+const DOMINANT_SHARE: f64 = 0.7;
+const RARE_PART: f64 = 0.15;
+
+/// What a model holds while it is fitted, as measured: for each pair of classes, and for each row
+/// against each other class, where every row may be a support vector.
+const BYTES_PER_CLASS_PAIR: usize = 400;
+const BYTES_PER_COEFFICIENT: usize = 56;
 
 /// The settings of any of the five learners.
 #[derive(Clone, Debug)]
@@ -103,6 +113,26 @@ impl Learner for Machine {
         fit::fit(self, data, cx)
     }
 
+    /// Where a class is rare, a search also tries a balanced margin. That takes probabilities,
+    /// which bring the predictions back to the true class shares.
+    fn default_grid(&self, data: &Examples) -> Vec<Axis> {
+        let mut grid = kernel_parameters::default_grid(&self.settings, data);
+        let is_open = self.settings.flag("probability") && !self.settings.is_set("class_weight");
+        if self.formulation == Formulation::CSvc
+            && is_open
+            && !grid.is_empty()
+            && has_rare_class(data)
+        {
+            grid.insert(0, Axis::new("class_weight", [Value::word(BALANCED_MARGIN), Value::None]));
+        }
+        grid
+    }
+
+    fn least_memory(&self, rows: usize, classes: usize) -> usize {
+        let others = classes.saturating_sub(1);
+        classes * others / 2 * BYTES_PER_CLASS_PAIR + rows * others * BYTES_PER_COEFFICIENT
+    }
+
     fn shares_work_with(&self, other: &Self) -> bool {
         self.shares_kernel_with(other)
     }
@@ -110,4 +140,14 @@ impl Learner for Machine {
     fn sweep(request: &Sweep<Self>, cx: &Context, report: Report) -> Result<()> {
         sweep::sweep(request, cx, report)
     }
+}
+
+fn has_rare_class(data: &Examples) -> bool {
+    let Ok((codes, count)) = data.classes() else { return false };
+    let mut totals = vec![0.0; count];
+    codes.iter().enumerate().for_each(|(row, &code)| totals[code as usize] += data.weight(row));
+    totals.retain(|&total| total > 0.0);
+    let all: f64 = totals.iter().sum();
+    let rare = RARE_PART * all / totals.len() as f64;
+    totals.iter().any(|&total| total < rare || total > DOMINANT_SHARE * all)
 }

@@ -83,6 +83,15 @@ const BREAK_TIES: Parameter = Parameter::new(
     &[Range::Flag],
     Value::Flag(false),
 );
+/// On a rare class, an unweighted SVM is nearly constant, and ranks rows no better than chance.
+pub(super) const BALANCED_MARGIN: &str = "balanced_margin";
+const CLASS_WEIGHT_OR_MARGIN: Parameter = Parameter {
+    help: "multiplies the weight of each class's rows; balanced gives every class the same total, \
+           and balanced_margin does so while probabilities keep the true class shares",
+    ranges: &[Range::None, Range::Words(&["balanced", BALANCED_MARGIN]), Range::Weights],
+    default: Value::None,
+    ..CLASS_WEIGHT
+};
 const SOLVER: Parameter = Parameter::new(
     "solver",
     "the dual solver; projected-gradient is a slow, independent check for small data",
@@ -98,7 +107,7 @@ macro_rules! table {
 
 pub(super) fn table(formulation: Formulation) -> &'static [Parameter] {
     match formulation {
-        Formulation::CSvc => table![C_OR_HARD, LAM, CLASS_WEIGHT, BREAK_TIES, SOLVER],
+        Formulation::CSvc => table![C_OR_HARD, LAM, CLASS_WEIGHT_OR_MARGIN, BREAK_TIES, SOLVER],
         Formulation::NuSvc => table![NU, CLASS_WEIGHT, BREAK_TIES],
         Formulation::OneClass => table![NU],
         Formulation::EpsilonSvr => table![C_OR_HARD_TUBE, EPSILON],

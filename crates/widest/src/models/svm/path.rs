@@ -64,16 +64,18 @@ impl<'a> Path<'a> {
         Ok(results)
     }
 
-    /// Each candidate's fit, calibrated if it asks for probabilities.
+    /// Each candidate's fit. With `calibrates`, those that ask for probabilities get them.
     pub(super) fn fit(
         &self,
         candidates: &[&Prices],
         weights: &[f64],
-        certify: bool,
+        calibrates: bool,
         cx: &Context,
     ) -> Result<Vec<Result<PairFit>>> {
-        let mut fits = self.walk(candidates, weights, certify, cx, PairFit::read)?;
-        calibrate(self, candidates, weights, &mut fits, cx)?;
+        let mut fits = self.walk(candidates, weights, false, cx, PairFit::read)?;
+        if calibrates {
+            calibrate(self, candidates, weights, &mut fits, cx)?;
+        }
         Ok(fits)
     }
 

@@ -1,11 +1,12 @@
-//! Probabilities: a sigmoid on held-out scores (Platt, 1999, fitted as Lin, Lin and Weng, 2007),
-//! and pairwise coupling (Wu, Lin and Weng, 2004).
+//! The held-out scores that an SVM's probabilities are fitted to, and what regression and
+//! one-class models have in their place.
 
 use super::Formulation;
 use super::formulation::{PairFit, Prices};
 use super::path::Path;
 use crate::compute::random::scramble;
 use crate::data::Target;
+use crate::learn::{LabelledScore, fit_sigmoid};
 use crate::{Context, Result};
 
 const FOLDS: usize = 5;
@@ -13,8 +14,6 @@ const FOLDS: usize = 5;
 /// problem's folds, only as many are fitted as it takes to have them.
 const ENOUGH_ROWS: usize = 3_000;
 const ENOUGH_EACH: usize = 200;
-/// Pairwise probabilities stay this far from 0 and 1.
-const LEAST: f64 = 1e-7;
 
 /// Fits the calibration of each fit whose candidate asks for probabilities.
 pub(super) fn calibrate(
@@ -74,14 +73,12 @@ pub(super) fn calibrate(
                 [laplace_scale(&errors.collect::<Vec<_>>()), 0.0]
             }
             _ => {
-                let class_weights = &candidates[at].class_weights;
+                let class_weights = candidates[at].calibration_weights();
                 let scored = scored.map(|(position, score, weight)| {
-                    let first = position < task.first_count;
-                    (
-                        score,
-                        first,
-                        weight * class_weights[if first { task.classes.0 } else { task.classes.1 }],
-                    )
+                    let is_first_class = position < task.first_count;
+                    let class = if is_first_class { task.classes.0 } else { task.classes.1 };
+                    let weight = weight / task.data.weight_unit() * class_weights[class];
+                    LabelledScore { score, is_first_class, weight }
                 });
                 fit_sigmoid(&scored.collect::<Vec<_>>())
             }
@@ -161,99 +158,6 @@ fn laplace_scale(errors: &[(f64, f64)]) -> f64 {
         sum / total
     };
     mean_below(5.0 * std::f64::consts::SQRT_2 * mean_below(f64::INFINITY))
-}
-
-/// A and B in P(first class) = 1 / (1 + exp(A·score + B)), from (score, is first, weight).
-/// A is never positive, so the probability never falls as the score rises.
-fn fit_sigmoid(scored: &[(f64, bool, f64)]) -> [f64; 2] {
-    let total =
-        |side: bool| scored.iter().filter(|row| row.1 == side).map(|row| row.2).sum::<f64>();
-    let (firsts, seconds) = (total(true), total(false));
-    let target =
-        |first: bool| if first { (firsts + 1.0) / (firsts + 2.0) } else { 1.0 / (seconds + 2.0) };
-    let mean_target = (firsts * target(true) + seconds * target(false)) / (firsts + seconds);
-    let flat = [0.0, ((1.0 - mean_target) / mean_target).ln()];
-    let mean = scored.iter().map(|row| row.0 * row.2).sum::<f64>() / (firsts + seconds);
-    let spread = scored.iter().map(|row| (row.0 - mean).abs()).fold(0.0, f64::max);
-    if spread < 1e-9 * (1.0 + mean.abs()) {
-        return flat;
-    }
-    let rows: Vec<_> = scored
-        .iter()
-        .map(|&(score, first, weight)| ((score - mean) / spread, target(first), weight))
-        .collect();
-    let loss = |[a, b]: [f64; 2]| -> f64 {
-        let each = rows.iter().map(|&(x, t, w)| (a * x + b, t, w));
-        each.map(|(z, t, w)| w * ((t - 1.0) * z + z.max(0.0) + (-z.abs()).exp().ln_1p())).sum()
-    };
-    let (mut point, mut lowest) = (flat, loss(flat));
-    for _step in 0..100 {
-        let (mut slope, mut hessian) = ([0.0; 2], [1e-12, 0.0, 1e-12]);
-        for &(x, t, w) in &rows {
-            let p = 1.0 / (1.0 + (point[0] * x + point[1]).exp());
-            let (first, second) = (w * (t - p), w * p * (1.0 - p));
-            slope = [slope[0] + x * first, slope[1] + first];
-            hessian = [hessian[0] + x * x * second, hessian[1] + x * second, hessian[2] + second];
-        }
-        let determinant = hessian[0] * hessian[2] - hessian[1] * hessian[1];
-        let step = [
-            (hessian[1] * slope[1] - hessian[2] * slope[0]) / determinant,
-            (hessian[1] * slope[0] - hessian[0] * slope[1]) / determinant,
-        ];
-        let trials = (0..40)
-            .map(|halvings| 0.5f64.powi(halvings))
-            .map(|t| [point[0] + t * step[0], point[1] + t * step[1]]);
-        let Some((next, value)) =
-            trials.map(|p| (p, loss(p))).find(|trial| trial.1 <= lowest * (1.0 + 1e-13))
-        else {
-            break;
-        };
-        (point, lowest) = (next, value);
-        if step[0].abs() + step[1].abs() < 1e-8 {
-            break;
-        }
-    }
-    // The loss is convex, so when its minimum has the wrong slope, the best allowed is flat.
-    if point[0] < 0.0 { [point[0] / spread, point[1] - point[0] * mean / spread] } else { flat }
-}
-
-/// The probability of a pair's first class.
-pub(super) fn sigmoid(score: f64, [slope, offset]: [f64; 2]) -> f64 {
-    (1.0 / (1.0 + (slope * score + offset).exp())).clamp(LEAST, 1.0 - LEAST)
-}
-
-/// The class probabilities that best agree with each pair's, stopped where LIBSVM stops.
-pub(super) fn couple(pairs: &[(usize, usize)], firsts: &[f64], classes: usize) -> Vec<f64> {
-    if let [first] = firsts {
-        return vec![*first, 1.0 - first];
-    }
-    let mut q = vec![0.0; classes * classes];
-    for (&(i, j), &first) in pairs.iter().zip(firsts) {
-        let second = 1.0 - first;
-        q[i * classes + i] += second * second;
-        q[j * classes + j] += first * first;
-        (q[i * classes + j], q[j * classes + i]) = (-first * second, -first * second);
-    }
-    let mut p = vec![1.0 / classes as f64; classes];
-    for _pass in 0..classes.max(100) {
-        let mut qp: Vec<f64> = q
-            .chunks_exact(classes)
-            .map(|row| row.iter().zip(&p).map(|(q, p)| q * p).sum())
-            .collect();
-        let mut level: f64 = qp.iter().zip(&p).map(|(qp, p)| qp * p).sum();
-        if qp.iter().all(|qp| (qp - level).abs() < 0.005 / classes as f64) {
-            break;
-        }
-        for (class, row) in q.chunks_exact(classes).enumerate() {
-            let change = (level - qp[class]) / row[class];
-            let shrink = 1.0 / (1.0 + change);
-            p[class] += change;
-            level = (level + change * (change * row[class] + 2.0 * qp[class])) * shrink * shrink;
-            qp.iter_mut().zip(row).for_each(|(qp, q)| *qp = (*qp + change * q) * shrink);
-            p.iter_mut().for_each(|p| *p *= shrink);
-        }
-    }
-    p
 }
 
 /// LIBSVM's ten marks on a one-class model's training scores: five among the outliers and five

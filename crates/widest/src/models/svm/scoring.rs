@@ -5,7 +5,7 @@ use super::fit::Training;
 use super::formulation::{PairFit, Prices};
 use crate::compute::random::scramble;
 use crate::kernel::{Expansion, Kernel, Terms};
-use crate::learn::Outcome;
+use crate::learn::{Outcome, PairScores};
 use crate::{Context, Features, Matrix, Prediction, Result};
 
 /// One candidate on one split.
@@ -14,12 +14,14 @@ pub(super) struct Fitted<'a> {
     pub(super) fits: Vec<((usize, usize), &'a PairFit)>,
 }
 
-/// Each candidate's predictions of the `test` rows, and of the data's `train` rows if given.
+/// Each candidate's predictions of the `test` rows, and of the data's `train` rows if given. With
+/// `wants_pair_scores`, those that ask for probabilities are uncalibrated, and give their scores.
 pub(super) fn outcomes(
     training: &Training,
     fitted: Vec<Result<Fitted>>,
     test: (&Features, &[usize]),
     train: Option<&[usize]>,
+    wants_pair_scores: bool,
     cx: &Context,
 ) -> Result<Vec<Result<Outcome>>> {
     let bounded = matches!(training.source.kernel, Kernel::Rbf { .. });
@@ -32,7 +34,9 @@ pub(super) fn outcomes(
         let columns: Vec<_> = members.iter().flat_map(|fitted| &fitted.fits).collect();
         let expansion =
             Expansion::new(&training.source, &terms(training, &columns), columns.len(), single);
-        let predict = |features, rows| predict(training, &expansion, &members, features, rows, cx);
+        let predict = |features, rows| {
+            predict(training, &expansion, &members, (features, rows), wants_pair_scores, cx)
+        };
         let trains = train.map(|rows| predict(training.data.features(), rows)).transpose()?;
         predictions
             .push((predict(test.0, test.1)?.into_iter(), trains.unwrap_or_default().into_iter()));
@@ -42,7 +46,8 @@ pub(super) fn outcomes(
         let (tests, trains) = &mut predictions[usize::from(is_single(&fitted))];
         let fits: Vec<_> = fitted.fits.iter().map(|(_, fit)| *fit).collect();
         let warnings = training.warnings(fitted.prices.machine, &fits);
-        Ok(Outcome { test: tests.next().unwrap_or_default(), train: trains.next(), warnings })
+        let (test, pair_scores) = tests.next().unwrap_or_default();
+        Ok(Outcome { test, train: trains.next().map(|(train, _)| train), warnings, pair_scores })
     };
     Ok(fitted.into_iter().map(outcome).collect())
 }
@@ -52,10 +57,10 @@ fn predict(
     training: &Training,
     expansion: &Expansion,
     members: &[&Fitted],
-    features: &Features,
-    rows: &[usize],
+    (features, rows): (&Features, &[usize]),
+    wants_pair_scores: bool,
     cx: &Context,
-) -> Result<Vec<Prediction>> {
+) -> Result<Vec<(Prediction, Option<PairScores>)>> {
     if members.is_empty() {
         return Ok(Vec::new());
     }
@@ -78,19 +83,34 @@ fn predict(
         }
     };
     let rules: Vec<Rule> = members.iter().map(rule).collect();
+    let gives_scores = |member: &Fitted| {
+        let machine = member.prices.machine;
+        wants_pair_scores
+            && machine.formulation.classifies()
+            && machine.settings.flag("probability")
+    };
     let decide = |sums: Matrix| {
         let mut end = 0;
-        let each = rules.iter().map(|rule| {
+        let each = rules.iter().zip(members).map(|(rule, member)| {
+            let first = end;
             end += rule.intercepts.len();
-            rule.decide(&sums, end - rule.intercepts.len())
+            let scores = gives_scores(member).then(|| rule.pair_scores(&sums, first));
+            (rule.decide(&sums, first), scores.unwrap_or_default())
         });
         each.collect::<Vec<_>>().into_iter()
     };
     let mut blocks = expansion.map_blocks(features, rows, cx, decide)?;
-    Ok(rules
-        .iter()
-        .map(|rule| rule.join(blocks.iter_mut().filter_map(Iterator::next).collect()))
-        .collect())
+    let join = |(rule, member): (&Rule, &&Fitted)| {
+        let (predictions, scores): (Vec<_>, Vec<Vec<f64>>) =
+            blocks.iter_mut().filter_map(Iterator::next).unzip();
+        let pair_scores = gives_scores(member).then(|| PairScores {
+            classes: rule.present.clone(),
+            class_weights: member.prices.calibration_weights(),
+            values: scores.concat(),
+        });
+        (rule.join(predictions), pair_scores)
+    };
+    Ok(rules.iter().zip(members).map(join).collect())
 }
 
 /// The kernel sums of many fits, one for each of `columns`, grouped by the class of their rows.

@@ -131,7 +131,14 @@ fn run(
         class_pairs
             .retain(|&(i, j)| !training.classes[i].is_empty() && !training.classes[j].is_empty());
         let fits = cx.run_jobs(class_pairs.len(), training.problems_at_once(), |pair| {
-            fit_pair(&training, class_pairs[pair], &weights, &prices, cx)
+            fit_pair(
+                &training,
+                class_pairs[pair],
+                &weights,
+                &prices,
+                !request.wants_pair_scores,
+                cx,
+            )
         })?;
         cx.run_jobs(jobs.len(), usize::MAX, |at| {
             let fitted = prices[at].iter().enumerate().map(|(candidate, prices)| {
@@ -147,7 +154,14 @@ fn run(
             });
             let Job { train, test_features, test, .. } = jobs[at];
             let train = request.wants_training.then_some(train);
-            outcomes(&training, fitted.collect(), (test_features, test), train, cx)
+            outcomes(
+                &training,
+                fitted.collect(),
+                (test_features, test),
+                train,
+                request.wants_pair_scores,
+                cx,
+            )
         })
     });
     cx.check()?;
@@ -169,6 +183,7 @@ fn fit_pair(
     pair: (usize, usize),
     weights: &[Vec<f64>],
     prices: &[Vec<Result<Prices>>],
+    calibrates: bool,
     cx: &Context,
 ) -> Result<Vec<Vec<Slot>>> {
     let has_pair = |prices: &&Prices| {
@@ -212,7 +227,7 @@ fn fit_pair(
             let fits = path.fit(
                 &taking_part(job).flatten().collect::<Vec<_>>(),
                 &at_positions(&weights[job]),
-                false,
+                calibrates,
                 cx,
             )?;
             Ok(into_slots(job, &mut fits.into_iter()))

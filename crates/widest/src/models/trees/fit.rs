@@ -238,7 +238,12 @@ impl SharedTrees {
                     parts.iter().zip(&mut sums).map(predict).collect();
                 let outcome = predictions.map(|mut predictions| {
                     let test = predictions.remove(0);
-                    Outcome { test, train: predictions.pop(), warnings: Vec::new() }
+                    Outcome {
+                        test,
+                        train: predictions.pop(),
+                        warnings: Vec::new(),
+                        pair_scores: None,
+                    }
                 });
                 finish(candidate, outcome)?;
             }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Importance, Judge};
+use super::{Classifier, Importance};
 use crate::compute::random::{SliceRandom, generator};
 use crate::evaluate::{Metric, Scoring};
 use crate::tune::{concatenate, widen};
-use crate::workflow::rows::Rows;
+use crate::workflow::rows::LabelledRows;
 use crate::{Context, Result};
 
 const SHUFFLES: usize = 3;
@@ -16,8 +16,8 @@ const MOST_COLUMNS: usize = 60;
 
 /// Each part is a model with rows of `data` that it has not seen.
 pub(super) fn of(
-    parts: &[(Judge, Vec<usize>)],
-    data: &Rows,
+    parts: &[(Classifier, Vec<usize>)],
+    data: &LabelledRows,
     (metric, scoring): (Metric, &Scoring),
     cx: &Context,
 ) -> Result<Vec<Importance>> {
@@ -25,10 +25,10 @@ pub(super) fn of(
     let rows: Vec<usize> = parts.iter().flat_map(|(_, rows)| rows).copied().collect();
     let score = |features: Range<usize>, stream: usize| {
         let mut random = generator(cx.seed(), stream as u64);
-        let predictions = parts.iter().map(|(judge, rows)| {
+        let predictions = parts.iter().map(|(classifier, rows)| {
             let mut donors = rows.clone();
             donors.shuffle(&mut random);
-            judge.predict(&data.encoded.mixed(rows, features.clone(), &donors)?, cx)
+            classifier.predict(&data.encoded.mixed(rows, features.clone(), &donors)?, cx)
         });
         let mut prediction = concatenate(&predictions.collect::<Result<Vec<_>>>()?)?;
         widen(&mut prediction, data.labels.class_count, data.classes.len());
@@ -47,7 +47,7 @@ pub(super) fn of(
         // A metric such as precision is undefined once the model gives one answer to every row.
         let drops = scores.iter().map(|score| intact - score.unwrap_or(0.0));
         let drop = drops.clone().sum::<f64>() / SHUFFLES as f64;
-        let variance = drops.map(|own| (own - drop).powi(2)).sum::<f64>() / (SHUFFLES - 1) as f64;
+        let variance = drops.map(|one| (one - drop).powi(2)).sum::<f64>() / (SHUFFLES - 1) as f64;
         importance.push(Importance { column: column.clone(), drop, spread: variance.sqrt() });
         cx.report((at + 1) as f64 / columns.len() as f64);
     }
@@ -56,7 +56,10 @@ pub(super) fn of(
 }
 
 /// The columns with a feature whose variance lies most between the classes.
-fn promising(mut columns: Vec<(String, Range<usize>)>, data: &Rows) -> Vec<(String, Range<usize>)> {
+fn promising(
+    mut columns: Vec<(String, Range<usize>)>,
+    data: &LabelledRows,
+) -> Vec<(String, Range<usize>)> {
     if columns.len() <= MOST_COLUMNS {
         return columns;
     }

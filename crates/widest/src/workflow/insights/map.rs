@@ -1,10 +1,10 @@
 //! Rows in a plane: two features with the decision boundary, or a projection of more.
 
-use super::{Boundary, Judge, Map, Point};
+use super::{Boundary, Classifier, Map, Point};
 use crate::compute::random::{RngExt, generator};
 use crate::data::Encoded;
 use crate::prepare::Preparation;
-use crate::workflow::rows::{Rows, sample};
+use crate::workflow::rows::{LabelledRows, sample};
 use crate::{Context, Features, Predictor, Result};
 
 pub(crate) const MOST_POINTS: usize = 2_000;
@@ -14,8 +14,13 @@ const SIDE: usize = 120;
 const POWER_STEPS: usize = 40;
 
 /// `trained` says whether these are the model's training rows, which its support vectors are among.
-pub(super) fn of(judge: &Judge, data: &Rows, trained: bool, cx: &Context) -> Result<Option<Map>> {
-    let (schema, description) = (judge.pipeline.schema(), judge.model.describe());
+pub(super) fn of(
+    classifier: &Classifier,
+    data: &LabelledRows,
+    trained: bool,
+    cx: &Context,
+) -> Result<Option<Map>> {
+    let (schema, description) = (classifier.pipeline.schema(), classifier.model.describe());
     let mut is_support = vec![false; data.count()];
     for &row in description.array("support_rows").filter(|_| trained).iter().flat_map(|a| &a.values)
     {
@@ -39,17 +44,17 @@ pub(super) fn of(judge: &Judge, data: &Rows, trained: bool, cx: &Context) -> Res
             let position = |&row: &usize| [0, 1].map(|feature| data.encoded.row(row).get(feature));
             let points = points(rows.iter().map(position).collect());
             let margins = description.fact("margin").is_some();
-            let grid = boundary(judge, data, &points, margins, cx)?;
+            let grid = boundary(classifier, data, &points, margins, cx)?;
             let (x_label, y_label) = (x_label.clone(), y_label.clone());
             Ok(Some(Map { x_label, y_label, projected: false, points, grid }))
         }
         _ => {
             // Components need numbers on one scale, without blanks.
-            let raw = judge.pipeline.preparation().raw;
+            let raw = classifier.pipeline.preparation().raw;
             let scaled = raw.then(|| Preparation::default().fit(&data.encoded, &rows, None));
             let scaled = scaled.transpose()?;
             let features =
-                scaled.as_ref().unwrap_or(&judge.pipeline).transform(&data.encoded, &rows)?;
+                scaled.as_ref().unwrap_or(&classifier.pipeline).transform(&data.encoded, &rows)?;
             let ([x_label, y_label], positions) = projection(&features, cx)?;
             Ok(Some(Map {
                 x_label,
@@ -75,8 +80,8 @@ pub(crate) fn projection(
 }
 
 fn boundary(
-    judge: &Judge,
-    data: &Rows,
+    classifier: &Classifier,
+    data: &LabelledRows,
     points: &[Point],
     margins: bool,
     cx: &Context,
@@ -93,7 +98,7 @@ fn boundary(
     let grid = Encoded::from_rows(data.encoded.schema.clone(), SIDE * SIDE, 2, |at, entries| {
         entries.extend([(0, along(x, at % SIDE)), (1, along(y, at / SIDE))]);
     });
-    let prediction = judge.predict(&grid, cx)?;
+    let prediction = classifier.predict(&grid, cx)?;
     let two_classes = prediction.scores.columns() == 1;
     let scores = if two_classes { prediction.scores.into_values() } else { Vec::new() };
     let (classes, margins) = (prediction.classes, margins && two_classes);

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::data::{Reason, Role, Schema};
 use crate::tune::HeldOut;
 use crate::wording::four_digits;
-use crate::workflow::rows::Rows;
+use crate::workflow::rows::LabelledRows;
 
 pub(crate) const MOST_MISTAKES: usize = 20;
 pub(crate) const MISTAKE_COLUMNS: usize = 6;
@@ -15,7 +15,7 @@ const MOST_LETTERS: usize = 60;
 /// one, and then the most important.
 pub(super) fn of(
     schema: &Schema,
-    data: &Rows,
+    data: &LabelledRows,
     held_out: Option<&HeldOut>,
     importance: &[Importance],
 ) -> Result<(Vec<Mistake>, Vec<String>)> {

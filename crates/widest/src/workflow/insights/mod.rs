@@ -9,15 +9,16 @@ pub(super) use map::{MOST_POINTS, projection};
 pub(super) use mistakes::{MISTAKE_COLUMNS, MOST_MISTAKES};
 pub use types::{Boundary, Importance, Insights, Map, Mistake, Point};
 
+use super::fitted::Fitted;
 use super::job::Job;
-use super::rows::{Rows, sample};
+use super::rows::{LabelledRows, sample};
 use super::{Encoder, TableModel};
-use crate::catalog::{AnyLearner, AnyModel};
+use crate::catalog::AnyModel;
 use crate::data::Encoded;
 use crate::evaluate::{Metric, Scoring};
 use crate::learn::Splitter;
 use crate::prepare::Pipeline;
-use crate::tune::{Choice, Decision, HeldOut};
+use crate::tune::{Decision, HeldOut};
 use crate::{Context, Error, Learner, Prediction, Predictor, Result};
 
 /// The held-out rows on which importance is measured.
@@ -25,13 +26,13 @@ const IMPORTANCE_ROWS: usize = 1_000;
 
 /// All that turns encoded rows into classes.
 #[derive(Clone)]
-struct Judge<'a> {
+struct Classifier<'a> {
     pipeline: Pipeline,
     model: AnyModel,
     decision: &'a Decision,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Classifier<'a> {
     fn new(encoder: &Encoder, model: &AnyModel, decision: &'a Decision) -> Self {
         Self { pipeline: encoder.pipeline.clone(), model: model.clone(), decision }
     }
@@ -46,21 +47,23 @@ impl<'a> Judge<'a> {
 
 pub(super) fn of_training(
     job: &Job,
-    choice: &Choice<AnyLearner>,
-    model: &AnyModel,
+    fitted: &Fitted,
     held_out: Option<&HeldOut>,
     cx: &Context,
 ) -> Result<Insights> {
-    let (judge, tested) = (Judge::new(&job.encoder, model, &choice.decision), job.tested());
+    let classifier = Classifier::new(&fitted.encoder, &fitted.model, &fitted.choice.decision);
+    let tested = job.tested();
     let (mut importance, mut map) = (Vec::new(), None);
     if job.encoder.gram.is_none() {
         let parts = match &job.test {
-            Some(test) => vec![(judge.clone(), sample(test.all(), IMPORTANCE_ROWS, cx.seed()))],
-            None => refits(job, choice, &cx.part(0.0, 0.4))?,
+            Some(test) => {
+                vec![(classifier.clone(), sample(test.all(), IMPORTANCE_ROWS, cx.seed()))]
+            }
+            None => refits(job, fitted, &cx.part(0.0, 0.4))?,
         };
         let by = (job.metric, &job.test_scoring()?);
         importance = importance::of(&parts, tested, by, &cx.part(0.4, 0.95))?;
-        map = map::of(&judge, &job.data, true, cx)?;
+        map = map::of(&classifier, &job.data, true, cx)?;
     }
     let (mistakes, mistake_columns) =
         mistakes::of(job.encoder.schema(), tested, held_out, &importance)?;
@@ -70,16 +73,16 @@ pub(super) fn of_training(
 pub(super) fn of_assessment(
     model: &TableModel,
     decision: &Decision,
-    rows: &Rows,
+    rows: &LabelledRows,
     by: (Metric, &Scoring),
     held_out: &HeldOut,
     cx: &Context,
 ) -> Result<Insights> {
     let (mut importance, mut map) = (Vec::new(), None);
     if model.encoder.gram.is_none() {
-        let judge = Judge::new(&model.encoder, &model.model, decision);
-        map = map::of(&judge, rows, false, cx)?;
-        let parts = [(judge, sample(rows.all(), IMPORTANCE_ROWS, cx.seed()))];
+        let classifier = Classifier::new(&model.encoder, &model.model, decision);
+        map = map::of(&classifier, rows, false, cx)?;
+        let parts = [(classifier, sample(rows.all(), IMPORTANCE_ROWS, cx.seed()))];
         importance = importance::of(&parts, rows, by, cx)?;
     }
     let (mistakes, mistake_columns) =
@@ -91,29 +94,31 @@ pub(super) fn of_assessment(
 /// that it has not seen: as many of five folds as it takes to have enough.
 fn refits<'a>(
     job: &Job,
-    choice: &'a Choice<AnyLearner>,
+    Fitted { choice, encoder, .. }: &'a Fitted,
     cx: &Context,
-) -> Result<Vec<(Judge<'a>, Vec<usize>)>> {
-    let (Rows { encoded, labels, .. }, rows) = (&job.data, job.data.all());
+) -> Result<Vec<(Classifier<'a>, Vec<usize>)>> {
+    let LabelledRows { encoded, labels, .. } = &job.data;
+    let rows = job.data.all();
     let Some(folds) = Splitter::folds(5).within(&rows, labels.groups.as_deref()) else {
         return Ok(Vec::new());
     };
-    let (mut parts, mut wanted) = (Vec::new(), IMPORTANCE_ROWS);
+    let mut parts = Vec::new();
+    let mut wanted = IMPORTANCE_ROWS;
     for split in job.dataset.split(&folds, &rows, cx.seed())? {
         // Another fit is not worth a few more rows.
         if wanted < IMPORTANCE_ROWS / 2 {
             break;
         }
-        let preparation = job.encoder.pipeline.preparation();
+        let preparation = encoder.pipeline.preparation();
         let fit = || {
             let pipeline = preparation.fit(encoded, &split.train, labels.weights.as_deref())?;
             let features = pipeline.transform(encoded, &split.train)?;
             let examples = labels.examples(&split.train, features, false)?;
             let model = choice.learner.fit(&examples, &cx.silent())?;
-            Ok(Judge { pipeline, model, decision: &choice.decision })
+            Ok(Classifier { pipeline, model, decision: &choice.decision })
         };
         match fit() {
-            Ok(judge) => parts.push((judge, sample(split.test, wanted, cx.seed()))),
+            Ok(classifier) => parts.push((classifier, sample(split.test, wanted, cx.seed()))),
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             Err(_) => continue,
         }

@@ -10,7 +10,7 @@ use crate::{Context, Result};
 const RESAMPLING_BUDGET: usize = 20_000_000;
 
 /// Holds the sorting and the logarithms that `metrics` need, and no others.
-pub(super) struct Gauge<'a> {
+pub(super) struct MetricCache<'a> {
     pub answers: &'a Answers<'a>,
     pub metrics: &'a [Metric],
     pub rankings: Vec<Ranking>,
@@ -18,19 +18,19 @@ pub(super) struct Gauge<'a> {
     losses: Vec<[f64; 2]>,
 }
 
-impl<'a> Gauge<'a> {
+impl<'a> MetricCache<'a> {
     pub fn new(answers: &'a Answers<'a>, metrics: &'a [Metric]) -> Self {
-        let mut gauge = Self { answers, metrics, rankings: Vec::new(), losses: Vec::new() };
+        let mut cache = Self { answers, metrics, rankings: Vec::new(), losses: Vec::new() };
         if metrics.iter().any(|metric| metric.needs_ranking()) {
             let classes = answers.scoring.concerned();
-            gauge.rankings = classes.filter_map(|class| Ranking::new(answers, class)).collect();
+            cache.rankings = classes.filter_map(|class| Ranking::new(answers, class)).collect();
         }
         if metrics.iter().any(|metric| metric.needs_probabilities())
             && let Some(rows) = answers.probabilities()
         {
-            gauge.losses = rows.zip(answers.truth.iter()).map(|(p, &t)| losses(p, t)).collect();
+            cache.losses = rows.zip(answers.truth.iter()).map(|(p, &t)| losses(p, t)).collect();
         }
-        gauge
+        cache
     }
 
     /// The value of each metric.
@@ -48,7 +48,7 @@ impl<'a> Gauge<'a> {
 
     fn read_by(&self, weight: impl Fn(usize) -> f64 + Copy) -> Vec<Option<f64>> {
         let Answers { scoring, truth, predicted, .. } = self.answers;
-        let decides = self.metrics.iter().any(|m| !m.needs_ranking() && !m.needs_probabilities());
+        let decides = self.metrics.iter().any(|m| m.needs_classes());
         let tally = (predicted.as_ref().filter(|_| decides))
             .map(|predicted| Tally::new(scoring.classes(), truth, predicted, weight));
         let areas: Vec<Areas> = self.rankings.iter().map(|ranking| ranking.areas(weight)).collect();

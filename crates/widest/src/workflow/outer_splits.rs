@@ -20,7 +20,19 @@ pub(super) const FOR_COMPARING: Sizes = &[(3_000, 3), (6_000, 2), (10_000, 1)];
 /// A holdout of fewer groups than this would measure only a handful.
 const FEW_GROUPS: u32 = 50;
 
-pub(super) struct Plan {
+/// How the outer splits relate to the model that is saved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Design {
+    /// One holdout, whose search also chooses for the saved model.
+    Holdout,
+    /// Several splits, each with a search of its own.
+    Nested,
+    /// A table that the saved model itself predicts.
+    TestTable,
+    Unmeasured,
+}
+
+pub(super) struct OuterSplits {
     /// None, if nothing is measured.
     pub(super) splits: Vec<Split>,
     /// Absent for a test table.
@@ -28,9 +40,10 @@ pub(super) struct Plan {
     scoring: Scoring,
 }
 
-impl Plan {
+impl OuterSplits {
     pub(super) fn new(job: &Job, sizes: Sizes, seed: u64) -> Result<Self> {
-        let (splitter, rows) = (splitter(job, sizes)?, job.data.all());
+        let splitter = splitter(job, sizes)?;
+        let rows = job.data.all();
         let splits = match (&splitter, &job.test) {
             (Some(splitter), _) => job.dataset.split(splitter, &rows, seed)?,
             (None, Some(test)) => {
@@ -39,7 +52,17 @@ impl Plan {
             }
             (None, None) => Vec::new(),
         };
+        ensure!(splitter.is_none() || !splits.is_empty(), Input, "no held-out row has any weight");
         Ok(Self { splits, splitter, scoring: job.test_scoring()? })
+    }
+
+    pub(super) fn design(&self) -> Design {
+        match (self.splitter, self.splits.len()) {
+            (None, 0) => Design::Unmeasured,
+            (None, _) => Design::TestTable,
+            (Some(splitter), 1) if !splitter.is_bootstrap() => Design::Holdout,
+            (Some(_), _) => Design::Nested,
+        }
     }
 
     pub(super) fn is_bootstrap(&self) -> bool {
@@ -82,11 +105,13 @@ fn splitter(job: &Job, sizes: Sizes) -> Result<Option<Splitter>> {
         ensure!(alone, Parameter, "{reason}: leave out the evaluation method and the test size");
         return Ok(None);
     }
-    let (rows, groups) = (job.data.all(), job.data.labels.groups.as_deref());
-    let usual = sizes.iter().find(|(most, _)| rows.len() <= *most).map(|(_, repeats)| *repeats);
+    let rows = job.data.all();
+    let groups = job.data.labels.groups.as_deref();
+    let auto_repeats =
+        sizes.iter().find(|(most, _)| rows.len() <= *most).map(|(_, repeats)| *repeats);
     if evaluate == Resampling::Auto {
         let few_groups = groups.is_some_and(|groups| groups.iter().all(|&g| g < FEW_GROUPS));
-        let crosses = test_size.is_none() && (usual.is_some() || few_groups);
+        let crosses = test_size.is_none() && (auto_repeats.is_some() || few_groups);
         evaluate = if crosses { Resampling::CrossValidation } else { Resampling::Holdout };
     }
     let holds_out = evaluate == Resampling::Holdout;
@@ -101,11 +126,12 @@ fn splitter(job: &Job, sizes: Sizes) -> Result<Option<Splitter>> {
         Resampling::FiveByTwo => Splitter::five_by_two(),
         Resampling::Auto | Resampling::CrossValidation => match folds {
             Some(folds) => Splitter::folds(folds),
-            None => {
-                Splitter::folds(5).repeats(usual.unwrap_or(1)).within(&rows, groups).ok_or_else(
-                    || Error::Input("all rows are in one group, so none can be held out".into()),
-                )?
-            }
+            None => Splitter::folds(5)
+                .repeats(auto_repeats.unwrap_or(1))
+                .within(&rows, groups)
+                .ok_or_else(|| {
+                    Error::Input("all rows are in one group, so none can be held out".into())
+                })?,
         },
     };
     Ok(Some(splitter.repeats(repeats.unwrap_or(splitter.repeats)).stratified(!no_stratify)))
