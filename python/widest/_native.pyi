@@ -4,6 +4,8 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from ._workflow.columns import GivenColumn
+
 _Array: TypeAlias = NDArray[Any]
 # (array, is_gram), (array that may hold NaN, its columns of categories), or CSR as
 # (starts, indices, values, columns).
@@ -125,27 +127,30 @@ def centre_distances(model: Model, rows: Rows, control: Control) -> _Array: ...
 def lifted(lift: str, rows: Rows) -> Exported: ...
 def lift_names(lift: str, names: Sequence[str]) -> list[str]: ...
 
-# (name, "float" or "integer" or "boolean" or "text", values, which are missing, is categorical).
-Column: TypeAlias = tuple[str, str, _Array | list[str], _Array, bool]
 # (data, validation, test).
 Tables: TypeAlias = tuple[Table, Table | None, Table | None]
 # (features, class codes, the number of classes, weights).
 Examples: TypeAlias = tuple[Exported, _Array, int, _Array | None]
-# (names, their kind as in Column).
+# (names, "float" or "integer" or "boolean" or "text").
 Spelled: TypeAlias = tuple[list[str], str]
 _Path: TypeAlias = str | PathLike[str]
 
-class Schema: ...
+class Schema:
+    def is_format_1(self) -> bool: ...
 
 class Table:
     @staticmethod
     def read(
-        path: _Path, layout: dict[str, Any], schema: Schema | None, control: Control
+        path: _Path, keywords: dict[str, Any], schema: Schema | None, control: Control
     ) -> Table: ...
     @staticmethod
-    def of_columns(columns: Sequence[Column], named: bool) -> Table: ...
+    def of_columns(
+        columns: Sequence[GivenColumn], named: bool, keywords: dict[str, Any]
+    ) -> Table: ...
     @staticmethod
-    def of_sparse_rows(rows: Rows, labels: Column | None) -> Table: ...
+    def of_sparse_rows(
+        rows: Rows, labels: GivenColumn | None, keywords: dict[str, Any]
+    ) -> Table: ...
     def with_date_order(self, order: str) -> Table: ...
     def numbers(self, at: int) -> _Array | None: ...
     def names(self) -> list[str]: ...

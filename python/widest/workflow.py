@@ -17,12 +17,13 @@ from ._inputs import Array, encoded_classes
 from ._search.workers import dispatcher
 from ._workflow import options as keywords
 from ._workflow.clustering import ClusterModel, cluster
+from ._workflow.columns import GivenColumn, to_labels
 from ._workflow.comparison import Comparison, compare
 from ._workflow.model import TableModel
 from ._workflow.options import FilePath, ScoreOptions, TrainOptions
 from ._workflow.outside import OutsideModel
 from ._workflow.results import Assessment, Scorecard
-from ._workflow.tables import column_name, to_column, to_columns, to_table
+from ._workflow.tables import column_name, read_keywords, to_columns, to_table
 
 __all__ = [
     "Assessment",
@@ -146,6 +147,7 @@ class TableClassifier(ClassifierMixin, Durable):
         verbose: bool = False,
         search: str = "auto",
         time_limit: float | None = None,
+        missing: str | Sequence[str | float] | None = None,
     ) -> None:
         self.model = model
         self.set = set
@@ -171,6 +173,7 @@ class TableClassifier(ClassifierMixin, Durable):
         self.verbose = verbose
         self.search = search
         self.time_limit = time_limit
+        self.missing = missing
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tunes and fits. Rows of equal `groups` stay on one side of every inner split."""
@@ -186,7 +189,7 @@ class TableClassifier(ClassifierMixin, Durable):
             table, names, named = to_table((X, labels), {}), [""] * X.shape[1], False
         else:
             columns, named = to_columns(X)
-            names = [column[0] for column in columns]
+            names = [column.name for column in columns]
             target = getattr(y, "name", None)
             target = (
                 target if isinstance(target, str) and target not in ("", *names) else "(target)"
@@ -194,9 +197,11 @@ class TableClassifier(ClassifierMixin, Durable):
             added = {"weight": (_WEIGHT, sample_weight), "group": (_GROUP, groups)}
             for role, (name, values) in (added | {"target": (target, labels)}).items():
                 if values is not None:
-                    columns.append(to_column(name, values))
+                    columns.append(to_labels(name, values))
                     chosen[role] = name
-            table = to_table(_native.Table.of_columns(columns, True), options)
+            table = to_table(
+                _native.Table.of_columns(columns, True, read_keywords(options)), options
+            )
         tables, workers = (table, None, None), dispatcher(self.n_jobs or None)
         with keywords.control(type(self).__name__, options) as control:
             model = TableModel(*_native.train(tables, recipe, chosen, control, workers))
@@ -237,14 +242,14 @@ class TableClassifier(ClassifierMixin, Durable):
     def _answers(self, X: Any) -> _native.Answers:
         check_is_fitted(self)
         if not scipy.sparse.issparse(X):
-            columns, named = to_columns(X)
+            columns, named = to_columns(X, self.model_._schema.is_format_1())
             if not (named and hasattr(self, "feature_names_in_")):
                 columns = self._by_position(columns)
-            X = _native.Table.of_columns(columns, True)
+            X = _native.Table.of_columns(columns, True, read_keywords({}))
         options = {"strict": self.strict, "threads": self.n_jobs, "memory": self.memory}
         return self.model_._answers(X, options | {"date_order": self.date_order})
 
-    def _by_position(self, columns: list[_native.Column]) -> list[_native.Column]:
+    def _by_position(self, columns: list[GivenColumn]) -> list[GivenColumn]:
         found, expected = len(columns), self.n_features_in_
         if found != expected:
             raise ValueError(
@@ -252,7 +257,7 @@ class TableClassifier(ClassifierMixin, Durable):
                 " as input."
             )
         names = getattr(self, "feature_names_in_", [f"column{at + 1}" for at in range(found)])
-        return [(name, *column[1:]) for name, column in zip(names, columns, strict=True)]
+        return [column._replace(name=name) for name, column in zip(names, columns, strict=True)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -267,7 +272,7 @@ def _positions(classes: Array, engines: Array) -> Array:
     labels = [label.strip() if isinstance(label, str) else label for label in classes.tolist()]
     if len(known) != len(labels) or any(label not in known for label in labels):
         raise ValueError(
-            f"the labels {classes.tolist()} read as {engines.tolist()} in a table, where 'NA' is "
-            "missing and '1.0' is '1'; rename them"
+            f"the labels {classes.tolist()} read as {engines.tolist()} in a table, which trims "
+            "spaces, and leaves out blanks and the words in `missing`; rename them"
         )
     return np.array([known[label] for label in labels])

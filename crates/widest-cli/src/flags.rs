@@ -34,6 +34,9 @@ pub(crate) struct Reading {
     /// The order of day, month and year in dates such as 03/04/2024: dmy, mdy or ymd
     #[arg(long, value_name = "ORDER")]
     date_order: Option<DateOrder>,
+    /// The words that mean a blank, in place of NA, null, ? and the like; '' for none
+    #[arg(long, value_name = "WORD[,WORD...]", allow_hyphen_values = true)]
+    missing: Vec<String>,
 }
 
 impl Reading {
@@ -42,7 +45,10 @@ impl Reading {
         options.header = (self.header || self.no_header).then_some(self.header);
         (options.separator, options.decimal) = (self.separator, self.decimal);
         options.date_order = self.date_order;
-        let reader = Reader::new(options).with_context(cx);
+        let mut reader = Reader::new(options).with_context(cx);
+        if !self.missing.is_empty() {
+            reader = reader.with_missing(self.missing.iter().flat_map(|words| words.split(',')));
+        }
         match &self.sheet {
             Some(sheet) => reader.with_sheet(sheet),
             None => reader,

@@ -52,6 +52,14 @@ struct Keys {
     numbered: bool,
 }
 
+/// One value of a line.
+struct Cell {
+    column: usize,
+    text: String,
+    /// Whether it is a number or a truth value.
+    is_bare: bool,
+}
+
 impl JsonLines {
     pub(crate) fn open(text: Text) -> Result<Self> {
         let first = first_line(text.head());
@@ -73,8 +81,10 @@ impl JsonLines {
 impl Format for JsonLines {
     fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table> {
         let Self { text, keys } = self;
-        let mut cells: Vec<Vec<(usize, String)>> = Vec::new();
+        let mut cells: Vec<Vec<Cell>> = Vec::new();
         let mut columns: Vec<ColumnBuilder> = Vec::new();
+        // For each column, whether any value was not a string.
+        let mut has_bare_values = Vec::new();
         let (mut lines, mut block, mut bytes) = (Lines::default(), Block::default(), 0);
         while !amount.is_met(lines.rows(), bytes) && text.next_lines(&mut block)? {
             cx.check()?;
@@ -85,10 +95,12 @@ impl Format for JsonLines {
             }
             check_cells(text.name(), text.input.stored(), lines.rows(), keys.names.len())?;
             columns.resize_with(keys.names.len(), || ColumnBuilder::new(""));
+            has_bare_values.resize(columns.len(), false);
             for (row, cells) in (lines.rows() - cells.len()..).zip(cells.drain(..)) {
-                for (at, cell) in cells {
-                    pad(&mut columns[at], row);
-                    columns[at].push(&cell);
+                for Cell { column, text, is_bare } in cells {
+                    pad(&mut columns[column], row);
+                    columns[column].push(&text);
+                    has_bare_values[column] |= is_bare;
                 }
             }
         }
@@ -106,7 +118,8 @@ impl Format for JsonLines {
         let columns = order.into_iter().zip(names).map(|(at, name)| {
             let mut column = std::mem::replace(&mut columns[at], ColumnBuilder::new(""));
             pad(&mut column, lines.rows());
-            column.named(name).finish()
+            let column = column.named(name).finish();
+            if has_bare_values[at] { column } else { column.into_strings_unless_numbers() }
         });
         Ok(Table::new(columns.collect())?.read_from(origin, lines))
     }
@@ -123,7 +136,7 @@ fn is_scalar(value: &Value) -> bool {
 
 impl Keys {
     /// The column and text of each value on a line.
-    fn cells(&mut self, line: &str) -> Result<Vec<(usize, String)>, String> {
+    fn cells(&mut self, line: &str) -> Result<Vec<Cell>, String> {
         let fields = match parse(line)? {
             Value::Object(fields) if !self.numbered => fields,
             Value::Array(items) if self.numbered => {
@@ -141,7 +154,7 @@ impl Keys {
         };
         let mut cells = Vec::with_capacity(fields.len());
         self.flatten("", fields, &mut cells);
-        let mut used: Vec<_> = cells.iter().map(|cell| cell.0).collect();
+        let mut used: Vec<_> = cells.iter().map(|cell| cell.column).collect();
         used.sort_unstable();
         match used.windows(2).find(|pair| pair[0] == pair[1]) {
             Some(pair) => {
@@ -151,14 +164,10 @@ impl Keys {
         }
     }
 
-    fn flatten(
-        &mut self,
-        prefix: &str,
-        fields: Map<String, Value>,
-        cells: &mut Vec<(usize, String)>,
-    ) {
+    fn flatten(&mut self, prefix: &str, fields: Map<String, Value>, cells: &mut Vec<Cell>) {
         for (key, value) in fields {
             let name = if prefix.is_empty() { key } else { format!("{prefix}.{key}") };
+            let is_bare = value.is_number() || value.is_boolean();
             let text = match value {
                 Value::Object(inner) => {
                     self.flatten(&name, inner, cells);
@@ -172,7 +181,8 @@ impl Keys {
                 Value::String(text) => text,
                 other => other.to_string(),
             };
-            cells.push((self.column(name, cells.last().map(|cell| cell.0)), text));
+            let column = self.column(name, cells.last().map(|cell| cell.column));
+            cells.push(Cell { column, text, is_bare });
         }
     }
 
@@ -188,7 +198,7 @@ impl Keys {
 }
 
 fn parse(line: &str) -> Result<Value, String> {
-    serde_json::from_str(&with_specials_quoted(line)).map_err(|error| {
+    serde_json::from_str(&with_specials_mended(line)).map_err(|error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
         format!(
@@ -199,7 +209,7 @@ fn parse(line: &str) -> Result<Value, String> {
 }
 
 /// Python writes `NaN` and `Infinity` bare, which JSON does not allow.
-fn with_specials_quoted(line: &str) -> Cow<'_, str> {
+fn with_specials_mended(line: &str) -> Cow<'_, str> {
     const SPECIALS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
     if !line.contains(SPECIALS[0]) && !line.contains(SPECIALS[1]) {
         return line.into();
@@ -207,7 +217,7 @@ fn with_specials_quoted(line: &str) -> Cow<'_, str> {
     let (mut mended, mut rest, mut inside, mut escaped) = (String::new(), line, false, false);
     while let Some(letter) = rest.chars().next() {
         if let Some(word) = SPECIALS.into_iter().find(|word| !inside && rest.starts_with(word)) {
-            mended.extend(["\"", word, "\""]);
+            mended.extend(if word == "NaN" { ["", "null", ""] } else { ["\"", word, "\""] });
             rest = &rest[word.len()..];
             continue;
         }

@@ -34,6 +34,9 @@
 //! ```
 
 mod arff;
+#[cfg(feature = "parquet")]
+#[doc(hidden)]
+pub mod arrow;
 mod compression;
 mod delimited;
 mod formulas;

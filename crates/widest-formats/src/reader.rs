@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use widest::data::{Role, Schema, Table};
-use widest::internal::{DecimalMarks, name_key};
+use widest::internal::{DecimalMarks, MissingWords, name_key};
 use widest::{Context, Result};
 
 use crate::arff::{self, Arff};
@@ -63,6 +63,7 @@ pub struct Reader {
     pub(crate) schema: Option<Schema>,
     wanted: Vec<String>,
     pub(crate) unescapes_formulas: bool,
+    missing: Option<MissingWords>,
     cx: Context,
 }
 
@@ -84,6 +85,11 @@ impl Reader {
     /// Reads this sheet of a workbook, by name or number from 1, and not the first with a table.
     pub fn with_sheet(self, sheet: impl Into<String>) -> Self {
         Self { sheet: Some(sheet.into()), ..self }
+    }
+
+    /// Takes these words as the missing values, as [`Table::with_missing`] does.
+    pub fn with_missing<S: AsRef<str>>(self, words: impl IntoIterator<Item = S>) -> Self {
+        Self { missing: Some(MissingWords::new(words)), ..self }
     }
 
     /// Reads tables for a model: its names mark the header, and only its numbers are read as such.
@@ -185,7 +191,7 @@ impl Reader {
             (text.head(), self.schema.as_ref().is_some_and(|s| s.first_index().is_some()));
         let starts = |prefix: &&str| starts_with_word(head.trim_start(), prefix);
         Ok(match () {
-            () if arff::recognises(head) => Box::new(Arff::open(text)?),
+            () if arff::recognises(head) => Box::new(Arff::open(text, self.schema.as_ref())?),
             () if json::recognises(head) => Box::new(JsonLines::open(text)?),
             () if ["<!doctype", "<html", "<?xml"].iter().any(starts) => {
                 return Err(unreadable(text.name(), "HTML or XML"));
@@ -222,7 +228,10 @@ impl std::fmt::Debug for Batches {
 impl Batches {
     fn read(&mut self, amount: Amount) -> Result<Table> {
         let table = self.format.read(amount, &self.reader.cx)?;
-        let table = table.with_date_order(self.reader.options.date_order);
+        let mut table = table.with_date_order(self.reader.options.date_order);
+        if let Some(words) = &self.reader.missing {
+            table = table.with_missing_words(words);
+        }
         match (table.rows(), std::mem::replace(&mut self.started, true)) {
             (0, false) => Err(no_rows(&self.name)),
             _ if table.sparse_features().is_some() => Ok(table),

@@ -7,6 +7,7 @@ mod cluster;
 mod command;
 mod control;
 mod error;
+mod frame;
 mod lift;
 mod metrics;
 mod model;

@@ -5,49 +5,48 @@ use std::path::PathBuf;
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
 use widest::data::{self, Column};
+use widest::internal::{Lines, Origin};
+use widest_formats::arrow::index_note;
 use widest_formats::{ReadOptions, Reader};
 
-use crate::arrays::{Rows, copy};
+use crate::arrays::Rows;
 use crate::control::Control;
 use crate::error::exception;
+use crate::frame::GivenColumn;
 
-/// A name, a kind, the values, which of them are missing, and whether they are categories.
-#[derive(FromPyObject)]
-struct Given<'py>(String, String, Bound<'py, PyAny>, Bound<'py, PyAny>, bool);
-
-impl Given<'_> {
-    fn column(self) -> PyResult<Column> {
-        let Self(name, kind, values, missing, categorical) = self;
-        fn masked<T>(values: Vec<T>, missing: Vec<bool>) -> impl Iterator<Item = Option<T>> {
-            values.into_iter().zip(missing).map(|(value, missing)| (!missing).then_some(value))
-        }
-        let column = match kind.as_str() {
-            "float" => Column::numbers(name, copy::<f64>(&values)?),
-            "integer" => Column::integers(name, masked(copy(&values)?, copy(&missing)?)),
-            "boolean" => Column::booleans(name, masked(copy(&values)?, copy(&missing)?)),
-            _ => Column::text(name, masked::<PyBackedStr>(values.extract()?, copy(&missing)?)),
-        };
-        Ok(if categorical { column.into_categorical() } else { column })
-    }
-}
-
-/// The keywords that say how a file is read.
+/// The keywords that say how a table is read.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Layout {
+struct ReadKeywords {
     header: Option<bool>,
     separator: Option<char>,
     decimal: Option<char>,
     sheet: Option<String>,
     wanted: Vec<String>,
     unescape: bool,
+    missing: Option<Vec<String>>,
+}
+
+impl ReadKeywords {
+    fn with_missing(self, table: data::Table) -> data::Table {
+        match self.missing {
+            Some(words) => table.with_missing(words),
+            None => table,
+        }
+    }
 }
 
 /// What a model expects of a file.
 #[pyclass(frozen, module = "widest._native")]
 pub(crate) struct Schema(pub(crate) data::Schema);
+
+#[pymethods]
+impl Schema {
+    fn is_format_1(&self) -> bool {
+        self.0.is_format_1()
+    }
+}
 
 #[pyclass(frozen, module = "widest._native")]
 pub(crate) struct Table(pub(crate) data::Table);
@@ -58,11 +57,12 @@ impl Table {
     fn read(
         py: Python<'_>,
         path: PathBuf,
-        layout: Layout,
+        keywords: ReadKeywords,
         schema: Option<&Schema>,
         control: Control,
     ) -> PyResult<Self> {
-        let Layout { header, separator, decimal, sheet, wanted, unescape } = layout;
+        let ReadKeywords { header, separator, decimal, sheet, wanted, unescape, missing } =
+            keywords;
         let mut options = ReadOptions::default();
         let byte = |c: char| c.is_ascii().then_some(c as u8);
         let refuse = || PyValueError::new_err("the separator must be one ASCII character");
@@ -75,6 +75,9 @@ impl Table {
         if let Some(sheet) = sheet {
             reader = reader.with_sheet(sheet);
         }
+        if let Some(words) = missing {
+            reader = reader.with_missing(words);
+        }
         if let Some(schema) = schema {
             reader = reader.with_schema(&schema.0);
         }
@@ -82,17 +85,30 @@ impl Table {
     }
 
     #[staticmethod]
-    fn of_columns(columns: Vec<Given>, named: bool) -> PyResult<Self> {
-        let columns = columns.into_iter().map(Given::column).collect::<PyResult<_>>()?;
+    fn of_columns(given: Vec<GivenColumn>, named: bool, keywords: ReadKeywords) -> PyResult<Self> {
+        let mut origin = Origin { headerless: !named, typed: true, ..Origin::default() };
+        let mut columns = Vec::new();
+        for column in given {
+            columns.extend(column.read(&mut origin.warnings)?);
+        }
+        columns.sort_by_key(Column::is_index);
+        origin.notes.extend(index_note(&columns));
+        origin.decimal_mark = keywords.decimal;
         let table = if named { data::Table::new(columns) } else { data::Table::unnamed(columns) };
-        table.map(Self).map_err(exception)
+        let table = table.map_err(exception)?.read_from(origin, Lines::default());
+        Ok(Self(keywords.with_missing(table)))
     }
 
     #[staticmethod]
-    fn of_sparse_rows(rows: Rows, labels: Option<Given>) -> PyResult<Self> {
+    fn of_sparse_rows(
+        rows: Rows,
+        labels: Option<GivenColumn>,
+        keywords: ReadKeywords,
+    ) -> PyResult<Self> {
         let features = rows.slices()?.copied_features().map_err(exception)?;
-        let labels = labels.map(Given::column).transpose()?;
-        data::Table::sparse(features, labels).map(Self).map_err(exception)
+        let labels = labels.map(|labels| labels.read(&mut Vec::new())).transpose()?;
+        let labels = labels.and_then(|mut columns| columns.pop());
+        Ok(Self(keywords.with_missing(data::Table::sparse(features, labels).map_err(exception)?)))
     }
 
     fn with_date_order(&self, order: &str) -> PyResult<Self> {
@@ -109,6 +125,6 @@ impl Table {
     }
 
     fn last_column(&self) -> Option<&str> {
-        self.0.columns().last().map(Column::name)
+        self.0.columns().iter().rfind(|column| !column.is_index()).map(Column::name)
     }
 }

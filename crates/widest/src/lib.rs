@@ -49,6 +49,7 @@ pub mod internal {
     pub use crate::data::date::{FIRST_SHORT_YEAR, MONTHS};
     pub use crate::data::formatted::{DecimalMarks, formatted_number};
     pub use crate::data::lines::Lines;
+    pub use crate::data::missing::MissingWords;
     pub use crate::data::numeral::Numeral;
     pub use crate::data::schema::{NO_DATES, WORD_ENDS, category_codes};
     pub use crate::data::table::{Origin, name_key};

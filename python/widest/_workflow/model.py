@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, Unpack
 
 import numpy as np
@@ -73,7 +74,7 @@ class TableModel(StoredModel, Measurement):
         if n_neighbors is not None and n_neighbors < 1:
             raise ValueError(f"n_neighbors must be 1 or more, not {n_neighbors}")
         chosen = keywords.engine_options(options, PredictOptions, data)
-        table = to_table(data, options, schema=self._schema_for(data))
+        table = to_table(data, options, schema=self._schema)
         with keywords.control("neighbors", options) as control:
             distances, rows, codes = self._engine.neighbors(table, n_neighbors, chosen, control)
         return {
@@ -91,7 +92,8 @@ class TableModel(StoredModel, Measurement):
         keywords.check_outputs(data, options)
         labelled = keywords.with_labels(data, target, chosen)
         # The schema does not know that a newly named column of weights holds numbers.
-        schema = None if "weight" in chosen else self._schema_for(data)
+        is_file = isinstance(data, str | os.PathLike)
+        schema = None if "weight" in chosen and is_file else self._schema
         wanted = [chosen.get("target", self._facts["target"]), *keywords.named_columns(chosen)]
         if schema is None:
             wanted += [column["name"] for column in self._facts["columns"]]

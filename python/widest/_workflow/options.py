@@ -31,6 +31,7 @@ class RunOptions(TypedDict, total=False):
     decimal: str | None
     sheet: str | None
     date_order: str | None
+    missing: str | Sequence[str | float] | None
     seed: int | None
     threads: int | None
     memory: float | str | None

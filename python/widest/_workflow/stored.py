@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from .._model import warn
@@ -42,12 +42,13 @@ class StoredModel(Result):
         """Writes the model file, which `widest.load` and the command read."""
         self._engine.save(path)
 
-    def _schema_for(self, data: Any) -> Schema | None:
-        return self._engine.schema() if isinstance(data, str | os.PathLike) else None
+    @cached_property
+    def _schema(self) -> Schema:
+        return self._engine.schema()
 
     def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
         chosen = keywords.engine_options(options, self._predict_options, data)
-        table = to_table(data, options, schema=self._schema_for(data))
+        table = to_table(data, options, schema=self._schema)
         with keywords.control("predict", options) as control:
             answers, notes = self._engine.predict(table, chosen, control)
         if not options.get("quiet"):

@@ -4,6 +4,7 @@ mod bad_input;
 mod clustering;
 mod columns;
 mod comparing;
+mod declared;
 mod exporting;
 mod folder;
 #[cfg(unix)]

@@ -88,14 +88,15 @@ fn date<'g>(
     let month = (month_first & !year_first).choose(a, b);
     let day = year_first.choose(c, month_first.choose(b, a));
 
-    let year = compact.choose(floor(a, 10_000.0), monthly.choose(long[0].choose(a, b), year));
+    let of_month = long[0].choose(a, long[1].choose(b, remainder(b - first, 100.0) + first));
+    let year = compact.choose(floor(a, 10_000.0), monthly.choose(of_month, year));
     let month = monthly.choose(long[0].choose(b, a), month);
     let month = compact.choose(remainder(floor(a, 100.0), 100.0), month);
     let day = compact.choose(remainder(a, 100.0), monthly.choose(1.0, day));
 
     let days = first_day(year, month) + day - 1.0;
     let in_range = month.above(0.0) & !month.above(12.0) & day.above(0.0);
-    let has_year = !monthly | long[0] | long[1];
+    let has_year = !monthly | long[0] | long[1] | (named[0] & !named[1]);
     let misplaced = whole & (long[1] | named[2] | (named[0] & named[1]));
     (days, settled & in_range & has_year & !misplaced & first_day(year, month + 1.0).above(days))
 }

@@ -57,3 +57,48 @@ fn faults_name_their_line() {
     );
     assert_refused(HEADER, "has no rows");
 }
+
+#[test]
+fn only_a_bare_question_mark_is_missing_among_declared_values() {
+    let header = "@relation r\n@attribute a {NA,'?',null,4.1,4.10}\n@attribute s string\n@data\n";
+    let table = read(format!("{header}NA,NA\n'?','?'\n?,?\n4.10,007\n")).unwrap();
+    assert_eq!(content(&table), "a=NA|?||4.10 s=NA|?||007");
+    assert!(table.columns().iter().all(|column| column.missing() == 1));
+}
+
+#[test]
+fn a_comment_may_follow_anything() {
+    let header = "@relation r%note\n@attribute x real%it's\n@attribute c {a,5%}%note\n\
+                  @attribute s string % a, b\n@data%note\n";
+    let rows = "1,a,b%note, more\n2,5%,'p%q'%note\n{0 3}%note\n4 a 7%\n5 a b %c,d\n";
+    let table = read(format!("{header}{rows}")).unwrap();
+    assert_eq!(content(&table), "x=[1.0, 2.0, 3.0, 4.0, 5.0] c=a|5%|a|a|a s=b|p%q||7%|b");
+}
+
+#[test]
+fn a_date_is_read_in_its_declared_format() {
+    let file = |format: &str, value: &str| {
+        format!("@relation r\n@attribute when date \"{format}\"\n@data\n\"{value}\"\n")
+    };
+    for (format, value, expected) in [
+        ("yy/MM/dd", "03/04/05", "2003-04-05"),
+        ("dd.MM.yy", "03.04.05", "2005-04-03"),
+        ("MMddyyyy", "03042005", "2005-03-04"),
+        ("yyyy-dd-MM", "2005-03-04", "2005-04-03"),
+        ("yyyy-mm-dd", "2005-03-04", "2005-03-04"),
+        ("yyyy", "1987", "1987-01-01"),
+        ("yyyy/DDD", "2024/061", "2024-03-01"),
+        ("EEE, MMM d, ''yy", "Wed, Jul 4, '01", "2001-07-04"),
+        ("d MMMM yyyy 'at' h:mm a", "4 July 2001 at 12:08 AM", "2001-07-04 00:08:00"),
+        (
+            "yyyy-MM-dd'T'HH:mm:ss.SSSXXX",
+            "2001-07-04T12:08:56.235-07:00",
+            "2001-07-04 19:08:56.235",
+        ),
+        ("HHmm", "0905", "09:05:00"),
+    ] {
+        assert_eq!(content(&read(file(format, value)).unwrap()), format!("when={expected}"));
+    }
+    assert_refused(file("yy/MM/dd", "03/14/05"), "line 4: '03/14/05' is not a date in the format");
+    assert_refused(file("yyyy-ww", "2005-10"), "line 2: the date format 'yyyy-ww' has w");
+}

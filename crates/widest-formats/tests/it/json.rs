@@ -41,3 +41,14 @@ fn faults_name_their_line() {
         assert_refused(text, expected);
     }
 }
+
+#[test]
+fn quoted_numbers_are_numbers_unless_they_are_codes() {
+    let text = r#"{"n": "1.5", "zip": "01234", "version": "4.1", "region": "NA", "mixed": 1}
+{"n": "NA", "zip": "10001", "version": "4.10", "region": NaN, "mixed": "NA"}
+"#;
+    let table = read(text).unwrap();
+    let expected = "n=[1.5, NaN] zip=01234|10001 version=4.1|4.10 region=NA| mixed=[1.0, NaN]";
+    assert_eq!(content(&table), expected);
+    assert!(!table.column("region").unwrap().is_missing(0));
+}

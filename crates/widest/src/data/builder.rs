@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::column::{Levels, MISSING, Values};
+use super::column::{Declared, Levels, MISSING, Values};
+use super::missing::MissingWords;
 use super::numeral::{Numeral, Style};
-use super::{Column, cell};
+use super::{Column, ValueType, cell};
 
 /// Makes a [`Column`] cell by cell. It holds numbers until the first cell that is not one.
 pub struct ColumnBuilder {
@@ -12,13 +13,37 @@ pub struct ColumnBuilder {
     code_of: HashMap<String, u32>,
     mark: u8,
     lean: bool,
+    /// The missing words that are numbers.
+    missing_numbers: Vec<f64>,
 }
 
 impl ColumnBuilder {
     /// An empty column.
     pub fn new(name: impl Into<String>) -> Self {
-        let column = Column { declared: None, ..Column::numbers(name, Vec::new()) };
-        Self { column, code_of: HashMap::new(), mark: b'.', lean: false }
+        let column = Column { value_type: None, ..Column::numbers(name, Vec::new()) };
+        Self {
+            column,
+            code_of: HashMap::new(),
+            mark: b'.',
+            lean: false,
+            missing_numbers: Vec::new(),
+        }
+    }
+
+    /// An empty column of declared text, in which no cell is a number and no word is missing.
+    pub fn strings(name: impl Into<String>) -> Self {
+        let mut builder = Self::new(name).with_missing_words(Some(MissingWords::default()));
+        builder.column.values = Values::Text(Levels::default());
+        builder.column.value_type = Some(ValueType::Text);
+        builder.column.declared = Some(Declared::Text);
+        builder
+    }
+
+    /// Takes these words as missing in [`Self::push`], or the usual ones for `None`.
+    pub(super) fn with_missing_words(mut self, words: Option<MissingWords>) -> Self {
+        self.missing_numbers = words.as_ref().map(MissingWords::numbers).unwrap_or_default();
+        self.column.missing_words = words;
+        self
     }
 
     /// Takes `mark` as the decimal mark. A cell with the other one makes the column text.
@@ -55,9 +80,24 @@ impl ColumnBuilder {
     /// Adds a cell.
     pub fn push(&mut self, text: &str) {
         let text = text.trim();
-        let Column { values, styles, spellings, .. } = &mut self.column;
+        let Column { values, styles, spellings, missing_words, .. } = &mut self.column;
         let Values::Numbers(numbers) = values else { return self.push_level(text) };
         let numeral = Numeral::scan(text.as_bytes(), self.mark).filter(|n| n.1 == text.len());
+        if let Some(words) = missing_words.as_ref().filter(|_| !text.is_empty()) {
+            let is_missing = match numeral {
+                Some((numeral, _)) => self.missing_numbers.contains(&numeral.value),
+                None => words.contains(text),
+            };
+            if is_missing {
+                spellings.push(numbers.len(), text);
+                return self.push_number(f64::NAN);
+            }
+            // `NaN` is a floating-point number, and the other usual words are now only words.
+            if numeral.is_none() && text.parse::<f64>().is_err() {
+                self.become_text();
+                return self.push_level(text);
+            }
+        }
         let (value, style) = match (numeral, Style::of_blank(text)) {
             (Some((numeral, _)), _) => {
                 if numeral.tag & Numeral::LONG != 0 && !self.lean {
@@ -106,11 +146,40 @@ impl ColumnBuilder {
         }
     }
 
+    /// Adds such numbers all at once.
+    pub fn push_numbers(&mut self, values: &[f64]) {
+        let Values::Numbers(numbers) = &mut self.column.values else {
+            return values.iter().for_each(|&value| self.push_number(value));
+        };
+        numbers.extend_from_slice(values);
+        self.column.styles.resize(numbers.len(), Style::default());
+    }
+
+    /// Adds a number that has more digits than `value` holds.
+    pub fn push_long_number(&mut self, value: f64, text: &str) {
+        self.column.spellings.push(self.rows(), text);
+        self.push_number(value);
+    }
+
+    /// Adds the cell of an earlier row again, which is faster than adding its text.
+    pub fn repeat(&mut self, row: usize) {
+        match &mut self.column.values {
+            Values::Text(levels) if levels.codes[row] != MISSING => {
+                levels.codes.push(levels.codes[row]);
+            }
+            _ => self.push(&self.column.cell(row).into_owned()),
+        }
+    }
+
     fn push_level(&mut self, text: &str) {
         let Values::Text(Levels { names, codes }) = &mut self.column.values else { return };
+        let is_missing = || match &self.column.missing_words {
+            Some(words) => words.contains(text),
+            None => cell::is_missing(text),
+        };
         match self.code_of.get(text) {
             Some(&code) => codes.push(code),
-            None if cell::is_missing(text) => {
+            None if is_missing() => {
                 if !text.is_empty() {
                     self.column.spellings.push(codes.len(), text);
                 }
@@ -126,7 +195,7 @@ impl ColumnBuilder {
 
     /// The cells of `column` as text, whatever they hold.
     pub(super) fn as_text(column: &Column) -> Self {
-        let mut builder = Self::new(column.name());
+        let mut builder = Self::new(column.name()).with_missing_words(column.missing_words.clone());
         builder.column.values = Values::Text(Levels::default());
         (0..column.rows()).for_each(|row| builder.push_level(&column.cell(row)));
         builder

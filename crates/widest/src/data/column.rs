@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::builder::ColumnBuilder;
+use super::formatted::formatted_number;
+use super::missing::MissingWords;
 use super::numeral::Style;
+use super::pick;
 
 /// The code of a missing value among text.
 pub(super) const MISSING: u32 = u32::MAX;
@@ -33,9 +36,25 @@ pub struct Column {
     /// How each number was written. It is empty if none needs a style.
     pub(super) styles: Vec<Style>,
     pub(super) spellings: Spellings,
-    /// `None` for a file's column, whose type follows from its content.
-    pub(super) declared: Option<ValueType>,
+    /// `None` where the source has no types, and the type follows from the content.
+    pub(super) value_type: Option<ValueType>,
+    pub(super) declared: Option<Declared>,
     pub(super) categorical: bool,
+    pub(super) is_index: bool,
+    /// `None` for the usual words. Declared text has no words at all, unless the user gives some.
+    pub(super) missing_words: Option<MissingWords>,
+    /// What a model of format 1 reads in this column's place.
+    pub(super) format_1: Option<Box<Column>>,
+}
+
+/// What a source says that a column holds, where the values alone would leave it to a guess.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Declared {
+    Text,
+    /// Dates or times of day, held as ISO 8601 text.
+    Dates,
+    /// Lengths of time, held as numbers of days.
+    Durations,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +76,21 @@ impl Levels {
         let mut counts = vec![0; self.names.len()];
         self.codes.iter().filter(|&&code| code != MISSING).for_each(|&c| counts[c as usize] += 1);
         counts
+    }
+
+    /// What `read` makes of each level, or else the first level that it cannot read.
+    pub(super) fn read_each(&self, read: impl Fn(&str) -> Option<f64>) -> Result<Vec<f64>, usize> {
+        self.names.iter().enumerate().map(|(level, name)| read(name).ok_or(level)).collect()
+    }
+
+    /// Each level's number, if all are numbers or blanks with one decimal mark or the other.
+    pub(super) fn formatted_numbers(&self) -> Option<Vec<f64>> {
+        let with_mark = |mark| self.read_each(|name| formatted_number(name, mark)).ok();
+        with_mark('.').or_else(|| with_mark(','))
+    }
+
+    pub(super) fn first_row(&self, level: usize) -> usize {
+        self.codes.iter().position(|&code| code as usize == level).unwrap_or(0)
     }
 
     /// `of_level[code]` for each row, and `missing` for a row without a value.
@@ -96,7 +130,7 @@ impl Spellings {
         other.text.clear();
     }
 
-    fn get(&self, row: usize) -> Option<&str> {
+    pub(super) fn get(&self, row: usize) -> Option<&str> {
         let at = self.ends.binary_search_by_key(&row, |&(row, _)| row).ok()?;
         let start = at.checked_sub(1).map_or(0, |before| self.ends[before].1);
         Some(&self.text[start..self.ends[at].1])
@@ -111,8 +145,12 @@ impl Column {
             values: Values::Numbers(values.into()),
             styles: Vec::new(),
             spellings: Spellings::default(),
-            declared: Some(ValueType::Float),
+            value_type: Some(ValueType::Float),
+            declared: None,
             categorical: false,
+            is_index: false,
+            missing_words: None,
+            format_1: None,
         }
     }
 
@@ -129,7 +167,7 @@ impl Column {
             value.map_or(f64::NAN, |value| value as f64)
         });
         let column = Self::numbers(name, numbers.collect::<Vec<_>>());
-        Self { spellings, declared: Some(ValueType::Integer), ..column }
+        Self { spellings, value_type: Some(ValueType::Integer), ..column }
     }
 
     /// A column of `False` and `True`.
@@ -138,7 +176,7 @@ impl Column {
         values: impl IntoIterator<Item = Option<bool>>,
     ) -> Self {
         let words = values.into_iter().map(|v| v.map(|v| if v { "True" } else { "False" }));
-        Self { declared: Some(ValueType::Boolean), ..Self::text(name, words) }
+        Self { value_type: Some(ValueType::Boolean), ..Self::text(name, words) }
     }
 
     /// A column of text, read as a file's cells are: trimmed, with `NA` and the like missing, and
@@ -149,7 +187,19 @@ impl Column {
     ) -> Self {
         let mut builder = ColumnBuilder::new(name);
         values.into_iter().for_each(|v| builder.push(v.as_ref().map_or("", |v| v.as_ref())));
-        Self { declared: Some(ValueType::Text), ..builder.finish() }
+        builder.finish().with_value_type(ValueType::Text)
+    }
+
+    /// A column that is declared as text, as a data frame's is. Values that differ stay apart, as
+    /// `4.1` and `4.10` do, and `NA` is a value like any other. Only outer spaces are removed, and
+    /// only `None` and empty text are missing.
+    pub fn strings<S: AsRef<str>>(
+        name: impl Into<String>,
+        values: impl IntoIterator<Item = Option<S>>,
+    ) -> Self {
+        let mut builder = ColumnBuilder::strings(name);
+        values.into_iter().for_each(|v| builder.push(v.as_ref().map_or("", |v| v.as_ref())));
+        builder.finish()
     }
 
     /// Marks the values as categories, even if they are numbers or all different.
@@ -203,7 +253,7 @@ impl Column {
     /// The type of the values.
     pub fn value_type(&self) -> ValueType {
         let whole = |row| self.is_missing(row) || self.cell(row).parse::<i64>().is_ok();
-        self.declared.unwrap_or_else(|| match &self.values {
+        self.value_type.unwrap_or_else(|| match &self.values {
             Values::Numbers(_) if (0..self.rows()).all(whole) => ValueType::Integer,
             Values::Numbers(_) => ValueType::Float,
             Values::Text(_) => ValueType::Text,
@@ -229,19 +279,41 @@ impl Column {
         (self.spellings, self.styles) = (spellings, Vec::new());
     }
 
+    pub(super) fn has_decimal_comma(&self) -> bool {
+        self.styles.iter().any(|style| style.has_comma())
+    }
+
+    /// These values, with all that was declared of `other`.
+    pub(super) fn declared_like(self, other: &Self) -> Self {
+        let Self { value_type, declared, categorical, is_index, .. } = *other;
+        Self { value_type, declared, categorical, is_index, ..self }
+    }
+
     pub(super) fn select(&self, rows: &[usize]) -> Self {
-        let (declared, categorical) = (self.declared, self.categorical);
-        let Values::Numbers(numbers) = &self.values else {
-            // The chosen rows may hold only numbers.
-            let column = Self::text(&self.name, rows.iter().map(|&row| Some(self.cell(row))));
-            return Self { declared, categorical, ..column };
+        let column = match &self.values {
+            Values::Numbers(numbers) => {
+                let mut spellings = Spellings::default();
+                for (at, &row) in rows.iter().enumerate() {
+                    self.spellings.get(row).into_iter().for_each(|text| spellings.push(at, text));
+                }
+                let styles = rows.iter().filter_map(|&row| self.styles.get(row).copied()).collect();
+                Self { styles, spellings, ..Self::numbers(&self.name, pick(numbers, rows)) }
+            }
+            Values::Text(_) => {
+                // Unless they are declared as text, the chosen rows may hold only numbers.
+                let builder = match self.declared {
+                    Some(_) => ColumnBuilder::strings(&self.name),
+                    None => ColumnBuilder::new(&self.name),
+                };
+                let mut builder = builder.with_missing_words(self.missing_words.clone());
+                rows.iter().for_each(|&row| builder.push(&self.cell(row)));
+                builder.finish()
+            }
         };
-        let mut spellings = Spellings::default();
-        for (at, &row) in rows.iter().enumerate() {
-            self.spellings.get(row).into_iter().for_each(|text| spellings.push(at, text));
+        Self {
+            missing_words: self.missing_words.clone(),
+            format_1: self.format_1.as_ref().map(|former| Box::new(former.select(rows))),
+            ..column.declared_like(self)
         }
-        let values = Values::Numbers(rows.iter().map(|&row| numbers[row]).collect());
-        let styles = rows.iter().filter_map(|&row| self.styles.get(row).copied()).collect();
-        Self { name: self.name.clone(), values, styles, spellings, declared, categorical }
     }
 }

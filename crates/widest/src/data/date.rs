@@ -88,6 +88,8 @@ enum Day {
     ShortNumbers([u32; 3]),
     /// `03-Apr-24`.
     ShortNamed([u32; 3]),
+    /// `Apr-24`, as a spreadsheet shows a month: its number, and the year's last two digits.
+    ShortMonth([u32; 2]),
 }
 
 #[derive(Clone, Copy)]
@@ -130,12 +132,18 @@ impl Written {
         matches!(self.day, Day::Numbers(_) | Day::ShortNumbers(_))
     }
 
+    /// Whether it is a month such as `Apr-24`, which may also have meant a day without its year.
+    pub(crate) fn year_could_be_day(self) -> bool {
+        matches!(self.day, Day::ShortMonth([_, 1..=31]))
+    }
+
     /// Days since 1970, or for a time without a date, since midnight. `None` if there is no such day.
     pub(crate) fn days(self, order: DateOrder) -> Option<f64> {
         use DateOrder::{DayFirst, MonthFirst, YearFirst};
         let [year, month, day] = match (self.day, order) {
             (Day::Absent, _) => [1970, 1, 1],
             (Day::Known(parts), _) => parts,
+            (Day::ShortMonth([m, y]), _) => [in_full(y), m, 1],
             (Day::Numbers([d, m, y]), DayFirst) | (Day::Numbers([m, d, y]), MonthFirst) => {
                 [y, m, d]
             }
@@ -232,6 +240,7 @@ fn day(text: &str) -> Option<Day> {
         [Short(a), Short(b), Year(y)] if marked => Day::Numbers([a, b, y]),
         [Short(a), Short(b), Short(c)] if marked => Day::ShortNumbers([a, b, c]),
         [Month(m), Year(y)] | [Year(y), Month(m)] => Day::Known([y, m, 1]),
+        [Month(m), Short(y)] if text.ends_with(&format!("-{y:02}")) => Day::ShortMonth([m, y]),
         [Short(m), Year(y)] | [Year(y), Short(m)] if dashed && USUAL_YEARS.contains(&y) => {
             Day::Known([y, m, 1])
         }

@@ -51,16 +51,11 @@ fn read_all(names: &[String], decimal: char) -> Option<Vec<f64>> {
 
 /// Whether a column that parsed as numbers has a point that cannot separate thousands.
 fn has_decimal_point(column: &Column) -> bool {
-    let Some(numbers) = column.as_numbers().filter(|_| !has_decimal_comma(column)) else {
+    let Some(numbers) = column.as_numbers().filter(|_| !column.has_decimal_comma()) else {
         return false;
     };
     let mut fractional = (0..numbers.len()).filter(|&row| numbers[row].fract().abs() > 0.0);
     fractional.any(|row| formatted_number(&column.cell(row), ',').is_none())
-}
-
-/// Whether a column's reader took commas as its decimal mark.
-fn has_decimal_comma(column: &Column) -> bool {
-    column.styles.iter().any(|style| style.has_comma())
 }
 
 /// What is known of a file's decimal mark, over the parts of it that have been read.
@@ -85,6 +80,19 @@ impl DecimalMarks {
     /// Reads the columns of formatted numbers in the next part of the file. With a schema, only
     /// its numbers are read. `more` says whether other parts may follow.
     pub fn read(&mut self, mut table: Table, schema: Option<&Schema>, more: bool) -> Result<Table> {
+        if let Some(conformed) = schema.and_then(|schema| schema.conformed_copy(&table)) {
+            table = conformed;
+        }
+        let mut wanted = numbers_of(schema, &table);
+        for (column, wanted) in table.columns.iter_mut().zip(&mut wanted) {
+            match schema {
+                Some(_) if *wanted && column.is_declared_text() => {
+                    *column = column.guessed(table.origin.missing_words.as_ref());
+                }
+                Some(_) => {}
+                None => *wanted = column.declared.is_none() && !has_ousted_blank(column),
+            }
+        }
         let readings = table.columns().iter().map(|column| match &column.values {
             Values::Text(levels) => Readings {
                 point: read_all(&levels.names, '.'),
@@ -94,7 +102,7 @@ impl DecimalMarks {
         });
         let readings: Vec<_> = readings.collect();
         self.commas |= readings.iter().any(|r| r.comma.is_some() && r.point.is_none())
-            || table.columns().iter().any(has_decimal_comma);
+            || table.columns().iter().any(Column::has_decimal_comma);
         let grouped = |column| !table.origin.typed && has_grouping_points(column);
         let grouped: Vec<_> = table.columns().iter().map(grouped).collect();
         let in_doubt =
@@ -107,12 +115,11 @@ impl DecimalMarks {
         if let Some(error) = self.assumed.take_if(|_| mark == Some(',')) {
             return Err(error);
         }
-        table.origin.decimal_comma = mark == Some(',');
+        table.origin.decimal_mark = mark;
         // A few rows may show no mark, and then training's is likelier than the usual one.
         let inherited = mark.is_none() && !self.commas && schema.is_some_and(|s| s.decimal_comma);
         let mark = mark.or(inherited.then_some(','));
 
-        let wanted = numbers_of(schema, &table);
         for (at, Readings { point, comma }) in readings.into_iter().enumerate() {
             let column = &table.columns()[at];
             let numbers = match (point, comma, mark) {
@@ -159,6 +166,13 @@ impl DecimalMarks {
     }
 }
 
+/// Whether text has a word such as `NA`, which the user's missing words have made a value.
+fn has_ousted_blank(column: &Column) -> bool {
+    let Values::Text(levels) = &column.values else { return false };
+    let is_blank_word = |name: &String| cell::is_blank_word(name);
+    column.missing_words.is_some() && levels.names.iter().any(is_blank_word)
+}
+
 fn differ(first: &[f64], second: &[f64]) -> bool {
     first.iter().zip(second).any(|(a, b)| (a - b).abs() > 0.0)
 }
@@ -176,7 +190,12 @@ fn numbers_of(schema: Option<&Schema>, table: &Table) -> Vec<bool> {
 }
 
 impl Table {
-    fn refuse_if_ambiguous(&self, column: &Column, point: &[f64], comma: &[f64]) -> Result<()> {
+    pub(super) fn refuse_if_ambiguous(
+        &self,
+        column: &Column,
+        point: &[f64],
+        comma: &[f64],
+    ) -> Result<()> {
         let levels = column.levels();
         let (point, comma) = (levels.spread(point, 0.0), levels.spread(comma, 0.0));
         let Some(row) = (0..point.len()).find(|&row| (point[row] - comma[row]).abs() > 0.0) else {
@@ -197,7 +216,7 @@ fn has_grouping_points(column: &Column) -> bool {
     column.as_numbers().is_some()
         && (styled || !column.spellings.is_empty())
         && !has_decimal_point(column)
-        && !has_decimal_comma(column)
+        && !column.has_decimal_comma()
         && (0..column.rows()).any(pointed)
 }
 

@@ -1,5 +1,6 @@
 //! The distinct values of a column: a target's classes, or a feature's categories.
 
+use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -16,12 +17,16 @@ const OTHER: &str = "(other)";
 
 /// Distinct labels, spelled as they first appeared. A label's position is its class code.
 ///
-/// Numbers come first, by value, and then text. `1`, `+1` and `1.0` are one label.
+/// Numbers come first, by value, and then text. `1`, `+1` and `1.0` are one label, unless their
+/// column holds codes: it is declared as text or as categories, or has both `4.1` and `4.10`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Labels {
     names: Vec<String>,
     #[serde(rename = "type")]
     value_type: ValueType,
+    /// Whether they are codes, so that every spelling of a number is a label of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    exact: bool,
 }
 
 impl Labels {
@@ -32,22 +37,44 @@ impl Labels {
 
     /// The sorted labels of a column, without missing values.
     pub(crate) fn of(column: &Column) -> Self {
-        Self::sorted(column.levels().names.clone(), column.value_type())
+        Self::spelled(column, column.categorical.then_some(true))
+    }
+
+    /// The same, where the user may have said whether they are codes.
+    pub(super) fn spelled(column: &Column, are_codes: Option<bool>) -> Self {
+        let names = column.levels().names.clone();
+        let has_twice = |matters| cell::two_spellings(&names, matters).is_some();
+        let seem_codes = || {
+            column.is_declared_text() || has_twice(cell::differ_as_codes as fn(&str, &str) -> bool)
+        };
+        let exact = !column.has_no_spelling() && are_codes.unwrap_or_else(seem_codes);
+        // Codes that a number could not give back return as text.
+        let need_text =
+            || has_twice(|_, _| true) || names.iter().any(|n| cell::has_leading_zero(n));
+        let value_type = if exact && need_text() { ValueType::Text } else { column.value_type() };
+        Self::sorted(names, value_type, exact)
+    }
+
+    pub(super) fn is_exact(&self) -> bool {
+        self.exact
     }
 
     /// The sorted labels that occur in either. Where both have a label, this one's spelling holds.
     pub fn union(&self, other: &Self) -> Self {
-        let finder = Finder::new(&self.names);
+        // Either's two spellings of a number stay apart, but `1` here is still `1.0` there.
+        let has_twice = cell::two_spellings(&other.names, cell::differ_as_codes).is_some();
+        let exact = self.exact || has_twice;
+        let finder = Finder::new(&self.names, exact);
         let new = other.names.iter().filter(|name| finder.find(name).is_none());
         let same = self.value_type == other.value_type;
         let value_type = if same { self.value_type } else { ValueType::Text };
-        Self::sorted(self.names.iter().chain(new).cloned().collect(), value_type)
+        Self::sorted(self.names.iter().chain(new).cloned().collect(), value_type, exact)
     }
 
-    fn sorted(names: Vec<String>, value_type: ValueType) -> Self {
+    fn sorted(names: Vec<String>, value_type: ValueType, exact: bool) -> Self {
         let numbers = matches!(value_type, ValueType::Integer | ValueType::Float);
         let mut keyed: Vec<_> = (names.into_iter())
-            .filter(|name| !numbers || !cell::number(name).is_some_and(f64::is_nan))
+            .filter(|name| !numbers || !cell::is_blank_word(name))
             .map(|name| {
                 let identity = cell::identity(&name).into_owned();
                 let number = identity.replacen(',', ".", 1).parse::<f64>().ok();
@@ -60,11 +87,18 @@ impl Labels {
             (Some(_), None) => Ordering::Less,
             (None, Some(_)) => Ordering::Greater,
         });
-        keyed.dedup_by(|later, first| later.1 == first.1);
+        if exact {
+            // The order must not depend on which spelling came first.
+            keyed
+                .chunk_by_mut(|a, b| a.1 == b.1)
+                .for_each(|same| same.sort_by(|a, b| a.2.cmp(&b.2)));
+        } else {
+            keyed.dedup_by(|later, first| later.1 == first.1);
+        }
         // Words such as `Yes` were compared in lower case, to bring their spellings together.
         let text = keyed.partition_point(|(number, ..)| number.is_some());
         keyed[text..].sort_by(|a, b| a.2.cmp(&b.2));
-        Self { names: keyed.into_iter().map(|(.., name)| name).collect(), value_type }
+        Self { names: keyed.into_iter().map(|(.., name)| name).collect(), value_type, exact }
     }
 
     /// Each row's code in a column of another table, and these labels followed by any new ones.
@@ -78,10 +112,10 @@ impl Labels {
             ));
         }
         let levels = column.levels();
-        let finder = Finder::new(&self.names);
+        let finder = self.finder_for(Some(column), &[]);
         let new = levels.names.iter().filter(|name| finder.find(name).is_none());
-        let new = Self::sorted(new.cloned().collect(), ValueType::Text);
-        let codes = self.codes_of(&levels).into_iter().zip(new.codes_of(&levels));
+        let new = Self::sorted(new.cloned().collect(), ValueType::Text, self.exact);
+        let codes = self.codes_of(column, &levels).into_iter().zip(new.codes_of(column, &levels));
         let codes = codes.map(|(old, new)| old.or(new.map(|new| new + self.names.len() as u32)));
         let codes: Vec<u32> = codes.map(|code| code.unwrap_or(MISSING)).collect();
         let mut all = self.clone();
@@ -93,8 +127,32 @@ impl Labels {
     }
 
     /// The code of each level, where it is one of these labels.
-    pub(super) fn codes_of(&self, levels: &Levels) -> Vec<Option<u32>> {
-        self.codes_with(&[], &levels.names)
+    fn codes_of(&self, column: &Column, levels: &Levels) -> Vec<Option<u32>> {
+        self.codes_with(&[], Some(column), &levels.names)
+    }
+
+    /// Codes match by their spelling, unless `column` holds true numbers, which have none.
+    fn finder_for(&self, column: Option<&Column>, pooled: &[String]) -> Finder {
+        let exact = self.exact && !column.is_some_and(Column::has_no_spelling);
+        Finder::new(&[&self.names, pooled].concat(), exact)
+    }
+
+    /// A warning if `column` writes one number in two ways that count as one label.
+    pub(crate) fn spelling_warning(&self, column: &Column) -> Option<Warning> {
+        if column.has_no_spelling() {
+            return None;
+        }
+        let levels = column.levels();
+        let finder = self.finder_for(Some(column), &[]);
+        let are_merged =
+            |a: &str, b: &str| finder.find(a).is_some_and(|a| Some(a) == finder.find(b));
+        let [first, second] = cell::two_spellings(&levels.names, are_merged)?.map(quoted);
+        let message = format!(
+            "{first} and {second} count as one in column {}, since they are one number; if they \
+             differ, rename one, or train with --categorical",
+            quoted(column.name())
+        );
+        Some(Warning::new(WarningKind::Data, message))
     }
 
     /// The labels, in the order of their codes.
@@ -109,7 +167,7 @@ impl Labels {
 
     /// The code of a label that a user names, or an error that lists the labels.
     pub fn code(&self, label: &str) -> Result<u32> {
-        Finder::new(&self.names).find(label.trim()).ok_or_else(|| {
+        Finder::new(&self.names, false).find(label.trim()).ok_or_else(|| {
             let known = listed(self.names.iter().map(String::as_str));
             Error::Parameter(format!(
                 "there is no class {}; the classes are {known}",
@@ -124,7 +182,7 @@ impl Labels {
             return Vec::new();
         }
         let (levels, mut rows) = (column.levels(), vec![0; self.names.len()]);
-        for (code, count) in self.codes_of(&levels).into_iter().zip(levels.counts()) {
+        for (code, count) in self.codes_of(column, &levels).into_iter().zip(levels.counts()) {
             code.into_iter().for_each(|code| rows[code as usize] += count);
         }
         let mut ranked = Vec::from_iter(rows.iter().copied().map(Reverse).zip(0..rows.len()));
@@ -140,14 +198,19 @@ impl Labels {
     }
 
     /// The code of each text that is one of these labels, where the last stands for `pooled` too.
-    pub(super) fn codes_with(&self, pooled: &[String], texts: &[String]) -> Vec<Option<u32>> {
-        let finder = Finder::new(&[&self.names, pooled].concat());
+    pub(super) fn codes_with(
+        &self,
+        pooled: &[String],
+        column: Option<&Column>,
+        texts: &[String],
+    ) -> Vec<Option<u32>> {
+        let finder = self.finder_for(column, pooled);
         let last = self.names.len().saturating_sub(1) as u32;
         texts.iter().map(|text| finder.find(text).map(|code| code.min(last))).collect()
     }
 
     /// Keeps only the commonest of the spellings that are alike, such as `Male`, `male` and
-    /// `MALE.`, unless letter case seems to mean something, as in `Aa` and `AA`.
+    /// `MALE.`, unless letter case seems to mean something, as in `Aa` and `AA`, or they are codes.
     pub(super) fn merge_lookalikes(&mut self, column: &Column) -> Option<Warning> {
         let levels = column.levels();
         let rows: HashMap<_, _> = levels.names.iter().zip(levels.counts()).collect();
@@ -169,7 +232,7 @@ impl Labels {
         };
         let cased = groups.iter().filter(in_case_only).flatten().any(is_code);
         let name = quoted(column.name());
-        let message = if cased || count < 2 {
+        let message = if self.exact || cased || count < 2 {
             format!(
                 "{usual} and {other} count as different in column {name}; if they mean the same, spell them alike"
             )
@@ -185,24 +248,38 @@ impl Labels {
     }
 }
 
+/// Finds the label that a text means: by its spelling, else by its value, else by its likeness.
 struct Finder {
-    same: HashMap<String, u32>,
-    /// `None` where several labels are alike.
-    alike: HashMap<String, Option<u32>>,
+    exact: bool,
+    /// For each of those three keys, the label that has it, or `None` if several do.
+    codes: [HashMap<String, Option<u32>>; 3],
 }
 
 impl Finder {
-    fn new(names: &[String]) -> Self {
-        let (mut same, mut alike) = (HashMap::new(), HashMap::new());
+    /// If `exact`, numbers that are spelled as different codes do not match.
+    fn new(names: &[String], exact: bool) -> Self {
+        let mut codes = [(); 3].map(|()| HashMap::new());
         for (code, name) in (0..).zip(names) {
-            same.insert(cell::identity(name).into_owned(), code);
-            alike.entry(cell::likeness(name)).and_modify(|one| *one = None).or_insert(Some(code));
+            for (step, codes) in codes.iter_mut().enumerate() {
+                let entry = codes.entry(key(name, step, exact).into_owned());
+                entry.and_modify(|one| *one = None).or_insert(Some(code));
+            }
         }
-        Self { same, alike }
+        Self { exact, codes }
     }
 
-    fn find(&self, name: &str) -> Option<u32> {
-        let same = self.same.get(cell::identity(name).as_ref()).copied();
-        same.or_else(|| *self.alike.get(&cell::likeness(name))?)
+    fn find(&self, text: &str) -> Option<u32> {
+        let mut steps = self.codes.iter().enumerate();
+        steps.find_map(|(step, codes)| *codes.get(key(text, step, self.exact).as_ref())?)
+    }
+}
+
+fn key(text: &str, step: usize, exact: bool) -> Cow<'_, str> {
+    let is_code = || exact && text.parse::<f64>().is_ok_and(f64::is_finite);
+    match step {
+        0 => text.into(),
+        _ if is_code() => cell::plain_spelling(text),
+        1 => cell::identity(text),
+        _ => cell::likeness(text).into(),
     }
 }

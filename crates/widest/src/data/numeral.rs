@@ -21,7 +21,7 @@ const WINDOW: usize = 64;
 const SURE_DIGITS: usize = 15;
 
 /// A count of decimals and some flags. The default is the shortest text that reads back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Style(u8);
 
 impl Style {

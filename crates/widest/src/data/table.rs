@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::cell;
-use super::column::Values;
 use super::lines::Lines;
+use super::missing::MissingWords;
 use super::{Column, DateOrder, Features};
 use crate::error::ensure;
 use crate::wording::{counted, listed, quoted};
@@ -34,8 +34,12 @@ pub struct Origin {
     pub typed: bool,
     /// Whether semicolons separate its cells, as is usual where the decimal mark is a comma.
     pub semicolons: bool,
-    /// Whether its numbers were read with a decimal comma.
-    pub decimal_comma: bool,
+    /// The decimal mark, if the user gave it or the file shows it.
+    pub decimal_mark: Option<char>,
+    /// The words that are missing values, if the user said.
+    pub missing_words: Option<MissingWords>,
+    /// Whether its cells have been read again by a model's rules.
+    pub is_conformed: bool,
     /// How its dates are to be read, if the user said.
     pub date_order: Option<DateOrder>,
     /// What the reader assumed.
@@ -87,6 +91,31 @@ impl Table {
     pub fn with_date_order(mut self, order: Option<DateOrder>) -> Self {
         self.origin.date_order = order;
         self
+    }
+
+    /// Makes `words` the missing values, in place of the usual ones such as `NA`. They match in any
+    /// letter case and in columns of any type, and an empty cell is always missing. A model keeps
+    /// the words of its training table for the tables that have none of their own.
+    pub fn with_missing<S: AsRef<str>>(self, words: impl IntoIterator<Item = S>) -> Self {
+        self.with_missing_words(&MissingWords::new(words))
+    }
+
+    #[doc(hidden)]
+    pub fn with_missing_words(mut self, words: &MissingWords) -> Self {
+        self.columns.iter_mut().for_each(|column| column.set_missing_words(words));
+        self.origin.missing_words = Some(words.clone());
+        self
+    }
+
+    /// The same rows with other columns.
+    pub(super) fn with_columns(&self, columns: Vec<Column>) -> Self {
+        Self {
+            rows: self.rows,
+            columns,
+            sparse: self.sparse.clone(),
+            origin: self.origin.clone(),
+            places: self.places.clone(),
+        }
     }
 
     /// The number of rows.
@@ -178,31 +207,6 @@ impl Table {
     /// The column that a user means, as [`Self::position`] finds it.
     pub fn column(&self, name: &str) -> Result<&Column> {
         Ok(&self.columns[self.position(name)?])
-    }
-
-    /// A column's values, with NaN for missing ones. Text or infinity is an error that names its line.
-    pub(crate) fn finite_numbers(&self, column: &Column) -> Result<Vec<f64>> {
-        let numbers = match &column.values {
-            Values::Numbers(numbers) => numbers.clone(),
-            Values::Text(levels) => {
-                let read = |name: &String| match cell::likeness(name).as_str() {
-                    truth @ ("0" | "1") => cell::number(truth),
-                    _ => cell::number(name),
-                };
-                let parsed: Vec<_> = levels.names.iter().map(read).collect();
-                let parsed = levels.spread(&parsed, Some(f64::NAN));
-                if let Some(row) = parsed.iter().position(Option::is_none) {
-                    let problem = "is not a number; correct it, or leave the cell empty";
-                    return Err(self.bad_cell(column, row, problem));
-                }
-                parsed.into_iter().flatten().collect()
-            }
-        };
-        let problem = "is not a finite number; correct it, or leave the cell empty";
-        match numbers.iter().position(|number| number.is_infinite()) {
-            Some(row) => Err(self.bad_cell(column, row, problem)),
-            None => Ok(numbers),
-        }
     }
 
     /// A copy of the given rows, which remember their lines.

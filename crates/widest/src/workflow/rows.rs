@@ -44,9 +44,13 @@ impl<'a> LabelledRows<'a> {
             named.target.map_or_else(|| schema.target_column(table), |name| table.column(name))
         }
         ensure!(given.rows() > 0, Input, "{} has no rows", given.title());
-        let column = target(schema, given, named)?;
+        let given = schema.conform(given);
+        let column = target(schema, &given, named)?;
         let positions = (0..given.rows()).filter(|&row| !column.is_missing(row)).collect();
-        let table = without_unlabelled(given, column)?;
+        let table = match without_unlabelled(&given, column)? {
+            Cow::Owned(labelled) => Cow::Owned(labelled),
+            Cow::Borrowed(_) => given,
+        };
         let (classes, codes) = schema.targets_in(&table, target(schema, &table, named)?)?;
         let weights = match named.weight {
             Some(name) => Some(weights_in(&table, table.column(name)?)?),
@@ -58,6 +62,8 @@ impl<'a> LabelledRows<'a> {
         };
         let encoded = schema.encode(&table, strict)?;
         let mut warnings = [table.warnings(), encoded.warnings()].concat();
+        let merged = classes.spelling_warning(target(schema, &table, named)?);
+        warnings.extend(merged.filter(|warning| !schema.warnings().contains(warning)));
         let (classes, class_count) = (classes.names().to_vec(), schema.classes().names().len());
         if classes.len() > class_count {
             let rows = codes.iter().filter(|&&code| code as usize >= class_count).count();

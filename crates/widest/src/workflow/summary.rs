@@ -70,7 +70,7 @@ pub(super) fn of_job(job: &Job, encoder: &Encoder) -> DataSummary {
 
 pub(super) fn pooled_categories(schema: &Schema) -> Vec<String> {
     let mut assumptions = Vec::new();
-    for Field { name, role } in schema.fields() {
+    for Field { name, role, .. } in schema.fields() {
         if let Role::Category { pooled, .. } = role
             && !pooled.is_empty()
         {
@@ -115,7 +115,7 @@ pub(super) fn columns(encoder: &Encoder, table: &Table, classes: usize) -> Vec<C
 
 fn column(table: &Table, role: &Role, column: &Column, classes: usize) -> ColumnSummary {
     let range = || {
-        let numbers = table.finite_numbers(column).unwrap_or_default().into_iter();
+        let numbers = table.numbers_or_days(column).unwrap_or_default().into_iter();
         let ends = numbers.clone().reduce(f64::min).zip(numbers.reduce(f64::max));
         ends.map_or(String::new(), |(low, high)| {
             format!("{} to {}", four_digits(low), four_digits(high))

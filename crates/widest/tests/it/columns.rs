@@ -154,3 +154,44 @@ fn the_rarest_categories_are_pooled_and_new_ones_join_them() {
     let many = Vec::from_iter((0..3000).map(|row| format!("shop{}", row % 1000))).join("|");
     assert_eq!(fitted(&table(&many), &Roles::default()).unwrap().width(), 100);
 }
+
+fn warning_of(cells: &str) -> String {
+    let schema = Schema::infer(&table(cells), &Roles::default()).unwrap();
+    schema.warnings().iter().map(|warning| warning.message.as_str()).collect()
+}
+
+#[test]
+fn a_month_with_a_short_year_is_its_first_day() {
+    assert_eq!(days(&table("Mar-24|Dec-99")).unwrap(), [DAYS[0] - 4.0, DAYS[1] - 30.0]);
+    assert_eq!(warning_of("Mar-24|Dec-99"), "");
+    assert!(warning_of("Mar-24|Dec-14").contains("the number in 'Mar-24' as a year"));
+}
+
+#[test]
+fn every_usual_spelling_of_a_duration_is_the_same_days() {
+    for cells in [
+        "1 days 12:00:00|-1 days +18:00:00|0 days 03:00:00.000000",
+        "1 day, 12:00:00|-1 day, 18:00:00|3:00:00",
+        "36:00:00|-6:00:00|03:00",
+        "P1DT12H0M0S|-PT6H|PT180M",
+    ] {
+        assert_eq!(days(&table(cells)).unwrap(), [1.5, -0.25, 0.125], "{cells}");
+    }
+    let of_durations = fitted(&table("36:00|12:00|NaT"), &Roles::default()).unwrap();
+    assert_eq!(read(&of_durations, &table("06:00|2 days")).unwrap(), [0.25, 2.0]);
+    let of_numbers = fitted(&table("36|12"), &Roles::default()).unwrap();
+    assert!(read(&of_numbers, &table("06:00")).unwrap_err().contains("is not a number"));
+}
+
+#[test]
+fn times_that_are_not_read_are_warned_of() {
+    for pattern in ["#-Mar", "2024-W#", "#:30.5", "#/03/2024 14:05 CET"] {
+        let cells = Vec::from_iter((10..20).map(|n| pattern.replace('#', &n.to_string())));
+        let x = Column::text("x", cells.iter().map(Some));
+        let others = table(&["1", "2"].repeat(5).join("|")).columns().to_vec();
+        let z = Column::numbers("z", others[0].as_numbers().unwrap());
+        let table = Table::new(vec![x, z, others[1].clone()]).unwrap();
+        let schema = Schema::infer(&table, &Roles::default()).unwrap();
+        assert!(schema.warnings()[0].message.contains("is not read as dates"), "{pattern}");
+    }
+}

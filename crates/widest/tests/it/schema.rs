@@ -170,3 +170,20 @@ fn a_row_of_units_does_not_turn_numbers_into_text() {
     let in_cells = cells(30, |row| format!("{row}.5 kg"));
     assert!(error_of(&table(&[("x", &in_cells), ("y", &y)])).contains("is not a plain number"));
 }
+
+#[test]
+fn declared_text_keeps_every_value_through_a_selection() {
+    let y = Column::strings("y", [Some("4.10"), None, Some("NA"), Some("4.1"), Some("4.10")]);
+    let table = Table::new(vec![Column::numbers("x", [1.0, 2.0, 4.0, 3.0, 9.0]), y]).unwrap();
+    assert_eq!(infer(&table).classes().names(), ["4.1", "4.10", "NA"]);
+    assert_eq!(infer(&table.select(&[0, 3]).unwrap()).classes().names(), ["4.1", "4.10"]);
+}
+
+#[test]
+fn a_schema_applies_its_missing_words_to_a_table_without_any() {
+    let rows = table(&[("x", "1|-9|3|5"), ("y", "NA|b|none given|b")]);
+    let schema = infer(&rows.clone().with_missing(["-9", "None given"]));
+    let labelled = schema.labelled(&rows).unwrap();
+    assert_eq!(schema.targets(&labelled).unwrap().1, [0, 1, 1]);
+    assert_eq!((labelled.columns()[0].missing(), &*labelled.columns()[0].cell(1)), (1, "-9"));
+}

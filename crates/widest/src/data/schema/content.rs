@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::dates::{date_role, holds_dates};
+use super::dates::{date_role, holds_dates, holds_durations};
 use super::text::{holds_phrases, text_role};
 use super::{Reason, Role};
-use crate::data::column::{Levels, Values};
+use crate::Result;
+use crate::data::column::Levels;
 use crate::data::formatted::formatted_number;
 use crate::data::table::name_key;
 use crate::data::{Column, Labels, Table, cell};
-use crate::wording::quoted;
-use crate::{Result, Warning, WarningKind};
 
 /// Up to this many distinct values make plausible categories in a table of any length.
 pub(super) const FEW: usize = 20;
@@ -25,7 +24,7 @@ pub(super) fn number_role(numbers: &[f64]) -> Role {
             // A mark or a blank, such as a ticked box: only the blank tells rows apart.
             let marks = numbers.iter().any(|number| number.is_nan());
             if marks {
-                category_role(&Column::numbers("", numbers))
+                category_role(&Column::numbers("", numbers), None)
             } else {
                 Role::Dropped(Reason::Constant)
             }
@@ -35,8 +34,10 @@ pub(super) fn number_role(numbers: &[f64]) -> Role {
     }
 }
 
-pub(super) fn category_role(column: &Column) -> Role {
-    let (levels, missing) = (Labels::of(column), column.missing() > 0);
+/// `are_codes` is what the user or the source said, if anything.
+pub(super) fn category_role(column: &Column, are_codes: Option<bool>) -> Role {
+    let levels = Labels::spelled(column, are_codes);
+    let missing = column.missing() > 0;
     match levels.names().len() {
         0 => Role::Dropped(Reason::Empty),
         1 if !missing => Role::Dropped(Reason::Constant),
@@ -52,63 +53,59 @@ pub(super) fn guessed_role(table: &Table, column: &Column, levels: &Levels) -> R
     if named_as_id && distinct * 2 > present && distinct > 2 {
         return Ok(Role::Dropped(Reason::Identifier));
     }
+    if holds_durations(column) {
+        return Ok(number_role(&table.numbers_or_days(column)?));
+    }
     if holds_dates(column) {
         return date_role(table, column);
     }
-    if let Some(row) = stray_text(levels, &counts) {
-        let problem = "is not a plain number, in a column of numbers; correct it or leave the \
-                       cell empty, or name the column with --categorical or --ignore";
-        return Err(table.bad_cell(column, row, problem));
-    }
     let varied =
         (distinct > FEW && distinct * 2 > present) || (distinct >= 8 && distinct == table.rows());
+    let is_declared = column.is_declared_text();
+    if is_declared && are_measurements(levels, varied) {
+        return Ok(number_role(&table.finite_numbers(column)?));
+    }
+    // Words among declared text are no fault, unless they would have the column dropped.
+    let may_be_numbers = !is_declared || (varied && !has_leading_zeros(levels));
+    let has_own_blanks = column.missing_words.is_some() && !is_declared;
+    if may_be_numbers && let Some(row) = stray_text(levels, &counts, has_own_blanks) {
+        let problem = "is not a plain number, in a column of numbers; correct it or leave the \
+                       cell empty, or name the column with --categorical or --ignore, or the word \
+                       with --missing";
+        return Err(table.bad_cell(column, row, problem));
+    }
     if (varied || distinct > MOST_CATEGORIES) && holds_phrases(levels) {
         return Ok(text_role(column));
     }
     if varied {
         return Ok(Role::Dropped(Reason::Identifier));
     }
-    Ok(category_role(column))
+    Ok(category_role(column, None))
 }
 
-/// Why a guessed role may be wrong, if the column has the look of something else.
-pub(super) fn doubt(column: &Column, role: &Role) -> Option<Warning> {
-    let name = quoted(column.name());
-    let message = match (role, &column.values) {
-        (Role::Number, _) => {
-            let is_code = |text: &&str| {
-                text.len() > 2 && text.starts_with('0') && text.bytes().all(|b| b.is_ascii_digit())
-            };
-            let code = quoted(column.spellings.texts().take(FEW).find(is_code)?);
-            format!(
-                "column {name} is read as quantities, but {code} looks like a code; settle it with \
-                 --categorical or --numeric"
-            )
-        }
-        (Role::Text { .. } | Role::Category { .. }, Values::Text(levels))
-            if levels.names.len() > FEW && levels.names.iter().all(|own| resembles_date(own)) =>
-        {
-            format!(
-                "column {name} is not read as dates, though {} looks like one; write them as \
-                 2024-03-05 14:05, or settle it with --text or --categorical",
-                quoted(&levels.names[0])
-            )
-        }
-        _ => return None,
+fn has_leading_zeros(levels: &Levels) -> bool {
+    levels.names.iter().any(|name| cell::has_leading_zero(name))
+}
+
+/// Whether declared text is numbers that would be of no use as categories, as where one bad cell
+/// has made a data frame hold a whole measurement as text.
+fn are_measurements(levels: &Levels, varied: bool) -> bool {
+    let Some(numbers) = levels.formatted_numbers() else { return false };
+    let has_many_fractions = || {
+        numbers.len() > FEW
+            && numbers.iter().any(|number| number.fract().abs() > 0.0)
+            && cell::two_spellings(&levels.names, cell::differ_as_codes).is_none()
     };
-    Some(Warning::new(WarningKind::Data, message))
-}
-
-/// Whether short text has a year, and a number that could be a day.
-fn resembles_date(text: &str) -> bool {
-    let numbers = || text.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok());
-    let has = |range: std::ops::Range<u32>| numbers().any(|number| range.contains(&number));
-    text.len() <= 40 && has(1900..2100) && has(1..32)
+    !has_leading_zeros(levels) && (varied || has_many_fractions())
 }
 
 /// The first row with text in what is plainly a column of numbers, unlike `0`, `1`, `2`, `3+`.
-fn stray_text(levels: &Levels, counts: &[usize]) -> Option<usize> {
+/// If the column `has_own_blanks`, words such as `NA` are text too.
+fn stray_text(levels: &Levels, counts: &[usize], has_own_blanks: bool) -> Option<usize> {
     let read = |name: &String| {
+        if has_own_blanks && cell::is_blank_word(name) {
+            return None;
+        }
         // A few values such as `36 months` are categories, and many are measurements.
         let many = counts.len() > FEW;
         let with_unit = name.rsplit_once(' ').filter(|(_, unit)| many && unit.len() <= 7);
@@ -139,7 +136,7 @@ fn stray_text(levels: &Levels, counts: &[usize]) -> Option<usize> {
     levels.spread(&odd, false).iter().position(|&odd| odd)
 }
 
-fn is_named_as_identifier(name: &str) -> bool {
+pub(super) fn is_named_as_identifier(name: &str) -> bool {
     let lower = name.to_lowercase();
     let mut words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let camel = name.strip_suffix("Id").or(name.strip_suffix("ID"));

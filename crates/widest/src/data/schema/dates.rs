@@ -7,14 +7,14 @@ use super::{Reason, Role};
 use crate::Result;
 use crate::data::column::{Levels, Values};
 use crate::data::date::{Written, shown};
-use crate::data::{Column, DateOrder, Table, cell};
+use crate::data::{Column, DateOrder, Table, cell, duration};
 
 /// How pandas and MySQL, too, write that there is no date.
 pub const NO_DATES: [&str; 3] = ["nat", "0000-00-00", "0000-00-00 00:00:00"];
 
-fn is_blank(text: &str) -> bool {
-    cell::number(text).is_some_and(f64::is_nan)
-        || NO_DATES.iter().any(|no| no.eq_ignore_ascii_case(text))
+/// Whether text stands for no value among dates, times or durations.
+pub(crate) fn is_blank_time(text: &str) -> bool {
+    cell::is_blank_word(text) || NO_DATES.iter().any(|no| no.eq_ignore_ascii_case(text))
 }
 
 /// What `text` says, if that is a date or a time in some order of its parts.
@@ -33,7 +33,8 @@ pub(super) fn holds_dates(column: &Column) -> bool {
         }
     };
     let (mut dates, mut date_rows, mut strays, mut stray_rows) = (0, 0, 0, 0);
-    for (name, rows) in levels.names.iter().zip(levels.counts()).filter(|own| !is_blank(own.0)) {
+    for (name, rows) in levels.names.iter().zip(levels.counts()).filter(|own| !is_blank_time(own.0))
+    {
         match written(name) {
             Some(_) => (dates, date_rows) = (dates + 1, date_rows + rows),
             None if strays > 3 && stray_rows * 10 > column.rows() => return false,
@@ -42,6 +43,17 @@ pub(super) fn holds_dates(column: &Column) -> bool {
     }
     let few_strays = stray_rows * 10 <= date_rows || strays <= 3;
     dates > 1 && (strays == 0 || (stray_rows == 1 && dates > 2) || (dates > FEW / 2 && few_strays))
+}
+
+/// Whether a column holds lengths of time as text. Times of day look alike, but end at 24 hours.
+pub(super) fn holds_durations(column: &Column) -> bool {
+    let Values::Text(levels) = &column.values else { return false };
+    let present = || levels.names.iter().filter(|name| !is_blank_time(name));
+    // A few values such as `30 days` are categories, and so are codes such as `P1D`.
+    let has_clock = || present().any(|name| name.contains([':', 'T']));
+    present().all(|name| duration::days(name).is_some())
+        && present().any(|name| written(name).is_none())
+        && (has_clock() || levels.names.len() > FEW)
 }
 
 pub(super) fn date_role(table: &Table, column: &Column) -> Result<Role> {
@@ -86,7 +98,7 @@ impl<'a> Dates<'a> {
         let mut dates = Self { table, column, levels, written: Vec::new(), training };
         for (level, name) in levels.names.iter().enumerate() {
             let own = written(name).filter(|own| own.is_time() == times);
-            if own.is_none() && !is_blank(name) {
+            if own.is_none() && !is_blank_time(name) {
                 let (one, many) = if times { ("time of day", "times") } else { ("date", "dates") };
                 let flags = ", or name the column with --categorical or --ignore";
                 let problem = format!(
@@ -101,8 +113,7 @@ impl<'a> Dates<'a> {
     }
 
     fn bad_level(&self, level: usize, problem: &str) -> crate::Error {
-        let row = self.levels.codes.iter().position(|&code| code as usize == level);
-        self.table.bad_cell(self.column, row.unwrap_or(0), problem)
+        self.table.bad_cell(self.column, self.levels.first_row(level), problem)
     }
 
     /// Each level's days, or else the first level that this order does not fit.

@@ -56,6 +56,7 @@ impl Schema {
 
 impl Encoded {
     pub(crate) fn new(schema: Arc<Schema>, table: &Table, strict: bool) -> Result<Self> {
+        let table = &*schema.conform(table);
         let columns = schema.locate(table)?;
         if let (Some(_), Some(features)) = (schema.first_index, table.sparse_features()) {
             return Self::of_sparse_rows(schema, table, features, strict);
@@ -72,7 +73,9 @@ impl Encoded {
             listed(table.columns().iter().map(Column::name))
         );
         let (mut inputs, mut warnings, mut start) = (Vec::new(), Vec::new(), 0);
-        for (Field { role, .. }, column) in used().filter_map(|(f, c)| Some((f, (*c)?))) {
+        for (Field { role, is_duration, .. }, column) in
+            used().filter_map(|(f, c)| Some((f, (*c)?)))
+        {
             let input = match role {
                 Role::Date { .. } | Role::Time => Input::Value(days_in(table, column, role)?),
                 Role::Text { words } => Input::Words(Counts::new(column, words)),
@@ -88,6 +91,7 @@ impl Encoded {
                 }
                 _ => match column.as_numbers().filter(|all| !all.iter().any(|n| n.is_infinite())) {
                     Some(numbers) => Input::Borrowed(numbers),
+                    None if *is_duration => Input::Value(table.numbers_or_days(column)?),
                     None => Input::Value(table.finite_numbers(column)?),
                 },
             };
@@ -236,7 +240,7 @@ impl Encoded {
 /// The category that each text is a spelling of, for a column of categories.
 pub fn category_codes(role: &Role, texts: &[String]) -> Vec<Option<u32>> {
     let Role::Category { levels, pooled, .. } = role else { return Vec::new() };
-    levels.codes_with(pooled, texts)
+    levels.codes_with(pooled, None, texts)
 }
 
 /// Each row's category. A blank is the one after the last if training had blanks. A new category
@@ -250,7 +254,7 @@ fn categories(
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Option<u32>>> {
     let levels = column.levels();
-    let of_level = known.codes_with(pooled, &levels.names);
+    let of_level = known.codes_with(pooled, Some(column), &levels.names);
     let blank = blank_is_known.then_some(known.names().len() as u32);
     let mut codes = levels.spread(&of_level, blank);
     let mut unknown = Vec::new();

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::content::{
-    FEW, MOST_CATEGORIES, category_role, doubt, guessed_role, identifies, number_role,
-};
-use super::dates::{date_role, holds_dates};
+use super::content::{FEW, MOST_CATEGORIES, category_role, guessed_role, identifies, number_role};
+use super::dates::{date_role, holds_dates, holds_durations};
+use super::doubts::doubt;
 use super::roles::matched;
 use super::text::text_role;
 use super::{Field, Kind, Reason, Role, Roles, Schema, without_unlabelled};
 use crate::data::class_limit::check_class_count;
-use crate::data::column::Values;
+use crate::data::column::{Declared, Values};
 use crate::data::table::name_key;
 use crate::data::{Column, Features, Labels, Table};
 use crate::error::ensure;
@@ -40,7 +39,10 @@ impl Schema {
         let as_categories = matched(table, &roles.categorical)?[target];
         check_class_count(table, &table.columns()[target], as_categories)?;
         let table = &*without_unlabelled(table, &table.columns()[target])?;
-        let classes = classes(table, &table.columns()[target])?;
+        let column = &table.columns()[target];
+        let as_numbers = matched(table, &roles.numeric)?[target];
+        let are_codes = (as_numbers || as_categories || column.categorical).then_some(!as_numbers);
+        let classes = classes(table, column, are_codes)?;
         Self::of_columns(table, roles, given, classes)
     }
 
@@ -66,15 +68,24 @@ impl Schema {
         let (date, text) = (matched(table, &roles.date)?, matched(table, &roles.text)?);
         let most = roles.max_categories.unwrap_or(MOST_CATEGORIES);
         ensure!(most >= 2, Parameter, "a column must keep 2 categories or more, not {most}");
-        let alone = given.iter().filter(|role| role.is_none()).count() == 1;
+        let free =
+            given.iter().zip(table.columns()).filter(|(role, c)| role.is_none() && !c.is_index);
+        let alone = free.count() == 1;
         let (mut fields, mut warnings) = (Vec::new(), Vec::new());
         for (at, (column, given)) in table.columns().iter().zip(given).enumerate() {
+            let is_categorical = categorical[at] || column.categorical;
+            let is_settled = numeric[at] || date[at] || text[at] || is_categorical;
             let mut role = match (given, &column.values) {
                 (Some(role), _) => role,
-                _ if numeric[at] => number_role(&table.finite_numbers(column)?),
+                _ if numeric[at] => number_role(&table.numbers_or_days(column)?),
                 _ if date[at] => date_role(table, column)?,
                 _ if text[at] => text_role(column),
-                _ if categorical[at] || column.categorical => category_role(column),
+                _ if column.is_index && !categorical[at] => Role::Dropped(Reason::Identifier),
+                _ if is_categorical => category_role(column, Some(true)),
+                _ if column.declared == Some(Declared::Dates) => date_role(table, column)?,
+                _ if column.declared == Some(Declared::Durations) => {
+                    number_role(&table.finite_numbers(column)?)
+                }
                 (_, Values::Text(levels)) => guessed_role(table, column, levels)?,
                 (_, Values::Numbers(numbers)) if !alone && identifies(table, at, numbers) => {
                     Role::Dropped(Reason::Identifier)
@@ -82,20 +93,34 @@ impl Schema {
                 _ if holds_dates(column) => date_role(table, column)?,
                 _ => number_role(&table.finite_numbers(column)?),
             };
-            if !(numeric[at] || text[at] || categorical[at] || column.categorical) {
+            if !is_settled && !column.is_index {
                 warnings.extend(doubt(column, &role));
             }
             let labels = match &mut role {
-                _ if categorical[at] || column.categorical => None,
+                _ if is_categorical || numeric[at] => None,
                 Role::Target if !classes.names().is_empty() => Some(&mut classes),
                 Role::Category { levels, .. } => Some(levels),
                 _ => None,
             };
-            warnings.extend(labels.and_then(|labels| labels.merge_lookalikes(column)));
+            if let Some(labels) = labels {
+                warnings.extend(labels.spelling_warning(column));
+                warnings.extend(labels.merge_lookalikes(column));
+            }
             if let Role::Category { levels, pooled, .. } = &mut role {
                 *pooled = levels.pool(column, most);
             }
-            fields.push(Field { name: column.name().into(), role });
+            let is_duration = matches!(role, Role::Number | Role::Binary)
+                && (column.declared == Some(Declared::Durations)
+                    || holds_durations(column)
+                    || (numeric[at] && table.finite_numbers(column).is_err()));
+            fields.push(Field { name: column.name().into(), role, is_duration });
+        }
+        // An index that is not used is no part of the schema, so that later tables need none.
+        while let Some(at) = fields.len().checked_sub(1)
+            && table.columns()[at].is_index
+            && matches!(fields[at].role, Role::Dropped(_))
+        {
+            fields.pop();
         }
 
         let (mut first_index, mut used_indices) = (None, None);
@@ -120,7 +145,9 @@ impl Schema {
             fields,
             classes,
             named: table.has_header(),
-            decimal_comma: table.origin.decimal_comma,
+            decimal_comma: table.origin.decimal_mark == Some(','),
+            missing_words: table.origin.missing_words.clone(),
+            is_format_1: false,
             first_index,
             used_indices,
             kinds,
@@ -151,7 +178,8 @@ fn given_roles(table: &Table, roles: &Roles) -> Result<Vec<Option<Role>>> {
 }
 
 fn default_target(table: &Table, given: &[Option<Role>]) -> Result<usize> {
-    let free = || (0..given.len()).filter(|&at| given[at].is_none());
+    let free =
+        || (0..given.len()).filter(|&at| given[at].is_none() && !table.columns()[at].is_index);
     let named = |&at: &usize| {
         matches!(name_key(table.columns()[at].name()).as_str(), "target" | "label" | "class")
     };
@@ -163,8 +191,8 @@ fn default_target(table: &Table, given: &[Option<Role>]) -> Result<usize> {
     }
 }
 
-fn classes(table: &Table, target: &Column) -> Result<Labels> {
-    let classes = Labels::of(target);
+fn classes(table: &Table, target: &Column, are_codes: Option<bool>) -> Result<Labels> {
+    let classes = Labels::spelled(target, are_codes);
     let (count, rows) = (classes.names().len(), table.rows());
     let subject = format!("{}: the target, column {},", table.title(), quoted(target.name()));
     let remedy = match table.sparse_features() {
@@ -177,7 +205,7 @@ fn classes(table: &Table, target: &Column) -> Result<Labels> {
         return Err(Error::Input(format!("{subject} {problem}{remedy}")));
     }
     let fractional = target.as_numbers().is_some_and(|n| n.iter().any(|n| n.fract() != 0.0));
-    let measured = count > FEW && (fractional || count > rows / 2);
+    let measured = count > FEW && ((fractional && !classes.is_exact()) || count > rows / 2);
     ensure!(
         !measured,
         Input,
@@ -203,6 +231,9 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
     for (Field { role, .. }, column) in fields.iter().zip(table.columns()) {
         let nonzero = match (role, column.as_numbers()) {
             (Role::Number | Role::Binary, Some(all)) => all.iter().filter(|&&n| n != 0.0).count(),
+            (Role::Number | Role::Binary, None) => {
+                table.numbers_or_days(column)?.iter().filter(|&&n| n != 0.0).count()
+            }
             _ => table.rows().div_ceil(role.width().max(1)),
         };
         let kind = match role {
@@ -214,7 +245,7 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
         profiles.extend(std::iter::repeat_n(profile, role.width()));
     }
     if profiles.is_empty() {
-        let dropped = fields.iter().filter_map(|Field { name, role }| match role {
+        let dropped = fields.iter().filter_map(|Field { name, role, .. }| match role {
             Role::Dropped(reason) => Some(format!("; column {} is {reason}", quoted(name))),
             _ => None,
         });

@@ -1,7 +1,9 @@
 //! What each column of a training table is, and how a later table's columns match them.
 
+mod conform;
 mod content;
 mod dates;
+mod doubts;
 mod encode;
 mod infer;
 mod roles;
@@ -14,12 +16,13 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use dates::NO_DATES;
-pub(crate) use dates::days_in;
+pub(crate) use dates::{days_in, is_blank_time};
 pub(crate) use encode::Cells;
 pub use encode::{Encoded, category_codes};
 pub use roles::{Reason, Role, Roles};
 pub use text::WORD_ENDS;
 
+use super::missing::MissingWords;
 use super::record::{Record, Stored};
 use super::table::name_key;
 use super::{Column, Labels, Table};
@@ -27,6 +30,9 @@ use crate::error::ensure;
 use crate::wording::{counted, listed, quoted};
 
 use crate::{Error, Result, Warning, WarningKind};
+
+/// The version of the rules by which cells are read. A model of format 1 stores none.
+const RULES: u32 = 2;
 
 /// The columns of a training table, each with its role, and the classes.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +43,10 @@ pub struct Schema {
     named: bool,
     /// Whether the training file wrote numbers with a decimal comma.
     pub(crate) decimal_comma: bool,
+    /// The words that were missing values in training, if the user gave any.
+    missing_words: Option<MissingWords>,
+    /// Whether the model was trained when the types that a source declares were guessed again.
+    is_format_1: bool,
     /// For a sparse table, the index that is feature 0.
     first_index: Option<usize>,
     /// The index of each feature, rising, if a sparse table left most of its indices unused.
@@ -56,6 +66,9 @@ pub struct Field {
     pub name: String,
     /// The part that it plays.
     pub role: Role,
+    /// Whether its numbers are lengths of time in days, which a later table may write as text.
+    #[serde(default, rename = "duration", skip_serializing_if = "std::ops::Not::not")]
+    is_duration: bool,
 }
 
 /// What a feature holds, which decides how it is scaled. The numbers are stored in model files.
@@ -116,6 +129,12 @@ impl Schema {
         }
     }
 
+    /// Whether the model reads cells by the rules of format 1.
+    #[doc(hidden)]
+    pub fn is_format_1(&self) -> bool {
+        self.is_format_1
+    }
+
     /// What may be wrong with the training table's values. They are not stored with a model.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
@@ -140,7 +159,7 @@ impl Schema {
             return indices.iter().map(|index| format!("feature {index}")).collect();
         }
         let mut names = Vec::new();
-        for Field { name, role } in &self.fields {
+        for Field { name, role, .. } in &self.fields {
             match role {
                 Role::Text { words } => {
                     names.extend(words.iter().map(|word| format!("{name}:{word}")))
@@ -189,6 +208,11 @@ impl Schema {
             };
             return Ok(self.fields.iter().map(find).collect());
         }
+        let is_data = |column: &&Column| {
+            let is_field = || self.fields.iter().any(|field| field.name == column.name());
+            !column.is_index || self.is_format_1 || is_field()
+        };
+        let columns: Vec<_> = columns.iter().filter(is_data).collect();
         let layouts: [fn(&Role) -> bool; 3] =
             [|_| true, |role| *role != Role::Target, |role| role.width() > 0];
         let count = |has: fn(&Role) -> bool| self.fields.iter().filter(|f| has(&f.role)).count();
@@ -200,7 +224,7 @@ impl Schema {
                 all - 1
             ))
         })?;
-        let mut columns = columns.iter();
+        let mut columns = columns.into_iter();
         Ok(self.fields.iter().map(|f| if has(&f.role) { columns.next() } else { None }).collect())
     }
 
@@ -222,11 +246,16 @@ impl Schema {
 
     /// `table` without its rows that have no label, and with a warning if there were such.
     pub fn labelled<'t>(&self, table: &'t Table) -> Result<Cow<'t, Table>> {
-        without_unlabelled(table, self.target_column(table)?)
+        let table = self.conform(table);
+        match without_unlabelled(&table, self.target_column(&table)?)? {
+            Cow::Owned(labelled) => Ok(Cow::Owned(labelled)),
+            Cow::Borrowed(_) => Ok(table),
+        }
     }
 
     /// Each row's class code, and the classes followed by any that only `table` has.
     pub fn targets(&self, table: &Table) -> Result<(Labels, Vec<u32>)> {
+        let table = &*self.conform(table);
         self.targets_in(table, self.target_column(table)?)
     }
 
@@ -278,8 +307,14 @@ pub(crate) fn without_unlabelled<'t>(table: &'t Table, target: &Column) -> Resul
     let (title, name) = (table.title(), quoted(target.name()));
     ensure!(!kept.is_empty(), Input, "{title} has no labels: its target, column {name}, is empty");
     let mut labelled = table.select(&kept)?;
-    let (rows, first) = (counted(blank.len(), "row"), table.place(first));
-    let message = format!("left out {rows} with no label in column {name} (the first: {first})");
+    let rows = counted(blank.len(), "row");
+    let place = table.place(first);
+    let mut message =
+        format!("left out {rows} with no label in column {name} (the first: {place})");
+    if let Some(word) = blank.iter().map(|&row| target.cell(row)).find(|text| !text.is_empty()) {
+        let word = quoted(&word);
+        message += &format!("; if {word} is a label, give the words for a blank with --missing");
+    }
     labelled.origin.warnings.push(Warning::new(WarningKind::Data, message));
     Ok(Cow::Owned(labelled))
 }
@@ -292,6 +327,12 @@ impl Stored for Schema {
         record.put("named", self.named);
         if self.decimal_comma {
             record.put("decimal_comma", true);
+        }
+        if let Some(words) = &self.missing_words {
+            record.put("missing", words.words());
+        }
+        if !self.is_format_1 {
+            record.put("rules", RULES);
         }
         record.put("first_index", self.first_index);
         if let Some(used) = &self.used_indices {
@@ -313,6 +354,8 @@ impl Stored for Schema {
             named: record.take("named")?,
             decimal_comma: record.fields.contains_key("decimal_comma")
                 && record.take("decimal_comma")?,
+            missing_words: record.take::<Option<Vec<String>>>("missing")?.map(MissingWords::new),
+            is_format_1: record.take::<Option<u32>>("rules")?.is_none(),
             first_index: record.take("first_index")?,
             used_indices: record.take_optional_array("used_indices")?,
             kinds: kinds.unwrap_or_default(),

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Reason, Role};
-use crate::data::Column;
 use crate::data::column::Levels;
+use crate::data::{Column, cell};
 
 /// Beyond this many, the rarest words are left out.
 const MOST_WORDS: usize = 50_000;
@@ -23,7 +23,8 @@ fn ends_word(c: char) -> bool {
 
 /// In lower case, with each accent joined to its letter: macOS saves them apart.
 fn lowered(text: &str) -> String {
-    let lower = text.to_lowercase();
+    // Declared text has not lost its `N/A`, which says nothing.
+    let lower = if cell::is_missing(text) { String::new() } else { text.to_lowercase() };
     if lower.is_ascii() { lower } else { lower.nfc().collect() }
 }
 

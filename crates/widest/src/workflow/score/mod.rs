@@ -136,6 +136,11 @@ pub fn score(table: &Table, options: &ScoreOptions, cx: &Context) -> Result<Scor
         column.name() != target.name() && !options.predicted.iter().any(used)
     });
     let shown: Vec<_> = others.take(MISTAKE_COLUMNS).collect();
+    let mut warnings = table.warnings().to_vec();
+    for name in [&options.truth].into_iter().chain(&options.predicted) {
+        warnings.extend(labels.spelling_warning(table.column(name)?));
+    }
+    warnings.extend(doubts(&models, &labels));
     Ok(Scorecard {
         rows: table.rows(),
         target: target.name().into(),
@@ -149,7 +154,7 @@ pub fn score(table: &Table, options: &ScoreOptions, cx: &Context) -> Result<Scor
         mistake_columns: shown.iter().map(|column| column.name().into()).collect(),
         assumptions,
         seed: cx.seed(),
-        warnings: table.warnings().iter().cloned().chain(doubts(&models, &labels)).collect(),
+        warnings,
         models,
     })
 }
