@@ -93,6 +93,10 @@ CONTAINERS = {
     "polars": lambda columns, path: pl.DataFrame(columns),
     "lists": lambda columns, path: columns,
     "parquet": lambda columns, path: pd.DataFrame(columns).to_parquet(path) or path,
+    "xlsx": lambda columns, path: (
+        pd.DataFrame(columns).to_excel(path, index=False, startrow=2, startcol=1, engine="openpyxl")
+        or path
+    ),
     "jsonl": lambda columns, path: (
         pd.DataFrame(columns).to_json(path, orient="records", lines=True) or path
     ),

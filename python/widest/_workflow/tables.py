@@ -74,7 +74,11 @@ def read_keywords(options: Mapping[str, Any]) -> dict[str, Any]:
         words = words.split(",") if isinstance(words, str) else np.atleast_1d(words).tolist()
         words = [str(word) for word in words]
     wanted = options.get("wanted", [])
-    return keywords | {"missing": words, "wanted": wanted, "unescape": bool(options.get("unescape"))}
+    return keywords | {
+        "missing": words,
+        "wanted": wanted,
+        "unescape": bool(options.get("unescape")),
+    }
 
 
 def _is_plain_arrow(X: Any) -> bool:

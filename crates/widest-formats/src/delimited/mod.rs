@@ -40,6 +40,8 @@ pub(crate) struct Delimited {
     names: Vec<String>,
     /// The columns without a name that the model does not know. They go if they are empty.
     unnamed: Vec<bool>,
+    /// The columns that a workbook stores as text, in rising order.
+    pub(crate) text_columns: Vec<usize>,
     pub(crate) origin: Origin,
     parts: Vec<ParsedBlock>,
     pending: PendingRows,
@@ -93,6 +95,7 @@ impl Delimited {
             },
             names,
             unnamed,
+            text_columns: Vec::new(),
             origin,
             parts,
             pending,
@@ -107,6 +110,12 @@ impl Delimited {
     #[cfg(feature = "spreadsheets")]
     pub(crate) fn header(&self) -> &[String] {
         if self.origin.headerless { &[] } else { &self.names }
+    }
+
+    /// The line of the first row that has not been read, from 1.
+    #[cfg(feature = "spreadsheets")]
+    pub(crate) fn next_line(&self) -> usize {
+        self.pending.next_line
     }
 
     /// Reads up to `count` blocks into the parts, and returns how many there were. Only the first,
@@ -180,7 +189,14 @@ impl Delimited {
         origin.warnings.extend(std::mem::take(&mut self.errors).warning(self.text.name()));
         let finish = |(at, builder): (usize, ColumnBuilder)| {
             let is_categorical = self.layout.annotations.categorical.binary_search(&at).is_ok();
-            if is_categorical { builder.finish().into_categorical() } else { builder.finish() }
+            let mut column = builder.finish();
+            if self.text_columns.binary_search(&at).is_ok() {
+                // In a workbook this one is the error of a formula, and not text.
+                let cells =
+                    (0..column.rows()).map(|row| Some(column.cell(row)).filter(|c| c != "#N/A"));
+                column = Column::strings(column.name(), cells);
+            }
+            if is_categorical { column.into_categorical() } else { column }
         };
         let columns = columns.into_iter().enumerate().map(finish).zip(&self.unnamed);
         let is_used =

@@ -52,10 +52,13 @@ pub(crate) fn open(mut input: Input, reader: &Reader) -> Result<Delimited> {
 fn as_table(sheet: Sheet, reader: &Reader) -> Result<Delimited> {
     let (csv, errors) = sheet.to_csv(reader)?;
     let file = sheet.file;
+    let last_typed_lines = sheet.last_typed_lines();
     drop(sheet);
     let mut reader = reader.clone();
     reader.options.separator = Some(b',');
     let mut table = Delimited::open(Text::new(Input::of_bytes(file, csv.into_bytes())?)?, &reader)?;
+    let is_text = |&at: &usize| last_typed_lines[at] < table.next_line();
+    table.text_columns = (0..last_typed_lines.len()).filter(is_text).collect();
     table.origin.by_row = true;
     table.origin.warnings.extend(errors.warning(file));
     Ok(table)

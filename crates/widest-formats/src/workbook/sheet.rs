@@ -127,6 +127,20 @@ impl<'a> Sheet<'a> {
         Ok((csv + "\n", errors))
     }
 
+    /// For each column of [`Self::to_csv`], the last line with a number, a date or a truth value,
+    /// or 0. Below that line the column holds only text.
+    pub(super) fn last_typed_lines(&self) -> Vec<usize> {
+        let columns = || self.cells.iter().map(|cell| cell.column as usize);
+        let left = columns().min().unwrap_or(0);
+        let mut lines = vec![0; columns().max().map_or(0, |right| right + 1 - left)];
+        for cell in &self.cells {
+            if !matches!(cell.value, Data::String(_) | Data::Error(_)) {
+                lines[cell.column as usize - left] = cell.row as usize + 1;
+            }
+        }
+        lines
+    }
+
     /// The columns of times of day. A file stores 24:00 as it does 1 January 1900, and ods stores
     /// times as it does durations, so only the rest of a column tells them apart.
     fn time_columns(&self) -> HashSet<u32> {
