@@ -53,7 +53,7 @@ struct Keys {
 }
 
 /// One value of a line.
-struct Cell {
+struct JsonCell {
     column: usize,
     text: String,
     /// Whether it is a number or a truth value.
@@ -81,11 +81,13 @@ impl JsonLines {
 impl Format for JsonLines {
     fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table> {
         let Self { text, keys } = self;
-        let mut cells: Vec<Vec<Cell>> = Vec::new();
+        let mut cells: Vec<Vec<JsonCell>> = Vec::new();
         let mut columns: Vec<ColumnBuilder> = Vec::new();
         // For each column, whether any value was not a string.
         let mut has_bare_values = Vec::new();
-        let (mut lines, mut block, mut bytes) = (Lines::default(), Block::default(), 0);
+        let mut lines = Lines::default();
+        let mut block = Block::default();
+        let mut bytes = 0;
         while !amount.is_met(lines.rows(), bytes) && text.next_lines(&mut block)? {
             cx.check()?;
             bytes += block.text.len();
@@ -97,7 +99,7 @@ impl Format for JsonLines {
             columns.resize_with(keys.names.len(), || ColumnBuilder::new(""));
             has_bare_values.resize(columns.len(), false);
             for (row, cells) in (lines.rows() - cells.len()..).zip(cells.drain(..)) {
-                for Cell { column, text, is_bare } in cells {
+                for JsonCell { column, text, is_bare } in cells {
                     pad(&mut columns[column], row);
                     columns[column].push(&text);
                     has_bare_values[column] |= is_bare;
@@ -136,7 +138,7 @@ fn is_scalar(value: &Value) -> bool {
 
 impl Keys {
     /// The column and text of each value on a line.
-    fn cells(&mut self, line: &str) -> Result<Vec<Cell>, String> {
+    fn cells(&mut self, line: &str) -> Result<Vec<JsonCell>, String> {
         let fields = match parse(line)? {
             Value::Object(fields) if !self.numbered => fields,
             Value::Array(items) if self.numbered => {
@@ -164,7 +166,7 @@ impl Keys {
         }
     }
 
-    fn flatten(&mut self, prefix: &str, fields: Map<String, Value>, cells: &mut Vec<Cell>) {
+    fn flatten(&mut self, prefix: &str, fields: Map<String, Value>, cells: &mut Vec<JsonCell>) {
         for (key, value) in fields {
             let name = if prefix.is_empty() { key } else { format!("{prefix}.{key}") };
             let is_bare = value.is_number() || value.is_boolean();
@@ -182,7 +184,7 @@ impl Keys {
                 other => other.to_string(),
             };
             let column = self.column(name, cells.last().map(|cell| cell.column));
-            cells.push(Cell { column, text, is_bare });
+            cells.push(JsonCell { column, text, is_bare });
         }
     }
 
@@ -214,7 +216,10 @@ fn with_specials_mended(line: &str) -> Cow<'_, str> {
     if !line.contains(SPECIALS[0]) && !line.contains(SPECIALS[1]) {
         return line.into();
     }
-    let (mut mended, mut rest, mut inside, mut escaped) = (String::new(), line, false, false);
+    let mut mended = String::new();
+    let mut rest = line;
+    let mut inside = false;
+    let mut escaped = false;
     while let Some(letter) = rest.chars().next() {
         if let Some(word) = SPECIALS.into_iter().find(|word| !inside && rest.starts_with(word)) {
             mended.extend(if word == "NaN" { ["", "null", ""] } else { ["\"", word, "\""] });

@@ -4,7 +4,7 @@ use chrono::{Month, NaiveDate, NaiveTime, TimeDelta};
 use widest::internal::{FIRST_SHORT_YEAR, quoted};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Item {
+enum PatternItem {
     /// A pattern letter, and how often it is repeated.
     Field(char, usize),
     Literal(char),
@@ -12,12 +12,12 @@ enum Item {
 
 pub(super) struct DateFormat {
     pub(super) pattern: String,
-    items: Vec<Item>,
+    items: Vec<PatternItem>,
 }
 
 /// The parts of one date. Those that the pattern lacks stay at the start of 1970.
 #[derive(Default)]
-struct Parts {
+struct DateParts {
     year: Option<u32>,
     month: Option<u32>,
     day: Option<u32>,
@@ -38,15 +38,17 @@ impl DateFormat {
         let mut letters = pattern.chars().peekable();
         while let Some(letter) = letters.next() {
             match letter {
-                '\'' if letters.next_if_eq(&'\'').is_some() => items.push(Item::Literal('\'')),
+                '\'' if letters.next_if_eq(&'\'').is_some() => {
+                    items.push(PatternItem::Literal('\''))
+                }
                 '\'' => is_quoted = !is_quoted,
                 // Writers often forget the quotes around ISO 8601's T.
                 _ if is_quoted || !letter.is_ascii_alphabetic() || letter == 'T' => {
-                    items.push(Item::Literal(letter));
+                    items.push(PatternItem::Literal(letter));
                 }
                 _ if "yYMLdDEuaHkKhmsSzZX".contains(letter) => {
                     let repeats = std::iter::from_fn(|| letters.next_if_eq(&letter)).count();
-                    items.push(Item::Field(letter, 1 + repeats));
+                    items.push(PatternItem::Field(letter, 1 + repeats));
                 }
                 _ => {
                     let pattern = quoted(pattern);
@@ -60,7 +62,9 @@ impl DateFormat {
     }
 
     fn has(&self, letters: &str) -> bool {
-        self.items.iter().any(|item| matches!(item, Item::Field(l, _) if letters.contains(*l)))
+        self.items
+            .iter()
+            .any(|item| matches!(item, PatternItem::Field(l, _) if letters.contains(*l)))
     }
 
     /// In `yyyy-mm-DD`, neither minutes nor a day of the year can be meant.
@@ -69,8 +73,8 @@ impl DateFormat {
         let has_month = self.has("ML") || (minutes_are_months && self.has("m"));
         for item in &mut self.items {
             match item {
-                Item::Field(letter @ 'm', _) if minutes_are_months => *letter = 'M',
-                Item::Field(letter @ 'D', _) if has_month => *letter = 'd',
+                PatternItem::Field(letter @ 'm', _) if minutes_are_months => *letter = 'M',
+                PatternItem::Field(letter @ 'D', _) if has_month => *letter = 'd',
                 _ => {}
             }
         }
@@ -98,24 +102,24 @@ impl DateFormat {
         })
     }
 
-    fn parts(&self, mut text: &str) -> Option<Parts> {
-        let mut parts = Parts::default();
+    fn parts(&self, mut text: &str) -> Option<DateParts> {
+        let mut parts = DateParts::default();
         for (at, &item) in self.items.iter().enumerate() {
             // A whole date may come without the time that the pattern goes on to.
             if text.is_empty() && parts.year.and(parts.month).and(parts.day).is_some() {
                 break;
             }
             text = match item {
-                Item::Literal(' ') => text.trim_start(),
-                Item::Literal(letter) => text.strip_prefix(letter)?,
-                Item::Field('z' | 'Z' | 'X', _) => parts.read_zone(text)?,
-                Item::Field(letter, count) if is_word(letter, count) => {
+                PatternItem::Literal(' ') => text.trim_start(),
+                PatternItem::Literal(letter) => text.strip_prefix(letter)?,
+                PatternItem::Field('z' | 'Z' | 'X', _) => parts.read_zone(text)?,
+                PatternItem::Field(letter, count) if is_word(letter, count) => {
                     parts.read_word(letter, text)?
                 }
-                Item::Field(letter, count) => {
+                PatternItem::Field(letter, count) => {
                     // The count of letters is a width only where nothing separates two numbers.
                     let next = self.items.get(at + 1);
-                    let abuts = matches!(next, Some(&Item::Field(l, n)) if !is_word(l, n));
+                    let abuts = matches!(next, Some(&PatternItem::Field(l, n)) if !is_word(l, n));
                     let text = text.trim_start();
                     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
                     let (number, rest) =
@@ -137,7 +141,7 @@ fn split_word(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count())
 }
 
-impl Parts {
+impl DateParts {
     fn read_number(&mut self, letter: char, count: usize, digits: &str) -> Option<()> {
         let number: u32 = digits.parse().ok()?;
         match letter {

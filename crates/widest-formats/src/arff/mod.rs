@@ -31,7 +31,7 @@ fn spaced(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-enum Kind {
+enum AttributeType {
     Numeric,
     /// The declared values, in order and as a set.
     Nominal(Vec<String>, HashSet<String>),
@@ -41,18 +41,18 @@ enum Kind {
 }
 
 /// A cell as it was written, and as ISO 8601 text if it is a date with a format.
-struct Value<'a> {
+struct ArffValue<'a> {
     text: Cow<'a, str>,
     date: Option<String>,
 }
 
 /// The cells of one attribute.
-struct Cells {
+struct AttributeBuilder {
     written: ColumnBuilder,
     dates: ColumnBuilder,
 }
 
-impl Kind {
+impl AttributeType {
     /// A builder that keeps the declared values as they are.
     fn builder(&self, name: &str) -> ColumnBuilder {
         let is_number = |value: &String| number(value).is_some_and(|number| !number.is_nan());
@@ -65,7 +65,7 @@ impl Kind {
         }
     }
 
-    fn finish(&self, cells: Cells) -> Column {
+    fn finish(&self, cells: AttributeBuilder) -> Column {
         let written = cells.written.finish();
         match self {
             // 0 and 1 make the same feature as numbers, and far sooner.
@@ -81,7 +81,7 @@ impl Kind {
 pub(crate) struct Arff {
     text: Text,
     names: Vec<String>,
-    kinds: Vec<Kind>,
+    kinds: Vec<AttributeType>,
     notes: Vec<String>,
     /// Whether the rows are for a model of format 1, which took a bare `a%b` as one value.
     is_for_format_1: bool,
@@ -92,7 +92,9 @@ pub(crate) struct Arff {
 impl Arff {
     pub(crate) fn open(mut text: Text, schema: Option<&Schema>) -> Result<Self> {
         let is_for_format_1 = schema.is_some_and(Schema::is_format_1);
-        let (mut names, mut kinds, mut block) = (Vec::new(), Vec::new(), Block::default());
+        let mut names = Vec::new();
+        let mut kinds = Vec::new();
+        let mut block = Block::default();
         while text.next_lines(&mut block)? {
             let mut length = 0;
             for (line, whole) in (block.line..).zip(block.text.split_inclusive('\n')) {
@@ -103,7 +105,7 @@ impl Arff {
                         with_comment(&content["@attribute".len()..], true, attribute)
                             .map_err(|problem| text.error(line, problem))?;
                     let kind = match kind {
-                        Kind::Date(_) if is_for_format_1 => Kind::Date(None),
+                        AttributeType::Date(_) if is_for_format_1 => AttributeType::Date(None),
                         kind => kind,
                     };
                     names.push(name);
@@ -124,7 +126,7 @@ impl Arff {
     }
 
     /// The values on a line, each checked against its attribute.
-    fn row<'a>(&'a self, line: &'a str) -> Result<Vec<Value<'a>>, String> {
+    fn row<'a>(&'a self, line: &'a str) -> Result<Vec<ArffValue<'a>>, String> {
         let width = self.kinds.len();
         let mut tokens = Tokens(line);
         if tokens.take('{') {
@@ -136,7 +138,8 @@ impl Arff {
         let values = tokens.list(line.contains(','))?;
         tokens.end_of_row()?;
         if values.len() != width {
-            let (found, width) = (counted(values.len(), "value"), counted(width, "attribute"));
+            let found = counted(values.len(), "value");
+            let width = counted(width, "attribute");
             let remedy = "write ? for a missing value, and put quotes around one with a comma";
             return Err(format!("this row has {found}, but the header has {width}; {remedy}"));
         }
@@ -144,34 +147,41 @@ impl Arff {
     }
 
     /// `given` is `None` if a sparse row leaves it out, and owned if it was in quotes.
-    fn value<'a>(&'a self, at: usize, given: Option<Cow<'a, str>>) -> Result<Value<'a>, String> {
-        let plain = |text| Ok(Value { text, date: None });
+    fn value<'a>(
+        &'a self,
+        at: usize,
+        given: Option<Cow<'a, str>>,
+    ) -> Result<ArffValue<'a>, String> {
+        let plain = |text| Ok(ArffValue { text, date: None });
         let name = || quoted(&self.names[at]);
         let text = match (&self.kinds[at], given) {
-            (Kind::Numeric, None) => return plain("0".into()),
-            (Kind::Nominal(values, _), None) => {
+            (AttributeType::Numeric, None) => return plain("0".into()),
+            (AttributeType::Nominal(values, _), None) => {
                 return plain(values.first().map_or("", |v| v).into());
             }
             (_, None | Some(Cow::Borrowed("?"))) => return plain("".into()),
             (_, Some(text)) => text,
         };
         match &self.kinds[at] {
-            Kind::Nominal(_, set) if set.contains(text.as_ref()) => plain(text),
-            Kind::Nominal(_, set) if set.contains(&spaced(&text)) => plain(spaced(&text).into()),
-            Kind::Nominal(..) if is_missing(&text) => plain("".into()),
-            Kind::Nominal(values, _) => {
-                let (text, values) = (quoted(&text), listed(values.iter().map(String::as_str)));
+            AttributeType::Nominal(_, set) if set.contains(text.as_ref()) => plain(text),
+            AttributeType::Nominal(_, set) if set.contains(&spaced(&text)) => {
+                plain(spaced(&text).into())
+            }
+            AttributeType::Nominal(..) if is_missing(&text) => plain("".into()),
+            AttributeType::Nominal(values, _) => {
+                let text = quoted(&text);
+                let values = listed(values.iter().map(String::as_str));
                 Err(format!("{text} is not among the declared values of {}: {values}", name()))
             }
-            Kind::Numeric if text.parse::<f64>().is_err() && !is_missing(&text) => Err(format!(
-                "{} is not a number, but {} is declared numeric",
-                quoted(&text),
-                name()
-            )),
-            Kind::Date(Some(format)) if !is_missing(&text) => match format.iso_8601(&text) {
-                Some(date) => Ok(Value { text, date: Some(date) }),
+            AttributeType::Numeric if text.parse::<f64>().is_err() && !is_missing(&text) => Err(
+                format!("{} is not a number, but {} is declared numeric", quoted(&text), name()),
+            ),
+            AttributeType::Date(Some(format)) if !is_missing(&text) => match format.iso_8601(&text)
+            {
+                Some(date) => Ok(ArffValue { text, date: Some(date) }),
                 None => {
-                    let (text, pattern) = (quoted(&text), quoted(&format.pattern));
+                    let text = quoted(&text);
+                    let pattern = quoted(&format.pattern);
                     Err(format!("{text} is not a date in the format of {}, {pattern}", name()))
                 }
             },
@@ -179,11 +189,11 @@ impl Arff {
         }
     }
 
-    fn push_row(&self, line: &str, columns: &mut [Cells]) -> Result<(), String> {
+    fn push_row(&self, line: &str, columns: &mut [AttributeBuilder]) -> Result<(), String> {
         let values = with_comment(line, !self.is_for_format_1, |line| self.row(line))?;
         for ((cells, kind), value) in columns.iter_mut().zip(&self.kinds).zip(values) {
             cells.written.push(&value.text);
-            if let Kind::Date(Some(_)) = kind {
+            if let AttributeType::Date(Some(_)) = kind {
                 cells.dates.push(value.date.as_deref().unwrap_or_default());
             }
         }
@@ -205,12 +215,13 @@ fn with_comment<'a, T>(
 
 impl Format for Arff {
     fn read(&mut self, amount: Amount, cx: &Context) -> Result<Table> {
-        let cells = |(name, kind): (&String, &Kind)| Cells {
+        let cells = |(name, kind): (&String, &AttributeType)| AttributeBuilder {
             written: kind.builder(name),
             dates: ColumnBuilder::strings(name),
         };
         let mut columns: Vec<_> = self.names.iter().zip(&self.kinds).map(cells).collect();
-        let (mut lines, mut block) = (Lines::default(), self.rest.take().unwrap_or_default());
+        let mut lines = Lines::default();
+        let mut block = self.rest.take().unwrap_or_default();
         'blocks: loop {
             cx.check()?;
             let mut length = 0;
@@ -242,7 +253,7 @@ impl Format for Arff {
 }
 
 /// The name and type that follow `@attribute`.
-fn attribute(declaration: &str) -> Result<(String, Kind), String> {
+fn attribute(declaration: &str) -> Result<(String, AttributeType), String> {
     let mut tokens = Tokens(declaration);
     let name = tokens.next(|c| c.is_whitespace() || c == '{')?.into_owned();
     if tokens.take('{') {
@@ -252,16 +263,16 @@ fn attribute(declaration: &str) -> Result<(String, Kind), String> {
             return Err(format!("the values of {} lack their closing brace", quoted(&name)));
         }
         let set = values.iter().map(|value| spaced(value)).collect();
-        return Ok((name, Kind::Nominal(values, set)));
+        return Ok((name, AttributeType::Nominal(values, set)));
     }
     let kind = tokens.next(|c| !c.is_alphabetic())?.to_lowercase();
     match kind.as_str() {
-        "numeric" | "real" | "integer" => Ok((name, Kind::Numeric)),
-        "string" => Ok((name, Kind::Text)),
+        "numeric" | "real" | "integer" => Ok((name, AttributeType::Numeric)),
+        "string" => Ok((name, AttributeType::Text)),
         "date" => {
             let pattern = tokens.next(|c| c == '%')?;
             let format = (!pattern.is_empty()).then(|| DateFormat::new(&pattern)).transpose()?;
-            Ok((name, Kind::Date(format)))
+            Ok((name, AttributeType::Date(format)))
         }
         _ => Err(format!(
             "attribute {} has the type {}; give numeric, string, date or {{values}}, and put quotes \

@@ -43,7 +43,8 @@ impl<'a> Tokens<'a> {
             self.0 = rest;
             return Ok(word.trim_end().into());
         };
-        let (mut word, mut letters) = (String::new(), self.0.chars());
+        let mut word = String::new();
+        let mut letters = self.0.chars();
         while let Some(letter) = letters.next() {
             if letter == quote {
                 self.0 = letters.as_str();

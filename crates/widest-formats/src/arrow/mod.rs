@@ -17,7 +17,7 @@ use widest::{Warning, WarningKind};
 
 use crate::names::lists_left_out;
 use pandas::Metadata;
-use values::{Kind, Source};
+use values::{LogicalType, NullableArray};
 
 /// Gathers the record batches of one schema into columns.
 pub struct ArrowColumns {
@@ -34,7 +34,7 @@ struct Leaf {
     path: Vec<String>,
     /// Which of the fields of that name it is, since names may repeat.
     occurrence: usize,
-    kind: Kind,
+    kind: LogicalType,
     categorical: bool,
     is_index: bool,
     builder: ColumnBuilder,
@@ -69,7 +69,7 @@ impl ArrowColumns {
             if pandas::is_unnamed_index(&name) {
                 continue;
             }
-            match (field.data_type(), Kind::of(field, metadata.is_duration(&name))) {
+            match (field.data_type(), LogicalType::of(field, metadata.is_duration(&name))) {
                 (DataType::Struct(inner), _) if occurrence == 0 => {
                     self.add_fields(inner, &path, metadata);
                 }
@@ -107,7 +107,7 @@ impl ArrowColumns {
             let source = found.ok_or_else(lacking)?;
             leaf.kind.append(source, &mut leaf.builder);
             if let Some(ticks) = &mut leaf.ticks {
-                Kind::Integer.append(source, ticks);
+                LogicalType::Integer.append(source, ticks);
             }
         }
         Ok(())
@@ -161,7 +161,7 @@ fn flatten<'a>(
     arrays: &'a [ArrayRef],
     parents: &[String],
     parent_nulls: Option<&NullBuffer>,
-    found: &mut HashMap<Vec<String>, Vec<Source<'a>>>,
+    found: &mut HashMap<Vec<String>, Vec<NullableArray<'a>>>,
 ) {
     for (field, array) in fields.iter().zip(arrays) {
         let path = [parents, std::slice::from_ref(field.name())].concat();
@@ -169,7 +169,7 @@ fn flatten<'a>(
         if let Some(inner) = array.as_struct_opt() {
             flatten(inner.fields(), inner.columns(), &path, nulls.as_ref(), found);
         }
-        found.entry(path).or_default().push(Source { array, nulls });
+        found.entry(path).or_default().push(NullableArray { array, nulls });
     }
 }
 

@@ -14,7 +14,7 @@ use super::times::{SECONDS_A_DAY, days, iso_8601, moment};
 
 /// What a field's values mean, whatever their width or encoding.
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(super) enum LogicalType {
     Null,
     Boolean,
     Integer,
@@ -34,12 +34,12 @@ pub(super) enum Kind {
 }
 
 /// One field's part of a batch.
-pub(super) struct Source<'a> {
+pub(super) struct NullableArray<'a> {
     pub(super) array: &'a ArrayRef,
     pub(super) nulls: Option<NullBuffer>,
 }
 
-impl Kind {
+impl LogicalType {
     /// `None` for a type that is not read. `is_duration` overrules a time of day.
     pub(super) fn of(field: &Field, is_duration: bool) -> Option<Self> {
         use DataType as T;
@@ -93,7 +93,7 @@ impl Kind {
     }
 
     /// Adds the rows of `source`, whose type is the one that gave this kind.
-    pub(super) fn append(self, source: &Source, builder: &mut ColumnBuilder) {
+    pub(super) fn append(self, source: &NullableArray, builder: &mut ColumnBuilder) {
         let dictionary = source.array.as_any_dictionary_opt();
         let values = dictionary.map_or(source.array, |dictionary| dictionary.values());
         let keys = dictionary.filter(|_| !values.is_empty()).map(|d| d.normalized_keys());
@@ -151,7 +151,7 @@ impl Kind {
 
 /// Adds the rows of one array to a column.
 struct Appender<'a> {
-    source: &'a Source<'a>,
+    source: &'a NullableArray<'a>,
     /// The array, or its dictionary.
     values: &'a ArrayRef,
     /// Each row's place in the dictionary.

@@ -57,7 +57,7 @@ impl ParsedBlock {
         self.errors = ErrorCells::default();
         self.pending = pending;
         self.gap = None;
-        self.columns.iter_mut().for_each(|column| column.set_lean(!self.exact));
+        self.columns.iter_mut().for_each(|column| column.set_drops_long_digits(!self.exact));
         let block = std::mem::take(&mut self.block);
         self.fault = self.read_rows(&block, layout, cleaning).err();
         self.block = block;

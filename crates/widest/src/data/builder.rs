@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::column::{Declared, Levels, MISSING, Values};
 use super::missing::MissingWords;
-use super::numeral::{Numeral, Style};
+use super::numeral::{NumberStyle, Numeral};
 use super::{Column, ValueType, cell};
 
 /// Makes a [`Column`] cell by cell. It holds numbers until the first cell that is not one.
@@ -12,7 +12,7 @@ pub struct ColumnBuilder {
     column: Column,
     code_of: HashMap<String, u32>,
     mark: u8,
-    lean: bool,
+    drops_long_digits: bool,
     /// The missing words that are numbers.
     missing_numbers: Vec<f64>,
 }
@@ -25,7 +25,7 @@ impl ColumnBuilder {
             column,
             code_of: HashMap::new(),
             mark: b'.',
-            lean: false,
+            drops_long_digits: false,
             missing_numbers: Vec::new(),
         }
     }
@@ -52,8 +52,8 @@ impl ColumnBuilder {
     }
 
     /// Whether to forget the text of a fraction of over 15 digits, which then prints from its value.
-    pub fn set_lean(&mut self, lean: bool) {
-        self.lean = lean;
+    pub fn set_drops_long_digits(&mut self, drops_long_digits: bool) {
+        self.drops_long_digits = drops_long_digits;
     }
 
     /// Gives the column another name.
@@ -98,9 +98,9 @@ impl ColumnBuilder {
                 return self.push_level(text);
             }
         }
-        let (value, style) = match (numeral, Style::of_blank(text)) {
+        let (value, style) = match (numeral, NumberStyle::of_blank(text)) {
             (Some((numeral, _)), _) => {
-                if numeral.tag & Numeral::LONG != 0 && !self.lean {
+                if numeral.tag & Numeral::LONG != 0 && !self.drops_long_digits {
                     spellings.push(numbers.len(), text);
                 }
                 (numeral.value, numeral.style())
@@ -113,7 +113,7 @@ impl ColumnBuilder {
                     return self.push_level(text);
                 };
                 spellings.push(numbers.len(), text);
-                (value, Style::default())
+                (value, NumberStyle::default())
             }
         };
         numbers.push(value);
@@ -124,7 +124,7 @@ impl ColumnBuilder {
     /// returns false.
     #[inline]
     pub fn extend(&mut self, numerals: impl Iterator<Item = Numeral> + Clone) -> bool {
-        let needs_text = Numeral::ABSENT | if self.lean { 0 } else { Numeral::LONG };
+        let needs_text = Numeral::ABSENT | if self.drops_long_digits { 0 } else { Numeral::LONG };
         let Values::Numbers(numbers) = &mut self.column.values else { return false };
         if numerals.clone().fold(0, |tags, numeral| tags | numeral.tag) & needs_text != 0 {
             return false;
@@ -140,9 +140,9 @@ impl ColumnBuilder {
         match &mut self.column.values {
             Values::Numbers(numbers) => {
                 numbers.push(value);
-                self.column.styles.push(Style::default());
+                self.column.styles.push(NumberStyle::default());
             }
-            Values::Text(_) => self.push_level(&Style::default().print(value)),
+            Values::Text(_) => self.push_level(&NumberStyle::default().print(value)),
         }
     }
 
@@ -152,7 +152,7 @@ impl ColumnBuilder {
             return values.iter().for_each(|&value| self.push_number(value));
         };
         numbers.extend_from_slice(values);
-        self.column.styles.resize(numbers.len(), Style::default());
+        self.column.styles.resize(numbers.len(), NumberStyle::default());
     }
 
     /// Adds a number that has more digits than `value` holds.
@@ -203,7 +203,11 @@ impl ColumnBuilder {
 
     fn become_text(&mut self) {
         if self.column.as_numbers().is_some() {
-            *self = Self { mark: self.mark, lean: self.lean, ..Self::as_text(&self.column) };
+            *self = Self {
+                mark: self.mark,
+                drops_long_digits: self.drops_long_digits,
+                ..Self::as_text(&self.column)
+            };
         }
     }
 
@@ -225,8 +229,8 @@ impl ColumnBuilder {
                         names.len() as u32 - 1
                     })
                 };
-                let own: Vec<_> = more.names.drain(..).map(code).collect();
-                codes.extend(more.spread(&own, MISSING));
+                let new_codes: Vec<_> = more.names.drain(..).map(code).collect();
+                codes.extend(more.spread(&new_codes, MISSING));
                 other.column.values = Values::Numbers(Vec::new());
                 other.code_of.clear();
             }
@@ -236,7 +240,7 @@ impl ColumnBuilder {
 
     /// The column.
     pub fn finish(mut self) -> Column {
-        if !Style::any_in(&self.column.styles) {
+        if !NumberStyle::any_in(&self.column.styles) {
             self.column.styles = Vec::new();
         }
         self.column

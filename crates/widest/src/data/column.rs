@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::builder::ColumnBuilder;
 use super::formatted::formatted_number;
 use super::missing::MissingWords;
-use super::numeral::Style;
+use super::numeral::NumberStyle;
 use super::pick;
 
 /// The code of a missing value among text.
@@ -34,7 +34,7 @@ pub struct Column {
     pub(super) name: String,
     pub(super) values: Values,
     /// How each number was written. It is empty if none needs a style.
-    pub(super) styles: Vec<Style>,
+    pub(super) styles: Vec<NumberStyle>,
     pub(super) spellings: Spellings,
     /// `None` where the source has no types, and the type follows from the content.
     pub(super) value_type: Option<ValueType>,

@@ -25,7 +25,7 @@ const WEEKDAYS: [&str; 7] =
 /// A year of two digits is one of the hundred from this one on.
 pub const FIRST_SHORT_YEAR: u32 = 1950;
 /// Without a day or without separators, other numbers are not taken for years.
-const USUAL_YEARS: std::ops::Range<u32> = 1900..2100;
+const LIKELY_YEARS: std::ops::Range<u32> = 1900..2100;
 const LONGEST: usize = 64;
 const SECONDS_A_DAY: f64 = 86_400.0;
 
@@ -71,7 +71,7 @@ impl std::str::FromStr for DateOrder {
 
 /// A date or a time of day as it was written, before the order of its parts is settled.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Written {
+pub(crate) struct ParsedDate {
     day: Day,
     /// Seconds from midnight, in UTC if a zone was given.
     seconds: f64,
@@ -102,7 +102,7 @@ enum Part {
     Compact(u32),
 }
 
-impl Written {
+impl ParsedDate {
     pub(crate) fn parse(text: &str) -> Option<Self> {
         if text.len() > LONGEST || !text.contains(|c: char| c.is_ascii_digit()) {
             return None;
@@ -210,7 +210,8 @@ fn clock(text: &str) -> Option<(f64, &str)> {
 fn day(text: &str) -> Option<Day> {
     use Part::{Compact, Month, Short, Year};
     const MARKS: [char; 9] = ['-', '/', '.', '年', '月', '日', '년', '월', '일'];
-    let (mut parts, mut rest) = (Vec::new(), text);
+    let mut parts = Vec::new();
+    let mut rest = text;
     // A sign or a mark in front makes it a number or a code.
     text.chars().next().filter(char::is_ascii_alphanumeric)?;
     while !rest.is_empty() {
@@ -230,7 +231,8 @@ fn day(text: &str) -> Option<Day> {
         rest =
             rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',' || MARKS.contains(&c));
     }
-    let (marked, dashed) = (text.contains(MARKS), text.contains(['-', '/', '年', '년']));
+    let marked = text.contains(MARKS);
+    let dashed = text.contains(['-', '/', '年', '년']);
     Some(match parts[..] {
         [Year(y), Month(m), Short(d)] | [Short(d), Month(m), Year(y)] => Day::Known([y, m, d]),
         [Month(m), Short(d), Year(y)] => Day::Known([y, m, d]),
@@ -241,10 +243,10 @@ fn day(text: &str) -> Option<Day> {
         [Short(a), Short(b), Short(c)] if marked => Day::ShortNumbers([a, b, c]),
         [Month(m), Year(y)] | [Year(y), Month(m)] => Day::Known([y, m, 1]),
         [Month(m), Short(y)] if text.ends_with(&format!("-{y:02}")) => Day::ShortMonth([m, y]),
-        [Short(m), Year(y)] | [Year(y), Short(m)] if dashed && USUAL_YEARS.contains(&y) => {
+        [Short(m), Year(y)] | [Year(y), Short(m)] if dashed && LIKELY_YEARS.contains(&y) => {
             Day::Known([y, m, 1])
         }
-        [Compact(all)] if USUAL_YEARS.contains(&(all / 10_000)) => {
+        [Compact(all)] if LIKELY_YEARS.contains(&(all / 10_000)) => {
             Day::Known([all / 10_000, all / 100 % 100, all % 100])
         }
         _ => return None,

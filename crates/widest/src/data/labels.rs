@@ -64,8 +64,8 @@ impl Labels {
         // Either's two spellings of a number stay apart, but `1` here is still `1.0` there.
         let has_twice = cell::two_spellings(&other.names, cell::differ_as_codes).is_some();
         let exact = self.exact || has_twice;
-        let finder = Finder::new(&self.names, exact);
-        let new = other.names.iter().filter(|name| finder.find(name).is_none());
+        let index = LabelIndex::new(&self.names, exact);
+        let new = other.names.iter().filter(|name| index.find(name).is_none());
         let same = self.value_type == other.value_type;
         let value_type = if same { self.value_type } else { ValueType::Text };
         Self::sorted(self.names.iter().chain(new).cloned().collect(), value_type, exact)
@@ -112,8 +112,8 @@ impl Labels {
             ));
         }
         let levels = column.levels();
-        let finder = self.finder_for(Some(column), &[]);
-        let new = levels.names.iter().filter(|name| finder.find(name).is_none());
+        let index = self.index_for(Some(column), &[]);
+        let new = levels.names.iter().filter(|name| index.find(name).is_none());
         let new = Self::sorted(new.cloned().collect(), ValueType::Text, self.exact);
         let codes = self.codes_of(column, &levels).into_iter().zip(new.codes_of(column, &levels));
         let codes = codes.map(|(old, new)| old.or(new.map(|new| new + self.names.len() as u32)));
@@ -132,9 +132,9 @@ impl Labels {
     }
 
     /// Codes match by their spelling, unless `column` holds true numbers, which have none.
-    fn finder_for(&self, column: Option<&Column>, pooled: &[String]) -> Finder {
+    fn index_for(&self, column: Option<&Column>, pooled: &[String]) -> LabelIndex {
         let exact = self.exact && !column.is_some_and(Column::has_no_spelling);
-        Finder::new(&[&self.names, pooled].concat(), exact)
+        LabelIndex::new(&[&self.names, pooled].concat(), exact)
     }
 
     /// A warning if `column` writes one number in two ways that count as one label.
@@ -143,9 +143,8 @@ impl Labels {
             return None;
         }
         let levels = column.levels();
-        let finder = self.finder_for(Some(column), &[]);
-        let are_merged =
-            |a: &str, b: &str| finder.find(a).is_some_and(|a| Some(a) == finder.find(b));
+        let index = self.index_for(Some(column), &[]);
+        let are_merged = |a: &str, b: &str| index.find(a).is_some_and(|a| Some(a) == index.find(b));
         let [first, second] = cell::two_spellings(&levels.names, are_merged)?.map(quoted);
         let message = format!(
             "{first} and {second} count as one in column {}, since they are one number; if they \
@@ -167,7 +166,7 @@ impl Labels {
 
     /// The code of a label that a user names, or an error that lists the labels.
     pub fn code(&self, label: &str) -> Result<u32> {
-        Finder::new(&self.names, false).find(label.trim()).ok_or_else(|| {
+        LabelIndex::new(&self.names, false).find(label.trim()).ok_or_else(|| {
             let known = listed(self.names.iter().map(String::as_str));
             Error::Parameter(format!(
                 "there is no class {}; the classes are {known}",
@@ -181,14 +180,15 @@ impl Labels {
         if self.names.len() <= most {
             return Vec::new();
         }
-        let (levels, mut rows) = (column.levels(), vec![0; self.names.len()]);
+        let levels = column.levels();
+        let mut rows = vec![0; self.names.len()];
         for (code, count) in self.codes_of(column, &levels).into_iter().zip(levels.counts()) {
             code.into_iter().for_each(|code| rows[code as usize] += count);
         }
         let mut ranked = Vec::from_iter(rows.iter().copied().map(Reverse).zip(0..rows.len()));
         ranked.retain(|&(_, code)| self.names[code] != OTHER);
         ranked.sort_unstable();
-        let kept: HashSet<usize> = ranked.iter().take(most - 1).map(|own| own.1).collect();
+        let kept: HashSet<usize> = ranked.iter().take(most - 1).map(|&(_, code)| code).collect();
         let mut pooled = Vec::new();
         for (code, name) in std::mem::take(&mut self.names).into_iter().enumerate() {
             if kept.contains(&code) { &mut self.names } else { &mut pooled }.push(name);
@@ -204,9 +204,9 @@ impl Labels {
         column: Option<&Column>,
         texts: &[String],
     ) -> Vec<Option<u32>> {
-        let finder = self.finder_for(column, pooled);
+        let index = self.index_for(column, pooled);
         let last = self.names.len().saturating_sub(1) as u32;
-        texts.iter().map(|text| finder.find(text).map(|code| code.min(last))).collect()
+        texts.iter().map(|text| index.find(text).map(|code| code.min(last))).collect()
     }
 
     /// Keeps only the commonest of the spellings that are alike, such as `Male`, `male` and
@@ -221,7 +221,8 @@ impl Labels {
         let count = groups.len();
         let mut groups: Vec<_> = groups.into_values().filter(|group| group.len() > 1).collect();
         groups.iter_mut().for_each(|group| group.sort_by_key(|name| Reverse(rows.get(name))));
-        let (usual, other) = groups.first().map(|group| (quoted(group[0]), quoted(group[1])))?;
+        let (commonest, other) =
+            groups.first().map(|group| (quoted(group[0]), quoted(group[1])))?;
 
         let in_case_only = |group: &&Vec<&String>| {
             group.iter().any(|name| *name != group[0] && name.eq_ignore_ascii_case(group[0]))
@@ -234,14 +235,14 @@ impl Labels {
         let name = quoted(column.name());
         let message = if self.exact || cased || count < 2 {
             format!(
-                "{usual} and {other} count as different in column {name}; if they mean the same, spell them alike"
+                "{commonest} and {other} count as different in column {name}; if they mean the same, spell them alike"
             )
         } else {
             let rare: HashSet<_> =
                 groups.iter().flat_map(|g| &g[1..]).map(|&n| n.clone()).collect();
             self.names.retain(|name| !rare.contains(name));
             format!(
-                "{other} and the like count as {usual} in column {name}; to keep them apart, name the column with --categorical"
+                "{other} and the like count as {commonest} in column {name}; to keep them apart, name the column with --categorical"
             )
         };
         Some(Warning::new(WarningKind::Data, message))
@@ -249,13 +250,13 @@ impl Labels {
 }
 
 /// Finds the label that a text means: by its spelling, else by its value, else by its likeness.
-struct Finder {
+struct LabelIndex {
     exact: bool,
     /// For each of those three keys, the label that has it, or `None` if several do.
     codes: [HashMap<String, Option<u32>>; 3],
 }
 
-impl Finder {
+impl LabelIndex {
     /// If `exact`, numbers that are spelled as different codes do not match.
     fn new(names: &[String], exact: bool) -> Self {
         let mut codes = [(); 3].map(|()| HashMap::new());

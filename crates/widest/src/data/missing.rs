@@ -16,7 +16,7 @@ impl MissingWords {
     }
 
     /// The words that hold when the user names none.
-    pub(super) fn usual() -> Self {
+    pub(super) fn defaults() -> Self {
         Self::new(cell::MISSING_WORDS)
     }
 

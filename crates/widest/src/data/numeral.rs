@@ -1,6 +1,6 @@
 //! Reads a number together with the way that it is written, so that its text need not be kept.
 
-/// The usual words for no value. A missing number's [`Style`] is a position here.
+/// The usual words for no value. A missing number's [`NumberStyle`] is a position here.
 const BLANKS: [&str; 8] = ["", "NA", "NaN", "nan", "?", "NULL", "null", "\\N"];
 /// The powers of ten that an `f64` holds exactly.
 const TENS: [f64; 23] = [
@@ -9,7 +9,8 @@ const TENS: [f64; 23] = [
 ];
 /// The powers of five that a `u64` holds.
 const FIVES: [u64; 28] = {
-    let (mut powers, mut at) = ([1; 28], 1);
+    let mut powers = [1; 28];
+    let mut at = 1;
     while at < powers.len() {
         (powers[at], at) = (5 * powers[at - 1], at + 1);
     }
@@ -22,9 +23,9 @@ const SURE_DIGITS: usize = 15;
 
 /// A count of decimals and some flags. The default is the shortest text that reads back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Style(u8);
+pub(super) struct NumberStyle(u8);
 
-impl Style {
+impl NumberStyle {
     const DECIMALS: u8 = 31;
     const EXPONENT: u8 = 32;
     const CAPITAL: u8 = 64;
@@ -88,8 +89,8 @@ impl Numeral {
     }
 
     #[inline]
-    pub(super) fn style(self) -> Style {
-        Style(self.tag as u8)
+    pub(super) fn style(self) -> NumberStyle {
+        NumberStyle(self.tag as u8)
     }
 
     /// The numeral that `bytes` start with, and its length. `mark` is the decimal mark.
@@ -105,22 +106,26 @@ impl Numeral {
     /// Like [`Self::scan`], where enough bytes follow to read past the numeral's end.
     #[inline(always)]
     pub fn scan_window(bytes: &[u8; WINDOW], mark: u8) -> Option<(Self, usize)> {
-        let (start, mut digits) = (usize::from(bytes[0] == b'-'), 0);
+        let start = usize::from(bytes[0] == b'-');
+        let mut digits = 0;
         let whole = append_digits::<2>(bytes, start, &mut digits);
-        let (mut end, below_one) = (start + whole, digits == 0);
+        let mut end = start + whole;
+        let below_one = digits == 0;
         if (whole == 0) | (whole > SURE_DIGITS) | ((whole > 1) & (bytes[start] == b'0')) {
             return None;
         }
-        let (mut decimals, mut style) = (0, 0);
+        let mut decimals = 0;
+        let mut style = 0;
         if bytes[end] == mark {
             decimals = append_digits::<4>(bytes, end + 1, &mut digits);
-            if decimals == 0 || decimals > Style::DECIMALS.into() {
+            if decimals == 0 || decimals > NumberStyle::DECIMALS.into() {
                 return None;
             }
             end += 1 + decimals;
-            style = decimals as u8 | if mark == b',' { Style::COMMA } else { 0 };
+            style = decimals as u8 | if mark == b',' { NumberStyle::COMMA } else { 0 };
         }
-        let (count, mut power) = (whole + decimals, -(decimals as i32));
+        let count = whole + decimals;
+        let mut power = -(decimals as i32);
         if let letter @ (b'e' | b'E') = bytes[end] {
             let [sign @ (b'+' | b'-'), tens @ b'0'..=b'9', ones @ b'0'..=b'9', ..] =
                 bytes[end + 1..]
@@ -133,7 +138,7 @@ impl Numeral {
                 return None;
             }
             power += if sign == b'-' { -size } else { size };
-            style |= Style::EXPONENT | if letter == b'E' { Style::CAPITAL } else { 0 };
+            style |= NumberStyle::EXPONENT | if letter == b'E' { NumberStyle::CAPITAL } else { 0 };
             end += 4;
         }
         let shift = power.wrapping_neg() as usize;

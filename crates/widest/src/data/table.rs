@@ -54,7 +54,8 @@ impl Table {
         let rows = columns.first().map_or(0, Column::rows);
         let mut names = HashSet::new();
         for column in &columns {
-            let (name, length) = (quoted(column.name()), column.rows());
+            let name = quoted(column.name());
+            let length = column.rows();
             ensure!(length == rows, Input, "column {name} has {length} rows, the first has {rows}");
             ensure!(names.insert(column.name()), Input, "two columns are named {name}: rename one");
         }
@@ -179,7 +180,8 @@ impl Table {
         } else {
             quoted(&column.cell(row))
         };
-        let (place, name) = (self.place(row), quoted(column.name()));
+        let place = self.place(row);
+        let name = quoted(column.name());
         Error::Input(format!("{place}, column {name}: {text} {problem}"))
     }
 

@@ -56,7 +56,7 @@ impl Schema {
         // The words that look blank but were values in training, such as a declared class `NA`.
         let known = labels?.names().iter().chain(pooled).map(String::as_str);
         let known: Vec<_> = known.filter(|name| cell::is_blank_word(name)).collect();
-        let words = MissingWords::usual().without(&known);
+        let words = MissingWords::defaults().without(&known);
         let differs = if column.is_declared_text() {
             // Text that is declared only now has its blanks written as the training file had.
             !labels?.is_exact() && column.levels().names.iter().any(|name| words.contains(name))

@@ -48,7 +48,8 @@ pub(super) fn category_role(column: &Column, are_codes: Option<bool>) -> Role {
 /// The role of a column that is not all plain numbers.
 pub(super) fn guessed_role(table: &Table, column: &Column, levels: &Levels) -> Result<Role> {
     let counts = levels.counts();
-    let (distinct, present) = (counts.len(), counts.iter().sum::<usize>());
+    let distinct = counts.len();
+    let present = counts.iter().sum::<usize>();
     let named_as_id = is_named_as_identifier(column.name());
     if named_as_id && distinct * 2 > present && distinct > 2 {
         return Ok(Role::Dropped(Reason::Identifier));
@@ -113,7 +114,10 @@ fn stray_text(levels: &Levels, counts: &[usize], has_own_blanks: bool) -> Option
         texts.find_map(|text| formatted_number(text, '.').or_else(|| formatted_number(text, ',')))
     };
     let numbers: Vec<_> = levels.names.iter().map(read).collect();
-    let (mut numeric, mut numeric_rows, mut stray, mut stray_rows) = (0, 0, 0, 0);
+    let mut numeric = 0;
+    let mut numeric_rows = 0;
+    let mut stray = 0;
+    let mut stray_rows = 0;
     for (number, count) in numbers.iter().zip(counts) {
         match number {
             Some(number) if number.is_nan() => {}
@@ -173,7 +177,8 @@ pub(super) fn identifies(table: &Table, position: usize, numbers: &[f64]) -> boo
     if numbers.iter().any(|number| number.fract() != 0.0) {
         return false;
     }
-    let (name, rows) = (table.columns()[position].name(), numbers.len());
+    let name = table.columns()[position].name();
+    let rows = numbers.len();
     let distinct = || numbers.iter().map(|n| n.to_bits()).collect::<HashSet<_>>().len();
     if is_named_as_identifier(name) {
         return distinct() > 2.max(rows / 2);

@@ -6,7 +6,7 @@ use super::content::FEW;
 use super::{Reason, Role};
 use crate::Result;
 use crate::data::column::{Levels, Values};
-use crate::data::date::{Written, shown};
+use crate::data::date::{ParsedDate, shown};
 use crate::data::{Column, DateOrder, Table, cell, duration};
 
 /// How pandas and MySQL, too, write that there is no date.
@@ -18,8 +18,9 @@ pub(crate) fn is_blank_time(text: &str) -> bool {
 }
 
 /// What `text` says, if that is a date or a time in some order of its parts.
-fn written(text: &str) -> Option<Written> {
-    Written::parse(text).filter(|own| DateOrder::ALL.iter().any(|&order| own.days(order).is_some()))
+fn parsed(text: &str) -> Option<ParsedDate> {
+    ParsedDate::parse(text)
+        .filter(|date| DateOrder::ALL.iter().any(|&order| date.days(order).is_some()))
 }
 
 /// Whether a column plainly holds dates or times, though perhaps with a stray word.
@@ -27,15 +28,19 @@ pub(super) fn holds_dates(column: &Column) -> bool {
     let levels = match &column.values {
         Values::Text(levels) => levels,
         Values::Numbers(numbers) => {
-            let is_date = |n: &f64| (1e7..1e8).contains(n) && written(&n.to_string()).is_some();
+            let is_date = |n: &f64| (1e7..1e8).contains(n) && parsed(&n.to_string()).is_some();
             let mut present = numbers.iter().filter(|number| !number.is_nan()).peekable();
             return present.peek().is_some() && present.all(is_date);
         }
     };
-    let (mut dates, mut date_rows, mut strays, mut stray_rows) = (0, 0, 0, 0);
-    for (name, rows) in levels.names.iter().zip(levels.counts()).filter(|own| !is_blank_time(own.0))
+    let mut dates = 0;
+    let mut date_rows = 0;
+    let mut strays = 0;
+    let mut stray_rows = 0;
+    for (name, rows) in
+        levels.names.iter().zip(levels.counts()).filter(|(name, _)| !is_blank_time(name))
     {
-        match written(name) {
+        match parsed(name) {
             Some(_) => (dates, date_rows) = (dates + 1, date_rows + rows),
             None if strays > 3 && stray_rows * 10 > column.rows() => return false,
             None => (strays, stray_rows) = (strays + 1, stray_rows + rows),
@@ -52,14 +57,14 @@ pub(super) fn holds_durations(column: &Column) -> bool {
     // A few values such as `30 days` are categories, and so are codes such as `P1D`.
     let has_clock = || present().any(|name| name.contains([':', 'T']));
     present().all(|name| duration::days(name).is_some())
-        && present().any(|name| written(name).is_none())
+        && present().any(|name| parsed(name).is_none())
         && (has_clock() || levels.names.len() > FEW)
 }
 
 pub(super) fn date_role(table: &Table, column: &Column) -> Result<Role> {
     let levels = column.levels();
-    let times = levels.names.iter().find_map(|name| written(name)).is_some_and(Written::is_time);
-    let (days, order) = Dates::read(table, column, &levels, times, true)?.settled(None)?;
+    let times = levels.names.iter().find_map(|name| parsed(name)).is_some_and(ParsedDate::is_time);
+    let (days, order) = DateColumn::read(table, column, &levels, times, true)?.settled(None)?;
     let mut present = days.iter().filter(|day| !day.is_nan());
     Ok(match present.next() {
         None => Role::Dropped(Reason::Empty),
@@ -73,21 +78,21 @@ pub(super) fn date_role(table: &Table, column: &Column) -> Result<Role> {
 pub(crate) fn days_in(table: &Table, column: &Column, role: &Role) -> Result<Vec<f64>> {
     let levels = column.levels();
     let trained = if let Role::Date { order } = role { *order } else { None };
-    let dates = Dates::read(table, column, &levels, *role == Role::Time, false)?;
+    let dates = DateColumn::read(table, column, &levels, *role == Role::Time, false)?;
     Ok(levels.spread(&dates.settled(trained)?.0, f64::NAN))
 }
 
-struct Dates<'a> {
+struct DateColumn<'a> {
     table: &'a Table,
     column: &'a Column,
     levels: &'a Levels,
     /// For each level; `None` is blank.
-    written: Vec<Option<Written>>,
+    parsed: Vec<Option<ParsedDate>>,
     /// Whether the column is all of a training table's, and not perhaps one batch of a later one.
     training: bool,
 }
 
-impl<'a> Dates<'a> {
+impl<'a> DateColumn<'a> {
     fn read(
         table: &'a Table,
         column: &'a Column,
@@ -95,10 +100,10 @@ impl<'a> Dates<'a> {
         times: bool,
         training: bool,
     ) -> Result<Self> {
-        let mut dates = Self { table, column, levels, written: Vec::new(), training };
+        let mut dates = Self { table, column, levels, parsed: Vec::new(), training };
         for (level, name) in levels.names.iter().enumerate() {
-            let own = written(name).filter(|own| own.is_time() == times);
-            if own.is_none() && !is_blank_time(name) {
+            let date = parsed(name).filter(|date| date.is_time() == times);
+            if date.is_none() && !is_blank_time(name) {
                 let (one, many) = if times { ("time of day", "times") } else { ("date", "dates") };
                 let flags = ", or name the column with --categorical or --ignore";
                 let problem = format!(
@@ -107,7 +112,7 @@ impl<'a> Dates<'a> {
                 );
                 return Err(dates.bad_level(level, &problem));
             }
-            dates.written.push(own);
+            dates.parsed.push(date);
         }
         Ok(dates)
     }
@@ -118,15 +123,15 @@ impl<'a> Dates<'a> {
 
     /// Each level's days, or else the first level that this order does not fit.
     fn days(&self, order: DateOrder) -> Result<Vec<f64>, usize> {
-        let days = |own: &Option<Written>| own.map_or(Some(f64::NAN), |own| own.days(order));
-        self.written.iter().enumerate().map(|(level, own)| days(own).ok_or(level)).collect()
+        let days = |date: &Option<ParsedDate>| date.map_or(Some(f64::NAN), |date| date.days(order));
+        self.parsed.iter().enumerate().map(|(level, date)| days(date).ok_or(level)).collect()
     }
 
     /// Each level's days, and the order if there is one. It is the user's, else the training
     /// table's, else the only one that fits the whole column. So a part of a table is either read
     /// as the whole is, or refused.
     fn settled(&self, trained: Option<DateOrder>) -> Result<(Vec<f64>, Option<DateOrder>)> {
-        let open = self.written.iter().flatten().any(|own| own.needs_order());
+        let needs_order = self.parsed.iter().flatten().any(|date| date.needs_order());
         if let Some(order) = self.table.origin.date_order.or(trained) {
             let source = match self.table.origin.date_order {
                 Some(_) => "--date-order says",
@@ -136,12 +141,13 @@ impl<'a> Dates<'a> {
             let problem = format!("is not a date with the {order}, as {source}; {remedy}");
             let days = self.days(order).map_err(|level| self.bad_level(level, &problem))?;
             // Only this order also changes how `24-Mar-05` is read.
-            return Ok((days, (open || order == DateOrder::YearFirst).then_some(order)));
+            return Ok((days, (needs_order || order == DateOrder::YearFirst).then_some(order)));
         }
-        let (mut fitting, mut misfit) = (Vec::<(Vec<f64>, DateOrder)>::new(), 0);
+        let mut fitting = Vec::<(Vec<f64>, DateOrder)>::new();
+        let mut misfit = 0;
         for order in DateOrder::ALL {
             match self.days(order) {
-                Ok(days) if !open => return Ok((days, None)),
+                Ok(days) if !needs_order => return Ok((days, None)),
                 // Most dates with short years fit this order too, but then span too many years.
                 Ok(days)
                     if self.training

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::content::{FEW, is_named_as_identifier};
 use super::{Reason, Role};
 use crate::data::column::{Levels, Values};
-use crate::data::date::{MONTHS, Written};
+use crate::data::date::{MONTHS, ParsedDate};
 use crate::data::{Column, cell};
 use crate::wording::quoted;
 use crate::{Warning, WarningKind};
@@ -35,7 +35,8 @@ pub(super) fn doubt(column: &Column, role: &Role) -> Option<Warning> {
                 .into()
         }
         (Role::Date { .. }, Values::Text(levels)) => {
-            let could_be_day = |name: &String| Written::parse(name).map(Written::year_could_be_day);
+            let could_be_day =
+                |name: &String| ParsedDate::parse(name).map(ParsedDate::year_could_be_day);
             levels.names.iter().filter_map(could_be_day).all(|could| could).then_some(())?;
             format!(
                 "is read as months, with the number in {} as a year; if it is a day, write the \

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::text::Counts;
+use super::text::WordCounts;
 use super::{Field, Kind, Role, Schema, days_in};
 use crate::data::{Column, Features, Labels, Row, Table};
 use crate::error::ensure;
@@ -32,13 +32,13 @@ pub(crate) enum Cells {
 }
 
 /// One column's part in each row.
-enum Input<'t> {
+enum EncodedColumn<'t> {
     /// The table's own numbers, which a copy would double.
     Borrowed(&'t [f64]),
     Value(Vec<f64>),
     /// The feature that is 1, counted from the column's first.
     OneHot(Vec<Option<u32>>),
-    Words(Counts),
+    Words(WordCounts),
 }
 
 impl Schema {
@@ -72,27 +72,33 @@ impl Encoded {
             listed(absent),
             listed(table.columns().iter().map(Column::name))
         );
-        let (mut inputs, mut warnings, mut start) = (Vec::new(), Vec::new(), 0);
+        let mut inputs = Vec::new();
+        let mut warnings = Vec::new();
+        let mut start = 0;
         for (Field { role, is_duration, .. }, column) in
             used().filter_map(|(f, c)| Some((f, (*c)?)))
         {
             let input = match role {
-                Role::Date { .. } | Role::Time => Input::Value(days_in(table, column, role)?),
-                Role::Text { words } => Input::Words(Counts::new(column, words)),
+                Role::Date { .. } | Role::Time => {
+                    EncodedColumn::Value(days_in(table, column, role)?)
+                }
+                Role::Text { words } => EncodedColumn::Words(WordCounts::new(column, words)),
                 Role::Category { levels, missing, pooled } => {
                     let known = (levels, &pooled[..]);
                     let codes = categories(table, column, known, *missing, strict, &mut warnings)?;
                     if role.width() < levels.names().len() {
                         // Halfway is as far from one of two categories as from the other.
-                        Input::Value(codes.iter().map(|c| c.map_or(0.5, f64::from)).collect())
+                        EncodedColumn::Value(
+                            codes.iter().map(|c| c.map_or(0.5, f64::from)).collect(),
+                        )
                     } else {
-                        Input::OneHot(codes)
+                        EncodedColumn::OneHot(codes)
                     }
                 }
                 _ => match column.as_numbers().filter(|all| !all.iter().any(|n| n.is_infinite())) {
-                    Some(numbers) => Input::Borrowed(numbers),
-                    None if *is_duration => Input::Value(table.numbers_or_days(column)?),
-                    None => Input::Value(table.finite_numbers(column)?),
+                    Some(numbers) => EncodedColumn::Borrowed(numbers),
+                    None if *is_duration => EncodedColumn::Value(table.numbers_or_days(column)?),
+                    None => EncodedColumn::Value(table.finite_numbers(column)?),
                 },
             };
             inputs.push((start, input));
@@ -102,10 +108,12 @@ impl Encoded {
             for (start, input) in &inputs {
                 let at = |feature: u32| start + feature as usize;
                 match input {
-                    Input::Borrowed(values) => entries.push((*start, values[row])),
-                    Input::Value(values) => entries.push((*start, values[row])),
-                    Input::OneHot(codes) => entries.extend(codes[row].map(|code| (at(code), 1.0))),
-                    Input::Words(counts) => entries
+                    EncodedColumn::Borrowed(values) => entries.push((*start, values[row])),
+                    EncodedColumn::Value(values) => entries.push((*start, values[row])),
+                    EncodedColumn::OneHot(codes) => {
+                        entries.extend(codes[row].map(|code| (at(code), 1.0)))
+                    }
+                    EncodedColumn::Words(counts) => entries
                         .extend(counts.row(row).iter().map(|&(word, n)| (at(word), f64::from(n)))),
                 }
             }
@@ -120,7 +128,9 @@ impl Encoded {
         features: &Features,
         strict: bool,
     ) -> Result<Self> {
-        let (mut unseen, mut first_unseen, mut rows) = (Vec::new(), None, 0);
+        let mut unseen = Vec::new();
+        let mut first_unseen = None;
+        let mut rows = 0;
         for row in 0..features.rows() {
             let before = unseen.len();
             features.row(row).for_each_nonzero(|index, _| {
@@ -167,7 +177,8 @@ impl Encoded {
         } else {
             Cells::Dense(vec![0.0; rows * width])
         };
-        let (mut incomplete, mut entries) = (vec![false; width], Vec::new());
+        let mut incomplete = vec![false; width];
+        let mut entries = Vec::new();
         for row in 0..rows {
             entries.clear();
             fill(row, &mut entries);
@@ -270,7 +281,9 @@ fn categories(
     let other = (known.names().len() as u32).checked_sub(1).filter(|_| !pooled.is_empty());
     unknown.iter().for_each(|&row| codes[row] = other);
     let what = if other.is_some() { "one of the rare ones" } else { "unknown" };
-    let (name, place, cell) = (quoted(column.name()), table.place(first), column.cell(first));
+    let name = quoted(column.name());
+    let place = table.place(first);
+    let cell = column.cell(first);
     let before = format!("column {name} has a category that the training data lacked in ");
     let after = format!(", and it is treated as {what} (the first: {place}, {})", quoted(&cell));
     warnings.push(Warning::about_rows(before, unknown.len(), after));

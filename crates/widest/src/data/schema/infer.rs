@@ -24,7 +24,7 @@ const SPARSE_WIDTH: usize = 64;
 /// more than `MOSTLY_UNUSED` times those in use. Otherwise features keep their places.
 const NARROW_SPAN: usize = 1 << 14;
 const MOSTLY_UNUSED: usize = 4;
-const UNUSED: Profile = Profile { nonzero: 0, kind: Kind::Indicator };
+const UNUSED: FeatureProfile = FeatureProfile { nonzero: 0, kind: Kind::Indicator };
 
 impl Schema {
     /// Decides what each column of a training table is. Rows without a label play no part.
@@ -65,13 +65,15 @@ impl Schema {
     ) -> Result<Self> {
         let categorical = matched(table, &roles.categorical)?;
         let numeric = matched(table, &roles.numeric)?;
-        let (date, text) = (matched(table, &roles.date)?, matched(table, &roles.text)?);
+        let date = matched(table, &roles.date)?;
+        let text = matched(table, &roles.text)?;
         let most = roles.max_categories.unwrap_or(MOST_CATEGORIES);
         ensure!(most >= 2, Parameter, "a column must keep 2 categories or more, not {most}");
         let free =
             given.iter().zip(table.columns()).filter(|(role, c)| role.is_none() && !c.is_index);
-        let alone = free.count() == 1;
-        let (mut fields, mut warnings) = (Vec::new(), Vec::new());
+        let is_only_feature = free.count() == 1;
+        let mut fields = Vec::new();
+        let mut warnings = Vec::new();
         for (at, (column, given)) in table.columns().iter().zip(given).enumerate() {
             let is_categorical = categorical[at] || column.categorical;
             let is_settled = numeric[at] || date[at] || text[at] || is_categorical;
@@ -87,7 +89,9 @@ impl Schema {
                     number_role(&table.finite_numbers(column)?)
                 }
                 (_, Values::Text(levels)) => guessed_role(table, column, levels)?,
-                (_, Values::Numbers(numbers)) if !alone && identifies(table, at, numbers) => {
+                (_, Values::Numbers(numbers))
+                    if !is_only_feature && identifies(table, at, numbers) =>
+                {
                     Role::Dropped(Reason::Identifier)
                 }
                 _ if holds_dates(column) => date_role(table, column)?,
@@ -140,7 +144,7 @@ impl Schema {
             }
             None => column_profiles(table, &fields)?,
         };
-        let (kinds, sparse) = layout(&profiles, table.rows());
+        let (kinds, sparse) = kinds_and_storage(&profiles, table.rows());
         Ok(Self {
             fields,
             classes,
@@ -193,7 +197,8 @@ fn default_target(table: &Table, given: &[Option<Role>]) -> Result<usize> {
 
 fn classes(table: &Table, target: &Column, are_codes: Option<bool>) -> Result<Labels> {
     let classes = Labels::spelled(target, are_codes);
-    let (count, rows) = (classes.names().len(), table.rows());
+    let count = classes.names().len();
+    let rows = table.rows();
     let subject = format!("{}: the target, column {},", table.title(), quoted(target.name()));
     let remedy = match table.sparse_features() {
         Some(_) => "",
@@ -220,13 +225,13 @@ fn classes(table: &Table, target: &Column, are_codes: Option<bool>) -> Result<La
 
 /// What one feature holds.
 #[derive(Clone, Copy)]
-struct Profile {
+struct FeatureProfile {
     nonzero: usize,
     /// `Dense` for any number, until the numbers are judged together.
     kind: Kind,
 }
 
-fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
+fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<FeatureProfile>> {
     let mut profiles = Vec::new();
     for (Field { role, .. }, column) in fields.iter().zip(table.columns()) {
         let nonzero = match (role, column.as_numbers()) {
@@ -241,7 +246,7 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
             Role::Text { .. } => Kind::Word,
             _ => Kind::Dense,
         };
-        let profile = Profile { nonzero, kind };
+        let profile = FeatureProfile { nonzero, kind };
         profiles.extend(std::iter::repeat_n(profile, role.width()));
     }
     if profiles.is_empty() {
@@ -249,7 +254,8 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
             Role::Dropped(reason) => Some(format!("; column {} is {reason}", quoted(name))),
             _ => None,
         });
-        let (title, dropped) = (table.title(), dropped.take(6).collect::<String>());
+        let title = table.title();
+        let dropped = dropped.take(6).collect::<String>();
         let has_target = fields.iter().any(|field| field.role == Role::Target);
         let beside = if has_target { " beside its target" } else { "" };
         return Err(Error::Input(format!("{title} has no column to learn from{beside}{dropped}")));
@@ -258,7 +264,7 @@ fn column_profiles(table: &Table, fields: &[Field]) -> Result<Vec<Profile>> {
 }
 
 /// The profile of each index that some row uses.
-fn sparse_profiles(table: &Table, features: &Features) -> Result<BTreeMap<u32, Profile>> {
+fn sparse_profiles(table: &Table, features: &Features) -> Result<BTreeMap<u32, FeatureProfile>> {
     let mut profiles = HashMap::new();
     for row in 0..features.rows() {
         features.row(row).for_each_nonzero(|index, value| {
@@ -276,13 +282,14 @@ fn sparse_profiles(table: &Table, features: &Features) -> Result<BTreeMap<u32, P
 /// Each feature's kind, and whether rows are stored sparsely. The numbers are judged together:
 /// centring only the commonest words of a text would let them swamp the rest. Free text has
 /// no say in that, and always makes the rows sparse.
-fn layout(profiles: &[Profile], rows: usize) -> (Vec<Kind>, bool) {
+fn kinds_and_storage(profiles: &[FeatureProfile], rows: usize) -> (Vec<Kind>, bool) {
     let share = |nonzero: usize, columns: usize| nonzero as f64 / (rows * columns.max(1)) as f64;
     let plain = || profiles.iter().filter(|profile| profile.kind != Kind::Word);
     let has_text = plain().count() < profiles.len();
     let all: usize = plain().map(|profile| profile.nonzero).sum();
     let numbers = || profiles.iter().filter(|profile| profile.kind == Kind::Dense);
-    let (count, nonzero) = (numbers().count(), numbers().map(|p| p.nonzero).sum::<usize>());
+    let count = numbers().count();
+    let nonzero = numbers().map(|p| p.nonzero).sum::<usize>();
     let among_sparse = share(all, plain().count()) < SPARSE_SHARE;
     let sparse_numbers = share(nonzero, count) < if among_sparse { 0.5 } else { SPARSE_SHARE };
     let number = if sparse_numbers { Kind::Sparse } else { Kind::Dense };

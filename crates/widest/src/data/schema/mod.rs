@@ -182,7 +182,8 @@ impl Schema {
 
     /// The column of `table` for each field: by name, or by position if either has no header.
     pub(crate) fn locate<'t>(&self, table: &'t Table) -> Result<Vec<Option<&'t Column>>> {
-        let (title, columns) = (table.title(), table.columns());
+        let title = table.title();
+        let columns = table.columns();
         match (self.first_index, table.sparse_features()) {
             (Some(_), Some(_)) => return Ok(vec![columns.first()]),
             (None, None) => {}
@@ -217,7 +218,8 @@ impl Schema {
             [|_| true, |role| *role != Role::Target, |role| role.width() > 0];
         let count = |has: fn(&Role) -> bool| self.fields.iter().filter(|f| has(&f.role)).count();
         let has = layouts.into_iter().find(|&has| count(has) == columns.len()).ok_or_else(|| {
-            let (found, all) = (counted(columns.len(), "column"), self.fields.len());
+            let found = counted(columns.len(), "column");
+            let all = self.fields.len();
             Error::Input(format!(
                 "{title} has {found}, but the training data had {all}, or {} without the target; \
                  columns are matched by position unless both have a header",
@@ -239,7 +241,8 @@ impl Schema {
     /// The column of `table` that holds its labels.
     pub fn target_column<'t>(&self, table: &'t Table) -> Result<&'t Column> {
         self.column_with(&Role::Target, table)?.ok_or_else(|| {
-            let (title, target) = (table.title(), quoted(self.target()));
+            let title = table.title();
+            let target = quoted(self.target());
             Error::Input(format!("{title} has no labels to compare with: it lacks column {target}"))
         })
     }
@@ -304,7 +307,8 @@ pub(crate) fn groups_in(table: &Table, column: &Column) -> Result<Vec<u32>> {
 pub(crate) fn without_unlabelled<'t>(table: &'t Table, target: &Column) -> Result<Cow<'t, Table>> {
     let (blank, kept): (Vec<_>, Vec<_>) = (0..table.rows()).partition(|&r| target.is_missing(r));
     let Some(&first) = blank.first() else { return Ok(Cow::Borrowed(table)) };
-    let (title, name) = (table.title(), quoted(target.name()));
+    let title = table.title();
+    let name = quoted(target.name());
     ensure!(!kept.is_empty(), Input, "{title} has no labels: its target, column {name}, is empty");
     let mut labelled = table.select(&kept)?;
     let rows = counted(blank.len(), "row");

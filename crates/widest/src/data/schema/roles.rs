@@ -143,7 +143,8 @@ fn positions(table: &Table, pattern: &str) -> Result<Vec<usize>> {
         return Ok(parts.collect::<Result<Vec<_>>>()?.concat());
     }
     let letters = |text: &str| text.to_lowercase().chars().collect::<Vec<_>>();
-    let (pattern, columns) = (letters(pattern), table.columns());
+    let pattern = letters(pattern);
+    let columns = table.columns();
     let found: Vec<_> =
         (0..columns.len()).filter(|&at| fits(&pattern, &letters(columns[at].name()))).collect();
     if found.is_empty() { Err(unknown) } else { Ok(found) }

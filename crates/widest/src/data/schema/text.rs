@@ -59,14 +59,14 @@ pub(super) fn text_role(column: &Column) -> Role {
 }
 
 /// How often each known word occurs in each row of a column.
-pub(super) struct Counts {
+pub(super) struct WordCounts {
     /// Each row's level.
     codes: Vec<u32>,
     /// For each level, its words and their counts.
     of_level: Vec<Vec<(u32, u32)>>,
 }
 
-impl Counts {
+impl WordCounts {
     pub(super) fn new(column: &Column, known: &[String]) -> Self {
         let codes: HashMap<&str, u32> = known.iter().map(String::as_str).zip(0..).collect();
         let count = |text: &String| {

@@ -100,8 +100,9 @@ fn direction(labels: &Labels, scoring: &Scoring, options: &ScoreOptions) -> u32 
     let mut named: Vec<_> = options.scores.iter().map(named).collect();
     named.dedup();
     let pairs = [["0", "1"], ["-1", "1"], ["no", "yes"], ["n", "y"], ["negative", "positive"]];
-    let usual = pairs.iter().find_map(|[no, yes]| labels.code(no).and(labels.code(yes)).ok());
-    if let [Some(class)] = named[..] { class } else { usual.unwrap_or(positive) }
+    let conventional =
+        pairs.iter().find_map(|[no, yes]| labels.code(no).and(labels.code(yes)).ok());
+    if let [Some(class)] = named[..] { class } else { conventional.unwrap_or(positive) }
 }
 
 fn numbers(table: &Table, column: &Column) -> Result<Vec<f64>> {
@@ -131,7 +132,8 @@ impl Scores {
             false => -value,
         };
         let rows = numbers.iter().flat_map(|&value| (0..classes).map(move |c| of_class(value, c)));
-        let (name, values) = (column.name().into(), rows.collect());
+        let name = column.name().into();
+        let values = rows.collect();
         Ok(Self { name, are_probabilities, classes, values, towards: Some(towards) })
     }
 
@@ -169,7 +171,8 @@ impl Scores {
         threshold: Option<f64>,
         assumptions: &mut Vec<String>,
     ) -> Result<Option<Vec<u32>>> {
-        let (name, rows) = (quoted(&self.name), self.values.chunks(self.classes));
+        let name = quoted(&self.name);
+        let rows = self.values.chunks(self.classes);
         let Some(towards) = self.towards.filter(|_| self.classes == 2) else {
             if threshold.is_some() {
                 let problem = "a threshold needs two classes and one column of scores";

@@ -89,7 +89,7 @@ pub struct System {
 }
 
 /// What one system said.
-struct Said {
+struct SystemOutput {
     name: String,
     predicted: Option<Vec<u32>>,
     scores: Option<Scores>,
@@ -108,7 +108,7 @@ pub fn score(table: &Table, options: &ScoreOptions, cx: &Context) -> Result<Scor
     let truth = labels.extended(table, target)?.1;
     let scoring = scoring(&labels, &truth, options)?;
     let mut assumptions = table.notes().to_vec();
-    let said = read_systems(table, &labels, &scoring, options, &mut assumptions)?;
+    let outputs = read_systems(table, &labels, &scoring, options, &mut assumptions)?;
 
     let weights = options.weight.as_ref().map(|name| weights_in(table, table.column(name)?));
     let groups = options.group.as_ref().map(|name| groups_in(table, table.column(name)?));
@@ -119,12 +119,13 @@ pub fn score(table: &Table, options: &ScoreOptions, cx: &Context) -> Result<Scor
     if let Some(groups) = groups {
         rows = rows.with_groups(groups?)?;
     }
-    let answers = said.iter().map(|said| said.answers(rows.clone())).collect::<Result<Vec<_>>>()?;
-    let evaluate = |(said, answers): (&Said, &Answers)| {
+    let answers =
+        outputs.iter().map(|output| output.answers(rows.clone())).collect::<Result<Vec<_>>>()?;
+    let evaluate = |(output, answers): (&SystemOutput, &Answers)| {
         let evaluation = Evaluation::of_test_set("test", answers, cx)?;
-        Ok(System { name: said.name.clone(), evaluation })
+        Ok(System { name: output.name.clone(), evaluation })
     };
-    let models = said.iter().zip(&answers).map(evaluate).collect::<Result<Vec<_>>>()?;
+    let models = outputs.iter().zip(&answers).map(evaluate).collect::<Result<Vec<_>>>()?;
     let metric = options.metric.unwrap_or(match (&options.predicted[..], &options.costs[..]) {
         (_, [_, ..]) => Metric::CostAccuracy,
         ([], _) if options.threshold.is_none() => Metric::RocAuc,
@@ -150,7 +151,7 @@ pub fn score(table: &Table, options: &ScoreOptions, cx: &Context) -> Result<Scor
         evaluation: models[0].evaluation.clone(),
         verdict: paired::verdict(&models, &tests, metric),
         tests,
-        mistakes: said[0].mistakes(table, &truth, &labelled, &shown),
+        mistakes: outputs[0].mistakes(table, &truth, &labelled, &shown),
         mistake_columns: shown.iter().map(|column| column.name().into()).collect(),
         assumptions,
         seed: cx.seed(),
@@ -163,7 +164,8 @@ pub fn score(table: &Table, options: &ScoreOptions, cx: &Context) -> Result<Scor
 fn all_labels(table: &Table, options: &ScoreOptions) -> Result<Labels> {
     let of = |name: &str| {
         let labels = Labels::of(table.column(name)?);
-        let (name, count) = (quoted(name), labels.names().len());
+        let name = quoted(name);
+        let count = labels.names().len();
         let limit = format!("at most {MOST_CLASSES} classes can be scored");
         ensure!(
             count <= MOST_CLASSES,
@@ -174,9 +176,9 @@ fn all_labels(table: &Table, options: &ScoreOptions) -> Result<Labels> {
     };
     let truth = of(&options.truth)?;
     options.predicted.iter().try_fold(truth.clone(), |all, name| {
-        let own = of(name)?;
+        let predicted = of(name)?;
         let (together, apart) =
-            (truth.union(&own).names().len(), [&truth, &own].map(Labels::names));
+            (truth.union(&predicted).names().len(), [&truth, &predicted].map(Labels::names));
         let new = together - apart[0].len();
         let fraction = |label: &String| label.parse::<f64>().is_ok_and(|n| n.fract() != 0.0);
         let looks_like_scores = apart[1].iter().any(fraction) && !apart[0].iter().any(fraction);
@@ -189,7 +191,7 @@ fn all_labels(table: &Table, options: &ScoreOptions) -> Result<Labels> {
             listed(apart[1].iter().map(String::as_str)),
             listed(apart[0].iter().map(String::as_str))
         );
-        Ok(all.union(&own))
+        Ok(all.union(&predicted))
     })
 }
 
@@ -197,7 +199,8 @@ fn scoring(labels: &Labels, truth: &[u32], options: &ScoreOptions) -> Result<Sco
     let classes = labels.names().len();
     let firsts = truth.iter().filter(|&&class| class == 0).count();
     let rarer = (classes == 2).then(|| u32::from(2 * firsts >= truth.len()));
-    let (positive, costs) = (options.positive.clone(), options.costs.clone());
+    let positive = options.positive.clone();
+    let costs = options.costs.clone();
     job::scoring(labels, classes, &Options { positive, costs, ..Options::default() }, rarer, None)
 }
 
@@ -208,7 +211,7 @@ fn read_systems(
     scoring: &Scoring,
     options: &ScoreOptions,
     assumptions: &mut Vec<String>,
-) -> Result<Vec<Said>> {
+) -> Result<Vec<SystemOutput>> {
     let all_scores = columns::read(table, labels, scoring, options, assumptions)?;
     let count = options.predicted.len().max(all_scores.len());
     let decides = options.threshold.is_none() || count > options.predicted.len();
@@ -223,16 +226,17 @@ fn read_systems(
             (None, None) => None,
         };
         let names = column.map(|c| c.name()).into_iter().chain(scores.as_ref().map(|s| &*s.name));
-        Ok(Said { name: names.collect::<Vec<_>>().join(" + "), predicted, scores })
+        Ok(SystemOutput { name: names.collect::<Vec<_>>().join(" + "), predicted, scores })
     };
-    let said = (0..count).map(system).collect::<Result<Vec<_>>>()?;
-    let again = (1..count).find(|&at| said[..at].iter().any(|other| other.name == said[at].name));
-    let again = again.map(|at| quoted(&said[at].name));
+    let outputs = (0..count).map(system).collect::<Result<Vec<_>>>()?;
+    let again =
+        (1..count).find(|&at| outputs[..at].iter().any(|other| other.name == outputs[at].name));
+    let again = again.map(|at| quoted(&outputs[at].name));
     ensure!(again.is_none(), Parameter, "{} is named twice", again.unwrap_or_default());
-    Ok(said)
+    Ok(outputs)
 }
 
-impl Said {
+impl SystemOutput {
     fn answers<'a>(&'a self, mut rows: Answers<'a>) -> Result<Answers<'a>> {
         if let Some(predicted) = &self.predicted {
             rows = rows.with_predicted(predicted)?;

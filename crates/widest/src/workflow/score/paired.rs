@@ -67,8 +67,10 @@ pub(super) fn verdict(systems: &[System], tests: &[PairedTest], metric: Metric) 
     let merit = |system: &System| Some(sign * system.evaluation.estimate(metric).value?);
     let merits = systems.iter().rev().filter_map(|system| Some((&system.name, merit(system)?)));
     let best = merits.max_by(|a, b| a.1.total_cmp(&b.1))?.0;
-    let own = tests.iter().filter(|t| t.metric == metric && [&t.first, &t.second].contains(&best));
-    let closest = own.max_by(|a, b| a.corrected_p_value.total_cmp(&b.corrected_p_value))?;
+    let tests_of_best =
+        tests.iter().filter(|t| t.metric == metric && [&t.first, &t.second].contains(&best));
+    let closest =
+        tests_of_best.max_by(|a, b| a.corrected_p_value.total_cmp(&b.corrected_p_value))?;
     let rival = quoted(if closest.first == *best { &closest.second } else { &closest.first });
     let (best, p, title) = (quoted(best), closest.corrected_p_value, metric.title());
     let evidence = format!("({}, {})", closest.test.name, p_in_words(p));
