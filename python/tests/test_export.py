@@ -282,3 +282,20 @@ def test_white_space_and_unicode_forms_are_read_as_widest_reads_them(tmp_path):
         model.export(tmp_path / "model.onnx")
     named = [str(warning.message).partition(", the ONNX")[0] for warning in caught]
     assert named == ["in 'seen'", "in 'town', 'note'"]
+
+
+@pytest.mark.parametrize("missing", [None, "-999,Unknown"])
+def test_declared_values_and_the_words_for_a_blank_go_along(missing, tmp_path):
+    rows = pd.DataFrame(
+        {
+            "size": [1.5, -999, 4, 2, np.nan] * 8,
+            "region": ["NA", "EU", "unknown", None] * 10,
+            "code": ["4.1", "4.10", "071", "71", "V1"] * 8,
+            "month": ["Mar-14", "Dec-99", "Jan-00", "Jul-49"] * 10,
+            "y": np.arange(40) % 3,
+        }
+    )
+    model = trained(rows, "logistic", {"C": 1}, missing=missing)
+    rows.loc[:3, "region"] = ["na", "null", " UNKNOWN ", "NA"]
+    rows.loc[:2, "code"] = ["4.100", "71.0", "0071"]
+    assert_agrees(model, rows, tmp_path)

@@ -39,3 +39,10 @@ def test_a_pickled_line_keeps_its_support_vectors():
     assert model.predict([[0], [4]]).tolist() == ["no", "yes"]
     assert_allclose(model.decision_function([[5]]), [3])
     assert model.support_.tolist() == [1, 2]
+
+
+def test_a_pickle_of_format_2_keeps_its_codes_and_its_words_for_a_blank():
+    stored = (KEPT.with_name("format-2") / "TableClassifier.pickle").read_bytes()
+    model, rows, answers = pickle.loads(stored)
+    assert model.predict(rows).tolist() == answers["predict"]
+    assert_allclose(model.predict_proba(rows), answers["predict_proba"], atol=1e-9)

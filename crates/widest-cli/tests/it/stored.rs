@@ -49,3 +49,17 @@ fn a_checkpoint_of_format_1_resumes_without_repeating_its_work() {
     assert_eq!(resumed["search"]["resumed"], 4);
     assert_eq!(resumed["best"], afresh["best"]);
 }
+
+#[test]
+fn a_model_of_format_2_reads_codes_blanks_and_durations_as_it_did() {
+    let folder = Folder::new();
+    folder.write("model.widest", include_bytes!("../format-2/declared.widest"));
+    folder.write("rows.csv", include_bytes!("../format-2/declared-rows.csv"));
+    let then = include_str!("../format-2/declared.csv");
+    let now = folder.text("predict model.widest rows.csv --scores --strict");
+    assert_eq!(column(&now, "predicted"), column(then, "predicted"));
+    for name in ["score_4.1", "score_4.10", "score_NA"] {
+        let mut pairs = numbers(&now, name).into_iter().zip(numbers(then, name));
+        assert!(pairs.all(|(now, then)| (now - then).abs() < 1e-9), "{name}");
+    }
+}

@@ -60,13 +60,22 @@ fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline) -> Value<'g> {
     let idf = pipeline.fills_and_idf().1;
     let used = schema.fields().iter().filter(|field| field.role.width() > 0);
     let used: Vec<_> = used.collect();
-    let columns = Vec::from_iter(used.iter().map(|field| input(graph, field, takes_text(field))));
+    let given_blanks = schema.missing_words();
+    let column = |field: &&Field| {
+        let is_text = takes_text(field);
+        without_words(input(graph, field, is_text), is_text, given_blanks.unwrap_or_default())
+    };
+    let columns = Vec::from_iter(used.iter().map(column));
+    let blanks = BLANKS
+        .into_iter()
+        .filter(|text| given_blanks.map_or(is_missing(text), |_| text.is_empty()));
+    let blanks: Vec<_> = blanks.collect();
     let tidied = with_plain_spaces(graph, &used, &columns);
     let mut parts = Vec::new();
     for (at, (_, span)) in schema.inputs().into_iter().enumerate() {
         let (field, column, tidy) = (used[at], columns[at], tidied[at]);
         let values = match &field.role {
-            Role::Category { .. } => category(field, column, tidy, raw),
+            Role::Category { .. } => category(field, column, tidy, &blanks, raw),
             Role::Date { order, .. } => dates::days(tidy, field, *order),
             Role::Time => dates::days(tidy, field, None),
             Role::Text { words, .. } => {
@@ -84,6 +93,19 @@ fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline) -> Value<'g> {
         if run[0].2 { values } else { scaled(pipeline, values, span) }
     });
     graph.concatenate(&Vec::from_iter(runs), 1)
+}
+
+/// A column in which the `words` that training took for missing values are blank.
+fn without_words<'g>(column: Value<'g>, is_text: bool, words: &[String]) -> Value<'g> {
+    if !is_text {
+        let numbers = words.iter().filter_map(|word| word.parse::<f64>().ok());
+        return numbers.fold(column, |x, number| x.equals(number).choose(f64::NAN, x));
+    }
+    if words.is_empty() {
+        return column;
+    }
+    let words = words.iter().map(|word| (word.to_ascii_lowercase(), 1)).collect();
+    column.trimmed().lower_case().look_up_text(words, 0).equals(1).choose("", column)
 }
 
 /// The columns, with the white space of categories and dates made plain. They share one loop, which
@@ -166,7 +188,13 @@ fn scaled<'g>(pipeline: &Pipeline, x: Value<'g>, span: Range<usize>) -> Value<'g
 }
 
 /// A column of categories as 0/1 features, or if `raw` as one feature of codes.
-fn category<'g>(field: &Field, column: Value<'g>, tidy: Value<'g>, raw: bool) -> Value<'g> {
+fn category<'g>(
+    field: &Field,
+    column: Value<'g>,
+    tidy: Value<'g>,
+    blanks: &[&str],
+    raw: bool,
+) -> Value<'g> {
     let Role::Category { levels, missing, pooled, .. } = &field.role else { return column };
     let graph = column.graph;
     // After the categories' codes come a blank's, and a code that has no feature.
@@ -186,8 +214,8 @@ fn category<'g>(field: &Field, column: Value<'g>, tidy: Value<'g>, raw: bool) ->
     } else {
         let mut alike =
             BTreeMap::from_iter(coded(names.iter().flat_map(|n| spellings(n)).collect()));
-        let blanks = BLANKS.into_iter().filter(|text| is_missing(text));
-        alike.extend(blanks.map(|text| (text.into(), blank)));
+        // A declared category such as `NA` is no blank.
+        blanks.iter().for_each(|&text| _ = alike.entry(text.into()).or_insert(blank));
         // Categories may differ in spacing or case alone, so the closest match counts.
         let exact = BTreeMap::from_iter(coded(names));
         let closer = |code: Value<'g>, text: Value<'g>| {

@@ -114,7 +114,10 @@ fn mutated(input: &[u8], other: &[u8], random: &mut Random) -> Vec<u8> {
 #[test]
 fn model() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../widest-cli/tests/format-1");
-    let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let entries =
+        [&folder, &folder.with_file_name("format-2")].map(|each| each.read_dir().unwrap());
+    let mut paths =
+        Vec::from_iter(entries.into_iter().flatten().map(|entry| entry.unwrap().path()));
     paths.retain(|path| path.extension() == Some("widest".as_ref()));
     paths.sort_unstable();
     let seeds = paths.iter().map(|path| std::fs::read(path).unwrap()).collect();

@@ -59,6 +59,7 @@ fn delimited() {
             "Title\nx,c,y\n1.5,\"p, q\",a\n,é,b\n-3e+02,\"r\ns\",a\n4,r,b\nTotal,7,\n",
             "1,5;10%;0\r\n2,5;20%;1\r\n1.000,5;5%;1\r\n",
             "ham\t\"Hi, he said\t2024-01-05\nspam\tsix\" long\t2024-03-07\nham\tok\tNA\n",
+            "d,m,y\n-1 days +02:00:00,Mar-14,4.1\n26:00:05.5,Dec-99,4.10\nP1DT2H,NaT,071\n",
             "\"x\" \"y\"\n\"1\" 0.5 3\n\"2\"   0.7 4\n",
             "sep=;\n# remark\nx;c;y\nkg;;\n1;\"a \\\" b\";a\n2;c;b\n3;c;b\n\nSource: a survey\n",
             " x | c | y\n---+---+---\n 1 | p | a\n 2 | q | b\n(2 rows)\n",
@@ -87,7 +88,11 @@ fn arff() {
                   @attribute s string\n@attribute y{a,b}\n@data\n";
     let rows =
         ["1.5,'p, q',\"it\\'s\",a\n?,r,t,b % remark\n3 r u a\n", "{0 2,3 b}\n{}\n{1 r, 2 't'}\n"];
-    tables("arff", &[&format!("{header}{}", rows[0]), &format!("{header}{}", rows[1])]);
+    let dated = "@relation r\n@attribute t date \"EEE yy/MM/dd'T'hh:mm:ss.SSS a Z\"\n\
+                 @attribute d date yyyyDDD\n@attribute y {NA,4.1,4.10}\n@data\n\
+                 'Wed 01/07/04T12:08:56.235 PM -0700',2024061,NA%remark\n\
+                 'Thu 99/12/31T01:00:00.0 AM UTC',1999365,4.10\n?,?,4.1\n";
+    tables("arff", &[&format!("{header}{}", rows[0]), &format!("{header}{}", rows[1]), dated]);
 }
 
 #[test]
@@ -96,7 +101,10 @@ fn json_lines() {
 {"x": NaN, "l": [1, 2], "y": "b"}
 {"c": null, "x": -3e2, "y": "a"}
 "#;
-    tables("json_lines", &[objects, "[1, \"p\", 0]\n[null, \"q\", 1]\n"]);
+    let quoted = r#"{"x": "1,5", "c": "071", "y": "NA"}
+{"x": "$2", "c": "71", "y": "1.0"}
+"#;
+    tables("json_lines", &[objects, quoted, "[1, \"p\", 0]\n[null, \"q\", 1]\n"]);
 }
 
 #[test]

@@ -58,8 +58,9 @@ impl Schema {
         let known: Vec<_> = known.filter(|name| cell::is_blank_word(name)).collect();
         let words = MissingWords::defaults().without(&known);
         let differs = if column.is_declared_text() {
-            // Text that is declared only now has its blanks written as the training file had.
-            !labels?.is_exact() && column.levels().names.iter().any(|name| words.contains(name))
+            // Only a declared label that is new, such as `NA`, is sure to be no blank.
+            let keeps_new_words = *role == Role::Target && labels?.is_exact();
+            !keeps_new_words && column.levels().names.iter().any(|name| words.contains(name))
         } else {
             let is_hidden = |row| column.is_missing(row) && known.contains(&&*column.cell(row));
             !known.is_empty() && (0..column.rows()).any(is_hidden)

@@ -129,6 +129,12 @@ impl Schema {
         }
     }
 
+    /// The words that were missing values in training, if the user gave any.
+    #[doc(hidden)]
+    pub fn missing_words(&self) -> Option<&[String]> {
+        self.missing_words.as_ref().map(MissingWords::words)
+    }
+
     /// Whether the model reads cells by the rules of format 1.
     #[doc(hidden)]
     pub fn is_format_1(&self) -> bool {
