@@ -80,6 +80,9 @@ pub(crate) fn once<R, F: FnOnce() -> R>(body: F) -> F {
 }
 
 /// Evaluates the body with `simd` bound to the level's instruction set, compiled for it.
+///
+/// The function that enables the instructions is declared at each use, so a profile names it after
+/// the caller, as in `smo::run::avx2`. Through pulp's `vectorize`, all routines share one name.
 macro_rules! dispatch {
     ($level:expr, |$simd:ident| $body:expr) => {
         match $level {
@@ -89,24 +92,52 @@ macro_rules! dispatch {
             }
             #[cfg(target_arch = "x86_64")]
             $crate::compute::simd::Level::Avx2($simd) => {
-                $simd.vectorize($crate::compute::simd::once(
+                #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+                #[inline]
+                fn avx2<R>(body: impl FnOnce() -> R) -> R {
+                    body()
+                }
+                let body = $crate::compute::simd::once(
                     #[inline(always)]
                     || $body,
-                ))
+                );
+                // SAFETY: pulp makes this level's token only on a processor with these features.
+                #[allow(unsafe_code)]
+                let result = unsafe { avx2(body) };
+                result
             }
             #[cfg(target_arch = "x86_64")]
             $crate::compute::simd::Level::Avx512($simd) => {
-                $simd.vectorize($crate::compute::simd::once(
+                #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+                #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+                #[inline]
+                fn avx512<R>(body: impl FnOnce() -> R) -> R {
+                    body()
+                }
+                let body = $crate::compute::simd::once(
                     #[inline(always)]
                     || $body,
-                ))
+                );
+                // SAFETY: pulp makes this level's token only on a processor with these features.
+                #[allow(unsafe_code)]
+                let result = unsafe { avx512(body) };
+                result
             }
             #[cfg(target_arch = "aarch64")]
             $crate::compute::simd::Level::Neon($simd) => {
-                $simd.vectorize($crate::compute::simd::once(
+                #[target_feature(enable = "neon")]
+                #[inline]
+                fn neon<R>(body: impl FnOnce() -> R) -> R {
+                    body()
+                }
+                let body = $crate::compute::simd::once(
                     #[inline(always)]
                     || $body,
-                ))
+                );
+                // SAFETY: pulp makes this level's token only on a processor with these features.
+                #[allow(unsafe_code)]
+                let result = unsafe { neon(body) };
+                result
             }
         }
     };
