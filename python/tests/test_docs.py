@@ -16,7 +16,10 @@ import widest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-RUST_EXAMPLES = sorted(ROOT.glob("crates/widest-formats/examples/*.rs"))
+RUST_EXAMPLES = [
+    *sorted(ROOT.glob("crates/widest-formats/examples/*.rs")),
+    ROOT / "crates/widest/examples/learner.rs",
+]
 # These install, test or start servers, which is not for a test to do.
 NOT_RUN = ("pip ", "cargo install ", "./test", "./fuzz", "JOBS=", "bench/", "dask ", "OMP_")
 

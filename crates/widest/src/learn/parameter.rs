@@ -37,13 +37,15 @@ pub(crate) enum Range {
     Weights,
     /// The finite cells of a square matrix, row after row.
     Square,
+    /// Whatever the learner itself accepts.
+    Any,
 }
 
 impl Range {
     fn holds(&self, value: &Value) -> bool {
         let whole = |n: f64, least: i32| n.fract() == 0.0 && (least.into()..=2e9).contains(&n);
         match (self, value) {
-            (Self::None, Value::None) | (Self::Flag, Value::Flag(_)) => true,
+            (Self::None, Value::None) | (Self::Flag, Value::Flag(_)) | (Self::Any, _) => true,
             (Self::Finite, Value::Number(n)) => n.is_finite(),
             (Self::Positive, Value::Number(n)) => n.is_finite() && *n > 0.0,
             (Self::NotNegative, Value::Number(n)) => n.is_finite() && *n >= 0.0,
@@ -81,6 +83,7 @@ impl Range {
             Self::Sizes => "sizes such as 128x64".into(),
             Self::Weights => "a weight for each class, such as 1x5".into(),
             Self::Square => "a square matrix row after row, such as 2x0x0x1".into(),
+            Self::Any => "any value".into(),
         }
     }
 }
@@ -94,6 +97,19 @@ impl Parameter {
         default: Value,
     ) -> Self {
         Self { name, help, ranges, default, grid: &[] }
+    }
+
+    /// A parameter of a [`Learner`](super::Learner) of your own, for [`Settings::new`](super::Settings::new).
+    ///
+    /// If the default is a number or a flag, only a value of that kind can be set. The learner's
+    /// `fit` checks anything further.
+    pub const fn custom(name: &'static str, help: &'static str, default: Value) -> Self {
+        let ranges: &[Range] = match &default {
+            Value::Number(_) => &[Range::Finite, Range::Infinity],
+            Value::Flag(_) => &[Range::Flag],
+            _ => &[Range::Any],
+        };
+        Self::new(name, help, ranges, default)
     }
 
     /// The name, which is scikit-learn's where that has the parameter.

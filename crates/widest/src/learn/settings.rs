@@ -13,7 +13,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn new(table: &'static [Parameter]) -> Self {
+    /// These parameters, each at its default.
+    pub fn new(table: &'static [Parameter]) -> Self {
         Self { table, values: vec![None; table.len()] }
     }
 
