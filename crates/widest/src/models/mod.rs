@@ -15,3 +15,5 @@ pub mod neural;
 mod shared;
 pub mod svm;
 pub mod trees;
+
+pub(crate) use shared::principal::PrincipalComponents;

@@ -4,20 +4,21 @@
 //! A scan of the sketch therefore rules out points safely, for a fraction of the work.
 
 use super::distance::Norm;
-use super::projection::{Projection, write_centred};
+use super::projection::Projection;
 use super::scan::{Block, Scan};
 use super::shortlist::Shortlist;
-use crate::compute::linalg::{View, add_product, transpose};
-use crate::compute::simd::{Level, dispatch};
-use crate::compute::vector::{add_scaled, dot};
+use crate::compute::linalg::transpose;
 use crate::data::Row;
 use crate::kernel::Distances;
-use crate::models::shared::rows::add_row;
+use crate::models::PrincipalComponents;
 use crate::{Context, Features, Result};
 
 /// The rows that the directions come from. As many others try them out.
 const SAMPLE: usize = 768;
+/// The rows among those others that act as queries.
 const PROBES: usize = 24;
+/// Of subspace iteration. Any orthonormal directions are safe, so rough ones will do.
+const STEPS: usize = 2;
 /// Measuring a point costs as much as scanning ten or more, so a sketch must leave fewer than this.
 const MOST_LEFT: f64 = 0.04;
 /// Bounds the projection's rounding, as a share of a query's squared distance from the centre.
@@ -47,7 +48,9 @@ impl Sketch {
         if Distances::new(features, &sample, cx.simd)?.cost() < 2.0 * width as f64 {
             return Ok(None);
         }
-        let projection = leading_directions(features, &sample, width, cx)?;
+        let components = PrincipalComponents::new(features, &sample, width, STEPS, cx)?;
+        let matrix = transpose(&components.directions, features.columns());
+        let projection = Projection { centre: components.mean, matrix, shrinkage: None };
         if share_left(&projection, features, &others, cx)? > MOST_LEFT {
             return Ok(None);
         }
@@ -73,56 +76,6 @@ impl Sketch {
             cx,
         )
     }
-}
-
-/// Roughly the first principal directions, by two steps of subspace iteration from some of the rows.
-fn leading_directions(
-    features: &Features,
-    rows: &[usize],
-    count: usize,
-    cx: &Context,
-) -> Result<Projection> {
-    let (size, level) = (features.columns(), cx.simd);
-    let (mut centre, mut sample) = (vec![0.0; size], vec![0.0; rows.len() * size]);
-    dispatch!(level, |simd| for &row in rows {
-        add_row(simd, &mut centre, 1.0 / rows.len() as f64, features.row(row));
-    });
-    for (&row, out) in rows.iter().zip(sample.chunks_exact_mut(size)) {
-        write_centred(features.row(row), &centre, out);
-    }
-    let starts = sample.chunks_exact(size).step_by(rows.len() / count).take(count);
-    let mut directions = Vec::from_iter(starts.flatten().copied());
-    let sample = View::new(&sample, size);
-    for _ in 0..2 {
-        cx.check()?;
-        cx.for_each_chunk(&mut directions, 24 * size, |_, own| {
-            let mut along = vec![0.0; own.len() / size * rows.len()];
-            add_product(level, &mut along, rows.len(), View::new(own, size), sample.transpose());
-            own.fill(0.0);
-            add_product(level, own, size, View::new(&along, rows.len()), sample);
-        });
-        orthonormalise(&mut directions, size, level);
-    }
-    Ok(Projection { centre, matrix: transpose(&directions, size), shrinkage: None })
-}
-
-/// By Gram and Schmidt, twice over. A direction that the earlier ones nearly span becomes zero.
-fn orthonormalise(directions: &mut [f64], size: usize, level: Level) {
-    dispatch!(level, |simd| for start in (0..directions.len()).step_by(size) {
-        let (earlier, rest) = directions.split_at_mut(start);
-        let own = &mut rest[..size];
-        let before = dot(simd, own, own);
-        for other in earlier.chunks_exact(size).chain(earlier.chunks_exact(size)) {
-            let along = dot(simd, own, other);
-            add_scaled(simd, own, -along, other);
-        }
-        let after = dot(simd, own, own);
-        if after > 1e-16 * before && after > 1e-200 {
-            own.iter_mut().for_each(|value| *value /= after.sqrt());
-        } else {
-            own.fill(0.0);
-        }
-    });
 }
 
 /// The share of `rows` that the sketch cannot rule out as the nearest of another.

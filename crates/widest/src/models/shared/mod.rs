@@ -5,4 +5,5 @@ pub(super) mod labels;
 pub(super) mod layer;
 pub(super) mod loss;
 pub(super) mod plateau;
+pub(super) mod principal;
 pub(super) mod rows;

@@ -1,8 +1,8 @@
 //! Rows in a plane: two features with the decision boundary, or a projection of more.
 
 use super::{Boundary, Classifier, Map, Point};
-use crate::compute::random::{RngExt, generator};
 use crate::data::Encoded;
+use crate::models::PrincipalComponents;
 use crate::prepare::Preparation;
 use crate::workflow::rows::{LabelledRows, sample};
 use crate::{Context, Features, Predictor, Result};
@@ -106,48 +106,21 @@ fn boundary(
 }
 
 /// The rows' positions along the first two principal components, each with its share of the
-/// variance. Power iteration on the positions never centres the rows, so sparse ones stay sparse.
+/// variance.
 fn components(features: &Features, cx: &Context) -> Result<[(Vec<f64>, f64); 2]> {
-    let (rows, mut random) = (features.rows(), generator(cx.seed(), 1));
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    let remove = |from: &mut [f64], other: &[f64]| {
-        let share = dot(from, other) / dot(other, other).max(f64::MIN_POSITIVE);
-        from.iter_mut().zip(other).for_each(|(own, other)| *own -= share * other);
-    };
-    let weighted_sum = |weights: &[f64]| {
-        let mut sum = vec![0.0; features.columns()];
-        for (row, weight) in weights.iter().enumerate() {
-            features.row(row).for_each_nonzero(|at, value| sum[at] += weight * value);
-        }
-        sum
-    };
-    let ones = vec![1.0; rows];
-    let (sums, mut squares) = (weighted_sum(&ones), 0.0);
-    (0..rows)
-        .for_each(|row| features.row(row).for_each_nonzero(|_, value| squares += value * value));
-    let total = squares - dot(&sums, &sums) / rows as f64;
-
-    let mut found = [(); 2].map(|()| (vec![0.0; rows], 0.0));
-    for component in 0..2 {
-        let mut positions: Vec<f64> = (0..rows).map(|_| random.random_range(-1.0..1.0)).collect();
-        for step in 0..=POWER_STEPS {
-            cx.check()?;
-            if step > 0 {
-                let direction = weighted_sum(&positions);
-                let length = dot(&direction, &direction).sqrt().max(f64::MIN_POSITIVE);
-                for (row, position) in positions.iter_mut().enumerate() {
-                    *position = 0.0;
-                    features
-                        .row(row)
-                        .for_each_nonzero(|at, value| *position += value * direction[at]);
-                    *position /= length;
-                }
-            }
-            remove(&mut positions, &ones);
-            remove(&mut positions, &found[0].0);
-        }
-        let share = if total > 0.0 { dot(&positions, &positions) / total } else { 0.0 };
-        found[component] = (positions, share);
+    let rows = Vec::from_iter(0..features.rows());
+    let components = PrincipalComponents::new(features, &rows, 2, POWER_STEPS, cx)?;
+    let squares = |values: &[f64]| values.iter().map(|value| value * value).sum::<f64>();
+    let mut total = -(rows.len() as f64) * squares(&components.mean);
+    for &row in &rows {
+        features.row(row).for_each_nonzero(|_, value| total += value * value);
     }
+    let mut found = [0, 1].map(|direction| {
+        let positions = components.positions(features, direction, cx.simd);
+        let share = if total > 0.0 { squares(&positions) / total } else { 0.0 };
+        (positions, share)
+    });
+    // The iteration is slow to order two components of nearly equal variance.
+    found.sort_by(|a, b| b.1.total_cmp(&a.1));
     Ok(found)
 }
