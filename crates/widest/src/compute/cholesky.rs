@@ -1,8 +1,12 @@
-//! A Cholesky factor L Lᵀ whose rows and columns can enter and leave in O(size²).
+//! Cholesky factorisation: a factor L Lᵀ whose rows and columns can enter and leave in O(size²),
+//! and a pivoted one for matrices that are only semidefinite.
 
+use super::Context;
 use super::aligned::Aligned;
+use super::linalg::transpose;
 use super::simd::{Level, Real, Simd, dispatch};
 use super::vector::{add_scaled, dot};
+use crate::Result;
 
 /// Vectors across a batch of entering rows.
 const BATCH: usize = 3;
@@ -10,6 +14,8 @@ const BATCH: usize = 3;
 const TILE: usize = 4;
 /// Columns that are eliminated together.
 const STRIP: usize = 16;
+/// Rows that are factored or solved between checks for cancellation: whole batches at every level.
+const BAND: usize = 48;
 
 /// L is stored by columns. A slot that has left keeps its place with an inverse pivot of zero,
 /// which makes every solve skip it, so that leaving moves no memory.
@@ -24,6 +30,46 @@ pub(crate) struct Cholesky {
 impl Cholesky {
     pub(crate) fn new(level: Level) -> Self {
         Self { level, slots: 0, stride: 0, columns: Aligned::default(), inverse_pivots: Vec::new() }
+    }
+
+    /// The factor of a whole matrix, unless it is not definite enough. `least` and `fill` are as
+    /// for [`Self::append`].
+    pub(crate) fn of(
+        size: usize,
+        least: f64,
+        fill: &dyn Fn(usize, &mut [f64]),
+        cx: &Context,
+    ) -> Result<Option<Self>> {
+        let mut factor = Self::new(cx.simd);
+        factor.make_room(size, 0);
+        for first in (0..size).step_by(BAND) {
+            cx.check()?;
+            if !factor.append(BAND.min(size - first), least, fill) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(factor))
+    }
+
+    /// L⁻¹, by rows.
+    pub(crate) fn inverse(&self, cx: &Context) -> Result<Vec<f64>> {
+        Ok(transpose(&self.solve_diagonal(&vec![1.0; self.slots], cx)?, self.slots))
+    }
+
+    /// L⁻¹D for a diagonal matrix D, by columns.
+    pub(crate) fn solve_diagonal(&self, diagonal: &[f64], cx: &Context) -> Result<Vec<f64>> {
+        let size = self.slots;
+        let column_of_d = |column: usize| {
+            let mut values = vec![0.0; size];
+            values[column] = diagonal[column];
+            values
+        };
+        let bands = cx.run_jobs(size.div_ceil(BAND), usize::MAX, |band| {
+            let mut columns = Vec::from_iter((band * BAND..size).take(BAND).map(column_of_d));
+            self.solve_forward(&mut columns);
+            Ok(columns.concat())
+        })?;
+        Ok(bands.concat())
     }
 
     pub(crate) fn clear(&mut self) {
@@ -44,12 +90,13 @@ impl Cholesky {
         self.slots = kept.len();
     }
 
-    fn make_room(&mut self, slots: usize) {
+    /// If the storage must grow to hold `slots`, it gets `spare` more.
+    fn make_room(&mut self, slots: usize, spare: usize) {
         if slots + TILE <= self.stride {
             return;
         }
         // An odd number of cache lines spreads a row of L over all cache sets.
-        let stride = ((slots + slots / 2 + TILE).div_ceil(8) | 1) * 8;
+        let stride = ((slots + spare + TILE).div_ceil(8) | 1) * 8;
         let mut columns = Aligned::zeros(stride * stride);
         for j in 0..self.slots {
             let old = &self.columns[j * self.stride..][j..self.slots];
@@ -68,7 +115,7 @@ impl Cholesky {
         fill: &dyn Fn(usize, &mut [f64]),
     ) -> bool {
         let (end, width) = (self.slots + count, BATCH * self.level.lanes::<f64>());
-        self.make_room(end);
+        self.make_room(end, end / 2);
         let mut batch = Aligned::zeros((end + TILE) * width);
         let mut row = vec![0.0; end];
         while self.slots < end {
@@ -234,6 +281,34 @@ impl Cholesky {
     }
 }
 
+/// For a symmetric matrix A with a unit diagonal: the columns of P with A = P Pᵀ, as many as A's
+/// rank, one after another. `matrix` is left holding A − P Pᵀ, which is only rounding if A is
+/// positive semidefinite.
+pub(crate) fn pivoted_factor(matrix: &mut [f64], size: usize, cx: &Context) -> Result<Vec<f64>> {
+    /// Beside a unit diagonal, a pivot below this is rounding.
+    const LEAST_PIVOT: f64 = 1e-13;
+    let mut columns = Vec::new();
+    while columns.len() < matrix.len() {
+        cx.check()?;
+        let diagonal = |at: &usize| matrix[at * (size + 1)];
+        let at = (0..size).max_by(|a, b| diagonal(a).total_cmp(&diagonal(b))).unwrap_or(0);
+        let pivot = diagonal(&at);
+        let row = &matrix[at * size..][..size];
+        // In a semidefinite matrix no entry exceeds the largest on the diagonal.
+        if pivot <= LEAST_PIVOT || row.iter().any(|value| value.abs() > 2.0 * pivot) {
+            break;
+        }
+        let column = Vec::from_iter(row.iter().map(|value| value / pivot.sqrt()));
+        dispatch!(cx.simd, |simd| {
+            for (row, &factor) in matrix.chunks_exact_mut(size).zip(&column) {
+                add_scaled(simd, row, -factor, &column);
+            }
+        });
+        columns.extend(column);
+    }
+    Ok(columns)
+}
+
 #[inline(always)]
 fn accumulate<S: Simd>(simd: S, sum: &mut [S::f64s; BATCH], factor: f64, line: &[f64]) {
     let factor = f64::splat(simd, factor);
@@ -290,6 +365,26 @@ mod tests {
                     factor.compact();
                     members.retain(Option::is_some);
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn the_inverse_factor_whitens_the_matrix() {
+        let cx = Context::new();
+        for size in [1, 5, BAND + 7] {
+            let fill = |slot: usize, row: &mut [f64]| {
+                row.iter_mut().enumerate().for_each(|(at, value)| *value = entry(slot, at));
+            };
+            let factor = Cholesky::of(size, 1e-9, &fill, &cx).unwrap().unwrap();
+            let inverse = factor.inverse(&cx).unwrap();
+            for (i, j) in [(0, 0), (size - 1, size / 2), (size - 1, size - 1)] {
+                let term = |at: usize| {
+                    let (a, b) = (at / size, at % size);
+                    inverse[i * size + a] * entry(a, b) * inverse[j * size + b]
+                };
+                let whitened: f64 = (0..size * size).map(term).sum();
+                assert!((whitened - f64::from(i == j)).abs() < 1e-11);
             }
         }
     }

@@ -30,6 +30,6 @@ pub(crate) fn mercer_fault(source: &Source, rows: &[usize]) -> Result<Option<&'s
         row.copy_from_slice(&gram[slot * size..][..row.len()]);
         row[slot] += slack;
     };
-    let definite = Cholesky::new(source.cx.simd).append(size, slack / 100.0, &shifted);
+    let definite = Cholesky::of(size, slack / 100.0, &shifted, source.cx)?.is_some();
     Ok((!definite).then_some("not positive semidefinite"))
 }

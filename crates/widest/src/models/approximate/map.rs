@@ -16,7 +16,7 @@ use crate::models::linear::{BLOCK, Design, Fill, Form, Linear, LinearModel, Plan
 use crate::models::shared::kernel_parameters::kernel_of;
 use crate::{Context, Error, Examples, Features, Result};
 
-/// Rows of L, or of its inverse, that are worked on together.
+/// Rows of L⁻¹ that one product takes, as far as the diagonal.
 const BAND: usize = 48;
 /// The factor, its inverse, and a Hessian with its parts and factor all grow with the rank squared.
 const BYTES_PER_PAIR: usize = 96;
@@ -53,7 +53,7 @@ impl Linear for ApproximateModel {
             && source.space.fits_single(&source.kernel);
         // Without this, directions in which the landmarks barely differ would magnify rounding.
         let factor = factor(&source, landmarks, if single { 1e-6 } else { 1e-10 })?;
-        let (shape, inverse) = ((rows.len(), rank), invert(&factor, rank, cx)?);
+        let (shape, inverse) = ((rows.len(), rank), factor.inverse(cx)?);
         let design = match single {
             true => Design::computed(shape, map::<f32>(&source, landmarks, rows, inverse), cx),
             false => Design::computed(shape, map::<f64>(&source, landmarks, rows, inverse), cx),
@@ -85,28 +85,10 @@ fn factor(source: &Source, landmarks: &[usize], lift: f64) -> Result<Cholesky> {
     matrix.iter_mut().step_by(rank + 1).for_each(|value| *value += lift);
     let fill =
         |slot: usize, row: &mut [f64]| row.copy_from_slice(&matrix[slot * rank..][..row.len()]);
-    let mut factor = Cholesky::new(cx.simd);
-    for top in (0..rank).step_by(BAND) {
-        cx.check()?;
-        if !factor.append(BAND.min(rank - top), 0.1 * lift, &fill) {
-            let remedy = "scale the features, or lower gamma or the degree";
-            return Err(Error::Numerical(format!(
-                "rounding spoils the kernel on this data: {remedy}"
-            )));
-        }
-    }
-    Ok(factor)
-}
-
-/// L⁻¹, by rows.
-fn invert(factor: &Cholesky, rank: usize, cx: &Context) -> Result<Vec<f64>> {
-    let bands = cx.run_jobs(rank.div_ceil(BAND), usize::MAX, |band| {
-        let unit = |one: usize| (0..rank).map(|at| f64::from(at == one)).collect();
-        let mut columns: Vec<Vec<f64>> = (band * BAND..rank).take(BAND).map(unit).collect();
-        factor.solve_forward(&mut columns);
-        Ok(columns.concat())
-    })?;
-    Ok(transpose(&bands.concat(), rank))
+    Cholesky::of(rank, 0.1 * lift, &fill, cx)?.ok_or_else(|| {
+        let remedy = "scale the features, or lower gamma or the degree";
+        Error::Numerical(format!("rounding spoils the kernel on this data: {remedy}"))
+    })
 }
 
 fn map<'a, T: Real>(

@@ -1,7 +1,8 @@
 //! The shapes of a mixture's components, and the factors that whiten them.
 
-use crate::compute::simd::{Level, dispatch};
-use crate::compute::vector::{add_scaled, dot};
+use crate::compute::cholesky::Cholesky;
+use crate::compute::simd::dispatch;
+use crate::compute::vector::add_scaled;
 use crate::{Context, Matrix};
 
 choices! {
@@ -39,15 +40,15 @@ impl Covariance {
     }
 
     /// The inverses of covariances or precisions, if all are positive definite.
-    pub(super) fn inverses(self, values: &[f64], width: usize, level: Level) -> Option<Vec<f64>> {
+    pub(super) fn inverses(self, values: &[f64], width: usize, cx: &Context) -> Option<Vec<f64>> {
         if !self.has_matrices() {
             return values.iter().map(|&value| (value > 0.0).then(|| value.recip())).collect();
         }
         let mut inverses = vec![0.0; values.len()];
         let area = width * width;
         for (matrix, inverse) in values.chunks(area).zip(inverses.chunks_mut(area)) {
-            let factor = whitener(matrix, width, level)?;
-            dispatch!(level, |simd| for line in factor.chunks(width) {
+            let factor = whitener(matrix, width, cx)?;
+            dispatch!(cx.simd, |simd| for line in factor.chunks(width) {
                 for (out, &scale) in inverse.chunks_mut(width).zip(line) {
                     add_scaled(simd, out, scale, line);
                 }
@@ -86,7 +87,7 @@ impl Gaussians {
             cx.check().ok()?;
             let own = &covariances[piece * size..][..size];
             if kind.has_matrices() {
-                return whitener(own, width, cx.simd);
+                return whitener(own, width, cx);
             }
             let scale = |&v: &f64| (v > 0.0 && v.is_finite()).then(|| v.sqrt().recip());
             own.iter().cycle().take(width).map(scale).collect()
@@ -117,29 +118,14 @@ impl Gaussians {
 }
 
 /// L⁻¹ for the Cholesky factor L of a matrix, of which it reads the lower triangle.
-fn whitener(matrix: &[f64], width: usize, level: Level) -> Option<Vec<f64>> {
-    let (mut factor, mut inverse) = (vec![0.0; matrix.len()], vec![0.0; matrix.len()]);
-    dispatch!(level, |simd| 'rows: {
-        for row in 0..width {
-            let (above, own) = factor.split_at_mut(row * width);
-            for (column, other) in above.chunks_exact(width).enumerate() {
-                let known = dot(simd, &own[..column], other);
-                own[column] = (matrix[row * width + column] - known) / other[column];
-            }
-            let diagonal = matrix[row * width + row];
-            let pivot = diagonal - dot(simd, &own[..row], own);
-            // What is left below this is rounding.
-            if !(pivot > f64::EPSILON * diagonal && pivot > 0.0 && pivot.is_finite()) {
-                break 'rows false;
-            }
-            own[row] = pivot.sqrt();
-            let (above, line) = inverse.split_at_mut(row * width);
-            for (column, other) in above.chunks_exact(width).enumerate() {
-                add_scaled(simd, &mut line[..=column], -own[column] / own[row], other);
-            }
-            line[row] = own[row].recip();
+fn whitener(matrix: &[f64], width: usize, cx: &Context) -> Option<Vec<f64>> {
+    let fill = |slot: usize, row: &mut [f64]| {
+        for (other, value) in row.iter_mut().enumerate() {
+            *value = matrix[slot.max(other) * width + slot.min(other)];
         }
-        true
-    })
-    .then_some(inverse)
+    };
+    let inverse = Cholesky::of(width, f64::MIN_POSITIVE, &fill, cx).ok()??.inverse(cx).ok()?;
+    // A squared pivot below this share of its variance is only rounding.
+    let is_resolved = |at: usize| inverse[at].recip().powi(2) > f64::EPSILON * matrix[at];
+    (0..matrix.len()).step_by(width + 1).all(is_resolved).then_some(inverse)
 }

@@ -159,7 +159,8 @@ impl Mixture {
         };
         let symmetric = !kind.has_matrices() || precisions.chunks(width * width).all(is_symmetric);
         let message = "the starting precisions must be symmetric and positive definite";
-        let covariances = kind.inverses(precisions, width, cx.simd).filter(|_| symmetric);
+        let covariances = kind.inverses(precisions, width, cx).filter(|_| symmetric);
+        cx.check()?;
         covariances.map(Some).ok_or_else(|| Error::Parameter(message.into()))
     }
 

@@ -208,11 +208,11 @@ fn factor(
     );
     lifts.take_while(|&lift| lift < 10.0).find_map(|lift| {
         (0..width).for_each(|at| matrix[at * width + at] *= 1.0 + lift);
-        let (mut factor, cell) =
-            (Cholesky::new(cx.simd), |a: usize, b: usize| matrix[a.max(b) * width + a.min(b)]);
+        let cell = |a: usize, b: usize| matrix[a.max(b) * width + a.min(b)];
         let fill = |slot: usize, row: &mut [f64]| {
             row.iter_mut().enumerate().for_each(|(at, value)| *value = cell(slot, at))
         };
-        factor.append(width, f64::MIN_POSITIVE, &fill).then_some(factor)
+        // The solver finds a cancellation at its next check.
+        Cholesky::of(width, f64::MIN_POSITIVE, &fill, cx).ok()?
     })
 }

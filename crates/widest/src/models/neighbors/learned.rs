@@ -3,13 +3,13 @@
 use super::model::Stock;
 use super::projection::{Projection, write_centred};
 use super::twins::Twins;
-use crate::compute::cholesky::Cholesky;
+use crate::compute::cholesky::{Cholesky, pivoted_factor};
 use crate::compute::linalg::{View, add_product, transpose};
 use crate::compute::simd::dispatch;
-use crate::compute::vector::{add_scaled, dot};
+use crate::compute::vector::dot;
 use crate::error::ensure;
 use crate::models::shared::rows::copy_row;
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// The matrices have this number squared of cells, and cost its cube.
 const MOST_COLUMNS: usize = 4096;
@@ -175,42 +175,25 @@ fn whitening(
     }
     let trace: f64 = matrix.iter().step_by(size + 1).sum();
     let target = (trace / size as f64).max(1e-4);
-    let mut cholesky = Cholesky::new(cx.simd);
-    let mut factors = |shrinkage: f64| -> Result<bool> {
+    let factor = |shrinkage: f64| {
         let fill = |slot: usize, row: &mut [f64]| {
             let values = &matrix[slot * size..];
             row.iter_mut().zip(values).for_each(|(out, value)| *out = (1.0 - shrinkage) * value);
             row[slot] += shrinkage * target;
         };
-        cholesky.clear();
-        for first in (0..size).step_by(BLOCK) {
-            cx.check()?;
-            if !cholesky.append(BLOCK.min(size - first), SINGULAR, &fill) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        Cholesky::of(size, SINGULAR, &fill, cx)
     };
     let mut used = shrinkage.unwrap_or(0.0);
-    if !factors(used)? {
+    let mut cholesky = factor(used)?;
+    if cholesky.is_none() && shrinkage.is_none() {
         used = automatic_shrinkage(&matrix, trace, Twins::new(&stock.features).count());
-        ensure!(
-            shrinkage.is_none() && factors(used)?,
-            Numerical,
-            "the covariance of the features is singular: raise shrinkage, or leave it at auto"
-        );
+        cholesky = factor(used)?;
     }
-    let unit = |column: usize| {
-        Vec::from_iter((0..size).map(|at| if at == column { scales[column] } else { 0.0 }))
-    };
-    let mut rows = Vec::from_iter((0..size).map(unit));
-    cx.for_each_chunk(&mut rows, 16, |_, rows| {
-        if cx.check().is_ok() {
-            cholesky.solve_forward(rows);
-        }
-    });
-    cx.check()?;
-    Ok(Projection { centre: groups.mean.clone(), matrix: rows.concat(), shrinkage: Some(used) })
+    let singular =
+        "the covariance of the features is singular: raise shrinkage, or leave it at auto";
+    let cholesky = cholesky.ok_or_else(|| Error::Numerical(singular.into()))?;
+    let matrix = cholesky.solve_diagonal(&scales, cx)?;
+    Ok(Projection { centre: groups.mean.clone(), matrix, shrinkage: Some(used) })
 }
 
 /// With plenty of rows a singular covariance is a fact about the columns, and needs the least
@@ -226,7 +209,7 @@ fn automatic_shrinkage(matrix: &[f64], trace: f64, rows: usize) -> f64 {
     ((squares + trace * trace) / ((rows + 1.0) * spread)).clamp(LEAST_SHRINKAGE, 1.0)
 }
 
-/// P with A = P Pᵀ and as many columns as A's rank, by Cholesky's method with pivoting.
+/// P with A = P Pᵀ and as many columns as A's rank. A must be positive semidefinite.
 fn factor(matrix: &[f64], size: usize, cx: &Context) -> Result<Vec<f64>> {
     let diagonal = matrix.iter().step_by(size + 1);
     let scales =
@@ -235,24 +218,9 @@ fn factor(matrix: &[f64], size: usize, cx: &Context) -> Result<Vec<f64>> {
     let mirrored = |at: usize| scaled(at % size * size + at / size);
     let symmetric = (0..matrix.len()).all(|at| (scaled(at) - mirrored(at)).abs() <= GIVEN_ROUNDING);
     ensure!(symmetric, Parameter, "metric_matrix must be symmetric");
-    // What the columns of P so far leave of A.
     let mut rest = Vec::from_iter((0..matrix.len()).map(|at| scaled(at).midpoint(mirrored(at))));
-    let mut columns = Vec::new();
-    while columns.len() < matrix.len() {
-        cx.check()?;
-        let height = |at: &usize| rest[at * (size + 1)];
-        let pivot = (0..size).max_by(|a, b| height(a).total_cmp(&height(b))).unwrap_or(0);
-        let (height, row) = (height(&pivot), &rest[pivot * size..][..size]);
-        // In a semidefinite matrix no entry exceeds the largest on the diagonal.
-        if height <= 1e-13 || row.iter().any(|value| value.abs() > 2.0 * height) {
-            break;
-        }
-        let column = Vec::from_iter(row.iter().map(|value| value / height.sqrt()));
-        dispatch!(cx.simd, |simd| for (row, &own) in rest.chunks_exact_mut(size).zip(&column) {
-            add_scaled(simd, row, -own, &column);
-        });
-        columns.extend(column.iter().zip(&scales).map(|(value, scale)| value * scale));
-    }
+    let mut columns = pivoted_factor(&mut rest, size, cx)?;
+    columns.iter_mut().zip(scales.iter().cycle()).for_each(|(value, scale)| *value *= scale);
     let left = dispatch!(cx.simd, |simd| dot(simd, &rest, &rest)).sqrt();
     let semidefinite = left <= GIVEN_ROUNDING * size as f64;
     ensure!(semidefinite, Parameter, "metric_matrix must be positive semidefinite");
