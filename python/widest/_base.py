@@ -205,10 +205,10 @@ class Classifier(ClassifierMixin, Estimator):
         weights = settings.get("class_weight")
         if isinstance(weights, Mapping):
             labels = self.classes_.tolist()
-            strangers = [label for label in weights if label not in labels]
+            unknown_labels = [label for label in weights if label not in labels]
             # A fold may lack a class, so a spare key is a mistake only if a class has none.
-            if strangers and any(label not in weights for label in labels):
-                raise ValueError(f"class_weight names {strangers}, but the classes are {labels}")
+            if unknown_labels and any(label not in weights for label in labels):
+                raise ValueError(f"class_weight names {unknown_labels}, but the classes are {labels}")
             settings["class_weight"] = [weights.get(label, 1.0) for label in labels]
         return settings
 

@@ -34,35 +34,35 @@ _LINEAR_MODELS = {
 
 
 def of_estimator(estimator: Any) -> Any:
-    """The twin of one of our estimators."""
+    """One of our estimators as scikit-learn's."""
     model, state = estimator._fitted(), vars(estimator)
     parameters = estimator.get_params(deep=False)
-    twin = of_model(estimator._model_name, model, parameters, state.get("classes_"))
-    _copy_inputs(state, twin[0] if isinstance(twin, Pipeline) else twin)
+    converted = of_model(estimator._model_name, model, parameters, state.get("classes_"))
+    _copy_inputs(state, converted[0] if isinstance(converted, Pipeline) else converted)
     if "_kernel_rows" in state:
-        twin._BaseLibSVM__Xfit = state["_kernel_rows"]
-    return twin
+        converted._BaseLibSVM__Xfit = state["_kernel_rows"]
+    return converted
 
 
 def of_tree(estimator: Any) -> Any:
-    """The twin of our decision tree."""
+    """Our decision tree as scikit-learn's."""
     model, state = estimator._fitted(), vars(estimator)
     if estimator.categories_:
         raise ValueError("scikit-learn's trees take no categories: encode them, or print rules()")
-    twin = decision_tree(
+    converted = decision_tree(
         model,
         estimator.get_params(deep=False),
         estimator.classes_,
         names=state.get("feature_names_in_"),
         ranges=state.get("_column_ranges"),
     )
-    _copy_inputs(state, twin)
-    return twin
+    _copy_inputs(state, converted)
+    return converted
 
 
-def _copy_inputs(state: Mapping[str, Any], twin: Any) -> None:
+def _copy_inputs(state: Mapping[str, Any], converted: Any) -> None:
     for name in state.keys() & {"n_features_in_", "feature_names_in_", "shape_fit_"}:
-        setattr(twin, name, copy.copy(state[name]))
+        setattr(converted, name, copy.copy(state[name]))
 
 
 def of_model(name: str, model: Model, parameters: Mapping[str, Any], classes: Array | None) -> Any:
@@ -74,30 +74,30 @@ def of_model(name: str, model: Model, parameters: Mapping[str, Any], classes: Ar
     if name not in _LINEAR_MODELS:
         kinds = "SVMs, linear models and single trees"
         raise TypeError(f"to_sklearn is for {kinds}, not {name}: export it as ONNX")
-    twin = _unfitted(_LINEAR_MODELS[name], parameters)
-    _set_weights(twin, model.arrays["weights"], model.arrays["intercepts"], classes)
+    converted = _unfitted(_LINEAR_MODELS[name], parameters)
+    _set_weights(converted, model.arrays["weights"], model.arrays["intercepts"], classes)
     steps = int(model.facts["iterations"])
-    twin.n_iter_ = np.array([steps], np.int32) if name == "logistic" else steps
+    converted.n_iter_ = np.array([steps], np.int32) if name == "logistic" else steps
     if name == "logistic" and (alpha := parameters.get("alpha")) is not None:
-        if hasattr(twin, "alpha"):
+        if hasattr(converted, "alpha"):
             # From version 1.10 scikit-learn has alpha too, and wants C left at its default.
-            twin.C = type(twin)().C
+            converted.C = type(converted)().C
         else:
-            twin.C = 1 / alpha if alpha else math.inf
-    return twin
+            converted.C = 1 / alpha if alpha else math.inf
+    return converted
 
 
 def _unfitted(kind: Any, parameters: Mapping[str, Any]) -> Any:
     """Where scikit-learn has no such parameter, or we mean our own default, its default stays."""
-    twin = kind()
-    shared = parameters.keys() & twin.get_params().keys()
+    converted = kind()
+    shared = parameters.keys() & converted.get_params().keys()
     kept = {name for name in shared if parameters[name] is not None or name in ("penalty", "tol")}
-    return twin.set_params(**{name: parameters[name] for name in kept - {"probability", "n_jobs"}})
+    return converted.set_params(**{name: parameters[name] for name in kept - {"probability", "n_jobs"}})
 
 
-def _set_weights(twin: Any, weights: Array, intercepts: Array, classes: Array | None) -> None:
-    twin.coef_, twin.intercept_ = weights.copy(), intercepts.copy()
-    twin.classes_, twin.n_features_in_ = copy.copy(classes), weights.shape[1]
+def _set_weights(converted: Any, weights: Array, intercepts: Array, classes: Array | None) -> None:
+    converted.coef_, converted.intercept_ = weights.copy(), intercepts.copy()
+    converted.classes_, converted.n_features_in_ = copy.copy(classes), weights.shape[1]
 
 
 def _approximate_machine(model: Model, parameters: Mapping[str, Any], classes: Array | None) -> Any:
@@ -113,7 +113,7 @@ def _approximate_machine(model: Model, parameters: Mapping[str, Any], classes: A
     return Pipeline([("nystroem", kernel_map), ("linearsvc", linear)])
 
 
-def _kernel_machine(twin: Any, model: Model, classes: Array | None) -> Any:
+def _kernel_machine(converted: Any, model: Model, classes: Array | None) -> Any:
     arrays, facts = model.arrays, model.facts
     stored = _native.support_vectors(model.native)
     vectors = np.empty((0, 0)) if stored is None else imported(stored).astype(np.float64)
@@ -121,33 +121,33 @@ def _kernel_machine(twin: Any, model: Model, classes: Array | None) -> Any:
     sigmoids = np.array(_native.sigmoids(model.native)).reshape(-1, 2)
     steps = arrays["iterations"].astype(np.int32)
 
-    twin._sparse = scipy.sparse.issparse(vectors)
-    if twin._sparse:
+    converted._sparse = scipy.sparse.issparse(vectors)
+    if converted._sparse:
         vectors, coefficients = _as_libsvm_reads(vectors), _as_libsvm_reads(coefficients)
-    twin.support_, twin.support_vectors_ = arrays["support_rows"].astype(np.int32), vectors
-    twin.dual_coef_, twin.intercept_ = coefficients, intercepts
-    twin._probA, twin._probB = sigmoids[:, 0].copy(), sigmoids[:, 1].copy()
-    twin._gamma = float(facts.get("gamma") or 0.0)
-    twin.gamma = twin._gamma or twin.gamma
-    twin.fit_status_, twin._num_iter = int(not facts["converged"]), steps
-    twin.shape_fit_ = (len(twin.support_), vectors.shape[1])
-    twin._effective_probability = bool(len(sigmoids))
+    converted.support_, converted.support_vectors_ = arrays["support_rows"].astype(np.int32), vectors
+    converted.dual_coef_, converted.intercept_ = coefficients, intercepts
+    converted._probA, converted._probB = sigmoids[:, 0].copy(), sigmoids[:, 1].copy()
+    converted._gamma = float(facts.get("gamma") or 0.0)
+    converted.gamma = converted._gamma or converted.gamma
+    converted.fit_status_, converted._num_iter = int(not facts["converged"]), steps
+    converted.shape_fit_ = (len(converted.support_), vectors.shape[1])
+    converted._effective_probability = bool(len(sigmoids))
     if len(sigmoids):
-        twin.probability = True
+        converted.probability = True
 
     if classes is None:
-        twin._n_support, twin.n_iter_ = np.full(2, len(twin.support_), np.int32), int(steps[0])
+        converted._n_support, converted.n_iter_ = np.full(2, len(converted.support_), np.int32), int(steps[0])
     else:
         # LIBSVM has no place for a class that had no weight in training.
         present = _native.present_classes(model.native)
-        twin.classes_, twin.class_weight_ = classes[present], arrays["class_weights"][present]
-        twin._n_support, twin.n_iter_ = arrays["support_counts"].astype(np.int32), steps
+        converted.classes_, converted.class_weight_ = classes[present], arrays["class_weights"][present]
+        converted._n_support, converted.n_iter_ = arrays["support_counts"].astype(np.int32), steps
     # LIBSVM's score for two classes is positive for the first.
-    sign = -1.0 if classes is not None and len(twin.classes_) == 2 else 1.0
-    twin._dual_coef_, twin._intercept_ = sign * coefficients, sign * intercepts
-    if isinstance(twin, sklearn.svm.OneClassSVM):
-        twin.offset_ = -intercepts
-    return twin
+    sign = -1.0 if classes is not None and len(converted.classes_) == 2 else 1.0
+    converted._dual_coef_, converted._intercept_ = sign * coefficients, sign * intercepts
+    if isinstance(converted, sklearn.svm.OneClassSVM):
+        converted.offset_ = -intercepts
+    return converted
 
 
 def _as_libsvm_reads(matrix: Any) -> Any:

@@ -40,20 +40,20 @@ def decision_tree(
     # A fitted stump has whatever private state and node fields this version of scikit-learn has.
     width = len(arrays["feature_importances"])
     rows = scipy.sparse.csr_matrix(([1.0], [0], [0, 0, 1]), shape=(2, width))
-    twin = DecisionTreeClassifier().fit(rows, [0, 1])
-    kind, (_, _, *further_arguments), stump = twin.tree_.__reduce__()
+    converted = DecisionTreeClassifier().fit(rows, [0, 1])
+    kind, (_, _, *further_arguments), stump = converted.tree_.__reduce__()
     root, leaf = 0, 1
     nodes = stump["nodes"][np.where(arrays["children_left"] < 0, leaf, root)]
     for field, name in _NODE_FIELDS.items():
         nodes[field] = arrays[name]
 
-    twin.classes_, twin.n_classes_ = classes.copy(), np.intp(len(classes))
-    twin.tree_ = kind(width, np.array([twin.n_classes_]), *further_arguments)
+    converted.classes_, converted.n_classes_ = classes.copy(), np.intp(len(classes))
+    converted.tree_ = kind(width, np.array([converted.n_classes_]), *further_arguments)
     sizes = {"max_depth": int(model.facts["depth"]), "node_count": len(nodes)}
     values = arrays["value"][:, np.newaxis].copy()
-    twin.tree_.__setstate__(stump | sizes | {"nodes": nodes, "values": values})
-    shared = parameters.keys() & twin.get_params().keys() - {"categorical_features"}
-    return twin.set_params(**{name: parameters[name] for name in shared})
+    converted.tree_.__setstate__(stump | sizes | {"nodes": nodes, "values": values})
+    shared = parameters.keys() & converted.get_params().keys() - {"categorical_features"}
+    return converted.set_params(**{name: parameters[name] for name in shared})
 
 
 def _check_splits(

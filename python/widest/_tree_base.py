@@ -98,14 +98,14 @@ class TreeClassifier(Classifier):
         if isinstance(given, str):
             return [at for at, dtype in enumerate(X.dtypes) if _holds_categories(X, at, dtype)]
         columns = np.atleast_1d(np.asarray(given, dtype=object)).tolist()
-        if len(columns) == width and all(isinstance(one, bool | np.bool_) for one in columns):
+        if len(columns) == width and all(isinstance(item, bool | np.bool_) for item in columns):
             return [at for at, marked in enumerate(columns) if marked]
-        places: dict[Any, int] = {at: at for at in range(width)}
-        places |= {name: at for at, name in enumerate(getattr(self, "feature_names_in_", ()))}
+        positions: dict[Any, int] = {at: at for at in range(width)}
+        positions |= {name: at for at, name in enumerate(getattr(self, "feature_names_in_", ()))}
         for column in columns:
-            if isinstance(column, bool | np.bool_) or column not in places:
+            if isinstance(column, bool | np.bool_) or column not in positions:
                 raise ValueError(f"categorical_features has {column!r}, which is no column of X")
-        return sorted({places[column] for column in columns})
+        return sorted({positions[column] for column in columns})
 
     def _sweep_group(self) -> Hashable | None:
         columns = np.atleast_1d(np.asarray(self.categorical_features, dtype=object)).tolist()

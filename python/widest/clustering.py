@@ -251,12 +251,12 @@ class GaussianMixture(DensityMixin, _Clusterer):
         components = np.arange(len(means)).repeat(random.multinomial(n_samples, self.weights_))
         rows = random.standard_normal((n_samples, means.shape[1]))
         for at, mean in enumerate(means):
-            own = components == at
+            members = components == at
             shape = self.covariances_ if self._kind == "tied" else self.covariances_[at]
             if self._kind in ("full", "tied"):
-                rows[own] = mean + rows[own] @ np.linalg.cholesky(shape).T
+                rows[members] = mean + rows[members] @ np.linalg.cholesky(shape).T
             else:
-                rows[own] = mean + rows[own] * np.sqrt(shape)
+                rows[members] = mean + rows[members] * np.sqrt(shape)
         return rows, components
 
     @fitted
@@ -285,7 +285,7 @@ class GaussianMixture(DensityMixin, _Clusterer):
             return np.asarray(self.covariances_**-0.5)
         identity = np.eye(self.means_.shape[1])
         lowers = np.linalg.cholesky(self.covariances_).reshape(-1, *identity.shape)
-        uppers = [scipy.linalg.solve_triangular(own, identity, lower=True).T for own in lowers]
+        uppers = [scipy.linalg.solve_triangular(lower, identity, lower=True).T for lower in lowers]
         return np.reshape(uppers, self.covariances_.shape)
 
     @fitted

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 __all__ = ["SVC", "SVR", "ApproximateSVC", "LinearSVC", "NuSVC", "NuSVR", "OneClassSVM"]
 
-_ON_THE_EDGE = 1e-10
+# A one-class score this close to 0 is on the boundary, but for rounding.
+_BOUNDARY_TOLERANCE = 1e-10
 
 
 class SVC(KernelClassifier):
@@ -302,7 +303,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     def _response(self, method: str, answers: Answers) -> Array:
         # Support vectors lie on the edge, where rounding would otherwise pick their side.
         scores = answers[1].ravel()
-        scores = np.where(np.abs(scores) < _ON_THE_EDGE, 0.0, scores)
+        scores = np.where(np.abs(scores) < _BOUNDARY_TOLERANCE, 0.0, scores)
         return np.where(scores >= 0, 1, -1) if method == "predict" else scores
 
     @fitted

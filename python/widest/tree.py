@@ -123,7 +123,7 @@ class DecisionTreeClassifier(TreeClassifier):
         names = getattr(self, "feature_names_in_", []) if feature_names is None else feature_names
         if feature_names is not None and len(names) != self.n_features_in_:
             raise ValueError(f"there are {self.n_features_in_} features but {len(names)} names")
-        categories = [(at, list(map(str, own))) for at, own in self.categories_.items()]
+        categories = [(at, list(map(str, known))) for at, known in self.categories_.items()]
         classes = list(map(str, self.classes_))
         return _native.tree_rules(model, list(map(str, names)), categories, classes, max_depth)
 

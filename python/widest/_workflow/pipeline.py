@@ -68,15 +68,15 @@ def as_pipeline(model: TableModel) -> Pipeline:
         parameters["class_weight"] = "balanced"
     fitted = Model(model._engine.model())
     if model.name == "tree":
-        twin = decision_tree(fitted, parameters, model.classes_, facts["feature_names"])
+        converted = decision_tree(fitted, parameters, model.classes_, facts["feature_names"])
     else:
-        twin = of_model(model.name, fitted, parameters, model.classes_)
-    if not isinstance(twin, Pipeline):
-        twin.n_features_in_ = facts["features"]
+        converted = of_model(model.name, fitted, parameters, model.classes_)
+    if not isinstance(converted, Pipeline):
+        converted.n_features_in_ = facts["features"]
     if parameters.get("kernel") == "precomputed":
-        twin.shape_fit_ = (facts["features"],) * 2
+        converted.shape_fit_ = (facts["features"],) * 2
     # scikit-learn's trees take missing values only in dense rows.
-    preparation = Preparation(model, getattr(twin, "_sparse", model.name != "tree"))
+    preparation = Preparation(model, getattr(converted, "_sparse", model.name != "tree"))
 
     rule = facts["rule"]
     # scikit-learn's SVC predicts by its margin, which is not where the likeliest class changes.
@@ -85,17 +85,17 @@ def as_pipeline(model: TableModel) -> Pipeline:
         rule = rule | {"threshold": 0.5}
     if rule["threshold"] is not None:
         positive = model.classes_[facts["classes"].index(rule["positive"])]
-        frozen, positive = FrozenEstimator(twin), np.asarray(positive).item()
-        twin = FixedThresholdClassifier(frozen, threshold=rule["threshold"], pos_label=positive)
-        twin.estimator_ = frozen
-    elif rule["costs"] is not None and hasattr(twin, "predict_proba") and len(model.classes_) > 2:
+        frozen, positive = FrozenEstimator(converted), np.asarray(positive).item()
+        converted = FixedThresholdClassifier(frozen, threshold=rule["threshold"], pos_label=positive)
+        converted.estimator_ = frozen
+    elif rule["costs"] is not None and hasattr(converted, "predict_proba") and len(model.classes_) > 2:
         warnings.warn(
             "scikit-learn's predict knows no costs: for this model's labels, multiply "
             f"predict_proba by {rule['costs']} and take the largest",
             stacklevel=3,
         )
     elif "offsets" in rule:
-        values = "log(predict_proba)" if hasattr(twin, "predict_proba") else "decision_function"
+        values = "log(predict_proba)" if hasattr(converted, "predict_proba") else "decision_function"
         warnings.warn(
             "scikit-learn's predict knows no class offsets: for this model's labels, add "
             f"{rule['offsets']} to {values} and take the largest",
@@ -107,7 +107,7 @@ def as_pipeline(model: TableModel) -> Pipeline:
             "model's labels, take the largest of predict_proba",
             stacklevel=3,
         )
-    return Pipeline([("prepare", preparation), ("model", twin)])
+    return Pipeline([("prepare", preparation), ("model", converted)])
 
 
 def _as_parameter(value: Any) -> Any:

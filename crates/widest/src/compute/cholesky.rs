@@ -32,11 +32,11 @@ impl Cholesky {
         Self { level, slots: 0, stride: 0, columns: Aligned::default(), inverse_pivots: Vec::new() }
     }
 
-    /// The factor of a whole matrix, unless it is not definite enough. `least` and `fill` are as
+    /// The factor of a whole matrix, unless it is not definite enough. `least_pivot` and `fill` are as
     /// for [`Self::append`].
     pub(crate) fn of(
         size: usize,
-        least: f64,
+        least_pivot: f64,
         fill: &dyn Fn(usize, &mut [f64]),
         cx: &Context,
     ) -> Result<Option<Self>> {
@@ -44,7 +44,7 @@ impl Cholesky {
         factor.make_room(size, 0);
         for first in (0..size).step_by(BAND) {
             cx.check()?;
-            if !factor.append(BAND.min(size - first), least, fill) {
+            if !factor.append(BAND.min(size - first), least_pivot, fill) {
                 return Ok(None);
             }
         }
@@ -106,12 +106,12 @@ impl Cholesky {
     }
 
     /// Adds `count` slots. `fill(slot, row)` writes the matrix's entries between that new slot and
-    /// the slots `0..row.len()`. If a squared pivot falls below `least`, the matrix is not
+    /// the slots `0..row.len()`. If a squared pivot falls below `least_pivot`, the matrix is not
     /// definite enough: the result is false, and the factor must be cleared.
     pub(crate) fn append(
         &mut self,
         count: usize,
-        least: f64,
+        least_pivot: f64,
         fill: &dyn Fn(usize, &mut [f64]),
     ) -> bool {
         let (end, width) = (self.slots + count, BATCH * self.level.lanes::<f64>());
@@ -126,7 +126,8 @@ impl Cholesky {
                     line[entering] = value;
                 }
             }
-            if !dispatch!(self.level, |simd| self.append_batch(simd, &mut batch, new, least)) {
+            if !dispatch!(self.level, |simd| self.append_batch(simd, &mut batch, new, least_pivot))
+            {
                 return false;
             }
             batch[..(old + new) * width].fill(0.0);
@@ -141,7 +142,7 @@ impl Cholesky {
         simd: S,
         batch: &mut [f64],
         new: usize,
-        least: f64,
+        least_pivot: f64,
     ) -> bool {
         let (old, stride, width) = (self.slots, self.stride, BATCH * S::F64_LANES);
         let columns = &mut *self.columns;
@@ -179,7 +180,7 @@ impl Cholesky {
             }
             let line = &mut rest[..width];
             subtract(simd, line, sum);
-            if line[entering] < least || !line[entering].is_finite() {
+            if line[entering] < least_pivot || !line[entering].is_finite() {
                 return false;
             }
             let inverse = line[entering].sqrt().recip();
@@ -197,14 +198,14 @@ impl Cholesky {
 
     /// Removes a slot. Each of `solved` is some L⁻¹b, and stays so for the smaller factor.
     pub(crate) fn remove(&mut self, slot: usize, solved: &mut [Vec<f64>]) {
-        dispatch!(self.level, |simd| self.fold_into_later_columns(simd, slot, solved));
+        dispatch!(self.level, |simd| self.rotate_out(simd, slot, solved));
         self.inverse_pivots[slot] = 0.0;
         solved.iter_mut().for_each(|vector| vector[slot] = 0.0);
     }
 
     /// One Givens rotation for each later column absorbs the leaving one.
     #[inline(always)]
-    fn fold_into_later_columns<S: Simd>(&mut self, simd: S, slot: usize, solved: &mut [Vec<f64>]) {
+    fn rotate_out<S: Simd>(&mut self, simd: S, slot: usize, solved: &mut [Vec<f64>]) {
         let (slots, stride, lanes) = (self.slots, self.stride, S::F64_LANES);
         let (leaving, later) = self.columns[slot * stride..].split_at_mut(stride);
         for (j, column) in (slot + 1..slots).zip(later.chunks_exact_mut(stride)) {

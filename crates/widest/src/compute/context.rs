@@ -140,7 +140,10 @@ impl Context {
 
     /// A context whose work is also cancelled at `end`.
     pub(crate) fn until(&self, end: Instant) -> Self {
-        Self { deadline: Some(self.deadline.map_or(end, |own| own.min(end))), ..self.clone() }
+        Self {
+            deadline: Some(self.deadline.map_or(end, |earlier| earlier.min(end))),
+            ..self.clone()
+        }
     }
 
     /// Reports that the share `done` of this context's work is finished.
@@ -152,7 +155,8 @@ impl Context {
 
     /// Gives the early warning that `find` returns, unless nobody is listening any more.
     pub(crate) fn warn_early(&self, find: &dyn Fn(&Self) -> Option<Warning>) {
-        let Some(listener) = self.listener.as_ref().filter(|own| lock(own).is_some()) else {
+        let Some(listener) = self.listener.as_ref().filter(|listener| lock(listener).is_some())
+        else {
             return;
         };
         if let Some(warning) = find(&Self { listener: None, ..self.silent() }) {

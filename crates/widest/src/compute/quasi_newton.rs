@@ -16,7 +16,7 @@ pub(crate) trait Objective {
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64], cx: &Context) -> Result<f64>;
 
     /// Whether to stop at the point last evaluated.
-    fn is_solved(&mut self, state: &State, cx: &Context) -> bool;
+    fn is_solved(&mut self, iterate: &Iterate, cx: &Context) -> bool;
 
     /// Called before each step, with the coordinates that it holds at zero, if any. Returns whether
     /// the preconditioner is now the Hessian itself, which earlier steps can only spoil.
@@ -29,7 +29,7 @@ pub(crate) trait Objective {
 }
 
 /// Where the search stands.
-pub(crate) struct State<'a> {
+pub(crate) struct Iterate<'a> {
     pub(crate) value: f64,
     /// The smallest subgradient.
     pub(crate) slope: &'a [f64],
@@ -37,7 +37,7 @@ pub(crate) struct State<'a> {
     pub(crate) gain: f64,
 }
 
-pub(crate) struct Options<'a> {
+pub(crate) struct MinimizeOptions<'a> {
     /// λ for each coordinate; empty without an L1 term.
     pub(crate) l1: &'a [f64],
     /// How many earlier steps shape the next.
@@ -57,7 +57,7 @@ pub(crate) enum Stop {
     Overflow,
 }
 
-pub(crate) struct Search {
+pub(crate) struct Minimum {
     pub(crate) stop: Stop,
     /// The objective at the start and after each step.
     pub(crate) values: Vec<f64>,
@@ -66,7 +66,7 @@ pub(crate) struct Search {
 }
 
 /// A step, the change of the gradient over it, and their product.
-struct Pair {
+struct CorrectionPair {
     step: Vec<f64>,
     change: Vec<f64>,
     curvature: f64,
@@ -76,14 +76,14 @@ struct Pair {
 pub(crate) fn minimize(
     objective: &mut dyn Objective,
     point: &mut Vec<f64>,
-    options: &Options,
+    options: &MinimizeOptions,
     cx: &Context,
-) -> Result<Search> {
+) -> Result<Minimum> {
     let (size, l1) = (point.len(), options.l1);
     let (mut gradient, mut direction) = (vec![0.0; size], vec![0.0; size]);
     let (mut trial, mut trial_gradient) = (vec![0.0; size], vec![0.0; size]);
     let (mut subgradient, mut held) = (vec![0.0; l1.len()], vec![false; l1.len()]);
-    let mut history: VecDeque<Pair> = VecDeque::new();
+    let mut history: VecDeque<CorrectionPair> = VecDeque::new();
     let mut value = objective.evaluate(point, &mut gradient, cx)? + l1_norm(l1, point);
     let mut values = vec![value];
     let stop = loop {
@@ -106,13 +106,13 @@ pub(crate) fn minimize(
         }
         if !(value.is_finite() && gain.is_finite()) {
             break Stop::Overflow;
-        } else if gain >= 0.0 && objective.is_solved(&State { value, slope, gain }, cx) {
+        } else if gain >= 0.0 && objective.is_solved(&Iterate { value, slope, gain }, cx) {
             break Stop::Solved;
         } else if values.len() > options.max_steps {
             break Stop::OutOfSteps;
         }
 
-        let line = Line { point, direction: &direction, slope, value, options };
+        let line = LineSearch { point, direction: &direction, slope, value, options };
         let Some(lower) = line.search(objective, &mut trial, &mut trial_gradient, cx)? else {
             objective.evaluate(point, &mut gradient, cx)?;
             if history.is_empty() {
@@ -133,13 +133,13 @@ pub(crate) fn minimize(
             std::mem::replace(&mut gradient, std::mem::replace(&mut trial_gradient, spare.1));
         step.iter_mut().zip(&*point).for_each(|(old, new)| *old = new - *old);
         change.iter_mut().zip(&gradient).for_each(|(old, new)| *old = new - *old);
-        hold(&mut change, &held);
+        zero_held(&mut change, &held);
         let curvature = dot(&step, &change, cx);
         if curvature.is_normal() && curvature > 1e-10 * gain {
-            history.push_back(Pair { step, change, curvature });
+            history.push_back(CorrectionPair { step, change, curvature });
         }
     };
-    Ok(Search { stop, values, direction })
+    Ok(Minimum { stop, values, direction })
 }
 
 fn l1_norm(l1: &[f64], point: &[f64]) -> f64 {
@@ -154,23 +154,23 @@ fn least_subgradient(x: f64, gradient: f64, lambda: f64) -> f64 {
     }
 }
 
-fn hold(vector: &mut [f64], held: &[bool]) {
+fn zero_held(vector: &mut [f64], held: &[bool]) {
     vector.iter_mut().zip(held).for_each(|(value, &held)| *value = if held { 0.0 } else { *value });
 }
 
 /// The two-loop recursion, with the preconditioner scaled to fit the latest pair.
 fn apply_inverse_hessian(
     objective: &dyn Objective,
-    history: &VecDeque<Pair>,
+    history: &VecDeque<CorrectionPair>,
     held: &[bool],
     vector: &mut [f64],
     scratch: &mut [f64],
     cx: &Context,
 ) {
     let precondition = |vector: &mut [f64]| {
-        hold(vector, held);
+        zero_held(vector, held);
         objective.precondition(vector, cx);
-        hold(vector, held);
+        zero_held(vector, held);
     };
     let mut shares = Vec::with_capacity(history.len());
     for pair in history.iter().rev() {
@@ -191,18 +191,18 @@ fn apply_inverse_hessian(
         let overshoot = dot(&pair.change, vector, cx) / pair.curvature;
         add_scaled(vector, share - overshoot, &pair.step, cx);
     }
-    hold(vector, held);
+    zero_held(vector, held);
 }
 
-struct Line<'a> {
+struct LineSearch<'a> {
     point: &'a [f64],
     direction: &'a [f64],
     slope: &'a [f64],
     value: f64,
-    options: &'a Options<'a>,
+    options: &'a MinimizeOptions<'a>,
 }
 
-impl Line<'_> {
+impl LineSearch<'_> {
     /// Finds a point that is low enough and flat enough (Wolfe's conditions), and leaves it in
     /// `trial`. Where rounding hides the fall, the slope alone decides (Hager and Zhang, 2005).
     fn search(
@@ -220,7 +220,7 @@ impl Line<'_> {
         let (mut short, mut long, mut length) = (0.0, f64::INFINITY, 1.0);
         for attempt in 1..=TRIES {
             cx.check()?;
-            self.walk(length, trial);
+            self.step_to(length, trial);
             let value = objective.evaluate(trial, gradient, cx)? + l1_norm(self.options.l1, trial);
             let (rise, slope) = (value - self.value, self.slope_at(trial, gradient, cx));
             let hidden = rise.abs() <= self.options.noise * self.value.abs();
@@ -259,7 +259,7 @@ impl Line<'_> {
     }
 
     /// A penalised coordinate that would cross zero stops there.
-    fn walk(&self, length: f64, trial: &mut [f64]) {
+    fn step_to(&self, length: f64, trial: &mut [f64]) {
         for ((trial, start), direction) in trial.iter_mut().zip(self.point).zip(self.direction) {
             *trial = start + length * direction;
         }

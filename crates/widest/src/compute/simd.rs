@@ -75,7 +75,7 @@ fn lanes_of<T: Real, S: Simd>(_: S) -> usize {
 /// Makes a closure `FnOnce` and nothing more. Any other kind is called through a shim, which the
 /// compiler may leave out of line.
 #[inline(always)]
-pub(crate) fn once<R, F: FnOnce() -> R>(body: F) -> F {
+pub(crate) fn as_fn_once<R, F: FnOnce() -> R>(body: F) -> F {
     body
 }
 
@@ -97,7 +97,7 @@ macro_rules! dispatch {
                 fn avx2<R>(body: impl FnOnce() -> R) -> R {
                     body()
                 }
-                let body = $crate::compute::simd::once(
+                let body = $crate::compute::simd::as_fn_once(
                     #[inline(always)]
                     || $body,
                 );
@@ -114,7 +114,7 @@ macro_rules! dispatch {
                 fn avx512<R>(body: impl FnOnce() -> R) -> R {
                     body()
                 }
-                let body = $crate::compute::simd::once(
+                let body = $crate::compute::simd::as_fn_once(
                     #[inline(always)]
                     || $body,
                 );
@@ -130,7 +130,7 @@ macro_rules! dispatch {
                 fn neon<R>(body: impl FnOnce() -> R) -> R {
                     body()
                 }
-                let body = $crate::compute::simd::once(
+                let body = $crate::compute::simd::as_fn_once(
                     #[inline(always)]
                     || $body,
                 );

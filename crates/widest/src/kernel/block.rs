@@ -11,14 +11,14 @@ const TASK_VALUES: usize = 1 << 16;
 
 /// Rows are padded to whole cache lines with finite values.
 #[derive(Default)]
-pub(crate) struct Block<T> {
+pub(crate) struct KernelBlock<T> {
     values: Aligned<T>,
     stride: usize,
     /// The matrix position in each slot.
     positions: Vec<u32>,
 }
 
-impl<T: Real> Block<T> {
+impl<T: Real> KernelBlock<T> {
     #[inline(always)]
     pub(crate) fn row(&self, slot: usize) -> &[T] {
         &self.values[slot * self.stride..][..self.stride]
@@ -38,18 +38,18 @@ impl<T: Real> Block<T> {
             self.values = Aligned::zeros(self.stride * self.stride);
             self.clear();
         }
-        let dear = is_dearer_than_gathering(matrix);
+        let gather = gathering_beats_computing(matrix);
         let old = std::mem::take(&mut self.positions);
         let [mut kept, mut sparse, mut cached, mut missing] = [(); 4].map(|()| Vec::new());
         for (slot, row) in self.values.chunks_exact_mut(self.stride).take(size).enumerate() {
             let stays = old.get(slot) == Some(&positions[slot]);
-            let class = match matrix.cached_row(positions[slot]) {
+            let list = match matrix.cached_row(positions[slot]) {
                 Some(KernelRow::Sparse(entries)) if !stays || entries.len() < size => &mut sparse,
                 _ if stays => &mut kept,
-                Some(_) if dear => &mut cached,
+                Some(_) if gather => &mut cached,
                 _ => &mut missing,
             };
-            class.push((slot, &mut row[..size]));
+            list.push((slot, &mut row[..size]));
         }
         if !sparse.is_empty() {
             scatter_sparse(matrix, positions, &mut sparse);
@@ -97,7 +97,7 @@ fn scatter_sparse<T: Real>(
     let size = positions.len();
     let mut slots = vec![size as u32; matrix.size()];
     positions.iter().zip(0..).for_each(|(&position, slot)| slots[position as usize] = slot);
-    let twins: Vec<_> = (0..size)
+    let duplicates: Vec<_> = (0..size)
         .map(|slot| (slot, slots[positions[slot] as usize] as usize))
         .filter(|(a, b)| a != b)
         .collect();
@@ -110,13 +110,13 @@ fn scatter_sparse<T: Real>(
             values.fill(T::ZERO);
             entries.iter().for_each(|&(at, value)| values[slots[at as usize] as usize] = value);
             out.copy_from_slice(&values[..size]);
-            twins.iter().for_each(|&(slot, twin)| out[slot] = values[twin]);
+            duplicates.iter().for_each(|&(slot, duplicate)| out[slot] = values[duplicate]);
         }
     });
 }
 
 /// Picking scattered values from a cached row misses the processor's cache on each of them.
-fn is_dearer_than_gathering<T: Real>(matrix: &KernelMatrix<T>) -> bool {
+fn gathering_beats_computing<T: Real>(matrix: &KernelMatrix<T>) -> bool {
     matrix.is_cached() && matrix.source.space.cost * size_of::<T>() as f64 > 500.0
 }
 
@@ -127,7 +127,7 @@ fn compute_missing<T: Real>(
     missing: &mut [(usize, &mut [T])],
 ) -> Result<()> {
     let wanted: Vec<u32> = missing.iter().map(|(slot, _)| positions[*slot]).collect();
-    if !is_dearer_than_gathering(matrix) {
+    if !gathering_beats_computing(matrix) {
         return matrix.write_rectangle(
             &wanted,
             positions,

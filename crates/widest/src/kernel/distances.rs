@@ -2,14 +2,14 @@
 //!
 //! A distance from norms and a dot product cancels where the norms are large. So rows are centred,
 //! and what comes out is a *floor*: never above the true squared distance, and below it by at most
-//! the two rows' `doubts`. Callers rule out most pairs by their floors, and settle the rest from
+//! the two rows' `error_bounds`. Callers rule out most pairs by their floors, and settle the rest from
 //! differences in `f64`. Manhattan distances are bounded in the same way.
 
 use std::ops::Range;
 
 use super::panels::Panels;
-use super::points::{Points, Rows};
-use super::space::Layout;
+use super::points::{PointRows, Points};
+use super::space::PointLayout;
 use super::{Kernel, Space};
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::compute::vector::dot;
@@ -21,7 +21,7 @@ const SAMPLE: usize = 512;
 /// Squared norms from here up could overflow in `f32`.
 const OUT_OF_RANGE: f32 = 1e37;
 /// Covers the products that underflow.
-const LEAST_DOUBT: f32 = 1e-30;
+const LEAST_ERROR: f32 = 1e-30;
 
 /// A layout in which to measure distances to some rows.
 pub(crate) struct Distances {
@@ -31,14 +31,14 @@ pub(crate) struct Distances {
 }
 
 /// Rows in that layout, which are known by their positions here.
-pub(crate) struct Placed {
+pub(crate) struct ConvertedRows {
     points: Points<'static, f32>,
     /// Each row's part of the most by which a floor falls short. Infinite beyond `f32`'s range.
-    pub(crate) doubts: Vec<f32>,
+    pub(crate) error_bounds: Vec<f32>,
 }
 
 /// Rows packed one to a SIMD lane.
-pub(crate) struct Targets {
+pub(crate) struct PackedRows {
     panels: Panels<f32>,
     manhattan: bool,
 }
@@ -59,14 +59,14 @@ impl Distances {
         if !features.is_sparse() && rows.len() > SAMPLE {
             let sample = Vec::from_iter(rows.iter().copied().step_by(rows.len() / SAMPLE));
             let space = space(&sample)?;
-            if matches!(space.layout, Layout::Dense { .. }) {
+            if matches!(space.layout, PointLayout::Dense { .. }) {
                 return Ok(Self { space, level, manhattan: false });
             }
         }
         Ok(Self { space: space(rows)?, level, manhattan: false })
     }
 
-    /// Makes [`Targets::floors`] bound Manhattan distances.
+    /// Makes [`PackedRows::lower_bounds`] bound Manhattan distances.
     pub(crate) fn manhattan(self) -> Self {
         Self { manhattan: true, ..self }
     }
@@ -77,21 +77,21 @@ impl Distances {
     }
 
     pub(crate) fn is_dense(&self) -> bool {
-        matches!(self.space.layout, Layout::Dense { .. })
+        matches!(self.space.layout, PointLayout::Dense { .. })
     }
 
-    pub(crate) fn place(&self, features: &Features, rows: &[usize]) -> Placed {
+    pub(crate) fn convert(&self, features: &Features, rows: &[usize]) -> ConvertedRows {
         let borrowing = Points::new(features, rows, &self.space, &Kernel::Linear, self.level);
         let owned = match borrowing.rows {
-            Rows::Dense { width, values } => Rows::Dense { width, values },
-            Rows::Sparse(rows) => Rows::Sparse(rows),
-            Rows::Untouched { .. } => unreachable!("the space of an RBF kernel"),
+            PointRows::Dense { width, values } => PointRows::Dense { width, values },
+            PointRows::Sparse(rows) => PointRows::Sparse(rows),
+            PointRows::Unconverted { .. } => unreachable!("the space of an RBF kernel"),
         };
         let mut points = Points { rows: owned, norms: borrowing.norms };
-        let mut doubts = Vec::with_capacity(rows.len());
+        let mut error_bounds = Vec::with_capacity(rows.len());
         for (point, norm) in (0..).zip(&mut points.norms) {
             let terms = match &points.rows {
-                Rows::Sparse(rows) => rows.all(point).len(),
+                PointRows::Sparse(rows) => rows.all(point).len(),
                 _ => self.space.width,
             };
             let mut magnitude = *norm;
@@ -100,18 +100,18 @@ impl Distances {
                 (*norm, magnitude) = self.sizes(row, &points.rows, point as usize);
             }
             // Each term rounds once in the product and once in the norm.
-            let error = (terms + 8) as f32 * f32::EPSILON * magnitude + LEAST_DOUBT;
+            let error = (terms + 8) as f32 * f32::EPSILON * magnitude + LEAST_ERROR;
             let in_range = magnitude < OUT_OF_RANGE;
-            doubts.push(if in_range { 2.0 * error } else { f32::INFINITY });
+            error_bounds.push(if in_range { 2.0 * error } else { f32::INFINITY });
             *norm = if in_range { *norm - error } else { f32::NAN };
         }
-        Placed { points, doubts }
+        ConvertedRows { points, error_bounds }
     }
 
     /// The sum of a row's sizes, as [`Panels::overlaps`] means them, and of their magnitudes.
-    fn sizes(&self, row: Row, placed: &Rows<f32>, point: usize) -> (f32, f32) {
+    fn sizes(&self, row: Row, converted: &PointRows<f32>, point: usize) -> (f32, f32) {
         let (mut signed, mut magnitudes, mut others) = (0.0, 0.0, 0.0);
-        if let Rows::Dense { width, values } = placed {
+        if let PointRows::Dense { width, values } = converted {
             for &value in &values[point * width..][..*width] {
                 (signed, magnitudes) =
                     (signed + f64::from(value), magnitudes + f64::from(value.abs()));
@@ -126,19 +126,26 @@ impl Distances {
         ((signed + others) as f32, (magnitudes + others) as f32)
     }
 
-    /// Puts the rows `ids` of `placed` in lanes 0, 1, 2 …
-    pub(crate) fn pack(&self, placed: &Placed, ids: &[u32]) -> Targets {
-        let mut panels = Panels::new(&placed.points, ids, &self.space, &Kernel::Linear, self.level);
+    /// Puts the rows `ids` of `converted` in lanes 0, 1, 2 …
+    pub(crate) fn pack(&self, converted: &ConvertedRows, ids: &[u32]) -> PackedRows {
+        let mut panels =
+            Panels::new(&converted.points, ids, &self.space, &Kernel::Linear, self.level);
         panels.norms[ids.len()..].fill(f32::INFINITY);
-        Targets { panels, manhattan: self.manhattan }
+        PackedRows { panels, manhattan: self.manhattan }
     }
 }
 
-impl Placed {
+impl ConvertedRows {
     /// The floor of one pair, for use inside a SIMD dispatch. Sparse rows get only zero.
     #[inline(always)]
-    pub(crate) fn floor<S: Simd>(&self, simd: S, id: usize, others: &Self, other: usize) -> f32 {
-        let (Rows::Dense { width, values }, Rows::Dense { values: other_values, .. }) =
+    pub(crate) fn lower_bound<S: Simd>(
+        &self,
+        simd: S,
+        id: usize,
+        others: &Self,
+        other: usize,
+    ) -> f32 {
+        let (PointRows::Dense { width, values }, PointRows::Dense { values: other_values, .. }) =
             (&self.points.rows, &others.points.rows)
         else {
             return 0.0;
@@ -148,7 +155,7 @@ impl Placed {
     }
 }
 
-impl Targets {
+impl PackedRows {
     /// The number of rows, rounded up to whole panels. The spare lanes' floors mean nothing.
     pub(crate) fn lanes(&self) -> usize {
         self.panels.lanes
@@ -162,7 +169,13 @@ impl Targets {
 
     /// Writes a row of `lanes.len()` floors to `out` for each of `ids`, best a multiple of six.
     /// `lanes` is one of [`Self::chunks`], or all lanes. No floor is negative or NaN.
-    pub(crate) fn floors(&self, from: &Placed, ids: &[u32], lanes: Range<usize>, out: &mut [f32]) {
+    pub(crate) fn lower_bounds(
+        &self,
+        from: &ConvertedRows,
+        ids: &[u32],
+        lanes: Range<usize>,
+        out: &mut [f32],
+    ) {
         match self.manhattan {
             true => self.panels.overlaps(&from.points, ids, lanes.clone(), out),
             false => self.panels.products(&from.points, ids, lanes.clone(), out),
@@ -175,8 +188,12 @@ impl Targets {
                 let norm = f32::splat(simd, from.points.norms[id as usize]);
                 for (part, others) in row.chunks_exact_mut(width).zip(others.chunks_exact(width)) {
                     let norms = f32::plus(simd, norm, f32::load(simd, others));
-                    let floor = f32::fma(simd, minus_two, f32::load(simd, part), norms);
-                    f32::store(simd, part, f32::if_greater(simd, floor, zero, floor, zero));
+                    let lower_bound = f32::fma(simd, minus_two, f32::load(simd, part), norms);
+                    f32::store(
+                        simd,
+                        part,
+                        f32::if_greater(simd, lower_bound, zero, lower_bound, zero),
+                    );
                 }
             }
         });
@@ -194,24 +211,33 @@ mod tests {
         for (width, filled) in [(1, 1.0), (7, 1.0), (130, 1.0), (900, 0.05)] {
             for (scale, offset) in [(1.0, 0.0), (1.0, 1e8), (1e-25, 0.0), (1e25, 0.0)] {
                 let value = |at: usize| {
-                    let own = random.random_range(-scale..scale) + offset * (at % 2) as f64;
-                    if random.random_bool(filled) { own } else { 0.0 }
+                    let drawn = random.random_range(-scale..scale) + offset * (at % 2) as f64;
+                    if random.random_bool(filled) { drawn } else { 0.0 }
                 };
                 let values = Vec::from_iter((0..count * width).map(value));
                 let features = Features::dense(&values[..], width).unwrap();
                 let (rows, ids) = (Vec::from_iter(0..count), Vec::from_iter(0..count as u32));
                 for level in Level::available() {
                     let distances = Distances::new(&features, &rows, level).unwrap();
-                    let placed = distances.place(&features, &rows);
-                    let targets = distances.pack(&placed, &ids);
-                    let mut floors = vec![0.0; count * targets.lanes()];
-                    targets.floors(&placed, &ids, 0..targets.lanes(), &mut floors);
+                    let converted = distances.convert(&features, &rows);
+                    let packed_rows = distances.pack(&converted, &ids);
+                    let mut lower_bounds = vec![0.0; count * packed_rows.lanes()];
+                    packed_rows.lower_bounds(
+                        &converted,
+                        &ids,
+                        0..packed_rows.lanes(),
+                        &mut lower_bounds,
+                    );
                     for (a, b) in (0..count * count).map(|at| (at / count, at % count)) {
                         let gap = |at| values[a * width + at] - values[b * width + at];
                         let exact: f64 = (0..width).map(|at| gap(at).powi(2)).sum();
-                        let floor = f64::from(floors[a * targets.lanes() + b]);
-                        let doubt = f64::from(placed.doubts[a] + placed.doubts[b]);
-                        assert!(floor <= exact && exact <= floor + doubt, "{width} {scale}");
+                        let lower_bound = f64::from(lower_bounds[a * packed_rows.lanes() + b]);
+                        let error_bound =
+                            f64::from(converted.error_bounds[a] + converted.error_bounds[b]);
+                        assert!(
+                            lower_bound <= exact && exact <= lower_bound + error_bound,
+                            "{width} {scale}"
+                        );
                     }
                 }
             }

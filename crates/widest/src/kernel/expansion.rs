@@ -31,10 +31,10 @@ pub(crate) struct Expansion {
     width: usize,
     /// Multiply-adds for one query, roughly.
     cost: f64,
-    form: Form,
+    form: ExpansionForm,
 }
 
-enum Form {
+enum ExpansionForm {
     Single(Vec<Packed<f32>>),
     Double(Vec<Packed<f64>>),
     /// With a linear kernel each function is one weight vector.
@@ -55,11 +55,11 @@ impl Expansion {
         let weights = width.saturating_mul(source.features.columns());
         let form = if source.kernel == Kernel::Linear && weights as f64 <= cost.max(1e6) {
             cost = width as f64 * source.space.cost;
-            Form::Weights(Self::weights(source.features, terms, width))
+            ExpansionForm::Weights(Self::weights(source.features, terms, width))
         } else if single {
-            Form::Single(terms.iter().map(|terms| pack(source, terms)).collect())
+            ExpansionForm::Single(terms.iter().map(|terms| pack(source, terms)).collect())
         } else {
-            Form::Double(terms.iter().map(|terms| pack(source, terms)).collect())
+            ExpansionForm::Double(terms.iter().map(|terms| pack(source, terms)).collect())
         };
         let (space, kernel) = (source.space.clone(), source.kernel.clone());
         let columns = source.features.columns();
@@ -173,9 +173,13 @@ impl Expansion {
     pub(crate) fn evaluate(&self, features: &Features, rows: &[usize]) -> Matrix {
         let mut out = Matrix::zeros(rows.len(), self.width);
         match &self.form {
-            Form::Single(packed) => self.add_packed(packed, features, rows, out.values_mut()),
-            Form::Double(packed) => self.add_packed(packed, features, rows, out.values_mut()),
-            Form::Weights(weights) => {
+            ExpansionForm::Single(packed) => {
+                self.add_packed(packed, features, rows, out.values_mut())
+            }
+            ExpansionForm::Double(packed) => {
+                self.add_packed(packed, features, rows, out.values_mut())
+            }
+            ExpansionForm::Weights(weights) => {
                 let mut widened = Vec::new();
                 for (at, &row) in rows.iter().enumerate() {
                     let mut row = features.row(row);

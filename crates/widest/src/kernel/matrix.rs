@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::cache::{Cache, KernelRow};
 use super::panels::Panels;
-use super::points::{Points, Rows};
+use super::points::{PointRows, Points};
 use super::{Kernel, Space};
 use crate::compute::Reservation;
 use crate::compute::aligned::Aligned;
@@ -20,7 +20,7 @@ const TASK_COST: f64 = 4e6;
 /// Multiply-adds that turning a product into a kernel value takes about as long as.
 const FINISH_COST: f64 = 12.0;
 /// Above this cost, a kernel value is dearer to compute than to keep and read back.
-const DEAR: f64 = 40.0;
+const CACHE_ABOVE_COST: f64 = 40.0;
 
 /// A kernel on a data set.
 #[derive(Clone)]
@@ -65,42 +65,47 @@ impl<'a> Source<'a> {
 /// The kernel between all pairs of some rows, which it knows by their positions.
 pub(crate) struct KernelMatrix<'a, T> {
     pub(super) source: &'a Source<'a>,
-    shared: Arc<Shared<'a, T>>,
+    shared: Arc<SharedPoints<'a, T>>,
     /// The point at each position.
     ids: Vec<u32>,
     cache: Option<Cache<T>>,
 }
 
-struct Shared<'a, T> {
+struct SharedPoints<'a, T> {
     points: Points<'a, T>,
     computed: AtomicU64,
     _memory: Reservation,
 }
 
 impl<'a, T: Real> KernelMatrix<'a, T> {
-    /// The matrix of `rows`. It caches values that are dear, and with at most `small` rows, all.
-    pub(crate) fn new(source: &'a Source<'a>, rows: &[usize], small: usize) -> Self {
+    /// The matrix of `rows`. It caches values that are dear, and with at most `cache_up_to` rows, all.
+    pub(crate) fn new(source: &'a Source<'a>, rows: &[usize], cache_up_to: usize) -> Self {
         let points = source.points(rows);
         let (ids, _memory) = (points.ids(), source.cx.reserve(points.bytes()));
-        Self::over(source, Arc::new(Shared { points, computed: 0.into(), _memory }), ids, small)
+        Self::over(
+            source,
+            Arc::new(SharedPoints { points, computed: 0.into(), _memory }),
+            ids,
+            cache_up_to,
+        )
     }
 
     /// The matrix of some positions of this one.
-    pub(crate) fn restrict(&self, positions: &[u32], small: usize) -> Self {
-        Self::over(self.source, self.shared.clone(), self.ids_of(positions), small)
+    pub(crate) fn restrict(&self, positions: &[u32], cache_up_to: usize) -> Self {
+        Self::over(self.source, self.shared.clone(), self.ids_of(positions), cache_up_to)
     }
 
     fn over(
         source: &'a Source<'a>,
-        shared: Arc<Shared<'a, T>>,
+        shared: Arc<SharedPoints<'a, T>>,
         ids: Vec<u32>,
-        small: usize,
+        cache_up_to: usize,
     ) -> Self {
         let size = ids.len();
         let wanted = match source.kernel {
             Kernel::Precomputed => false,
-            Kernel::Linear => size <= small,
-            _ => size <= small || source.space.cost > DEAR,
+            Kernel::Linear => size <= cache_up_to,
+            _ => size <= cache_up_to || source.space.cost > CACHE_ABOVE_COST,
         };
         // Only rows that move are kept, and they are seldom more than half.
         let needed = size * (size / 2 + source.space.width.min(size)) * size_of::<T>();
@@ -172,8 +177,8 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         for terms in terms.chunks(((1 << 22) / self.size()).max(1).next_multiple_of(96)) {
             let missing: Vec<u32> =
                 terms.iter().map(|term| term.0).filter(|&p| cache.get(p).is_none()).collect();
-            let unkept = self.fetch(cache, &missing)?;
-            let row_of = |position| cache.get(position).unwrap_or_else(|| &unkept[&position]);
+            let uncached = self.fetch(cache, &missing)?;
+            let row_of = |position| cache.get(position).unwrap_or_else(|| &uncached[&position]);
             let rows: Vec<_> =
                 terms.iter().map(|&(position, factor)| (row_of(position), factor)).collect();
             let columns = ((1 << 20) / rows.len()).next_multiple_of(4096).max(4096);
@@ -189,7 +194,7 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         let (cx, size) = (self.source.cx, self.size());
         self.count(positions.len() * size);
         let tasks: Vec<_> = positions.chunks(if size > 16_384 { 12 } else { 48 }).collect();
-        let unkept = cx.map(tasks.len(), |task| {
+        let uncached = cx.map(tasks.len(), |task| {
             if cx.check().is_err() {
                 return Vec::new();
             }
@@ -201,7 +206,7 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
             };
             tasks[task].iter().zip(values.chunks_exact(size)).filter_map(offer).collect()
         });
-        cx.check().map(|()| unkept.into_iter().flatten().collect())
+        cx.check().map(|()| uncached.into_iter().flatten().collect())
     }
 
     /// Like [`Self::product`], at the given positions alone, and never from the cache.
@@ -250,7 +255,7 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         let mut weights = vec![T::ZERO; self.source.space.width];
         for &(id, factor) in terms {
             match rows {
-                Rows::Dense { width, values } => {
+                PointRows::Dense { width, values } => {
                     dispatch!(cx.simd, |simd| add_scaled(
                         simd,
                         &mut weights,
@@ -258,28 +263,30 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
                         &values[id as usize * width..]
                     ));
                 }
-                Rows::Sparse(rows) => {
+                PointRows::Sparse(rows) => {
                     rows.all(id).iter().for_each(|&(slot, v)| weights[slot as usize] += factor * v)
                 }
-                Rows::Untouched { .. } => unreachable!("a linear kernel's points are converted"),
+                PointRows::Unconverted { .. } => {
+                    unreachable!("a linear kernel's points are converted")
+                }
             }
         }
         let size = self.source.task_rows(16);
         cx.for_each_chunk(out, size, |task, out| {
             for (out, &id) in out.iter_mut().zip(&targets[task * size..]) {
                 *out = match rows {
-                    Rows::Dense { width, values } => dispatch!(cx.simd, |simd| dot(
+                    PointRows::Dense { width, values } => dispatch!(cx.simd, |simd| dot(
                         simd,
                         &weights,
                         &values[id as usize * width..]
                     ))
                     .widen(),
-                    Rows::Sparse(rows) => rows
+                    PointRows::Sparse(rows) => rows
                         .all(id)
                         .iter()
                         .map(|&(slot, v)| (v * weights[slot as usize]).widen())
                         .sum(),
-                    Rows::Untouched { .. } => {
+                    PointRows::Unconverted { .. } => {
                         unreachable!("a linear kernel's points are converted")
                     }
                 };

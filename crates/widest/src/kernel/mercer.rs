@@ -7,7 +7,7 @@ use crate::error::ensure;
 
 const SAMPLE: usize = 256;
 /// Relative to the largest value. A matrix that was computed in `f32` passes.
-const CLEARLY: f64 = 1e-4;
+const TOLERANCE: f64 = 1e-4;
 
 /// What is clearly wrong with the Gram matrix of a sample of `rows`, if anything.
 pub(crate) fn mercer_fault(source: &Source, rows: &[usize]) -> Result<Option<&'static str>> {
@@ -22,7 +22,7 @@ pub(crate) fn mercer_fault(source: &Source, rows: &[usize]) -> Result<Option<&'s
         "the kernel gave a value that is not finite"
     );
     let slack =
-        CLEARLY * gram.iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
+        TOLERANCE * gram.iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
     if (0..size).any(|i| (0..i).any(|j| (gram[i * size + j] - gram[j * size + i]).abs() > slack)) {
         return Ok(Some("not symmetric"));
     }

@@ -22,9 +22,9 @@ mod space;
 mod tests;
 mod tiles;
 
-pub(crate) use block::Block;
+pub(crate) use block::KernelBlock;
 pub(crate) use columns::UsedColumns;
-pub(crate) use distances::{Distances, Placed, Targets};
+pub(crate) use distances::{ConvertedRows, Distances, PackedRows};
 pub(crate) use expansion::{Expansion, Terms};
 pub use function::{CustomKernel, Kernel};
 pub(crate) use landmarks::Landmarks;

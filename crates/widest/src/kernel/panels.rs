@@ -1,8 +1,8 @@
 //! Points packed so that one vector holds one column of several points.
 
 use super::Kernel;
-use super::points::{Points, Rows, SparseRows, spread_out};
-use super::space::{Layout, Space};
+use super::points::{PointRows, Points, SparseRows, to_dense};
+use super::space::{PointLayout, Space};
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real};
 
@@ -27,11 +27,11 @@ pub(super) struct Panels<T> {
     /// The slots in each panel.
     pub(super) depth: usize,
     pub(super) norms: Aligned<T>,
-    pub(super) rest: Rest<T>,
+    pub(super) extras: PanelExtras<T>,
 }
 
 /// What the panels themselves do not hold.
-pub(super) enum Rest<T> {
+pub(super) enum PanelExtras<T> {
     Nothing,
     /// For each rare slot, the lanes that use it, rising, with their values.
     Postings {
@@ -41,7 +41,7 @@ pub(super) enum Rest<T> {
     /// Each lane's column in a precomputed matrix.
     Columns(Vec<usize>),
     /// Each lane's row, for a user-supplied kernel.
-    Whole(Vec<Vec<f64>>),
+    FullRows(Vec<Vec<f64>>),
 }
 
 impl<T: Real> Panels<T> {
@@ -53,9 +53,9 @@ impl<T: Real> Panels<T> {
         level: Level,
     ) -> Self {
         let (vectors, depth) = match space.layout {
-            Layout::Dense { .. } => (DENSE_VECTORS, space.width),
-            Layout::Sparse { frequent } => (SPARSE_VECTORS, frequent),
-            Layout::Untouched => (DENSE_VECTORS, 0),
+            PointLayout::Dense { .. } => (DENSE_VECTORS, space.width),
+            PointLayout::Sparse { frequent } => (SPARSE_VECTORS, frequent),
+            PointLayout::Unconverted => (DENSE_VECTORS, 0),
         };
         let across = vectors * level.lanes::<T>();
         let lanes = ids.len().next_multiple_of(across);
@@ -63,10 +63,10 @@ impl<T: Real> Panels<T> {
         norms.iter_mut().zip(ids).for_each(|(norm, &id)| *norm = points.norms[id as usize]);
         let cached = (CHUNK_BYTES / size_of::<T>() / depth.max(1)).max(across);
         let (mut chunk, mut tile_rows) = (cached.min(2048 / size_of::<T>()), 12);
-        let mut rest = Rest::Nothing;
+        let mut extras = PanelExtras::Nothing;
         let panels = packed.chunks_exact_mut((across * depth).max(1)).zip(ids.chunks(across));
         match &points.rows {
-            Rows::Dense { values, .. } => {
+            PointRows::Dense { values, .. } => {
                 for (panel, ids) in panels {
                     // A strip of the panel stays in the first-level cache while all lanes fill it.
                     for (strip, first) in panel.chunks_mut(64 * across).zip((0..).step_by(64)) {
@@ -80,7 +80,7 @@ impl<T: Real> Panels<T> {
                     }
                 }
             }
-            Rows::Sparse(rows) => {
+            PointRows::Sparse(rows) => {
                 for (panel, ids) in panels {
                     for (lane, &id) in ids.iter().enumerate() {
                         rows.frequent(id)
@@ -92,15 +92,15 @@ impl<T: Real> Panels<T> {
                 if depth < space.width {
                     // Each rare entry costs a search in every chunk, so chunks are long.
                     (chunk, tile_rows) = (8192 / size_of::<T>(), 24);
-                    rest = postings(rows, ids, space.width);
+                    extras = postings(rows, ids, space.width);
                 }
             }
-            Rows::Untouched { features, rows } => {
+            PointRows::Unconverted { features, rows } => {
                 let rows = ids.iter().map(|&id| rows[id as usize]);
-                rest = match kernel {
-                    Kernel::Precomputed => Rest::Columns(rows.collect()),
-                    _ => Rest::Whole(
-                        rows.map(|row| spread_out(features, row, space.width)).collect(),
+                extras = match kernel {
+                    Kernel::Precomputed => PanelExtras::Columns(rows.collect()),
+                    _ => PanelExtras::FullRows(
+                        rows.map(|row| to_dense(features, row, space.width)).collect(),
                     ),
                 };
             }
@@ -115,12 +115,12 @@ impl<T: Real> Panels<T> {
             values: packed,
             depth,
             norms,
-            rest,
+            extras,
         }
     }
 }
 
-fn postings<T: Real>(rows: &SparseRows<T>, ids: &[u32], slots: usize) -> Rest<T> {
+fn postings<T: Real>(rows: &SparseRows<T>, ids: &[u32], slots: usize) -> PanelExtras<T> {
     let mut starts = vec![0u32; slots + 1];
     ids.iter().flat_map(|&id| rows.rare(id)).for_each(|&(slot, _)| starts[slot as usize] += 1);
     let mut total = 0;
@@ -136,5 +136,5 @@ fn postings<T: Real>(rows: &SparseRows<T>, ids: &[u32], slots: usize) -> Rest<T>
             entries[starts[slot as usize] as usize] = (lane as u32, value);
         }
     }
-    Rest::Postings { starts, entries }
+    PanelExtras::Postings { starts, entries }
 }

@@ -1,21 +1,21 @@
 //! Rows converted to a space's layout and one precision.
 
 use super::Kernel;
-use super::space::{Layout, Space};
+use super::space::{PointLayout, Space};
 use crate::Features;
 use crate::compute::simd::{Level, Real, dispatch};
 use crate::compute::vector::dot;
 
 pub(super) struct Points<'a, T> {
-    pub(super) rows: Rows<'a, T>,
+    pub(super) rows: PointRows<'a, T>,
     /// The part of each row's squared distances that products with other rows do not supply.
     pub(super) norms: Vec<T>,
 }
 
-pub(super) enum Rows<'a, T> {
+pub(super) enum PointRows<'a, T> {
     Dense { width: usize, values: Vec<T> },
     Sparse(SparseRows<T>),
-    Untouched { features: &'a Features<'a>, rows: Vec<usize> },
+    Unconverted { features: &'a Features<'a>, rows: Vec<usize> },
 }
 
 pub(super) struct SparseRows<T> {
@@ -53,10 +53,10 @@ impl<'a, T: Real> Points<'a, T> {
     ) -> Self {
         // Such a row's RBF values are all zero, but its products could overflow and make them NaN.
         let rbf = matches!(kernel, Kernel::Rbf { .. });
-        let is_out_of_reach = |norm: T| rbf && (norm + norm).widen().is_infinite();
+        let is_too_far = |norm: T| rbf && (norm + norm).widen().is_infinite();
         let mut norms = Vec::with_capacity(rows.len());
         let rows = match space.layout {
-            Layout::Dense { .. } => {
+            PointLayout::Dense { .. } => {
                 let (width, differences) = (space.width, space.uses_differences::<T>(kernel));
                 let mut values = vec![T::ZERO; rows.len() * width];
                 dispatch!(level, |simd| {
@@ -64,15 +64,15 @@ impl<'a, T: Real> Points<'a, T> {
                         let outside = T::narrow(space.write_dense(features.row(row), out));
                         let norm =
                             if differences { outside } else { outside + dot(simd, out, out) };
-                        if is_out_of_reach(norm) {
+                        if is_too_far(norm) {
                             out.fill(T::ZERO);
                         }
                         norms.push(norm);
                     }
                 });
-                Rows::Dense { width, values }
+                PointRows::Dense { width, values }
             }
-            Layout::Sparse { frequent } => {
+            PointLayout::Sparse { frequent } => {
                 let (mut starts, mut entries, mut rare) = (vec![0], Vec::new(), Vec::new());
                 for &row in rows {
                     let mut norm = 0.0;
@@ -84,7 +84,7 @@ impl<'a, T: Real> Points<'a, T> {
                                 .push((slot as u32, value));
                         }
                     });
-                    if is_out_of_reach(T::narrow(norm)) {
+                    if is_too_far(T::narrow(norm)) {
                         entries.truncate(starts[starts.len() - 1]);
                         rare.clear();
                     }
@@ -93,11 +93,11 @@ impl<'a, T: Real> Points<'a, T> {
                     starts.push(entries.len());
                     norms.push(T::narrow(norm));
                 }
-                Rows::Sparse(SparseRows { starts, entries })
+                PointRows::Sparse(SparseRows { starts, entries })
             }
-            Layout::Untouched => {
+            PointLayout::Unconverted => {
                 norms.resize(rows.len(), T::ZERO);
-                Rows::Untouched { features, rows: rows.into() }
+                PointRows::Unconverted { features, rows: rows.into() }
             }
         };
         Self { rows, norms }
@@ -110,15 +110,15 @@ impl<'a, T: Real> Points<'a, T> {
 
     pub(super) fn bytes(&self) -> usize {
         match &self.rows {
-            Rows::Dense { values, .. } => size_of_val(&values[..]),
-            Rows::Sparse(rows) => size_of_val(&rows.entries[..]),
-            Rows::Untouched { .. } => 0,
+            PointRows::Dense { values, .. } => size_of_val(&values[..]),
+            PointRows::Sparse(rows) => size_of_val(&rows.entries[..]),
+            PointRows::Unconverted { .. } => 0,
         }
     }
 }
 
 /// A row with all its columns, as a user-supplied kernel takes it.
-pub(super) fn spread_out(features: &Features, row: usize, width: usize) -> Vec<f64> {
+pub(super) fn to_dense(features: &Features, row: usize, width: usize) -> Vec<f64> {
     let row = features.row(row);
     (0..width).map(|column| row.get(column)).collect()
 }

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::Kernel;
-use super::panels::{DENSE_VECTORS, Panels, Rest, SPARSE_VECTORS};
-use super::points::{Points, Rows, SparseRows, spread_out};
+use super::panels::{DENSE_VECTORS, PanelExtras, Panels, SPARSE_VECTORS};
+use super::points::{PointRows, Points, SparseRows, to_dense};
 use crate::compute::simd::{Real, Simd, dispatch};
 
 /// What a pair of values adds to a sum.
@@ -28,13 +28,13 @@ impl Panels<f32> {
     ) {
         let panels = &self.values[lanes.start * self.depth..lanes.end * self.depth];
         match &points.rows {
-            Rows::Dense { width, values } => {
+            PointRows::Dense { width, values } => {
                 dispatch!(self.level, |simd| dense::<f32, _, 4, OVERLAP>(
                     simd, values, *width, ids, panels, out
                 ));
             }
-            Rows::Sparse(rows) => self.sparse::<OVERLAP>(rows, ids, lanes, out),
-            Rows::Untouched { .. } => unreachable!("a space of distances"),
+            PointRows::Sparse(rows) => self.sparse::<OVERLAP>(rows, ids, lanes, out),
+            PointRows::Unconverted { .. } => unreachable!("a space of distances"),
         }
     }
 }
@@ -50,29 +50,29 @@ impl<T: Real> Panels<T> {
     ) {
         let panels = &self.values[lanes.start * self.depth..lanes.end * self.depth];
         match &points.rows {
-            Rows::Dense { width, values } if self.differences => {
+            PointRows::Dense { width, values } if self.differences => {
                 dispatch!(self.level, |simd| dense::<T, _, 4, SQUARED_DIFFERENCE>(
                     simd, values, *width, ids, panels, out
                 ));
             }
-            Rows::Dense { width, values } => {
+            PointRows::Dense { width, values } => {
                 dispatch!(self.level, |simd| dense::<T, _, 6, PRODUCT>(
                     simd, values, *width, ids, panels, out
                 ));
             }
-            Rows::Sparse(rows) => self.sparse::<PRODUCT>(rows, ids, lanes, out),
-            Rows::Untouched { features, rows } => {
+            PointRows::Sparse(rows) => self.sparse::<PRODUCT>(rows, ids, lanes, out),
+            PointRows::Unconverted { features, rows } => {
                 for (&id, out) in ids.iter().zip(out.chunks_exact_mut(lanes.len())) {
                     let row = rows[id as usize];
                     out.fill(T::ZERO);
-                    match (&self.rest, &self.kernel) {
-                        (Rest::Whole(others), Kernel::Custom(function)) => {
-                            let row = spread_out(features, row, others[0].len());
+                    match (&self.extras, &self.kernel) {
+                        (PanelExtras::FullRows(others), Kernel::Custom(function)) => {
+                            let row = to_dense(features, row, others[0].len());
                             let pairs = out.iter_mut().zip(&others[lanes.start..]);
                             pairs
                                 .for_each(|(out, other)| *out = T::narrow(function.0(&row, other)));
                         }
-                        (Rest::Columns(columns), _) => {
+                        (PanelExtras::Columns(columns), _) => {
                             let (row, pairs) =
                                 (features.row(row), out.iter_mut().zip(&columns[lanes.start..]));
                             pairs.for_each(|(out, &column)| *out = T::narrow(row.get(column)));
@@ -94,7 +94,7 @@ impl<T: Real> Panels<T> {
         let (panels, count) =
             (&self.values[lanes.start * self.depth..lanes.end * self.depth], lanes.len());
         dispatch!(self.level, |simd| frequent::<T, _, TERM>(simd, rows, ids, panels, count, out));
-        let Rest::Postings { starts, entries } = &self.rest else { return };
+        let PanelExtras::Postings { starts, entries } = &self.extras else { return };
         for (&id, out) in ids.iter().zip(out.chunks_exact_mut(lanes.len())) {
             for &(slot, value) in rows.rare(id) {
                 let mut list =

@@ -14,27 +14,27 @@ const SPARSE_DENSITY: f64 = 0.25;
 const MOST_FREQUENT: usize = 320;
 
 pub(crate) struct Space {
-    pub(super) layout: Layout,
+    pub(super) layout: PointLayout,
     /// Each column's slot. A column that no sparse row uses has none.
     slots: ColumnPositions,
     /// The number of slots.
     pub(super) width: usize,
     /// The largest squared norm of a row, after centring.
-    pub(super) radius2: f64,
+    pub(super) max_squared_norm: f64,
     /// Whether the rows are sparse and hold whole numbers alone, whose sums `f32` gets exactly.
-    whole: bool,
+    integer_valued: bool,
     /// Multiply-adds for one kernel value, roughly.
     pub(super) cost: f64,
 }
 
-pub(super) enum Layout {
+pub(super) enum PointLayout {
     /// Every slot of every row, less `centre`, which only an RBF kernel moves from zero.
     Dense { centre: Vec<f64> },
     /// Non-zeros only. The first `frequent` slots are multiplied in SIMD, and the others, which
     /// two rows seldom share, through an inverted index.
     Sparse { frequent: usize },
     /// The rows as they are, for a precomputed or user-supplied kernel.
-    Untouched,
+    Unconverted,
 }
 
 impl Space {
@@ -47,11 +47,11 @@ impl Space {
         if matches!(kernel, Kernel::Precomputed | Kernel::Custom(_)) {
             let width = features.columns();
             return Ok(Self {
-                layout: Layout::Untouched,
+                layout: PointLayout::Unconverted,
                 slots: ColumnPositions::new(&[]),
                 width,
-                radius2: 0.0,
-                whole: false,
+                max_squared_norm: 0.0,
+                integer_valued: false,
                 cost: 1e3,
             });
         }
@@ -63,7 +63,7 @@ impl Space {
         if used.len() >= 32 && nonzeros < SPARSE_DENSITY * cells as f64 {
             let sparse = Self::sparse(features, rows, &used, &counts);
             // Sparse distances come from norms, which cancel when they dwarf the kernel's width.
-            let spread = gamma * sparse.radius2;
+            let spread = gamma * sparse.max_squared_norm;
             if spread < 1e6 || cells > 1 << 27 {
                 ensure!(
                     spread < 1e11,
@@ -74,7 +74,7 @@ impl Space {
             }
         }
         let space = space.unwrap_or_else(|| Self::dense(features, rows, &used, gamma > 0.0, level));
-        let bounded = space.radius2 < 1e300 && space.largest_value(kernel) < 1e150;
+        let bounded = space.max_squared_norm < 1e300 && space.largest_value(kernel) < 1e150;
         ensure!(
             bounded,
             Numerical,
@@ -84,9 +84,16 @@ impl Space {
         Ok(space)
     }
 
-    fn with_slots(layout: Layout, order: &[u32], cost: f64) -> Self {
+    fn with_slots(layout: PointLayout, order: &[u32], cost: f64) -> Self {
         let slots = ColumnPositions::new(order);
-        Self { layout, slots, width: order.len().max(1), radius2: 0.0, whole: false, cost }
+        Self {
+            layout,
+            slots,
+            width: order.len().max(1),
+            max_squared_norm: 0.0,
+            integer_valued: false,
+            cost,
+        }
     }
 
     fn sparse(features: &Features, rows: &[usize], used: &[u32], counts: &[u32]) -> Self {
@@ -101,15 +108,16 @@ impl Space {
         let cost = frequent.iter().map(|(_, count)| 1.5 * share(count)).sum::<f64>()
             + rare.iter().map(|(_, count)| (1.0 + 50.0 * share(count)) * share(count)).sum::<f64>();
         let order: Vec<u32> = frequent.iter().chain(&rare).map(|(column, _)| **column).collect();
-        let mut space = Self::with_slots(Layout::Sparse { frequent: frequent.len() }, &order, cost);
-        space.whole = true;
+        let mut space =
+            Self::with_slots(PointLayout::Sparse { frequent: frequent.len() }, &order, cost);
+        space.integer_valued = true;
         for &row in rows {
             let mut norm = 0.0;
             features.row(row).for_each_nonzero(|_, value| {
                 norm += value * value;
-                space.whole &= f64::from(value as i32) == value;
+                space.integer_valued &= f64::from(value as i32) == value;
             });
-            space.radius2 = space.radius2.max(norm);
+            space.max_squared_norm = space.max_squared_norm.max(norm);
         }
         space
     }
@@ -129,7 +137,7 @@ impl Space {
         };
         let mut centre = vec![0.0; all.len().max(1)];
         let mut space =
-            Self::with_slots(Layout::Dense { centre: centre.clone() }, &all, all.len() as f64);
+            Self::with_slots(PointLayout::Dense { centre: centre.clone() }, &all, all.len() as f64);
         let mut values = centre.clone();
         dispatch!(level, |simd| {
             if centred {
@@ -140,11 +148,11 @@ impl Space {
                     space.write_dense(features.row(row), &mut values);
                     centre.iter_mut().zip(&values).for_each(|(sum, value)| *sum += share * value);
                 }
-                space.layout = Layout::Dense { centre };
+                space.layout = PointLayout::Dense { centre };
             }
             for &row in rows {
                 space.write_dense(features.row(row), &mut values);
-                space.radius2 = space.radius2.max(dot(simd, &values, &values));
+                space.max_squared_norm = space.max_squared_norm.max(dot(simd, &values, &values));
             }
         });
         space
@@ -158,7 +166,7 @@ impl Space {
     /// Writes a row in the dense layout, and returns the squared norm of what has no slot.
     #[inline(always)]
     pub(super) fn write_dense<T: Real>(&self, row: Row, out: &mut [T]) -> f64 {
-        let Layout::Dense { centre } = &self.layout else { unreachable!("a dense space") };
+        let PointLayout::Dense { centre } = &self.layout else { unreachable!("a dense space") };
         let unmapped = self.slots.has_no_gaps(self.width);
         match row {
             Row::Single(row) if unmapped && row.len() == self.width => {
@@ -190,9 +198,9 @@ impl Space {
     /// A bound on the kernel's magnitude over the rows, or zero where none is known.
     pub(crate) fn largest_value(&self, kernel: &Kernel) -> f64 {
         match *kernel {
-            Kernel::Linear => self.radius2,
+            Kernel::Linear => self.max_squared_norm,
             Kernel::Polynomial { gamma, coef0, degree } => {
-                (gamma * self.radius2 + coef0.abs()).powf(degree.into())
+                (gamma * self.max_squared_norm + coef0.abs()).powf(degree.into())
             }
             Kernel::Precomputed | Kernel::Custom(_) => 0.0,
             _ => 1.0,
@@ -207,9 +215,9 @@ impl Space {
     /// The most memory that a row takes, in both precisions.
     pub(crate) fn bytes_per_row(&self) -> usize {
         match self.layout {
-            Layout::Dense { .. } => 12 * self.width,
-            Layout::Sparse { .. } => 24 * self.cost as usize,
-            Layout::Untouched => 0,
+            PointLayout::Dense { .. } => 12 * self.width,
+            PointLayout::Sparse { .. } => 24 * self.cost as usize,
+            PointLayout::Unconverted => 0,
         }
     }
 
@@ -219,23 +227,24 @@ impl Space {
         let moderate = |value: f64| (1e-15..1e15).contains(&value);
         let Some(gamma) = kernel.numbers().0 else { return false };
         let resolved = match (kernel, &self.layout) {
-            (Kernel::Rbf { .. }, Layout::Dense { .. }) => gamma * self.radius2 < 1e5,
-            (Kernel::Rbf { .. }, _) if self.whole && self.radius2 < 4e6 => {
-                gamma * self.radius2 < 1e3
+            (Kernel::Rbf { .. }, PointLayout::Dense { .. }) => gamma * self.max_squared_norm < 1e5,
+            (Kernel::Rbf { .. }, _) if self.integer_valued && self.max_squared_norm < 4e6 => {
+                gamma * self.max_squared_norm < 1e3
             }
-            (Kernel::Rbf { .. }, _) => gamma * self.radius2 < 30.0,
+            (Kernel::Rbf { .. }, _) => gamma * self.max_squared_norm < 30.0,
             _ => true,
         };
-        resolved && [gamma, self.radius2, self.largest_value(kernel)].into_iter().all(moderate)
+        resolved
+            && [gamma, self.max_squared_norm, self.largest_value(kernel)].into_iter().all(moderate)
     }
 
     /// Whether RBF distances are sums of squared differences. The other way, from norms and a dot
     /// product, takes half the operations, but cancels where the norms are large.
     pub(super) fn uses_differences<T: Real>(&self, kernel: &Kernel) -> bool {
-        let (Kernel::Rbf { gamma }, Layout::Dense { .. }) = (kernel, &self.layout) else {
+        let (Kernel::Rbf { gamma }, PointLayout::Dense { .. }) = (kernel, &self.layout) else {
             return false;
         };
-        self.width <= 8 || gamma * self.radius2 > if T::IS_SINGLE { 8.0 } else { 100.0 }
+        self.width <= 8 || gamma * self.max_squared_norm > if T::IS_SINGLE { 8.0 } else { 100.0 }
     }
 }
 

@@ -37,15 +37,15 @@ fn check<T: Real>(source: &Source, values: &[f64], rows: usize, columns: usize) 
         .map(|&j| terms.iter().map(|&(i, c)| c * expected(i as usize, j)).sum())
         .collect();
     let positions: Vec<u32> = (0..rows as u32).step_by(rows / 40 + 1).rev().collect();
-    let blocks = [0, usize::MAX].map(|small| {
-        let matrix = KernelMatrix::<T>::new(source, &all, small);
+    let blocks = [0, usize::MAX].map(|cache_up_to| {
+        let matrix = KernelMatrix::<T>::new(source, &all, cache_up_to);
         matrix
             .product(&terms)
             .unwrap()
             .iter()
             .zip(&sums)
             .for_each(|(&got, &wanted)| close(got, wanted));
-        let mut block = Block::default();
+        let mut block = KernelBlock::default();
         let mut earlier = positions.clone();
         earlier.iter_mut().step_by(3).for_each(|position| *position /= 2);
         block.update(&matrix, &earlier).unwrap();

@@ -27,7 +27,7 @@ impl<T: Real> Panels<T> {
                 self.products(points, ids, lanes.clone(), &mut tile);
                 dispatch!(self.level, |simd| {
                     for (&id, row) in ids.iter().zip(tile.chunks_exact_mut(lanes.len())) {
-                        self.finish(
+                        self.apply_kernel(
                             simd,
                             row,
                             points.norms[id as usize],
@@ -42,7 +42,7 @@ impl<T: Real> Panels<T> {
 
     /// Turns one point's products into kernel values.
     #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, row: &mut [T], norm: T, norms: &[T]) {
+    fn apply_kernel<S: Simd>(&self, simd: S, row: &mut [T], norm: T, norms: &[T]) {
         let (lanes, norm) = (T::lanes::<S>(), T::splat(simd, norm));
         let one = constant::<T, S>(simd, 1.0);
         match self.kernel {
@@ -51,11 +51,11 @@ impl<T: Real> Panels<T> {
                 let (row, last) = row.split_at_mut(row.len() / (4 * lanes) * 4 * lanes);
                 let last_norms = &norms[row.len()..];
                 if self.differences {
-                    gaussians::<T, S, 4, true>(simd, row, norm, norms, scale);
-                    gaussians::<T, S, 2, true>(simd, last, norm, last_norms, scale);
+                    rbf_values::<T, S, 4, true>(simd, row, norm, norms, scale);
+                    rbf_values::<T, S, 2, true>(simd, last, norm, last_norms, scale);
                 } else {
-                    gaussians::<T, S, 4, false>(simd, row, norm, norms, scale);
-                    gaussians::<T, S, 2, false>(simd, last, norm, last_norms, scale);
+                    rbf_values::<T, S, 4, false>(simd, row, norm, norms, scale);
+                    rbf_values::<T, S, 2, false>(simd, last, norm, last_norms, scale);
                 }
             }
             Kernel::Polynomial { gamma, coef0, degree } => {
@@ -132,7 +132,7 @@ impl<T: Real> Panels<T> {
 
 /// RBF values from squared differences or from dot products, `N` vectors at a time.
 #[inline(always)]
-fn gaussians<T: Real, S: Simd, const N: usize, const DIFFERENCES: bool>(
+fn rbf_values<T: Real, S: Simd, const N: usize, const DIFFERENCES: bool>(
     simd: S,
     row: &mut [T],
     norm: T::Vector<S>,

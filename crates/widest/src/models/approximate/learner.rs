@@ -3,7 +3,7 @@
 use super::ApproximateModel;
 use crate::kernel::Kernel;
 use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Report, Settings, Sweep, Value};
-use crate::models::linear::{self, Intercept, LossKind, MAX_ITER, Penalised, Plan, TOL};
+use crate::models::linear::{self, FitSpec, Intercept, LossKind, MAX_ITER, Penalised, TOL};
 use crate::models::shared::kernel_parameters::{self, DEGREE, GAMMA, SIGMA, put_kernel};
 use crate::{Context, Examples, Learner, Result};
 
@@ -77,9 +77,9 @@ impl ApproximateSvm {
 }
 
 impl Penalised for ApproximateSvm {
-    fn plan(&self) -> Result<Plan> {
+    fn spec(&self) -> Result<FitSpec> {
         self.0.check()?;
-        Ok(Plan {
+        Ok(FitSpec {
             loss: LossKind::SquaredHinge,
             strength: 1.0 / self.0.number("C"),
             l1_ratio: 0.0,

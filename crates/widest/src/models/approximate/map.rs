@@ -12,7 +12,9 @@ use crate::compute::simd::Real;
 use crate::error::ensure;
 use crate::kernel::{Kernel, Landmarks, Source};
 use crate::learn::Settings;
-use crate::models::linear::{BLOCK, Design, Fill, Form, Linear, LinearModel, Plan, SINGLE_FROM};
+use crate::models::linear::{
+    BLOCK, Design, Fill, FitSpec, LinearInBasis, LinearModel, PrimalOrDual, SINGLE_FROM,
+};
 use crate::models::shared::kernel_parameters::kernel_of;
 use crate::{Context, Error, Examples, Features, Result};
 
@@ -27,16 +29,16 @@ pub(crate) struct Basis {
     factor: Cholesky,
 }
 
-impl Linear for ApproximateModel {
+impl LinearInBasis for ApproximateModel {
     type Basis = Basis;
 
     fn columns<'a>(
         data: &'a Examples,
         rows: &[usize],
         settings: &Settings,
-        plan: &Plan,
+        spec: &FitSpec,
         cx: &'a Context,
-    ) -> Result<(Form<'a>, Basis)> {
+    ) -> Result<(PrimalOrDual<'a>, Basis)> {
         let rank = rows.len().min(settings.number("n_components") as usize);
         ensure!(
             rank <= 1024 || cx.could_hold(BYTES_PER_PAIR.saturating_mul(rank * rank)),
@@ -48,7 +50,7 @@ impl Linear for ApproximateModel {
         landmarks.sort_unstable();
 
         let source = Source::new(data.features(), rows, kernel_of(settings, data)?, cx)?;
-        let single = plan.may_round()
+        let single = spec.may_round()
             && rows.len() * rank >= SINGLE_FROM
             && source.space.fits_single(&source.kernel);
         // Without this, directions in which the landmarks barely differ would magnify rounding.
@@ -59,11 +61,11 @@ impl Linear for ApproximateModel {
             false => Design::computed(shape, map::<f64>(&source, landmarks, rows, inverse), cx),
         };
         let landmarks = data.features().select(landmarks);
-        Ok((Form::Primal(design), Basis { kernel: source.kernel, landmarks, factor }))
+        Ok((PrimalOrDual::Primal(design), Basis { kernel: source.kernel, landmarks, factor }))
     }
 
     /// Folds the map into the weights, so that they multiply kernel values.
-    fn on(basis: &Basis, mut linear: LinearModel) -> Self {
+    fn from_basis(basis: &Basis, mut linear: LinearModel) -> Self {
         let (rank, layer) = (basis.landmarks.rows(), &mut linear.layer);
         let mut weights = transpose(&layer.weights, layer.outputs());
         weights.chunks_exact_mut(rank).for_each(|weights| basis.factor.solve_backward(weights));
@@ -72,20 +74,20 @@ impl Linear for ApproximateModel {
     }
 }
 
-/// Factors the landmarks' kernel matrix, with its diagonal raised by the share `lift` of its mean.
-fn factor(source: &Source, landmarks: &[usize], lift: f64) -> Result<Cholesky> {
+/// Factors the landmarks' kernel matrix, with its diagonal raised by the share `jitter` of its mean.
+fn factor(source: &Source, landmarks: &[usize], jitter: f64) -> Result<Cholesky> {
     let (rank, cx) = (landmarks.len(), source.cx);
     let mut matrix = vec![0.0; rank * rank];
     cx.for_each_chunk(&mut matrix, BLOCK * rank, |piece, out| {
-        let own = &landmarks[piece * BLOCK..][..out.len() / rank];
-        Landmarks::new(source, own).write(landmarks, out, rank);
+        let band = &landmarks[piece * BLOCK..][..out.len() / rank];
+        Landmarks::new(source, band).write(landmarks, out, rank);
     });
     let mean = matrix.iter().step_by(rank + 1).sum::<f64>() / rank as f64;
-    let lift = lift * if mean > 0.0 { mean } else { 1.0 };
-    matrix.iter_mut().step_by(rank + 1).for_each(|value| *value += lift);
+    let jitter = jitter * if mean > 0.0 { mean } else { 1.0 };
+    matrix.iter_mut().step_by(rank + 1).for_each(|value| *value += jitter);
     let fill =
         |slot: usize, row: &mut [f64]| row.copy_from_slice(&matrix[slot * rank..][..row.len()]);
-    Cholesky::of(rank, 0.1 * lift, &fill, cx)?.ok_or_else(|| {
+    Cholesky::of(rank, 0.1 * jitter, &fill, cx)?.ok_or_else(|| {
         let remedy = "scale the features, or lower gamma or the degree";
         Error::Numerical(format!("rounding spoils the kernel on this data: {remedy}"))
     })

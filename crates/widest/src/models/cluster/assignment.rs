@@ -4,7 +4,7 @@
 //! rows keep a lower bound for each centre (Elkan, 2003), and others one for all (Hamerly, 2010).
 //! The bounds decide what is computed, never the answer.
 
-use super::centres::{Block, Centres, Cloud, squared_distance};
+use super::centres::{Centres, PointSet, RowBlock, squared_distance};
 use super::narrow;
 use crate::compute::simd::{Real, Simd, dispatch};
 use crate::data::Row;
@@ -29,50 +29,57 @@ pub(super) struct Assignment {
 }
 
 /// How the centres have moved since the rows were last assigned.
-pub(super) struct Motion {
+pub(super) struct CentreShifts {
     /// The sum of the squared moves.
     pub(super) total: f64,
     /// At least each centre's move, and at least any other centre's.
-    own: Vec<f32>,
-    others: Vec<f32>,
+    shift: Vec<f32>,
+    largest_other_shift: Vec<f32>,
     /// For each centre, at most its distance to the others, laid out as a row's lower bounds.
-    apart: Vec<f32>,
+    separation: Vec<f32>,
 }
 
-impl Motion {
+impl CentreShifts {
     pub(super) fn new(old: &Centres, new: &Centres, stride: usize, cx: &Context) -> Self {
-        let (count, lanes) = (new.count(), new.targets.lanes());
-        let (mut own, mut total) = (vec![0.0; lanes], 0.0);
-        dispatch!(cx.simd, |simd| for (centre, own) in own.iter_mut().enumerate().take(count) {
-            let (from, to) = (old.matrix.row(centre), new.matrix.row(centre));
-            let squared = squared_distance(simd, Row::Double(from), to, 0.0);
-            total += squared;
-            *own = (squared.sqrt() as f32 * UP + f32::MIN_POSITIVE).min(f32::MAX);
-        });
-        let fastest = (0..count).max_by(|&a, &b| own[a].total_cmp(&own[b])).unwrap_or(0);
-        let mut others = vec![own[fastest]; count];
-        let rest = own.iter().enumerate().filter(|(centre, _)| *centre != fastest);
-        others[fastest] = rest.map(|(_, moved)| *moved).fold(0.0, f32::max);
-
-        let mut apart = vec![f32::MAX; count * stride];
-        new.for_each_tile(&new.placed, &Vec::from_iter(0..count as u32), &mut |ids, floors| {
-            for (&id, floors) in ids.iter().zip(floors.chunks_exact(lanes)) {
-                let apart = &mut apart[id as usize * stride..][..stride];
-                for other in (0..count).filter(|&other| other != id as usize) {
-                    let bound = &mut apart[other.min(stride - 1)];
-                    *bound = bound.min(floors[other].sqrt() * DOWN);
-                }
+        let (count, lanes) = (new.count(), new.packed_rows.lanes());
+        let (mut shift, mut total) = (vec![0.0; lanes], 0.0);
+        dispatch!(
+            cx.simd,
+            |simd| for (centre, shift) in shift.iter_mut().enumerate().take(count) {
+                let (from, to) = (old.matrix.row(centre), new.matrix.row(centre));
+                let squared = squared_distance(simd, Row::Double(from), to, 0.0);
+                total += squared;
+                *shift = (squared.sqrt() as f32 * UP + f32::MIN_POSITIVE).min(f32::MAX);
             }
-        });
-        Self { total, own, others, apart }
+        );
+        let fastest = (0..count).max_by(|&a, &b| shift[a].total_cmp(&shift[b])).unwrap_or(0);
+        let mut largest_other_shift = vec![shift[fastest]; count];
+        let rest = shift.iter().enumerate().filter(|(centre, _)| *centre != fastest);
+        largest_other_shift[fastest] = rest.map(|(_, moved)| *moved).fold(0.0, f32::max);
+
+        let mut separation = vec![f32::MAX; count * stride];
+        new.for_each_tile(
+            &new.converted,
+            &Vec::from_iter(0..count as u32),
+            &mut |ids, lower_bounds| {
+                for (&id, lower_bounds) in ids.iter().zip(lower_bounds.chunks_exact(lanes)) {
+                    let separation = &mut separation[id as usize * stride..][..stride];
+                    for other in (0..count).filter(|&other| other != id as usize) {
+                        let bound = &mut separation[other.min(stride - 1)];
+                        *bound = bound.min(lower_bounds[other].sqrt() * DOWN);
+                    }
+                }
+            },
+        );
+        Self { total, shift, largest_other_shift, separation }
     }
 }
 
 impl Assignment {
     /// `stride` is 1, or the centres' number of lanes for a bound on each.
     pub(super) fn new(
-        cloud: &Cloud,
-        block: &Block,
+        points: &PointSet,
+        block: &RowBlock,
         centres: &Centres,
         stride: usize,
         cx: &Context,
@@ -80,7 +87,7 @@ impl Assignment {
         let rows = block.lengths.len();
         let (clusters, upper, lower) = (vec![0; rows], vec![0.0; rows], vec![0.0; rows * stride]);
         let mut assignment = Self { clusters, moves: Vec::new(), upper, lower, stride };
-        assignment.measure(cloud, block, centres, &block.ids(), cx);
+        assignment.measure(points, block, centres, &block.ids(), cx);
         assignment
     }
 
@@ -90,51 +97,53 @@ impl Assignment {
         self.lower[id * self.stride..][..self.stride].fill(0.0);
     }
 
-    pub(super) fn follow(
+    pub(super) fn update(
         &mut self,
-        cloud: &Cloud,
-        block: &Block,
+        points: &PointSet,
+        block: &RowBlock,
         centres: &Centres,
-        motion: &Motion,
+        shifts: &CentreShifts,
         cx: &Context,
     ) {
         self.moves.clear();
-        let doubtful = match self.stride {
-            1 => dispatch!(cx.simd, |_simd| self.loosen_one_bound(motion)),
-            _ => dispatch!(cx.simd, |simd| self.settle_by_bounds(simd, block, centres, motion)),
+        let undecided = match self.stride {
+            1 => dispatch!(cx.simd, |_simd| self.loosen_one_bound(shifts)),
+            _ => dispatch!(cx.simd, |simd| self.settle_by_bounds(simd, block, centres, shifts)),
         };
-        self.measure(cloud, block, centres, &doubtful, cx);
+        self.measure(points, block, centres, &undecided, cx);
     }
 
     /// Returns the rows whose centre may have changed.
     #[inline(always)]
-    fn loosen_one_bound(&mut self, motion: &Motion) -> Vec<u32> {
+    fn loosen_one_bound(&mut self, shifts: &CentreShifts) -> Vec<u32> {
         const RUN: usize = 64;
-        let (mut doubtful, mut count) = (vec![0; self.clusters.len()], 0);
-        let of_centre = |at: usize| [motion.own[at], motion.others[at], motion.apart[at]];
-        let table = Vec::from_iter((0..motion.others.len()).map(of_centre));
+        let (mut undecided, mut count) = (vec![0; self.clusters.len()], 0);
+        let of_centre =
+            |at: usize| [shifts.shift[at], shifts.largest_other_shift[at], shifts.separation[at]];
+        let table = Vec::from_iter((0..shifts.largest_other_shift.len()).map(of_centre));
         let mut looked_up = [[0.0; RUN]; 3];
         let bounds = self.upper.chunks_mut(RUN).zip(self.lower.chunks_mut(RUN));
         for (run, (clusters, (upper, lower))) in self.clusters.chunks(RUN).zip(bounds).enumerate() {
             // The look-ups have a loop of their own, so that the arithmetic is vectorised.
-            let [own, others, apart] = &mut looked_up;
+            let [shift, largest_other_shift, separation] = &mut looked_up;
             for (at, &cluster) in (0..RUN).zip(clusters) {
-                [own[at], others[at], apart[at]] = table[cluster as usize];
+                [shift[at], largest_other_shift[at], separation[at]] = table[cluster as usize];
             }
             let mut open = 0u64;
             for at in 0..RUN.min(upper.len()).min(lower.len()) {
-                upper[at] = (upper[at] + own[at]) * UP;
-                let (moved, beyond) = (lower[at] - others[at], apart[at] - upper[at]);
+                upper[at] = (upper[at] + shift[at]) * UP;
+                let (moved, beyond) =
+                    (lower[at] - largest_other_shift[at], separation[at] - upper[at]);
                 lower[at] = if moved > beyond { moved } else { beyond } * DOWN;
                 open |= u64::from(lower[at] <= upper[at]) << at;
             }
             while open != 0 {
-                doubtful[count] = (run * RUN) as u32 + open.trailing_zeros();
+                undecided[count] = (run * RUN) as u32 + open.trailing_zeros();
                 (count, open) = (count + 1, open & (open - 1));
             }
         }
-        doubtful.truncate(count);
-        doubtful
+        undecided.truncate(count);
+        undecided
     }
 
     /// Measures the few centres that each row's bounds leave open. Returns the rows that have too
@@ -143,18 +152,19 @@ impl Assignment {
     fn settle_by_bounds<S: Simd>(
         &mut self,
         simd: S,
-        block: &Block,
+        block: &RowBlock,
         centres: &Centres,
-        motion: &Motion,
+        shifts: &CentreShifts,
     ) -> Vec<u32> {
-        let (count, rows, mut doubtful) = (centres.count(), &block.placed, Vec::new());
+        let (count, rows, mut undecided) = (centres.count(), &block.converted, Vec::new());
         let mut open = vec![0; count];
         for (id, lower) in self.lower.chunks_exact_mut(self.stride).enumerate() {
-            let own = self.clusters[id] as usize;
-            let upper = (self.upper[id] + motion.own[own]) * UP;
-            let (apart, mut any) = (&motion.apart[own * self.stride..], false);
-            for ((lower, moved), apart) in lower.iter_mut().zip(&motion.own).zip(apart) {
-                let (moved, beyond) = (*lower - moved, apart - upper);
+            let current = self.clusters[id] as usize;
+            let upper = (self.upper[id] + shifts.shift[current]) * UP;
+            let (separation, mut any) = (&shifts.separation[current * self.stride..], false);
+            for ((lower, moved), separation) in lower.iter_mut().zip(&shifts.shift).zip(separation)
+            {
+                let (moved, beyond) = (*lower - moved, separation - upper);
                 *lower = if moved > beyond { moved } else { beyond } * DOWN;
                 any |= *lower <= upper;
             }
@@ -162,73 +172,86 @@ impl Assignment {
             if !any {
                 continue;
             }
-            let ceiling = |floor: f32, centre: usize| {
-                (floor + rows.doubts[id] + centres.placed.doubts[centre]).sqrt() * UP
+            let upper_bound = |lower_bound: f32, centre: usize| {
+                (lower_bound + rows.error_bounds[id] + centres.converted.error_bounds[centre])
+                    .sqrt()
+                    * UP
             };
-            let floor = rows.floor(simd, id, &centres.placed, own);
-            let (mut best, mut upper, mut opened) = (own, ceiling(floor, own), 0);
+            let lower_bound = rows.lower_bound(simd, id, &centres.converted, current);
+            let (mut best, mut upper, mut opened) = (current, upper_bound(lower_bound, current), 0);
             for (centre, &lower) in lower[..count].iter().enumerate() {
                 open[opened] = centre;
                 opened += usize::from(lower <= upper);
             }
             // A distance on its own costs about three of those in a tile.
             if 3 * opened > self.stride {
-                doubtful.push(id as u32);
+                undecided.push(id as u32);
                 continue;
             }
-            lower[own] = floor.sqrt() * DOWN;
+            lower[current] = lower_bound.sqrt() * DOWN;
             for &centre in &open[..opened] {
                 if lower[centre] <= upper {
-                    let floor = rows.floor(simd, id, &centres.placed, centre);
-                    lower[centre] = floor.sqrt() * DOWN;
-                    if ceiling(floor, centre) < upper {
-                        (best, upper) = (centre, ceiling(floor, centre));
+                    let lower_bound = rows.lower_bound(simd, id, &centres.converted, centre);
+                    lower[centre] = lower_bound.sqrt() * DOWN;
+                    if upper_bound(lower_bound, centre) < upper {
+                        (best, upper) = (centre, upper_bound(lower_bound, centre));
                     }
                 }
             }
             lower[best] = f32::MAX;
-            if open[..opened].iter().chain([&own]).any(|&centre| lower[centre] <= upper) {
-                doubtful.push(id as u32);
+            if open[..opened].iter().chain([&current]).any(|&centre| lower[centre] <= upper) {
+                undecided.push(id as u32);
                 continue;
             }
-            if best != own {
-                self.moves.push((id as u32, own as u32));
+            if best != current {
+                self.moves.push((id as u32, current as u32));
             }
             (self.clusters[id], self.upper[id]) = (best as u32, upper);
         }
-        doubtful
+        undecided
     }
 
     /// Measures these rows against every centre.
-    fn measure(&mut self, cloud: &Cloud, block: &Block, to: &Centres, ids: &[u32], cx: &Context) {
-        let (count, lanes) = (to.count(), to.targets.lanes());
+    fn measure(
+        &mut self,
+        points: &PointSet,
+        block: &RowBlock,
+        to: &Centres,
+        ids: &[u32],
+        cx: &Context,
+    ) {
+        let (count, lanes) = (to.count(), to.packed_rows.lanes());
         if narrow::suits(&to.matrix)
-            && let Some(values) = cloud.features.dense_from(block.first)
+            && let Some(values) = points.features.dense_from(block.first)
         {
             return dispatch!(cx.simd, |simd| self.measure_narrow(simd, values, &to.matrix, ids));
         }
-        to.for_each_tile(&block.placed, ids, &mut |ids, floors| {
-            dispatch!(cx.simd, |simd| for (&id, floors) in ids.iter().zip(floors.chunks(lanes)) {
-                let (at, (mut best, least, mut next)) = (id as usize, two_least(simd, floors));
-                let doubt = to.placed.doubts.get(best).copied().unwrap_or(f32::INFINITY);
-                let ceiling = (least + doubt + block.placed.doubts[at]) * UP;
-                if next <= ceiling {
-                    let (row, mut nearest) = (cloud.features.row(block.first + at), f64::INFINITY);
+        to.for_each_tile(&block.converted, ids, &mut |ids, lower_bounds| {
+            dispatch!(cx.simd, |simd| for (&id, lower_bounds) in
+                ids.iter().zip(lower_bounds.chunks(lanes))
+            {
+                let (at, (mut best, least, mut next)) =
+                    (id as usize, two_least(simd, lower_bounds));
+                let error_bound =
+                    to.converted.error_bounds.get(best).copied().unwrap_or(f32::INFINITY);
+                let upper_bound = (least + error_bound + block.converted.error_bounds[at]) * UP;
+                if next <= upper_bound {
+                    let (row, mut nearest) = (points.features.row(block.first + at), f64::INFINITY);
                     (best, next) = (0, least);
-                    for centre in (0..count).filter(|&centre| floors[centre] <= ceiling) {
+                    for centre in (0..count).filter(|&centre| lower_bounds[centre] <= upper_bound) {
                         let distance = to.exact(simd, row, centre);
                         if distance < nearest {
                             (best, nearest) = (centre, distance);
                         }
                     }
                 }
-                self.upper[at] = ceiling.sqrt() * UP;
+                self.upper[at] = upper_bound.sqrt() * UP;
                 if self.stride == 1 {
                     self.lower[at] = next.sqrt().min(f32::MAX) * DOWN;
                 } else {
                     let lower = &mut self.lower[at * lanes..][..lanes];
-                    for (lower, floor) in lower.iter_mut().zip(floors) {
-                        *lower = floor.sqrt() * DOWN;
+                    for (lower, lower_bound) in lower.iter_mut().zip(lower_bounds) {
+                        *lower = lower_bound.sqrt() * DOWN;
                     }
                     lower[count..].fill(f32::MAX);
                     lower[best] = f32::MAX;
@@ -241,7 +264,7 @@ impl Assignment {
     /// Measures rows that [`narrow::suits`].
     #[inline(always)]
     fn measure_narrow<S: Simd>(&mut self, simd: S, values: Row, to: &Matrix, ids: &[u32]) {
-        let (mut run, mut moves) = (narrow::Run::new(), [(0, 0); narrow::ROWS]);
+        let (mut run, mut moves) = (narrow::Tile::new(), [(0, 0); narrow::ROWS]);
         for ids in ids.chunks(narrow::ROWS) {
             run.measure(simd, values, ids, to);
             let (mut upper, mut lower) = ([0.0; narrow::ROWS], [0.0; narrow::ROWS]);

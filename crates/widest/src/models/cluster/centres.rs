@@ -4,7 +4,7 @@ use crate::compute::simd::{Real, Simd, dispatch};
 use crate::compute::vector::dot;
 use crate::data::Row;
 use crate::error::ensure;
-use crate::kernel::{Distances, Placed, Targets};
+use crate::kernel::{ConvertedRows, Distances, PackedRows};
 use crate::models::shared::rows::copy_row;
 use crate::{Context, Features, Matrix, Result};
 
@@ -12,16 +12,16 @@ use crate::{Context, Features, Matrix, Result};
 const TILE_ROWS: usize = 24;
 
 /// All rows of some features, to be measured against centres a block at a time.
-pub(super) struct Cloud<'a> {
+pub(super) struct PointSet<'a> {
     pub(super) features: &'a Features<'a>,
     pub(super) distances: Distances,
     pub(super) block_rows: usize,
 }
 
 /// A run of a cloud's rows.
-pub(super) struct Block {
+pub(super) struct RowBlock {
     pub(super) first: usize,
-    pub(super) placed: Placed,
+    pub(super) converted: ConvertedRows,
     /// Each row's distance from the origin.
     pub(super) lengths: Vec<f64>,
 }
@@ -30,11 +30,11 @@ pub(super) struct Centres {
     pub(super) matrix: Matrix,
     /// Squared.
     pub(super) norms: Vec<f64>,
-    pub(super) placed: Placed,
-    pub(super) targets: Targets,
+    pub(super) converted: ConvertedRows,
+    pub(super) packed_rows: PackedRows,
 }
 
-impl<'a> Cloud<'a> {
+impl<'a> PointSet<'a> {
     pub(super) fn new(features: &'a Features<'a>, cx: &Context) -> Result<Self> {
         cx.check()?;
         let distances = Distances::new(features, &Vec::from_iter(0..features.rows()), cx.simd)?;
@@ -46,11 +46,11 @@ impl<'a> Cloud<'a> {
         self.features.rows().div_ceil(self.block_rows)
     }
 
-    pub(super) fn block(&self, index: usize, cx: &Context) -> Result<Block> {
+    pub(super) fn block(&self, index: usize, cx: &Context) -> Result<RowBlock> {
         cx.check()?;
         let first = index * self.block_rows;
         let rows = Vec::from_iter(first..self.features.rows().min(first + self.block_rows));
-        let placed = self.distances.place(self.features, &rows);
+        let converted = self.distances.convert(self.features, &rows);
         let mut lengths = Vec::with_capacity(rows.len());
         dispatch!(cx.simd, |simd| for &row in &rows {
             let norm = match self.features.row(row) {
@@ -64,19 +64,19 @@ impl<'a> Cloud<'a> {
         });
         let bounded = lengths.iter().all(|&length| length < 1e140);
         ensure!(bounded, Numerical, "distances overflow on this data: scale the features");
-        Ok(Block { first, placed, lengths })
+        Ok(RowBlock { first, converted, lengths })
     }
 
-    pub(super) fn blocks(&self, cx: &Context) -> Result<Vec<Block>> {
+    pub(super) fn blocks(&self, cx: &Context) -> Result<Vec<RowBlock>> {
         cx.map(self.block_count(), |index| self.block(index, cx)).into_iter().collect()
     }
 
     pub(super) fn centres(&self, matrix: Matrix, cx: &Context) -> Result<Centres> {
         let (count, features) =
             (matrix.rows(), Features::dense(matrix.values(), matrix.columns())?);
-        let placed = self.distances.place(&features, &Vec::from_iter(0..count));
-        let targets = self.distances.pack(&placed, &Vec::from_iter(0..count as u32));
-        Ok(Centres { norms: norms(&matrix, cx), matrix, placed, targets })
+        let converted = self.distances.convert(&features, &Vec::from_iter(0..count));
+        let packed_rows = self.distances.pack(&converted, &Vec::from_iter(0..count as u32));
+        Ok(Centres { norms: norms(&matrix, cx), matrix, converted, packed_rows })
     }
 
     /// Copies of some rows, with every column.
@@ -89,7 +89,7 @@ impl<'a> Cloud<'a> {
     }
 }
 
-impl Block {
+impl RowBlock {
     /// Every row's position in the block.
     pub(super) fn ids(&self) -> Vec<u32> {
         (0..self.lengths.len() as u32).collect()
@@ -107,19 +107,19 @@ impl Centres {
         squared_distance(simd, row, self.matrix.row(centre), self.norms[centre])
     }
 
-    /// Calls `take(ids, floors)` on runs of `ids`, with a floor for each of them and each lane.
+    /// Calls `take(ids, lower_bounds)` on runs of `ids`, with a floor for each of them and each lane.
     pub(super) fn for_each_tile(
         &self,
-        rows: &Placed,
+        rows: &ConvertedRows,
         ids: &[u32],
         take: &mut dyn FnMut(&[u32], &[f32]),
     ) {
-        let lanes = self.targets.lanes();
-        let mut floors = vec![0.0; TILE_ROWS.min(ids.len()) * lanes];
+        let lanes = self.packed_rows.lanes();
+        let mut lower_bounds = vec![0.0; TILE_ROWS.min(ids.len()) * lanes];
         for ids in ids.chunks(TILE_ROWS) {
-            let floors = &mut floors[..ids.len() * lanes];
-            self.targets.floors(rows, ids, 0..lanes, floors);
-            take(ids, floors);
+            let lower_bounds = &mut lower_bounds[..ids.len() * lanes];
+            self.packed_rows.lower_bounds(rows, ids, 0..lanes, lower_bounds);
+            take(ids, lower_bounds);
         }
     }
 }

@@ -68,7 +68,7 @@ pub(super) struct Gaussians {
     /// For each matrix LLᵀ, L⁻¹; and else each component's inverse deviation in each feature.
     pub(super) whiteners: Vec<Vec<f64>>,
     /// The logarithm of each component's share times its density at its mean.
-    pub(super) peaks: Vec<f64>,
+    pub(super) log_peaks: Vec<f64>,
 }
 
 impl Gaussians {
@@ -85,29 +85,29 @@ impl Gaussians {
         let size = covariances.len() / pieces;
         let whiten = |piece: usize| {
             cx.check().ok()?;
-            let own = &covariances[piece * size..][..size];
+            let covariance = &covariances[piece * size..][..size];
             if kind.has_matrices() {
-                return whitener(own, width, cx);
+                return whitener(covariance, width, cx);
             }
             let scale = |&v: &f64| (v > 0.0 && v.is_finite()).then(|| v.sqrt().recip());
-            own.iter().cycle().take(width).map(scale).collect()
+            covariance.iter().cycle().take(width).map(scale).collect()
         };
         let whiteners: Option<Vec<_>> = match size > 1 << 10 {
             true => cx.map(pieces, whiten).into_iter().collect(),
             false => (0..pieces).map(whiten).collect(),
         };
         let (whiteners, step) = (whiteners?, if kind.has_matrices() { width + 1 } else { 1 });
-        let peak = |(component, share): (usize, &f64)| {
+        let log_peak = |(component, share): (usize, &f64)| {
             let diagonal = whiteners[component % pieces].iter().step_by(step);
             let volume = diagonal.map(|scale| scale.ln()).sum::<f64>();
             share.ln() + volume - 0.5 * width as f64 * std::f64::consts::TAU.ln()
         };
-        let peaks = shares.iter().enumerate().map(peak).collect();
-        Some(Self { kind, shares, means, covariances, whiteners, peaks })
+        let log_peaks = shares.iter().enumerate().map(log_peak).collect();
+        Some(Self { kind, shares, means, covariances, whiteners, log_peaks })
     }
 
     /// The number of free parameters.
-    pub(super) fn freedom(&self) -> usize {
+    pub(super) fn parameter_count(&self) -> usize {
         let (count, width) = (self.means.rows(), self.means.columns());
         let shapes = match self.kind.has_matrices() {
             true => self.whiteners.len() * width * (width + 1) / 2,

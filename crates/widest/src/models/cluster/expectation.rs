@@ -51,14 +51,19 @@ impl Responsibilities {
         let rows = STRIP * (2_000_000 / cost).clamp(1, 64);
         let tied_means = whitened_means(gaussians, cx.simd);
         let pieces = self.values.chunks_mut(rows * count).zip(self.log_densities.chunks_mut(rows));
-        cx.for_each_chunk(&mut Vec::from_iter(pieces), 1, |piece, own| {
-            let ((values, densities), mut strip) = (&mut own[0], Strip::new(width, cx.simd));
+        cx.for_each_chunk(&mut Vec::from_iter(pieces), 1, |piece, outputs| {
+            let ((values, densities), mut strip) = (&mut outputs[0], RowStrip::new(width, cx.simd));
             let strips = values.chunks_mut(STRIP * count).zip(densities.chunks_mut(STRIP));
             for (first, (values, densities)) in (piece * rows..).step_by(STRIP).zip(strips) {
                 if cx.check().is_ok() {
                     strip.load(features, first..first + densities.len());
                     strip.measure(gaussians, &tied_means, values);
-                    dispatch!(cx.simd, |simd| normalise(simd, &gaussians.peaks, values, densities));
+                    dispatch!(cx.simd, |simd| normalise(
+                        simd,
+                        &gaussians.log_peaks,
+                        values,
+                        densities
+                    ));
                 }
             }
         });
@@ -86,7 +91,7 @@ fn whitened_means(gaussians: &Gaussians, level: Level) -> Vec<f64> {
 }
 
 /// Each buffer has a line of `STRIP` values for each feature.
-struct Strip {
+struct RowStrip {
     level: Level,
     width: usize,
     lines: Vec<f64>,
@@ -94,7 +99,7 @@ struct Strip {
     whitened: Vec<f64>,
 }
 
-impl Strip {
+impl RowStrip {
     fn new(width: usize, level: Level) -> Self {
         let [lines, centred, whitened] = [(); 3].map(|()| vec![0.0; width * STRIP]);
         Self { level, width, lines, centred, whitened }
@@ -168,12 +173,12 @@ fn sum_squares<S: Simd>(simd: S, lines: &[f64], mean: &[f64], scales: &[f64], ou
 
 /// Turns a strip's squared distances into responsibilities, in log space until the last step.
 #[inline(always)]
-fn normalise<S: Simd>(simd: S, peaks: &[f64], values: &mut [f64], log_densities: &mut [f64]) {
+fn normalise<S: Simd>(simd: S, log_peaks: &[f64], values: &mut [f64], log_densities: &mut [f64]) {
     let (lines, lanes) = (values.as_chunks_mut::<STRIP>().0, f64::lanes::<S>());
     let (mut largest, mut totals) = ([f64::NEG_INFINITY; STRIP], [0.0; STRIP]);
-    for (line, peak) in lines.iter_mut().zip(peaks) {
+    for (line, log_peak) in lines.iter_mut().zip(log_peaks) {
         for lane in 0..STRIP {
-            line[lane] = peak - 0.5 * if line[lane] < FARTHEST { line[lane] } else { FARTHEST };
+            line[lane] = log_peak - 0.5 * if line[lane] < FARTHEST { line[lane] } else { FARTHEST };
             largest[lane] = if line[lane] > largest[lane] { line[lane] } else { largest[lane] };
         }
     }

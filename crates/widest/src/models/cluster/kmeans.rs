@@ -1,7 +1,7 @@
 //! k-means: the settings and the starts.
 
 use super::checks::{check_start, checked_weights, counts_grid, empty_clusters};
-use super::lloyd::{Run, Sample};
+use super::lloyd::{LloydResult, WeightedPoints};
 use super::restarts::best_start;
 use super::{KMeansModel, seeds};
 use crate::compute::random::generator;
@@ -128,23 +128,30 @@ impl Learner for KMeans {
             None if is_random => 10,
             None => 1,
         };
-        let sample = Sample::new(data.features(), &weights, cx)?;
+        let weighted = WeightedPoints::new(data.features(), &weights, cx)?;
         let run = |index: usize, cx: &Context| {
             let random = &mut generator(cx.seed(), index as u64);
             let start = match &self.start {
                 Some(start) => start.clone(),
-                None if is_random => sample.cloud.rows(&seeds::random_rows(&sample, count, random)),
-                None => sample.cloud.rows(&seeds::spread_rows(&sample, count, random, cx)?),
+                None if is_random => {
+                    weighted.points.rows(&seeds::random_rows(&weighted, count, random))
+                }
+                None => {
+                    weighted.points.rows(&seeds::kmeans_plus_plus(&weighted, count, random, cx)?)
+                }
             };
-            let run = sample.run(start, most_rounds, settings.number("tol"), cx)?;
+            let run = weighted.run(start, most_rounds, settings.number("tol"), cx)?;
             Ok((run.inertia, run))
         };
-        let Run { centres, clusters, inertia, rounds, converged } =
-            best_start(starts, sample.blocks.len(), cx, run)?;
+        let LloydResult { centres, clusters, inertia, rounds, converged } =
+            best_start(starts, weighted.blocks.len(), cx, run)?;
         ensure!(inertia.is_finite(), Numerical, "the inertia overflows: scale the data or weights");
 
         let mut sizes = vec![0.0; count];
-        clusters.iter().zip(&weights).for_each(|(&own, weight)| sizes[own as usize] += weight);
+        clusters
+            .iter()
+            .zip(&weights)
+            .for_each(|(&cluster, weight)| sizes[cluster as usize] += weight);
         let mut warnings = Vec::from_iter(empty_clusters(&sizes));
         if !converged {
             let message = format!("k-means was still moving after {rounds} rounds; raise max_iter");

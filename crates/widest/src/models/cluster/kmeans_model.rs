@@ -1,7 +1,7 @@
 //! The centres that k-means found.
 
 use super::assignment::Assignment;
-use super::centres::{Cloud, norms, squared_distance};
+use super::centres::{PointSet, norms, squared_distance};
 use super::checks::{MOST_CLUSTERS, stored_points};
 use crate::compute::simd::dispatch;
 use crate::error::ensure;
@@ -65,21 +65,21 @@ impl Predictor for KMeansModel {
         check_width(features, self.centres.columns())?;
         let (mut classes, mut scores) = (Vec::new(), Vec::new());
         if features.rows() > 0 {
-            let cloud = Cloud::new(features, cx)?;
-            let centres = cloud.centres(self.centres.clone(), cx)?;
+            let points = PointSet::new(features, cx)?;
+            let centres = points.centres(self.centres.clone(), cx)?;
             let answer = |index: usize| -> Result<_> {
-                let block = cloud.block(index, cx)?;
-                let clusters = Assignment::new(&cloud, &block, &centres, 1, cx).clusters;
+                let block = points.block(index, cx)?;
+                let clusters = Assignment::new(&points, &block, &centres, 1, cx).clusters;
                 let mut scores = Vec::with_capacity(clusters.len());
-                dispatch!(cx.simd, |simd| for (row, &own) in (block.first..).zip(&clusters) {
-                    scores.push(0.0 - centres.exact(simd, features.row(row), own as usize));
+                dispatch!(cx.simd, |simd| for (row, &cluster) in (block.first..).zip(&clusters) {
+                    scores.push(0.0 - centres.exact(simd, features.row(row), cluster as usize));
                 });
                 Ok((clusters, scores))
             };
-            for answered in cx.map(cloud.block_count(), answer) {
-                let (own_clusters, own_scores) = answered?;
-                classes.extend(own_clusters);
-                scores.extend(own_scores);
+            for answered in cx.map(points.block_count(), answer) {
+                let (block_clusters, block_scores) = answered?;
+                classes.extend(block_clusters);
+                scores.extend(block_scores);
             }
         }
         Ok(Prediction {

@@ -1,7 +1,7 @@
 //! Lloyd's algorithm: rows go to their nearest centres, and centres to their rows' means.
 
-use super::assignment::{Assignment, Motion};
-use super::centres::{Block, Centres, Cloud};
+use super::assignment::{Assignment, CentreShifts};
+use super::centres::{Centres, PointSet, RowBlock};
 use super::sums::Sums;
 use crate::compute::simd::dispatch;
 use crate::{Context, Features, Matrix, Result};
@@ -10,14 +10,14 @@ use crate::{Context, Features, Matrix, Result};
 const WIDE: f64 = 32.0;
 
 /// Weighted rows, ready for any number of runs.
-pub(super) struct Sample<'a> {
-    pub(super) cloud: Cloud<'a>,
-    pub(super) blocks: Vec<Block>,
+pub(super) struct WeightedPoints<'a> {
+    pub(super) points: PointSet<'a>,
+    pub(super) blocks: Vec<RowBlock>,
     pub(super) weights: &'a [f64],
 }
 
 /// Where one run ended.
-pub(super) struct Run {
+pub(super) struct LloydResult {
     pub(super) centres: Matrix,
     pub(super) clusters: Vec<u32>,
     pub(super) inertia: f64,
@@ -25,10 +25,10 @@ pub(super) struct Run {
     pub(super) converged: bool,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> WeightedPoints<'a> {
     pub(super) fn new(features: &'a Features, weights: &'a [f64], cx: &Context) -> Result<Self> {
-        let cloud = Cloud::new(features, cx)?;
-        Ok(Self { blocks: cloud.blocks(cx)?, cloud, weights })
+        let points = PointSet::new(features, cx)?;
+        Ok(Self { blocks: points.blocks(cx)?, points, weights })
     }
 
     /// Runs until the centres' squared moves add up to at most `tol` times the features' mean
@@ -39,15 +39,15 @@ impl<'a> Sample<'a> {
         most_rounds: usize,
         tol: f64,
         cx: &Context,
-    ) -> Result<Run> {
-        let Self { cloud, blocks, weights } = self;
-        let mut centres = cloud.centres(start, cx)?;
-        let lanes = centres.targets.lanes();
-        let wide = cloud.distances.is_dense() && cloud.distances.cost() >= WIDE;
+    ) -> Result<LloydResult> {
+        let Self { points, blocks, weights } = self;
+        let mut centres = points.centres(start, cx)?;
+        let lanes = centres.packed_rows.lanes();
+        let wide = points.distances.is_dense() && points.distances.cost() >= WIDE;
         let room = (wide && most_rounds > 0).then(|| cx.try_reserve(4 * lanes * weights.len()));
         let stride = if matches!(room, Some(Some(_))) { lanes } else { 1 };
         let assign = |at: usize| {
-            cx.check().map(|()| Assignment::new(cloud, &blocks[at], &centres, stride, cx))
+            cx.check().map(|()| Assignment::new(points, &blocks[at], &centres, stride, cx))
         };
         let mut assigned: Vec<_> =
             cx.map(blocks.len(), assign).into_iter().collect::<Result<_>>()?;
@@ -60,22 +60,23 @@ impl<'a> Sample<'a> {
             if sums.0.iter().any(|sum| sum.rows == 0) {
                 self.fill_empty(&mut assigned, &mut sums, &centres, cx);
             }
-            let moved = cloud.centres(sums.means(&centres.matrix), cx)?;
-            let motion = Motion::new(&centres, &moved, stride, cx);
-            (centres, converged) = (moved, motion.total <= least_move);
-            cx.for_each_chunk(&mut assigned, 1, |at, own| {
+            let moved = points.centres(sums.means(&centres.matrix), cx)?;
+            let shifts = CentreShifts::new(&centres, &moved, stride, cx);
+            (centres, converged) = (moved, shifts.total <= least_move);
+            cx.for_each_chunk(&mut assigned, 1, |at, assignment| {
                 if cx.check().is_ok() {
-                    own[0].follow(cloud, &blocks[at], &centres, &motion, cx);
+                    assignment[0].update(points, &blocks[at], &centres, &shifts, cx);
                 }
             });
             cx.check()?;
-            sums.follow(self, &assigned, cx);
+            sums.update(self, &assigned, cx);
             cx.report(rounds as f64 / most_rounds as f64);
         }
-        converged |= assigned.iter().all(|own| own.moves.is_empty());
-        let clusters = Vec::from_iter(assigned.into_iter().flat_map(|own| own.clusters));
+        converged |= assigned.iter().all(|assignment| assignment.moves.is_empty());
+        let clusters =
+            Vec::from_iter(assigned.into_iter().flat_map(|assignment| assignment.clusters));
         let inertia = self.weighted_sum(&self.distances(&centres, &|row| clusters[row], cx));
-        Ok(Run { centres: centres.matrix, clusters, inertia, rounds, converged })
+        Ok(LloydResult { centres: centres.matrix, clusters, inertia, rounds, converged })
     }
 
     /// Each row's squared distance to the centre that `of` names.
@@ -85,10 +86,10 @@ impl<'a> Sample<'a> {
         of: &(dyn Fn(usize) -> u32 + Sync),
         cx: &Context,
     ) -> Vec<f64> {
-        let (mut distances, size) = (vec![0.0; self.weights.len()], self.cloud.block_rows);
+        let (mut distances, size) = (vec![0.0; self.weights.len()], self.points.block_rows);
         cx.for_each_chunk(&mut distances, size, |block, out| {
             dispatch!(cx.simd, |simd| for (row, out) in (block * size..).zip(out) {
-                *out = to.exact(simd, self.cloud.features.row(row), of(row) as usize);
+                *out = to.exact(simd, self.points.features.row(row), of(row) as usize);
             })
         });
         distances
@@ -99,18 +100,18 @@ impl<'a> Sample<'a> {
     }
 
     fn mean_variance(&self, sums: &Sums, cx: &Context) -> Result<f64> {
-        let (width, total) = (self.cloud.features.columns(), self.weights.iter().sum::<f64>());
+        let (width, total) = (self.points.features.columns(), self.weights.iter().sum::<f64>());
         let mut mean = Matrix::zeros(1, width);
         for sum in &sums.0 {
             mean.row_mut(0).iter_mut().zip(&sum.values).for_each(|(mean, v)| *mean += v / total);
         }
-        let distances = self.distances(&self.cloud.centres(mean, cx)?, &|_| 0, cx);
+        let distances = self.distances(&self.points.centres(mean, cx)?, &|_| 0, cx);
         Ok(self.weighted_sum(&distances) / total / width as f64)
     }
 
     /// Gives each empty cluster one of the rows that are farthest from their centres.
     fn fill_empty(&self, assigned: &mut [Assignment], sums: &mut Sums, to: &Centres, cx: &Context) {
-        let size = self.cloud.block_rows;
+        let size = self.points.block_rows;
         let distances = self.distances(to, &|row| assigned[row / size].clusters[row % size], cx);
         // The mean of equal rows may differ from them by rounding, which is nothing to split.
         let is_apart = |&row: &usize| {
@@ -122,11 +123,11 @@ impl<'a> Sample<'a> {
         let mut counts = Vec::from_iter(sums.0.iter().map(|sum| sum.rows));
         let mut empty = (0..).zip(&sums.0).filter(|(_, sum)| sum.rows == 0);
         for row in rows {
-            let own = &mut assigned[row / size];
-            let left = &mut counts[own.clusters[row % size] as usize];
+            let assignment = &mut assigned[row / size];
+            let left = &mut counts[assignment.clusters[row % size] as usize];
             if *left > 1 {
                 let Some((cluster, _)) = empty.next() else { break };
-                own.force(row % size, cluster);
+                assignment.force(row % size, cluster);
                 *left -= 1;
             }
         }

@@ -18,7 +18,7 @@ const NEGLIGIBLE: f64 = 1e-24;
 const BAND: usize = 24;
 
 /// All that stays the same from one round to the next.
-pub(super) struct Problem<'a> {
+pub(super) struct MixtureProblem<'a> {
     pub(super) features: &'a Features<'a>,
     pub(super) weights: &'a [f64],
     pub(super) kind: Covariance,
@@ -26,22 +26,22 @@ pub(super) struct Problem<'a> {
     pub(super) ridge: f64,
 }
 
-impl Problem<'_> {
+impl MixtureProblem<'_> {
     /// A component without any weight keeps its `former` mean.
     pub(super) fn maximise(
         &self,
-        of: &Responsibilities,
+        responsibilities: &Responsibilities,
         former: &Matrix,
         cx: &Context,
     ) -> Result<Gaussians> {
-        let (count, width) = (of.count, self.features.columns());
-        let (totals, means) = self.means(of, former, cx);
+        let (count, width) = (responsibilities.count, self.features.columns());
+        let (totals, means) = self.means(responsibilities, former, cx);
         let whole: f64 = totals.iter().sum();
         let (parts, strips) = self.pieces(PIECES.div_ceil(count));
         let scatters = cx.map(count * parts, |job| {
             let (component, first) = (job / parts, job % parts * strips);
             let (mean, least) = (means.row(component), NEGLIGIBLE * totals[component]);
-            self.scatter(of, component, mean, least, first..first + strips, cx)
+            self.scatter(responsibilities, component, mean, least, first..first + strips, cx)
         });
         cx.check()?;
 
@@ -99,8 +99,13 @@ impl Problem<'_> {
     }
 
     /// Each component's weight and mean.
-    fn means(&self, of: &Responsibilities, former: &Matrix, cx: &Context) -> (Vec<f64>, Matrix) {
-        let (count, width) = (of.count, self.features.columns());
+    fn means(
+        &self,
+        responsibilities: &Responsibilities,
+        former: &Matrix,
+        cx: &Context,
+    ) -> (Vec<f64>, Matrix) {
+        let (count, width) = (responsibilities.count, self.features.columns());
         // Rows are taken from one of them, which makes a constant column's mean exact.
         let mut origin = vec![0.0; width];
         let anchor = self.weights.iter().position(|&weight| weight > 0.0).unwrap_or(0);
@@ -109,9 +114,10 @@ impl Problem<'_> {
         let pieces = cx.map(parts, |piece| {
             let (mut totals, mut sums) = (vec![0.0; count], vec![0.0; count * width]);
             let mut rows = vec![0.0; STRIP * width];
-            let own = self.strips(piece * strips..(piece + 1) * strips);
-            for (first, weights) in own.take_while(|_| cx.check().is_ok()) {
-                let (lines, length) = (&of.values[first * count..][..STRIP * count], weights.len());
+            let piece_strips = self.strips(piece * strips..(piece + 1) * strips);
+            for (first, weights) in piece_strips.take_while(|_| cx.check().is_ok()) {
+                let (lines, length) =
+                    (&responsibilities.values[first * count..][..STRIP * count], weights.len());
                 copy_run(self.features, first..first + length, width, &mut rows);
                 dispatch!(cx.simd, |simd| {
                     for (row, weight) in rows.chunks_exact_mut(width).zip(weights) {
@@ -128,9 +134,9 @@ impl Problem<'_> {
             (totals, sums)
         });
         let (mut totals, mut sums) = (vec![0.0; count], vec![0.0; count * width]);
-        for (own_totals, own_sums) in pieces {
-            totals.iter_mut().zip(own_totals).for_each(|(total, own)| *total += own);
-            sums.iter_mut().zip(own_sums).for_each(|(sum, own)| *sum += own);
+        for (piece_totals, piece_sums) in pieces {
+            totals.iter_mut().zip(piece_totals).for_each(|(total, part)| *total += part);
+            sums.iter_mut().zip(piece_sums).for_each(|(sum, part)| *sum += part);
         }
         let mut means = former.clone();
         for (component, &total) in totals.iter().enumerate().filter(|(_, total)| **total > 0.0) {
@@ -148,7 +154,7 @@ impl Problem<'_> {
     /// Where components are well apart, each reads only its own rows.
     fn scatter(
         &self,
-        of: &Responsibilities,
+        responsibilities: &Responsibilities,
         component: usize,
         mean: &[f64],
         least: f64,
@@ -160,20 +166,21 @@ impl Problem<'_> {
         let mut offsets = vec![0.0; if matrices { 2 * STRIP * width } else { width }];
         let (mut held, mut chosen) = (0, [(0, 0.0); STRIP]);
         for (first, weights) in self.strips(strips).take_while(|_| cx.check().is_ok()) {
-            let (line, mut found) = (&of.values[of.place(first, component)..], 0);
+            let (line, mut found) =
+                (&responsibilities.values[responsibilities.place(first, component)..], 0);
             for ((row, weight), share) in (first..).zip(weights).zip(line) {
                 chosen[found] = (row, weight * share);
                 found += usize::from(weight * share > least);
             }
             dispatch!(cx.simd, |_simd| for &(row, weight) in &chosen[..found] {
-                let own = &mut offsets[held * width..][..width];
-                copy_row(self.features.row(row), own);
+                let offset = &mut offsets[held * width..][..width];
+                copy_row(self.features.row(row), offset);
                 if matrices {
                     let root = weight.sqrt();
-                    own.iter_mut().zip(mean).for_each(|(v, m)| *v = root * (*v - m));
+                    offset.iter_mut().zip(mean).for_each(|(v, m)| *v = root * (*v - m));
                     held += 1;
                 } else {
-                    for ((sum, value), mean) in scatter.iter_mut().zip(&*own).zip(mean) {
+                    for ((sum, value), mean) in scatter.iter_mut().zip(&*offset).zip(mean) {
                         *sum += weight * (value - mean) * (value - mean);
                     }
                 }

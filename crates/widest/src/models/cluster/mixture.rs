@@ -3,8 +3,8 @@
 use super::checks::{are_shares, check_start, checked_weights, counts_grid, empty_clusters};
 use super::covariance::{Covariance, Gaussians};
 use super::expectation::Responsibilities;
-use super::lloyd::Sample;
-use super::maximisation::Problem;
+use super::lloyd::WeightedPoints;
+use super::maximisation::MixtureProblem;
 use super::restarts::best_start;
 use super::{MixtureModel, seeds};
 use crate::compute::random::{Rng, RngExt, generator};
@@ -138,14 +138,15 @@ impl Mixture {
     /// Checks the given start, and returns its covariances.
     fn given_covariances(
         &self,
-        problem: &Problem,
+        problem: &MixtureProblem,
         count: usize,
         cx: &Context,
     ) -> Result<Option<Vec<f64>>> {
         let (MixtureStart { shares, means, precisions }, kind) = (&self.start, problem.kind);
         let width = problem.features.columns();
         means.iter().try_for_each(|means| check_start("means", means, count, width))?;
-        let proper = shares.as_ref().is_none_or(|own| own.len() == count && are_shares(own));
+        let proper =
+            shares.as_ref().is_none_or(|shares| shares.len() == count && are_shares(shares));
         ensure!(proper, Parameter, "the starting shares must be {count} numbers that add up to 1");
         let Some(precisions) = precisions else { return Ok(None) };
         let (shape, fits) =
@@ -164,61 +165,71 @@ impl Mixture {
         covariances.map(Some).ok_or_else(|| Error::Parameter(message.into()))
     }
 
-    /// The parameters of a first division of the rows, which is left in `of`.
+    /// The parameters of a first division of the rows, which is left in `responsibilities`.
     fn estimate(
         &self,
-        problem: &Problem,
-        of: &mut Responsibilities,
+        problem: &MixtureProblem,
+        responsibilities: &mut Responsibilities,
         random: &mut Rng,
         cx: &Context,
     ) -> Result<Gaussians> {
-        let (how, count) = (self.settings.word("init_params"), of.count);
+        let (how, count) = (self.settings.word("init_params"), responsibilities.count);
         if how == "random" && self.start.means.is_none() {
             for row in 0..problem.weights.len() {
                 let drawn = Vec::from_iter((0..count).map(|_| 1.0 - random.random::<f64>()));
                 let total: f64 = drawn.iter().sum();
                 for (component, share) in drawn.into_iter().enumerate() {
-                    let place = of.place(row, component);
-                    of.values[place] = share / total;
+                    let place = responsibilities.place(row, component);
+                    responsibilities.values[place] = share / total;
                 }
             }
-            return problem.maximise(of, &Matrix::zeros(count, problem.features.columns()), cx);
+            return problem.maximise(
+                responsibilities,
+                &Matrix::zeros(count, problem.features.columns()),
+                cx,
+            );
         }
-        let sample = Sample::new(problem.features, problem.weights, cx)?;
+        let weighted = WeightedPoints::new(problem.features, problem.weights, cx)?;
         let centres = match (&self.start.means, how) {
             (Some(means), _) => means.clone(),
             (_, "random_from_data") => {
-                sample.cloud.rows(&seeds::random_rows(&sample, count, random))
+                weighted.points.rows(&seeds::random_rows(&weighted, count, random))
             }
-            _ => sample.cloud.rows(&seeds::spread_rows(&sample, count, random, cx)?),
+            _ => weighted.points.rows(&seeds::kmeans_plus_plus(&weighted, count, random, cx)?),
         };
         let rounds = if how == "kmeans" && self.start.means.is_none() { 300 } else { 0 };
-        let run = sample.run(centres, rounds, 1e-4, &cx.silent())?;
-        for (row, &own) in run.clusters.iter().enumerate() {
-            let place = of.place(row, own as usize);
-            of.values[place] = 1.0;
+        let run = weighted.run(centres, rounds, 1e-4, &cx.silent())?;
+        for (row, &cluster) in run.clusters.iter().enumerate() {
+            let place = responsibilities.place(row, cluster as usize);
+            responsibilities.values[place] = 1.0;
         }
-        problem.maximise(of, &run.centres, cx)
+        problem.maximise(responsibilities, &run.centres, cx)
     }
 
     /// Runs the rounds from one start.
-    fn climb(
+    fn iterate_em(
         &self,
-        problem: &Problem,
+        problem: &MixtureProblem,
         mut gaussians: Gaussians,
-        mut of: Responsibilities,
+        mut responsibilities: Responsibilities,
         cx: &Context,
     ) -> Result<MixtureModel> {
         let (most, tol) = (self.settings.number("max_iter") as usize, self.settings.number("tol"));
         let weight: f64 = problem.weights.iter().sum();
-        let expect = |of: &mut Responsibilities, gaussians: &Gaussians| -> Result<f64> {
-            of.update(gaussians, problem.features, cx)?;
-            Ok(of.log_densities.iter().zip(problem.weights).map(|(d, w)| d * (w / weight)).sum())
-        };
-        let (mut curve, mut converged) = (vec![expect(&mut of, &gaussians)?], false);
+        let expect =
+            |responsibilities: &mut Responsibilities, gaussians: &Gaussians| -> Result<f64> {
+                responsibilities.update(gaussians, problem.features, cx)?;
+                Ok(responsibilities
+                    .log_densities
+                    .iter()
+                    .zip(problem.weights)
+                    .map(|(d, w)| d * (w / weight))
+                    .sum())
+            };
+        let (mut curve, mut converged) = (vec![expect(&mut responsibilities, &gaussians)?], false);
         while curve.len() <= most && !converged {
-            let next = problem.maximise(&of, &gaussians.means, cx)?;
-            let (before, after) = (curve[curve.len() - 1], expect(&mut of, &next)?);
+            let next = problem.maximise(&responsibilities, &gaussians.means, cx)?;
+            let (before, after) = (curve[curve.len() - 1], expect(&mut responsibilities, &next)?);
             // The round after a small gain is kept, since its responsibilities were paid for.
             converged = matches!(curve[..], [.., a, b] if b - a < tol);
             if after >= before {
@@ -264,23 +275,31 @@ impl Learner for Mixture {
              budget; raise it, or use fewer components or covariance_type=diag",
             8e-6 * values
         );
-        let problem =
-            Problem { features, weights: &weights, kind, ridge: settings.number("reg_covar") };
+        let problem = MixtureProblem {
+            features,
+            weights: &weights,
+            kind,
+            ridge: settings.number("reg_covar"),
+        };
         let covariances = self.given_covariances(&problem, count, cx)?;
         let run = |index: usize, cx: &Context| {
             let MixtureStart { mut shares, mut means, .. } = self.start.clone();
-            let (mut covariances, mut of) =
+            let (mut covariances, mut responsibilities) =
                 (covariances.clone(), Responsibilities::zeros(data.rows(), count));
             if shares.is_none() || means.is_none() || covariances.is_none() {
-                let found =
-                    self.estimate(&problem, &mut of, &mut generator(cx.seed(), index as u64), cx)?;
+                let found = self.estimate(
+                    &problem,
+                    &mut responsibilities,
+                    &mut generator(cx.seed(), index as u64),
+                    cx,
+                )?;
                 shares.get_or_insert(found.shares);
                 means.get_or_insert(found.means);
                 covariances.get_or_insert(found.covariances);
             }
             let (shares, means) = (shares.unwrap_or_default(), means.unwrap_or_default());
             let start = problem.gaussians(shares, means, covariances.unwrap_or_default(), cx)?;
-            let model = self.climb(&problem, start, of, cx)?;
+            let model = self.iterate_em(&problem, start, responsibilities, cx)?;
             Ok((-model.log_likelihood(), model))
         };
         let starts =

@@ -46,7 +46,7 @@ impl MixtureModel {
     /// The Bayesian information criterion on the training rows, whose weights count as copies.
     /// Lower is better.
     pub fn bic(&self) -> f64 {
-        let penalty = self.gaussians.freedom() as f64 * self.weight.ln();
+        let penalty = self.gaussians.parameter_count() as f64 * self.weight.ln();
         penalty - 2.0 * self.weight * self.log_likelihood()
     }
 }
@@ -61,9 +61,12 @@ impl Predictor for MixtureModel {
         let (mut probabilities, mut classes) =
             (Matrix::zeros(rows, count), Vec::with_capacity(rows));
         for row in 0..rows {
-            let own = probabilities.row_mut(row);
-            own.iter_mut().enumerate().for_each(|(at, p)| *p = found.values[found.place(row, at)]);
-            classes.push(first_largest(own) as u32);
+            let row_probabilities = probabilities.row_mut(row);
+            row_probabilities
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, p)| *p = found.values[found.place(row, at)]);
+            classes.push(first_largest(row_probabilities) as u32);
         }
         let scores = Matrix::new(rows, 1, found.log_densities)?;
         Ok(Prediction { classes, scores, probabilities: Some(probabilities) })
@@ -76,7 +79,7 @@ impl Predictor for MixtureModel {
         description.add_fact("clusters", count);
         description.add_fact("covariance_type", *kind);
         description.add_fact("mean_log_likelihood", self.log_likelihood());
-        description.add_fact("free_parameters", self.gaussians.freedom());
+        description.add_fact("free_parameters", self.gaussians.parameter_count());
         description.add_fact("bic", self.bic());
         description.add_fact("iterations", self.curve.len() - 1);
         description.add_fact("converged", self.converged);

@@ -20,7 +20,7 @@ pub(super) fn suits(centres: &Matrix) -> bool {
     centres.columns() <= MOST_COLUMNS && centres.rows() * (centres.columns() + 2) <= MOST_TERMS
 }
 
-pub(super) struct Run {
+pub(super) struct Tile {
     columns: [[f64; ROWS]; MOST_COLUMNS],
     /// Each row's nearest centre, its squared distance, and that of the next nearest.
     pub(super) nearest: [f64; ROWS],
@@ -28,7 +28,7 @@ pub(super) struct Run {
     pub(super) next: [f64; ROWS],
 }
 
-impl Run {
+impl Tile {
     pub(super) fn new() -> Self {
         let zeros = [0.0; ROWS];
         Self { columns: [zeros; MOST_COLUMNS], nearest: zeros, least: zeros, next: zeros }
@@ -50,8 +50,8 @@ impl Run {
                 let mut sums = [zero; PARTS];
                 for (column, &value) in self.columns.iter().zip(centre) {
                     for (part, sum) in sums.iter_mut().enumerate() {
-                        let own = f64::load(simd, &column[first + part * lanes..]);
-                        let gap = f64::minus(simd, own, f64::splat(simd, value));
+                        let values = f64::load(simd, &column[first + part * lanes..]);
+                        let gap = f64::minus(simd, values, f64::splat(simd, value));
                         *sum = f64::plus(simd, *sum, f64::times(simd, gap, gap));
                     }
                 }

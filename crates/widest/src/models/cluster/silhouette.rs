@@ -1,6 +1,6 @@
 //! The silhouette (Rousseeuw, 1987): how much nearer rows are to their own cluster than to the next.
 
-use super::centres::{Cloud, squared_distance};
+use super::centres::{PointSet, squared_distance};
 use crate::compute::linalg::transpose;
 use crate::compute::simd::dispatch;
 use crate::compute::vector::{add_scaled, dot};
@@ -18,34 +18,42 @@ pub(crate) fn silhouettes(
     clusterings: &[Vec<u32>],
     cx: &Context,
 ) -> Result<Vec<Option<f64>>> {
-    let (rows, cloud) = (features.rows(), Cloud::new(features, cx)?);
+    let (rows, points) = (features.rows(), PointSet::new(features, cx)?);
     let ids = Vec::from_iter(0..rows as u32);
-    let placed = cloud.distances.place(features, &Vec::from_iter(0..rows));
-    let targets = cloud.distances.pack(&placed, &ids);
+    let converted = points.distances.convert(features, &Vec::from_iter(0..rows));
+    let packed_rows = points.distances.pack(&converted, &ids);
 
     let sizes = Vec::from_iter(clusterings.iter().map(|clusters| {
         let mut sizes = vec![0.0; clusters.iter().max().map_or(0, |&last| last as usize + 1)];
-        clusters.iter().zip(weights).for_each(|(&own, weight)| sizes[own as usize] += weight);
+        clusters
+            .iter()
+            .zip(weights)
+            .for_each(|(&cluster, weight)| sizes[cluster as usize] += weight);
         sizes
     }));
     let tiles = Vec::from_iter(ids.chunks(TILE_ROWS));
     let tile_sums = |tile: usize| -> Result<Vec<f64>> {
         cx.check()?;
-        let (ids, lanes) = (tiles[tile], targets.lanes());
-        let (mut floors, mut distances) =
+        let (ids, lanes) = (tiles[tile], packed_rows.lanes());
+        let (mut lower_bounds, mut distances) =
             (vec![0.0; ids.len() * lanes], vec![0.0; ids.len() * rows]);
-        targets.floors(&placed, ids, 0..lanes, &mut floors);
+        packed_rows.lower_bounds(&converted, ids, 0..lanes, &mut lower_bounds);
         let mut point = vec![0.0; features.columns()];
         dispatch!(cx.simd, |simd| for (at, &id) in ids.iter().enumerate() {
-            let (floors, out) = (&floors[at * lanes..], &mut distances[at * rows..][..rows]);
-            let doubt = placed.doubts[id as usize];
-            for ((out, floor), other) in out.iter_mut().zip(floors).zip(&placed.doubts) {
-                *out = f64::from((floor + 0.5 * (doubt + other)).sqrt());
+            let (lower_bounds, out) =
+                (&lower_bounds[at * lanes..], &mut distances[at * rows..][..rows]);
+            let error_bound = converted.error_bounds[id as usize];
+            for ((out, lower_bound), other) in
+                out.iter_mut().zip(lower_bounds).zip(&converted.error_bounds)
+            {
+                *out = f64::from((lower_bound + 0.5 * (error_bound + other)).sqrt());
             }
             copy_row(features.row(id as usize), &mut point);
             let norm = dot(simd, &point, &point);
-            for (row, (floor, other)) in floors.iter().zip(&placed.doubts).enumerate() {
-                if *floor < 100.0 * (doubt + other) {
+            for (row, (lower_bound, other)) in
+                lower_bounds.iter().zip(&converted.error_bounds).enumerate()
+            {
+                if *lower_bound < 100.0 * (error_bound + other) {
                     out[row] = squared_distance(simd, features.row(row), &point, norm).sqrt();
                 }
             }
@@ -60,8 +68,8 @@ pub(crate) fn silhouettes(
             });
             let totals = transpose(&totals, ids.len());
             let each = ids.iter().zip(totals.chunks(sizes.len())).map(|(&id, totals)| {
-                let (weight, own) = (weights[id as usize], clusters[id as usize] as usize);
-                weight * of_row(totals, sizes, own, weight)
+                let (weight, cluster) = (weights[id as usize], clusters[id as usize] as usize);
+                weight * of_row(totals, sizes, cluster, weight)
             });
             each.sum()
         };
@@ -77,12 +85,12 @@ pub(crate) fn silhouettes(
 }
 
 /// `totals` holds the row's weighted distances to each cluster. A row that is alone gets 0.
-fn of_row(totals: &[f64], sizes: &[f64], own: usize, weight: f64) -> f64 {
+fn of_row(totals: &[f64], sizes: &[f64], cluster: usize, weight: f64) -> f64 {
     // A weight above 1 stands for copies, which are the row's neighbours.
-    let companions = sizes[own] - weight.min(1.0);
-    let others = (0..sizes.len()).filter(|&other| other != own && sizes[other] > 0.0);
+    let companions = sizes[cluster] - weight.min(1.0);
+    let others = (0..sizes.len()).filter(|&other| other != cluster && sizes[other] > 0.0);
     let next = others.map(|other| totals[other] / sizes[other]).fold(f64::INFINITY, f64::min);
-    let within = totals[own] / companions;
+    let within = totals[cluster] / companions;
     let value = (next - within) / next.max(within);
     if companions > 0.0 && value.is_finite() { value } else { 0.0 }
 }

@@ -1,7 +1,7 @@
 //! The weighted sum of each cluster's rows, which only the rows that move change.
 
 use super::assignment::Assignment;
-use super::lloyd::Sample;
+use super::lloyd::WeightedPoints;
 use crate::compute::prefetch::prefetch;
 use crate::compute::simd::dispatch;
 use crate::models::shared::rows::{add_row, prefetch_row};
@@ -22,35 +22,35 @@ pub(super) struct Sum {
     /// The number of rows that have weight.
     pub(super) rows: isize,
     /// The rows' weight and their weighted length; and the same of the rows that have left.
-    held: [f64; 2],
-    left: [f64; 2],
+    totals: [f64; 2],
+    removed: [f64; 2],
     /// Rows that `values` has yet to take in, each with a weight that is negative if it leaves.
     pending: Vec<(usize, f64)>,
 }
 
 impl Sum {
     #[inline(always)]
-    fn note(&mut self, sample: &Sample, row: usize, weight: f64, length: f64) {
+    fn record(&mut self, weighted: &WeightedPoints, row: usize, weight: f64, length: f64) {
         if weight == 0.0 {
             return;
         }
         if self.values.len() <= SHORT_ROW {
-            add_row(pulp::Scalar, &mut self.values, weight, sample.cloud.features.row(row));
+            add_row(pulp::Scalar, &mut self.values, weight, weighted.points.features.row(row));
         } else {
             self.pending.push((row, weight));
         }
-        self.held = [self.held[0] + weight, self.held[1] + weight * length];
+        self.totals = [self.totals[0] + weight, self.totals[1] + weight * length];
         if weight > 0.0 {
             self.rows += 1;
         } else {
             self.rows -= 1;
-            self.left = [self.left[0] - weight, self.left[1] - weight * length];
+            self.removed = [self.removed[0] - weight, self.removed[1] - weight * length];
         }
     }
 
-    fn add_pending(&mut self, sample: &Sample, cx: &Context) {
+    fn add_pending(&mut self, weighted: &WeightedPoints, cx: &Context) {
         dispatch!(cx.simd, |simd| for (row, weight) in self.pending.drain(..) {
-            add_row(simd, &mut self.values, weight, sample.cloud.features.row(row));
+            add_row(simd, &mut self.values, weight, weighted.points.features.row(row));
         });
     }
 
@@ -58,68 +58,84 @@ impl Sum {
         self.values.iter_mut().zip(&other.values).for_each(|(value, other)| *value += other);
         self.rows += other.rows;
         for at in 0..2 {
-            self.held[at] += other.held[at];
-            self.left[at] += other.left[at];
+            self.totals[at] += other.totals[at];
+            self.removed[at] += other.removed[at];
         }
     }
 }
 
 impl Sums {
-    fn zeros(sample: &Sample, count: usize) -> Self {
+    fn zeros(weighted: &WeightedPoints, count: usize) -> Self {
         Self(vec![
-            Sum { values: vec![0.0; sample.cloud.features.columns()], ..Sum::default() };
+            Sum { values: vec![0.0; weighted.points.features.columns()], ..Sum::default() };
             count
         ])
     }
 
-    pub(super) fn of(sample: &Sample, assigned: &[Assignment], count: usize, cx: &Context) -> Self {
-        let mut sums = Self::zeros(sample, count);
-        sums.change(sample, cx, &|at, sums| {
-            let (block, clusters) = (&sample.blocks[at], &assigned[at].clusters);
+    pub(super) fn of(
+        weighted: &WeightedPoints,
+        assigned: &[Assignment],
+        count: usize,
+        cx: &Context,
+    ) -> Self {
+        let mut sums = Self::zeros(weighted, count);
+        sums.change(weighted, cx, &|at, sums| {
+            let (block, clusters) = (&weighted.blocks[at], &assigned[at].clusters);
             for ((row, &cluster), &length) in (block.first..).zip(clusters).zip(&block.lengths) {
-                sums[cluster as usize].note(sample, row, sample.weights[row], length);
+                sums[cluster as usize].record(weighted, row, weighted.weights[row], length);
             }
         });
         sums
     }
 
-    pub(super) fn follow(&mut self, sample: &Sample, assigned: &[Assignment], cx: &Context) {
-        self.change(sample, cx, &|at, sums| {
+    pub(super) fn update(
+        &mut self,
+        weighted: &WeightedPoints,
+        assigned: &[Assignment],
+        cx: &Context,
+    ) {
+        self.change(weighted, cx, &|at, sums| {
             // The order of the moves depends on the kind of bounds, and the sums must not.
-            let (block, mut moves) = (&sample.blocks[at], assigned[at].moves.clone());
+            let (block, mut moves) = (&weighted.blocks[at], assigned[at].moves.clone());
             moves.sort_unstable();
             // The rows are scattered, and this loop waits for none of them.
             for id in moves.iter().map(|&(id, _)| id as usize) {
                 prefetch(&block.lengths[id..], 1);
-                prefetch(&sample.weights[block.first + id..], 1);
-                prefetch_row(sample.cloud.features.row(block.first + id), 1);
+                prefetch(&weighted.weights[block.first + id..], 1);
+                prefetch_row(weighted.points.features.row(block.first + id), 1);
             }
             for (id, former) in moves.into_iter().map(|(id, former)| (id as usize, former)) {
                 let (row, length) = (block.first + id, block.lengths[id]);
-                sums[former as usize].note(sample, row, -sample.weights[row], length);
-                sums[assigned[at].clusters[id] as usize].note(
-                    sample,
+                sums[former as usize].record(weighted, row, -weighted.weights[row], length);
+                sums[assigned[at].clusters[id] as usize].record(
+                    weighted,
                     row,
-                    sample.weights[row],
+                    weighted.weights[row],
                     length,
                 );
             }
         });
-        let is_worn = |sum: &Sum| (0..2).any(|at| sum.left[at] > MOST_CHURN * sum.held[at]);
-        if self.0.iter().any(is_worn) {
-            *self = Self::of(sample, assigned, self.0.len(), cx);
+        let has_lost_precision =
+            |sum: &Sum| (0..2).any(|at| sum.removed[at] > MOST_CHURN * sum.totals[at]);
+        if self.0.iter().any(has_lost_precision) {
+            *self = Self::of(weighted, assigned, self.0.len(), cx);
         }
     }
 
-    /// Takes in what `note(block, sums)` notes of each block.
-    fn change(&mut self, sample: &Sample, cx: &Context, note: &(dyn Fn(usize, &mut [Sum]) + Sync)) {
-        let (count, blocks) = (self.0.len(), sample.blocks.len());
-        if count * (sample.cloud.features.columns() + 8) <= SMALL {
+    /// Takes in what `record(block, sums)` notes of each block.
+    fn change(
+        &mut self,
+        weighted: &WeightedPoints,
+        cx: &Context,
+        record: &(dyn Fn(usize, &mut [Sum]) + Sync),
+    ) {
+        let (count, blocks) = (self.0.len(), weighted.blocks.len());
+        if count * (weighted.points.features.columns() + 8) <= SMALL {
             let of_block = |block: usize| {
-                let Self(mut sums) = Self::zeros(sample, count);
-                note(block, &mut sums);
+                let Self(mut sums) = Self::zeros(weighted, count);
+                record(block, &mut sums);
                 for sum in &mut sums {
-                    sum.add_pending(sample, cx);
+                    sum.add_pending(weighted, cx);
                     sum.pending = Vec::new();
                 }
                 sums
@@ -129,11 +145,11 @@ impl Sums {
             }
             return;
         }
-        (0..blocks).for_each(|block| note(block, &mut self.0));
+        (0..blocks).for_each(|block| record(block, &mut self.0));
         let rows: usize = self.0.iter().map(|sum| sum.pending.len()).sum();
-        let tasks = (rows as f64 * (sample.cloud.distances.cost() + 16.0) / 1e5) as usize + 1;
+        let tasks = (rows as f64 * (weighted.points.distances.cost() + 16.0) / 1e5) as usize + 1;
         cx.for_each_chunk(&mut self.0, count.div_ceil(tasks), |_, sums| {
-            sums.iter_mut().for_each(|sum| sum.add_pending(sample, cx));
+            sums.iter_mut().for_each(|sum| sum.add_pending(weighted, cx));
         });
     }
 
@@ -142,7 +158,7 @@ impl Sums {
         let mut means = old.clone();
         for (centre, sum) in self.0.iter().enumerate().filter(|(_, sum)| sum.rows > 0) {
             let pairs = means.row_mut(centre).iter_mut().zip(&sum.values);
-            pairs.for_each(|(mean, value)| *mean = value / sum.held[0]);
+            pairs.for_each(|(mean, value)| *mean = value / sum.totals[0]);
         }
         means
     }

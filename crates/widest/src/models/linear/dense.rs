@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::design::{Differentiate, Layout, add_up, map_chunks};
+use super::design::{DesignMatrix, Differentiate, add_up, map_chunks};
 use crate::compute::aligned::Aligned;
 use crate::compute::linalg::{View, add_product, transpose};
 use crate::compute::piece_length;
@@ -94,7 +94,7 @@ impl<'a, T: Real> Dense<'a, T> {
     }
 }
 
-impl<T: Real + Into<f64>> Layout for Dense<'_, T> {
+impl<T: Real + Into<f64>> DesignMatrix for Dense<'_, T> {
     fn pass(
         &self,
         point: &[f64],

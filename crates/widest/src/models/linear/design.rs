@@ -15,7 +15,7 @@ pub(super) type Differentiate<'a> = &'a (dyn Fn(usize, &mut [f64]) -> f64 + Sync
 
 /// The matrix [X 1]. Points and gradients have a row for each of its columns, so the intercepts
 /// come last, and a column for each output.
-pub(super) trait Layout: Sync + Send {
+pub(super) trait DesignMatrix: Sync + Send {
     /// Scores every row, lets `differentiate` change the scores in `derivatives`, and writes
     /// [X 1]ᵀ · derivatives to `gradient`. Returns the loss.
     fn pass(
@@ -47,7 +47,7 @@ pub(crate) struct Design<'a> {
     /// Set where the columns are so correlated that only a whole Hessian will do. It is measured
     /// on about this many rows.
     pub(super) hessian_rows: Option<usize>,
-    pub(super) layout: Box<dyn Layout + 'a>,
+    pub(super) matrix: Box<dyn DesignMatrix + 'a>,
     _memory: Reservation,
 }
 
@@ -70,23 +70,23 @@ impl<'a> Design<'a> {
     ) -> Self {
         let (columns, cells) = (features.columns(), rows.len().saturating_mul(features.columns()));
         let nonzeros = count_nonzeros(&features, rows, cx);
-        let design = |centre, epsilon, bytes, layout| Self {
+        let design = |centre, epsilon, bytes, matrix| Self {
             rows: rows.len(),
             columns,
             centre,
             epsilon,
             hessian_rows: None,
-            layout,
+            matrix,
             _memory: cx.reserve(bytes),
         };
         if (nonzeros as f64) < SPARSE_BELOW * cells as f64 {
-            let layout = Box::new(Sparse::new(&features, rows, nonzeros));
-            return design(Vec::new(), f64::EPSILON, 24 * nonzeros, layout);
+            let matrix = Box::new(Sparse::new(&features, rows, nonzeros));
+            return design(Vec::new(), f64::EPSILON, 24 * nonzeros, matrix);
         }
         let summary = summarize(&features, rows, cx);
         let centre: Vec<f64> =
             summary.iter().map(|c| if may_centre { c.mean } else { 0.0 }).collect();
-        let survives_rounding = |(column, centre): (&Column, &f64)| {
+        let survives_rounding = |(column, centre): (&ColumnSummary, &f64)| {
             let size = (column.high - centre).max(centre - column.low);
             let spread = if column.high > column.low { column.high - column.low } else { size };
             size == 0.0 || ((1e-9..1e9).contains(&size) && size <= 16.0 * spread)
@@ -94,12 +94,12 @@ impl<'a> Design<'a> {
         let shape = (rows.len(), columns);
         if may_round && cells >= SINGLE_FROM && summary.iter().zip(&centre).all(survives_rounding) {
             let fill = centred::<f32>(features, rows.into(), centre.clone());
-            let layout = Box::new(Dense::new(shape, fill, rows.len(), cx));
-            design(centre, f32::EPSILON.into(), 4 * cells, layout)
+            let matrix = Box::new(Dense::new(shape, fill, rows.len(), cx));
+            design(centre, f32::EPSILON.into(), 4 * cells, matrix)
         } else {
             let fill = centred::<f64>(features, rows.into(), centre.clone());
-            let layout = Box::new(Dense::new(shape, fill, rows.len(), cx));
-            design(centre, f64::EPSILON, 8 * cells, layout)
+            let matrix = Box::new(Dense::new(shape, fill, rows.len(), cx));
+            design(centre, f64::EPSILON, 8 * cells, matrix)
         }
     }
 
@@ -120,7 +120,7 @@ impl<'a> Design<'a> {
             centre: Vec::new(),
             epsilon: T::EPSILON,
             hessian_rows: Some(HESSIAN_ROWS_PER_COLUMN * columns),
-            layout: Box::new(Dense::new((rows, columns), fill, kept, cx)),
+            matrix: Box::new(Dense::new((rows, columns), fill, kept, cx)),
             _memory,
         }
     }
@@ -128,7 +128,7 @@ impl<'a> Design<'a> {
     /// The score of every row, for each output of `point`.
     pub(super) fn scores(&self, point: &[f64], cx: &Context) -> Vec<f64> {
         let mut scores = vec![0.0; self.rows * (point.len() / (self.columns + 1))];
-        self.layout.pass(point, &|_, _| 0.0, &mut scores, &mut vec![0.0; point.len()], cx);
+        self.matrix.pass(point, &|_, _| 0.0, &mut scores, &mut vec![0.0; point.len()], cx);
         scores
     }
 }
@@ -160,13 +160,13 @@ fn count_nonzeros(features: &Features, rows: &[usize], cx: &Context) -> usize {
     cx.map(pieces.len(), |piece| pieces[piece].iter().map(count).sum::<usize>()).iter().sum()
 }
 
-pub(super) struct Column {
+pub(super) struct ColumnSummary {
     pub(super) mean: f64,
     low: f64,
     high: f64,
 }
 
-pub(super) fn summarize(features: &Features, rows: &[usize], cx: &Context) -> Vec<Column> {
+pub(super) fn summarize(features: &Features, rows: &[usize], cx: &Context) -> Vec<ColumnSummary> {
     let (columns, share) = (features.columns(), 1.0 / rows.len() as f64);
     let pieces: Vec<_> = rows.chunks(piece_length(rows.len(), columns, 32).max(64)).collect();
     let parts = cx.map(pieces.len(), |piece| {
@@ -188,7 +188,7 @@ pub(super) fn summarize(features: &Features, rows: &[usize], cx: &Context) -> Ve
         let low = parts.iter().fold(f64::MAX, |low, part| low.min(part.1[at]));
         let high = parts.iter().fold(f64::MIN, |high, part| high.max(part.2[at]));
         // The clamp makes a constant column exactly zero once centred.
-        Column {
+        ColumnSummary {
             mean: parts.iter().map(|part| part.0[at]).sum::<f64>().clamp(low, high),
             low,
             high,

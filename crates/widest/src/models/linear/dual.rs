@@ -4,8 +4,8 @@
 //! The intercept is one more feature. Where it is free, its penalty is re-centred on it after each
 //! pass, which is the method of multipliers for Σ αᵢyᵢ = 0.
 
-use super::plan::{Intercept, LossKind, Plan, Solution};
-use super::rows::Rows;
+use super::rows::DualRows;
+use super::spec::{FitSpec, Intercept, LinearSolution, LossKind};
 use crate::compute::quasi_newton::Stop;
 use crate::compute::random::{Rng, SliceRandom, generator};
 use crate::compute::simd::{Simd, dispatch};
@@ -17,14 +17,14 @@ const AHEAD: usize = 2;
 
 /// One problem's solver, which starts each solve where the last one ended.
 pub(super) struct Dual<'a> {
-    rows: &'a Rows<'a>,
+    rows: &'a DualRows<'a>,
     alphas: Vec<f64>,
     /// The logarithm of the last solve's C.
     log_cost: f64,
     /// The same two of the solve before that.
     earlier: (Vec<f64>, f64),
     /// Where the intercept's penalty is centred.
-    anchor: f64,
+    intercept_centre: f64,
     order: Rng,
 }
 
@@ -54,44 +54,49 @@ impl Variable {
 struct Hyperplane {
     weights: Vec<f64>,
     /// Σ αᵢyᵢ.
-    balance: f64,
-    anchor: f64,
+    signed_sum: f64,
+    intercept_centre: f64,
     /// The square of the intercept's feature.
-    lever: f64,
+    squared_scaling: f64,
 }
 
 impl Hyperplane {
     /// Becomes the solution that these variables imply at these values.
-    fn sum_up(&mut self, rows: &Rows, free: &[&mut Variable], values: &[f64], cx: &Context) {
+    fn recompute(&mut self, rows: &DualRows, free: &[&mut Variable], values: &[f64], cx: &Context) {
         self.weights.fill(0.0);
-        self.balance = 0.0;
+        self.signed_sum = 0.0;
         dispatch!(cx.simd, |simd| for (variable, value) in free.iter().zip(values) {
             rows.add(simd, variable.row, variable.sign * value, &mut self.weights);
-            self.balance += variable.sign * value;
+            self.signed_sum += variable.sign * value;
         });
     }
 
     #[inline(always)]
     fn intercept(&self) -> f64 {
-        self.anchor + self.lever * self.balance
+        self.intercept_centre + self.squared_scaling * self.signed_sum
     }
 }
 
 impl<'a> Dual<'a> {
-    pub(super) fn new(rows: &'a Rows<'a>, order: u64, cx: &Context) -> Self {
+    pub(super) fn new(rows: &'a DualRows<'a>, order: u64, cx: &Context) -> Self {
         Self {
             rows,
             alphas: vec![0.0; rows.squared_norms.len()],
             log_cost: f64::NAN,
             earlier: (Vec::new(), f64::NAN),
-            anchor: 0.0,
+            intercept_centre: 0.0,
             order: generator(cx.seed(), order),
         }
     }
 
-    pub(super) fn solve(&mut self, signed: &[f64], plan: &Plan, cx: &Context) -> Result<Solution> {
-        self.extrapolate(-plan.strength.ln());
-        dispatch!(cx.simd, |simd| self.solve_with(simd, signed, plan, cx))
+    pub(super) fn solve(
+        &mut self,
+        signed: &[f64],
+        spec: &FitSpec,
+        cx: &Context,
+    ) -> Result<LinearSolution> {
+        self.extrapolate(-spec.strength.ln());
+        dispatch!(cx.simd, |simd| self.solve_with(simd, signed, spec, cx))
     }
 
     /// Continues the line through the last two solutions.
@@ -112,11 +117,11 @@ impl<'a> Dual<'a> {
         &mut self,
         simd: S,
         signed: &[f64],
-        plan: &Plan,
+        spec: &FitSpec,
         cx: &Context,
-    ) -> Result<Solution> {
+    ) -> Result<LinearSolution> {
         let (rows, count) = (self.rows, signed.len());
-        let lever = match plan.intercept {
+        let squared_scaling = match spec.intercept {
             Intercept::None => 0.0,
             Intercept::Scaled(scale) => scale * scale,
             Intercept::Free => {
@@ -124,21 +129,26 @@ impl<'a> Dual<'a> {
             }
         };
         let weights = vec![0.0; rows.slots()];
-        let mut plane = Hyperplane { weights, balance: 0.0, anchor: self.anchor, lever };
+        let mut plane = Hyperplane {
+            weights,
+            signed_sum: 0.0,
+            intercept_centre: self.intercept_centre,
+            squared_scaling,
+        };
         let mut variables = Vec::with_capacity(count);
         for (row, signed) in signed.iter().enumerate() {
-            let cost = signed.abs() / plan.strength;
-            let (upper, ridge) = if plan.loss == LossKind::Hinge {
+            let cost = signed.abs() / spec.strength;
+            let (upper, ridge) = if spec.loss == LossKind::Hinge {
                 (cost, 0.0)
             } else {
                 (f64::INFINITY, 0.5 / cost)
             };
             let (sign, alpha) = (signed.signum(), self.alphas[row].min(upper));
-            let step = 1.0 / (rows.squared_norms[row] + lever + ridge);
+            let step = 1.0 / (rows.squared_norms[row] + squared_scaling + ridge);
             variables.push(Variable { row, sign, alpha, upper, ridge, step });
             if alpha > 0.0 {
                 rows.add(simd, row, sign * alpha, &mut plane.weights);
-                plane.balance += sign * alpha;
+                plane.signed_sum += sign * alpha;
             }
         }
 
@@ -151,7 +161,7 @@ impl<'a> Dual<'a> {
             }
         }
         let mut active = if moving > 0 { moving } else { count };
-        let (tol, budget) = (plan.tol.max(1e-14), plan.max_iter.saturating_mul(count));
+        let (tol, budget) = (spec.tol.max(1e-14), spec.max_iter.saturating_mul(count));
         let (mut visits, mut curve, mut goal) = (0, Vec::new(), 0.03f64.max(tol));
         let stop = loop {
             let (mut violation, mut earlier, mut passes) = (f64::INFINITY, f64::INFINITY, 0);
@@ -162,22 +172,28 @@ impl<'a> Dual<'a> {
                 visits += active.max(count / 64).max(1);
                 variables[..active].shuffle(&mut self.order);
                 (active, violation) =
-                    descend(simd, rows, &mut variables[..active], &mut plane, violation);
-                if plan.intercept == Intercept::Free {
-                    violation = violation.max((lever * plane.balance).abs());
-                    plane.anchor = plane.intercept();
+                    coordinate_pass(simd, rows, &mut variables[..active], &mut plane, violation);
+                if spec.intercept == Intercept::Free {
+                    violation = violation.max((squared_scaling * plane.signed_sum).abs());
+                    plane.intercept_centre = plane.intercept();
                 }
                 passes += 1;
                 if passes % 4 == 0 {
                     let slow = violation > (0.4 * earlier).max(2.0 * goal);
-                    if slow && plan.loss == LossKind::SquaredHinge {
-                        visits += active * leap(rows, &mut variables[..active], &mut plane, cx)?;
+                    if slow && spec.loss == LossKind::SquaredHinge {
+                        visits += active
+                            * conjugate_gradient_step(
+                                rows,
+                                &mut variables[..active],
+                                &mut plane,
+                                cx,
+                            )?;
                     }
                     earlier = violation;
                 }
             }
             let value;
-            (active, violation, value) = check(simd, rows, &mut variables, &plane, plan);
+            (active, violation, value) = check_all_rows(simd, rows, &mut variables, &plane, spec);
             curve.push(value);
             if !(value.is_finite() && variables.iter().all(|variable| variable.step > 0.0)) {
                 break Stop::Overflow;
@@ -191,11 +207,11 @@ impl<'a> Dual<'a> {
         };
 
         variables.iter().for_each(|variable| self.alphas[variable.row] = variable.alpha);
-        self.anchor = plane.anchor;
+        self.intercept_centre = plane.intercept_centre;
         let intercept = plane.intercept();
         let (weights, intercept) = rows.restore(plane.weights, intercept);
-        let iterations = visits.div_ceil(count).min(plan.max_iter);
-        Ok(Solution {
+        let iterations = visits.div_ceil(count).min(spec.max_iter);
+        Ok(LinearSolution {
             weights,
             intercepts: vec![intercept],
             curve,
@@ -210,9 +226,9 @@ impl<'a> Dual<'a> {
 /// last pass's violation; the check brings back any that were wanted. Returns how many are left, at
 /// the front, and the largest violation.
 #[inline(always)]
-fn descend<S: Simd>(
+fn coordinate_pass<S: Simd>(
     simd: S,
-    rows: &Rows,
+    rows: &DualRows,
     variables: &mut [Variable],
     plane: &mut Hyperplane,
     last_violation: f64,
@@ -229,7 +245,7 @@ fn descend<S: Simd>(
             let alpha = (variable.alpha - gradient * variable.step).max(0.0).min(variable.upper);
             let change = variable.sign * (alpha - variable.alpha);
             rows.add(simd, variable.row, change, &mut plane.weights);
-            plane.balance += change;
+            plane.signed_sum += change;
             variable.alpha = alpha;
             worst = worst.max(violation);
         } else if gradient.abs() > 0.1 * last_violation {
@@ -243,8 +259,8 @@ fn descend<S: Simd>(
 
 /// Moves the squared hinge's positive variables together, by conjugate gradients. At large C, rows
 /// that are nearly alike take hundreds of passes to settle one at a time. Returns the passes made.
-fn leap(
-    rows: &Rows,
+fn conjugate_gradient_step(
+    rows: &DualRows,
     variables: &mut [Variable],
     plane: &mut Hyperplane,
     cx: &Context,
@@ -252,20 +268,21 @@ fn leap(
     let mut free: Vec<_> = variables.iter_mut().filter(|variable| variable.alpha > 0.0).collect();
     free.sort_unstable_by_key(|variable| variable.row);
     let product = |a: &[f64], b: &[f64]| dispatch!(cx.simd, |simd| dot(simd, a, b));
-    let mut shift = Hyperplane { weights: vec![0.0; plane.weights.len()], anchor: 0.0, ..*plane };
+    let mut shift =
+        Hyperplane { weights: vec![0.0; plane.weights.len()], intercept_centre: 0.0, ..*plane };
     let alphas: Vec<f64> = free.iter().map(|variable| variable.alpha).collect();
-    let downhill: Vec<f64> =
-        pull(rows, &free, plane, &alphas, cx).iter().map(|p| 1.0 - p).collect();
-    let (mut residual, mut direction) = (downhill.clone(), downhill.clone());
+    let negative_gradient: Vec<f64> =
+        margins_with_ridge(rows, &free, plane, &alphas, cx).iter().map(|p| 1.0 - p).collect();
+    let (mut residual, mut direction) = (negative_gradient.clone(), negative_gradient.clone());
     let (mut step, mut size) = (vec![0.0; free.len()], product(&residual, &residual));
     let (enough, mut passes) = (1e-3 * size, 1);
     while size > enough && passes < 48 {
         cx.check()?;
-        shift.sum_up(rows, &free, &direction, cx);
-        let bent = pull(rows, &free, &shift, &direction, cx);
-        let length = size / product(&direction, &bent);
+        shift.recompute(rows, &free, &direction, cx);
+        let hessian_product = margins_with_ridge(rows, &free, &shift, &direction, cx);
+        let length = size / product(&direction, &hessian_product);
         step.iter_mut().zip(&direction).for_each(|(step, d)| *step += length * d);
-        residual.iter_mut().zip(&bent).for_each(|(residual, b)| *residual -= length * b);
+        residual.iter_mut().zip(&hessian_product).for_each(|(residual, b)| *residual -= length * b);
         let before = std::mem::replace(&mut size, product(&residual, &residual));
         direction.iter_mut().zip(&residual).for_each(|(d, r)| *d = r + size / before * *d);
         passes += 1;
@@ -273,14 +290,16 @@ fn leap(
     // The step is cut off at zero, and taken only if the objective still falls.
     for share in [1.0, 0.5, 0.25, 0.1] {
         let change: Vec<f64> = step.iter().zip(&alphas).map(|(s, a)| (share * s).max(-a)).collect();
-        shift.sum_up(rows, &free, &change, cx);
-        let own: f64 = free.iter().zip(&change).map(|(variable, c)| variable.ridge * c * c).sum();
-        let bend =
-            product(&shift.weights, &shift.weights) + shift.balance * shift.intercept() + own;
-        if 0.5 * bend < product(&downhill, &change) {
+        shift.recompute(rows, &free, &change, cx);
+        let from_ridge: f64 =
+            free.iter().zip(&change).map(|(variable, c)| variable.ridge * c * c).sum();
+        let curvature = product(&shift.weights, &shift.weights)
+            + shift.signed_sum * shift.intercept()
+            + from_ridge;
+        if 0.5 * curvature < product(&negative_gradient, &change) {
             free.iter_mut().zip(change).for_each(|(variable, change)| variable.alpha += change);
             plane.weights.iter_mut().zip(&shift.weights).for_each(|(weight, s)| *weight += s);
-            plane.balance += shift.balance;
+            plane.signed_sum += shift.signed_sum;
             break;
         }
     }
@@ -288,36 +307,36 @@ fn leap(
 }
 
 /// Each variable's margin on `plane`, plus its ridge times its value in `values`.
-fn pull(
-    rows: &Rows,
+fn margins_with_ridge(
+    rows: &DualRows,
     free: &[&mut Variable],
     plane: &Hyperplane,
     values: &[f64],
     cx: &Context,
 ) -> Vec<f64> {
-    let mut pulls = Vec::with_capacity(free.len());
+    let mut margins = Vec::with_capacity(free.len());
     dispatch!(cx.simd, |simd| for (variable, value) in free.iter().zip(values) {
         let score = rows.dot(simd, variable.row, &plane.weights) + plane.intercept();
-        pulls.push(variable.sign * score + variable.ridge * value);
+        margins.push(variable.sign * score + variable.ridge * value);
     });
-    pulls
+    margins
 }
 
 /// Scores every row and moves to the front the variables that may move. Returns their number, the
 /// largest violation, and the primal objective.
 #[inline(always)]
-fn check<S: Simd>(
+fn check_all_rows<S: Simd>(
     simd: S,
-    rows: &Rows,
+    rows: &DualRows,
     variables: &mut [Variable],
     plane: &Hyperplane,
-    plan: &Plan,
+    spec: &FitSpec,
 ) -> (usize, f64, f64) {
     let intercept = plane.intercept();
-    let penalised = intercept * plan.intercept.penalty();
+    let penalised = intercept * spec.intercept.penalty();
     let mut value = 0.5 * (dot(simd, &plane.weights, &plane.weights) + penalised * penalised);
-    let free = plan.intercept == Intercept::Free;
-    let mut worst = if free { (plane.lever * plane.balance).abs() } else { 0.0 };
+    let free = spec.intercept == Intercept::Free;
+    let mut worst = if free { (plane.squared_scaling * plane.signed_sum).abs() } else { 0.0 };
     // In the order of the rows, their storage is read straight through.
     for at in 0..variables.len() {
         while variables[at].row != at {
@@ -344,5 +363,5 @@ fn check<S: Simd>(
             kept += 1;
         }
     }
-    (kept, worst, value * plan.strength)
+    (kept, worst, value * spec.strength)
 }

@@ -2,7 +2,7 @@
 
 use super::LinearModel;
 use super::path::{self, Penalised};
-use super::plan::{FIT_INTERCEPT, INTERCEPT_SCALING, Intercept, LossKind, MAX_ITER, Plan, TOL};
+use super::spec::{FIT_INTERCEPT, FitSpec, INTERCEPT_SCALING, Intercept, LossKind, MAX_ITER, TOL};
 use crate::error::ensure;
 use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Report, Settings, Sweep, Value};
 use crate::{Context, Examples, Learner, Result};
@@ -73,7 +73,7 @@ builders! {
 }
 
 impl Penalised for Logistic {
-    fn plan(&self) -> Result<Plan> {
+    fn spec(&self) -> Result<FitSpec> {
         let settings = &self.0;
         settings.check()?;
         let (c, alpha) = (settings.number("C"), settings.optional_number("alpha"));
@@ -82,7 +82,7 @@ impl Penalised for Logistic {
             Parameter,
             "set C or alpha, which is 1 / C, but not both"
         );
-        Ok(Plan {
+        Ok(FitSpec {
             loss: LossKind::Logistic,
             strength: alpha.unwrap_or(1.0 / c),
             l1_ratio: settings.number("l1_ratio"),

@@ -1,6 +1,5 @@
 //! Models whose scores are linear in the features.
 
-mod curvature;
 mod dense;
 mod design;
 mod dual;
@@ -8,10 +7,11 @@ mod logistic;
 mod model;
 mod path;
 mod perceptron;
-mod plan;
+mod preconditioner;
 mod primal;
 mod rows;
 mod sparse;
+mod spec;
 mod svm;
 mod sweep;
 
@@ -24,7 +24,7 @@ pub use svm::{LinearSvm, MarginLoss, Penalty};
 pub(super) use self::{
     dense::{BLOCK, Fill},
     design::{Design, SINGLE_FROM},
-    path::{Form, Linear, Penalised, fit},
-    plan::{Intercept, LossKind, MAX_ITER, Plan, TOL},
+    path::{LinearInBasis, Penalised, PrimalOrDual, fit},
+    spec::{FitSpec, Intercept, LossKind, MAX_ITER, TOL},
     sweep::sweep,
 };

@@ -15,12 +15,12 @@ pub struct LinearModel {
     pub(in crate::models) layer: Layer,
     /// Whether the scores are log odds.
     has_probabilities: bool,
-    training: Training,
+    history: LinearHistory,
 }
 
 /// How the fit went.
 #[derive(Clone, Debug)]
-pub(super) struct Training {
+pub(super) struct LinearHistory {
     pub(super) iterations: usize,
     pub(super) converged: bool,
     pub(super) objective: Option<f64>,
@@ -48,9 +48,9 @@ impl LinearModel {
         weights: Vec<f64>,
         intercepts: Vec<f64>,
         has_probabilities: bool,
-        training: Training,
+        history: LinearHistory,
     ) -> Self {
-        Self { layer: Layer::scoring(labels, weights, intercepts), has_probabilities, training }
+        Self { layer: Layer::scoring(labels, weights, intercepts), has_probabilities, history }
     }
 }
 
@@ -60,12 +60,12 @@ impl Predictor for LinearModel {
     }
 
     fn describe(&self) -> Description {
-        let (Layer { weights, intercepts }, training) = (&self.layer, &self.training);
+        let (Layer { weights, intercepts }, history) = (&self.layer, &self.history);
         let mut description = Description::default();
         description.add_fact("nonzero_weights", weights.iter().filter(|&&w| w != 0.0).count());
-        description.add_fact("iterations", training.iterations);
-        description.add_fact("converged", training.converged);
-        if let Some(objective) = training.objective {
+        description.add_fact("iterations", history.iterations);
+        description.add_fact("converged", history.converged);
+        if let Some(objective) = history.objective {
             description.add_fact("objective", objective);
         }
         let shape = [intercepts.len(), self.layer.inputs()];
@@ -76,8 +76,7 @@ impl Predictor for LinearModel {
         }
         description.add_array("weights", &shape, by_output);
         description.add_array("intercepts", &shape[..1], intercepts.clone());
-        for (name, values) in
-            [("loss_curve", &training.loss_curve), ("mistakes", &training.mistakes)]
+        for (name, values) in [("loss_curve", &history.loss_curve), ("mistakes", &history.mistakes)]
         {
             if !values.is_empty() {
                 description.add_array(name, &[values.len()], values.clone());
@@ -87,25 +86,25 @@ impl Predictor for LinearModel {
     }
 
     fn warnings(&self) -> &[Warning] {
-        &self.training.warnings
+        &self.history.warnings
     }
 }
 
 impl Stored for LinearModel {
     fn to_record(&self) -> Result<Record> {
-        let (mut record, training) = (self.layer.to_record()?, &self.training);
+        let (mut record, history) = (self.layer.to_record()?, &self.history);
         record.put("probabilities", self.has_probabilities);
-        record.put("iterations", training.iterations);
-        record.put("converged", training.converged);
-        record.put("objective", training.objective);
-        record.put("warnings", &training.warnings);
-        record.put_array("loss_curve", training.loss_curve.clone());
-        record.put_array("mistakes", training.mistakes.clone());
+        record.put("iterations", history.iterations);
+        record.put("converged", history.converged);
+        record.put("objective", history.objective);
+        record.put("warnings", &history.warnings);
+        record.put_array("loss_curve", history.loss_curve.clone());
+        record.put_array("mistakes", history.mistakes.clone());
         Ok(record)
     }
 
     fn from_record(mut record: Record) -> Result<Self> {
-        let training = Training {
+        let history = LinearHistory {
             iterations: record.take("iterations")?,
             converged: record.take("converged")?,
             objective: record.take("objective")?,
@@ -116,6 +115,6 @@ impl Stored for LinearModel {
         let has_probabilities = record.take("probabilities")?;
         let layer = Layer::from_record(record)?;
         layer.check_scoring()?;
-        Ok(Self { layer, has_probabilities, training })
+        Ok(Self { layer, has_probabilities, history })
     }
 }

@@ -1,9 +1,9 @@
 //! Rosenblatt's perceptron, plain or averaged (Freund and Schapire, 1999).
 
 use super::LinearModel;
-use super::model::{Training, check_size};
-use super::path::Linear;
-use super::plan::FIT_INTERCEPT;
+use super::model::{LinearHistory, check_size};
+use super::path::LinearInBasis;
+use super::spec::FIT_INTERCEPT;
 use crate::compute::linalg::transpose;
 use crate::compute::random::{RngExt, SliceRandom, generator};
 use crate::compute::simd::{Simd, dispatch};
@@ -137,7 +137,7 @@ impl Learner for Perceptron {
                 format!("the perceptron did not converge in {passes} passes: raise max_iter");
             warnings.push(Warning::new(WarningKind::Convergence, message));
         }
-        let training = Training {
+        let history = LinearHistory {
             iterations: passes,
             converged,
             objective: None,
@@ -148,7 +148,10 @@ impl Learner for Perceptron {
         let weights: Vec<f64> = runs.iter().flat_map(|run| &run.weights).copied().collect();
         let intercepts = runs.iter().map(|run| run.intercept).collect();
         let weights = transpose(&weights, features.columns());
-        Ok(LinearModel::on(&used, LinearModel::new(&labels, weights, intercepts, false, training)))
+        Ok(LinearModel::from_basis(
+            &used,
+            LinearModel::new(&labels, weights, intercepts, false, history),
+        ))
     }
 
     /// From a zero start the size of an update changes no prediction, so only averaging is tried.
@@ -162,7 +165,7 @@ impl Learner for Perceptron {
 }
 
 /// The training of one output.
-struct Run {
+struct BinaryFit {
     weights: Vec<f64>,
     intercept: f64,
     /// The mean loss and the number of mistakes of each pass.
@@ -178,7 +181,7 @@ fn train<S: Simd>(
     labels: &WeightedLabels,
     output: usize,
     cx: &Context,
-) -> Result<Run> {
+) -> Result<BinaryFit> {
     let (rate, average) = (settings.number("eta0"), settings.flag("average"));
     let (constant, max_iter) =
         (f64::from(settings.flag("fit_intercept")), settings.number("max_iter"));
@@ -189,7 +192,7 @@ fn train<S: Simd>(
     let mut intercept = if constant > 0.0 { start() } else { 0.0 };
     // Each update times the steps that it missed. The mean follows from these at the end, so that
     // a step costs only its non-zeros.
-    let (mut missed, mut missed_intercept) =
+    let (mut delayed, mut delayed_intercept) =
         (vec![0.0; if average { weights.len() } else { 0 }], 0.0);
     let mut rows: Vec<_> = labels.rows.iter().copied().zip(labels.signed_weights(output)).collect();
     let mut plateau = settings
@@ -211,8 +214,8 @@ fn train<S: Simd>(
                     add_row(simd, &mut weights, rate * signed, row);
                     intercept += rate * signed * constant;
                     if average {
-                        add_row(simd, &mut missed, steps * rate * signed, row);
-                        missed_intercept += steps * rate * signed * constant;
+                        add_row(simd, &mut delayed, steps * rate * signed, row);
+                        delayed_intercept += steps * rate * signed * constant;
                     }
                 }
                 steps += 1.0;
@@ -226,10 +229,10 @@ fn train<S: Simd>(
             (mistakes == 0.0 && !average) || plateau.as_mut().is_some_and(|p| p.is_reached(loss));
     }
     converged |= passes.last().is_some_and(|&[_, mistakes]| mistakes == 0.0);
-    weights.iter_mut().zip(missed).for_each(|(weight, missed)| *weight -= missed / steps);
-    intercept -= missed_intercept / steps;
+    weights.iter_mut().zip(delayed).for_each(|(weight, delayed)| *weight -= delayed / steps);
+    intercept -= delayed_intercept / steps;
     ensure!(weights.iter().chain([&intercept]).all(|w| w.is_finite()), Numerical, "{OVERFLOW}");
-    Ok(Run { weights, intercept, passes, converged })
+    Ok(BinaryFit { weights, intercept, passes, converged })
 }
 
 const OVERFLOW: &str = "the perceptron's weights overflowed: scale the features, or lower eta0";

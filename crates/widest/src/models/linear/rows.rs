@@ -11,28 +11,28 @@ use crate::{Context, Features, Result};
 const LANES: usize = 4;
 
 /// The rows that every class's problem reads. Its weights are by slot, not by column.
-pub(crate) struct Rows<'a> {
-    storage: Storage<'a>,
+pub(crate) struct DualRows<'a> {
+    storage: DualStorage<'a>,
     columns: usize,
     pub(super) squared_norms: Vec<f64>,
 }
 
-enum Storage<'a> {
+enum DualStorage<'a> {
     /// Slots are columns, less `centre` if that is not empty.
     Dense { features: Features<'a>, chosen: Vec<usize>, centre: Vec<f64> },
     /// `columns` has each slot's column, the most frequent first, so that their weights share the
     /// first cache. `LANES` spare slots follow.
-    Sparse { starts: Vec<usize>, packs: Vec<Pack>, columns: Vec<u32> },
+    Sparse { starts: Vec<usize>, packs: Vec<EntryPack>, columns: Vec<u32> },
 }
 
 /// Non-zeros in fours, which spares each row a loop over the remainder. Zeros fill up the last.
 #[derive(Clone, Copy)]
-struct Pack {
+struct EntryPack {
     slots: [u32; LANES],
     values: [f64; LANES],
 }
 
-impl<'a> Rows<'a> {
+impl<'a> DualRows<'a> {
     pub(super) fn new(
         mut features: Features<'a>,
         rows: &[usize],
@@ -60,7 +60,7 @@ impl<'a> Rows<'a> {
         let squared_norms = chosen.iter().map(|&row| squared_norm(&features, row)).collect();
         let storage = match features.is_sparse() {
             true => pack(&features, rows),
-            false => Storage::Dense { features, chosen, centre },
+            false => DualStorage::Dense { features, chosen, centre },
         };
         Ok(Self { storage, columns, squared_norms })
     }
@@ -68,19 +68,19 @@ impl<'a> Rows<'a> {
     /// The length of a vector of weights.
     pub(super) fn slots(&self) -> usize {
         match &self.storage {
-            Storage::Dense { .. } => self.columns,
-            Storage::Sparse { columns, .. } => columns.len() + LANES,
+            DualStorage::Dense { .. } => self.columns,
+            DualStorage::Sparse { columns, .. } => columns.len() + LANES,
         }
     }
 
     /// The weights and intercept that give the same scores on the features as they came.
     pub(super) fn restore(&self, weights: Vec<f64>, intercept: f64) -> (Vec<f64>, f64) {
         match &self.storage {
-            Storage::Dense { centre, .. } => {
+            DualStorage::Dense { centre, .. } => {
                 let shift: f64 = centre.iter().zip(&weights).map(|(c, w)| c * w).sum();
                 (weights, intercept - shift)
             }
-            Storage::Sparse { columns, .. } => {
+            DualStorage::Sparse { columns, .. } => {
                 let mut restored = vec![0.0; self.columns];
                 columns.iter().zip(weights).for_each(|(&at, w)| restored[at as usize] = w);
                 (restored, intercept)
@@ -90,7 +90,7 @@ impl<'a> Rows<'a> {
 
     #[inline(always)]
     pub(super) fn prefetch(&self, row: usize) {
-        if let Storage::Sparse { starts, packs, .. } = &self.storage {
+        if let DualStorage::Sparse { starts, packs, .. } = &self.storage {
             prefetch(&packs[starts[row]..], 8);
         }
     }
@@ -98,12 +98,12 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     pub(super) fn dot<S: Simd>(&self, simd: S, row: usize, weights: &[f64]) -> f64 {
         match &self.storage {
-            Storage::Dense { features, chosen, .. } => {
+            DualStorage::Dense { features, chosen, .. } => {
                 row_dot(simd, features.row(chosen[row]), weights)
             }
-            Storage::Sparse { starts, packs, .. } => {
+            DualStorage::Sparse { starts, packs, .. } => {
                 let mut sums = [0.0; LANES];
-                for Pack { slots, values } in &packs[starts[row]..starts[row + 1]] {
+                for EntryPack { slots, values } in &packs[starts[row]..starts[row + 1]] {
                     for lane in 0..LANES {
                         sums[lane] += values[lane] * weights[slots[lane] as usize];
                     }
@@ -117,11 +117,11 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     pub(super) fn add<S: Simd>(&self, simd: S, row: usize, scale: f64, weights: &mut [f64]) {
         match &self.storage {
-            Storage::Dense { features, chosen, .. } => {
+            DualStorage::Dense { features, chosen, .. } => {
                 add_row(simd, weights, scale, features.row(chosen[row]))
             }
-            Storage::Sparse { starts, packs, .. } => {
-                for Pack { slots, values } in &packs[starts[row]..starts[row + 1]] {
+            DualStorage::Sparse { starts, packs, .. } => {
+                for EntryPack { slots, values } in &packs[starts[row]..starts[row + 1]] {
                     // A pack's slots differ, so all can be read before any is written.
                     let mut sums = [0.0; LANES];
                     for lane in 0..LANES {
@@ -136,7 +136,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-fn pack(features: &Features, rows: &[usize]) -> Storage<'static> {
+fn pack(features: &Features, rows: &[usize]) -> DualStorage<'static> {
     let mut slot_of = vec![0u32; features.columns()];
     rows.iter().for_each(|&row| features.row(row).for_each_nonzero(|at, _| slot_of[at] += 1));
     let entries: usize = slot_of.iter().map(|&count| count as usize).sum();
@@ -148,7 +148,7 @@ fn pack(features: &Features, rows: &[usize]) -> Storage<'static> {
     (0..).zip(&columns).for_each(|(slot, &column)| slot_of[column as usize] = slot);
 
     let slots = std::array::from_fn(|lane| (columns.len() + lane) as u32);
-    let empty = Pack { slots, values: [0.0; LANES] };
+    let empty = EntryPack { slots, values: [0.0; LANES] };
     let (mut starts, mut packs) = (vec![0], Vec::with_capacity(entries / LANES + rows.len()));
     for &row in rows {
         let (mut pack, mut lane) = (empty, 0);
@@ -162,5 +162,5 @@ fn pack(features: &Features, rows: &[usize]) -> Storage<'static> {
         packs.extend((lane > 0).then_some(pack));
         starts.push(packs.len());
     }
-    Storage::Sparse { starts, packs, columns }
+    DualStorage::Sparse { starts, packs, columns }
 }

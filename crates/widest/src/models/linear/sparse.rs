@@ -1,19 +1,19 @@
 //! Sparse training rows, kept by rows and by columns so that threads never add to the same place.
 
-use super::design::{Differentiate, Layout, add_up, map_chunks};
+use super::design::{DesignMatrix, Differentiate, add_up, map_chunks};
 use crate::compute::piece_length;
 use crate::compute::simd::dispatch;
 use crate::models::shared::rows::sparse_times_matrix;
 use crate::{Context, Features, Result};
 
 /// Lines of [X 1]: its rows, or its columns.
-struct Lines {
+struct CompressedMatrix {
     starts: Vec<usize>,
     indices: Vec<u32>,
     values: Vec<f64>,
 }
 
-impl Lines {
+impl CompressedMatrix {
     fn count(&self) -> usize {
         self.starts.len() - 1
     }
@@ -65,8 +65,8 @@ impl Lines {
 }
 
 pub(super) struct Sparse {
-    rows: Lines,
-    columns: Lines,
+    rows: CompressedMatrix,
+    columns: CompressedMatrix,
 }
 
 impl Sparse {
@@ -82,12 +82,12 @@ impl Sparse {
             push(features.columns(), 1.0);
             starts.push(values.len());
         }
-        let rows = Lines { starts, indices, values };
+        let rows = CompressedMatrix { starts, indices, values };
         Self { columns: rows.transpose(features.columns() + 1), rows }
     }
 }
 
-impl Layout for Sparse {
+impl DesignMatrix for Sparse {
     fn pass(
         &self,
         point: &[f64],

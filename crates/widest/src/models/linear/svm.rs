@@ -2,7 +2,7 @@
 
 use super::LinearModel;
 use super::path::{self, Penalised};
-use super::plan::{FIT_INTERCEPT, INTERCEPT_SCALING, Intercept, LossKind, MAX_ITER, Plan, TOL};
+use super::spec::{FIT_INTERCEPT, FitSpec, INTERCEPT_SCALING, Intercept, LossKind, MAX_ITER, TOL};
 use crate::error::ensure;
 use crate::learn::{CLASS_WEIGHT, Parameter, Range, Report, Settings, Sweep, Value};
 use crate::{Context, Examples, Learner, Result};
@@ -91,7 +91,7 @@ builders! {
 }
 
 impl Penalised for LinearSvm {
-    fn plan(&self) -> Result<Plan> {
+    fn spec(&self) -> Result<FitSpec> {
         let settings = &self.0;
         settings.check()?;
         let l1 = settings.word("penalty") == "l1";
@@ -100,7 +100,7 @@ impl Penalised for LinearSvm {
             Parameter,
             "the l1 penalty has no dual solver: leave dual at auto"
         );
-        Ok(Plan {
+        Ok(FitSpec {
             loss: if settings.word("loss") == "hinge" {
                 LossKind::Hinge
             } else {

@@ -59,9 +59,9 @@ fn most_varied(features: &Features, rows: &[usize]) -> (usize, f64) {
 }
 
 /// The lowest and the highest value in each column.
-pub(super) struct Bounds(Vec<[f64; 2]>);
+pub(super) struct BoundingBox(Vec<[f64; 2]>);
 
-impl Bounds {
+impl BoundingBox {
     pub(super) fn around(features: &Features, rows: &[usize]) -> Self {
         let mut sides = vec![[f64::INFINITY, f64::NEG_INFINITY]; features.columns()];
         let (zeros, mut values) = (vec![0.0; sides.len()], vec![0.0; sides.len()]);
@@ -77,19 +77,19 @@ impl Bounds {
 }
 
 /// Queries across SIMD lanes.
-pub(super) struct Columns {
+pub(super) struct PackedQueries {
     /// Group by group, then column by column.
     values: Vec<[f64; ACROSS]>,
     norm: Norm,
     level: Level,
 }
 
-impl Columns {
+impl PackedQueries {
     /// The `rows`, in the columns that boxes `like` this one have.
     pub(super) fn new(
         features: &Features,
         rows: &[usize],
-        like: &Bounds,
+        like: &BoundingBox,
         norm: Norm,
         level: Level,
     ) -> Self {
@@ -106,7 +106,7 @@ impl Columns {
     }
 
     /// Writes the sum from each query to a box, and some more for spare lanes.
-    pub(super) fn floors(&self, bounds: &Bounds, out: &mut Vec<f64>) {
+    pub(super) fn lower_bounds(&self, bounds: &BoundingBox, out: &mut Vec<f64>) {
         out.clear();
         match self.norm {
             Norm::Manhattan => dispatch!(self.level, |_simd| self.append::<true>(bounds, out)),
@@ -115,12 +115,12 @@ impl Columns {
     }
 
     #[inline(always)]
-    fn append<const ABSOLUTE: bool>(&self, Bounds(sides): &Bounds, out: &mut Vec<f64>) {
+    fn append<const ABSOLUTE: bool>(&self, BoundingBox(sides): &BoundingBox, out: &mut Vec<f64>) {
         for group in self.values.chunks_exact(sides.len()) {
             let mut sums = [0.0; ACROSS];
             for (values, &side) in group.iter().zip(sides) {
                 for lane in 0..ACROSS {
-                    sums[lane] += term::<ABSOLUTE>(beyond(values[lane], side));
+                    sums[lane] += term::<ABSOLUTE>(gap_to_interval(values[lane], side));
                 }
             }
             out.extend_from_slice(&sums);
@@ -130,7 +130,7 @@ impl Columns {
 
 /// How far a value lies outside a box's side.
 #[inline(always)]
-pub(super) fn beyond(value: f64, [low, high]: [f64; 2]) -> f64 {
+pub(super) fn gap_to_interval(value: f64, [low, high]: [f64; 2]) -> f64 {
     let raised = if value > low { value } else { low };
     value - if raised < high { raised } else { high }
 }

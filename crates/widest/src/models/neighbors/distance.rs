@@ -22,18 +22,18 @@ pub(super) enum Norm {
 }
 
 impl Norm {
-    pub(super) fn distance(self, sum: f64) -> f64 {
+    pub(super) fn distance(self, reduced: f64) -> f64 {
         match self {
-            Self::Euclidean => sum.sqrt(),
-            Self::Manhattan => sum,
-            Self::Cosine => 0.5 * sum,
+            Self::Euclidean => reduced.sqrt(),
+            Self::Manhattan => reduced,
+            Self::Cosine => 0.5 * reduced,
         }
     }
 
     /// The largest sum that ties with this one.
     #[inline(always)]
-    pub(super) fn reach(self, sum: f64) -> f64 {
-        sum + TIE * sum + if self == Self::Cosine { UNIT_ROUNDING } else { 0.0 }
+    pub(super) fn tie_limit(self, reduced: f64) -> f64 {
+        reduced + TIE * reduced + if self == Self::Cosine { UNIT_ROUNDING } else { 0.0 }
     }
 
     pub(super) fn term(self, difference: f64) -> f64 {
@@ -41,8 +41,12 @@ impl Norm {
     }
 
     /// The sum between two rows. Dense ones have the same length.
-    pub(super) fn sum(self, level: Level, a: Row, b: Row) -> f64 {
-        if self == Self::Manhattan { sum::<true>(level, a, b) } else { sum::<false>(level, a, b) }
+    pub(super) fn reduced_distance(self, level: Level, a: Row, b: Row) -> f64 {
+        if self == Self::Manhattan {
+            reduced_distance::<true>(level, a, b)
+        } else {
+            reduced_distance::<false>(level, a, b)
+        }
     }
 }
 
@@ -51,7 +55,7 @@ pub(super) fn term<const ABSOLUTE: bool>(difference: f64) -> f64 {
     if ABSOLUTE { difference.abs() } else { difference * difference }
 }
 
-fn sum<const ABSOLUTE: bool>(level: Level, a: Row, b: Row) -> f64 {
+fn reduced_distance<const ABSOLUTE: bool>(level: Level, a: Row, b: Row) -> f64 {
     match (a, b) {
         (Row::Single(a), Row::Single(b)) => dense::<_, _, ABSOLUTE>(level, a, b),
         (Row::Double(a), Row::Double(b)) => dense::<_, _, ABSOLUTE>(level, a, b),

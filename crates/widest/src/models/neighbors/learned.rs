@@ -1,8 +1,8 @@
 //! Metrics √((x − z) A (x − z)ᵀ), found and kept as a factor P with A = P Pᵀ.
 
-use super::model::Stock;
+use super::duplicates::Duplicates;
+use super::model::TrainingRows;
 use super::projection::{Projection, write_centred};
-use super::twins::Twins;
 use crate::compute::cholesky::{Cholesky, pivoted_factor};
 use crate::compute::linalg::{View, add_product, transpose};
 use crate::compute::simd::dispatch;
@@ -34,35 +34,39 @@ pub(super) fn check_columns(columns: usize) -> Result<()> {
 }
 
 /// A given A.
-pub(super) fn given(matrix: &[f64], stock: &Stock, cx: &Context) -> Result<Projection> {
-    let (columns, size) = (stock.features.columns(), matrix.len().isqrt());
+pub(super) fn given(matrix: &[f64], training: &TrainingRows, cx: &Context) -> Result<Projection> {
+    let (columns, size) = (training.features.columns(), matrix.len().isqrt());
     check_columns(columns)?;
     ensure!(
         size == columns,
         Parameter,
         "metric_matrix is {size} by {size}, but the data has {columns} features"
     );
-    let centre = Groups::new(stock, false).mean;
+    let centre = Groups::new(training, false).mean;
     Ok(Projection { centre, matrix: factor(matrix, size, cx)?, shrinkage: None })
 }
 
 /// A = Σ⁻¹.
-pub(super) fn mahalanobis(stock: &Stock, shrink: Option<f64>, cx: &Context) -> Result<Projection> {
-    check_columns(stock.features.columns())?;
-    whitening(stock, &Groups::new(stock, false), shrink, cx)
+pub(super) fn mahalanobis(
+    training: &TrainingRows,
+    shrink: Option<f64>,
+    cx: &Context,
+) -> Result<Projection> {
+    check_columns(training.features.columns())?;
+    whitening(training, &Groups::new(training, false), shrink, cx)
 }
 
 /// A = S_w⁻¹ S_b S_w⁻¹ + ε S_w⁻¹.
 pub(super) fn discriminant(
-    stock: &Stock,
+    training: &TrainingRows,
     shrinkage: Option<f64>,
     epsilon: f64,
     cx: &Context,
 ) -> Result<Projection> {
-    let size = stock.features.columns();
+    let size = training.features.columns();
     check_columns(size)?;
-    let groups = Groups::new(stock, true);
-    let within = whitening(stock, &groups, shrinkage, cx)?;
+    let groups = Groups::new(training, true);
+    let within = whitening(training, &groups, shrinkage, cx)?;
     // With S_w⁻¹ = W Wᵀ and S_b = Mᵀ M, the factor's columns are the rows of M W Wᵀ and of √ε Wᵀ.
     let (between, whiten) = (groups.between(), View::new(&within.matrix, size));
     let (mut whitened, mut rows) = (vec![0.0; between.len()], vec![0.0; between.len()]);
@@ -89,25 +93,25 @@ struct Groups {
 }
 
 impl Groups {
-    fn new(stock: &Stock, by_class: bool) -> Self {
-        let (size, total) = (stock.features.columns(), stock.totals.iter().sum::<f64>());
-        let totals = if by_class { stock.totals.clone() } else { vec![total] };
+    fn new(training: &TrainingRows, by_class: bool) -> Self {
+        let (size, total) = (training.features.columns(), training.totals.iter().sum::<f64>());
+        let totals = if by_class { training.totals.clone() } else { vec![total] };
         // Measured from one of the rows, a constant column has exactly its value as its mean.
         let (mut origin, mut offset) = (vec![0.0; size], vec![0.0; size]);
-        copy_row(stock.features.row(0), &mut origin);
+        copy_row(training.features.row(0), &mut origin);
         let (mut means, mut mean) = (vec![vec![0.0; size]; totals.len()], vec![0.0; size]);
-        for (row, (&code, weight)) in stock.codes.iter().zip(&stock.weights).enumerate() {
+        for (row, (&code, weight)) in training.codes.iter().zip(&training.weights).enumerate() {
             let group = if by_class { code as usize } else { 0 };
-            write_centred(stock.features.row(row), &origin, &mut offset);
+            write_centred(training.features.row(row), &origin, &mut offset);
             let share = weight / totals[group];
             means[group].iter_mut().zip(&offset).for_each(|(sum, value)| *sum += share * value);
         }
         let shares = Vec::from_iter(totals.iter().map(|part| part / total));
-        for (own, share) in means.iter().zip(&shares) {
-            mean.iter_mut().zip(own).for_each(|(sum, value)| *sum += share * value);
+        for (group_mean, share) in means.iter().zip(&shares) {
+            mean.iter_mut().zip(group_mean).for_each(|(sum, value)| *sum += share * value);
         }
-        for own in means.iter_mut().chain([&mut mean]) {
-            own.iter_mut().zip(&origin).for_each(|(value, origin)| *value += origin);
+        for group_mean in means.iter_mut().chain([&mut mean]) {
+            group_mean.iter_mut().zip(&origin).for_each(|(value, origin)| *value += origin);
         }
         Self { by_class, shares, means, mean }
     }
@@ -115,34 +119,37 @@ impl Groups {
     /// A row √pᵢ (μᵢ − μ) for each group that has weight.
     fn between(&self) -> Vec<f64> {
         let groups = self.means.iter().zip(&self.shares).filter(|(_, share)| **share > 0.0);
-        let rows = groups.flat_map(|(own, share)| {
-            own.iter().zip(&self.mean).map(|(own, mean)| share.sqrt() * (own - mean))
+        let rows = groups.flat_map(|(group_mean, share)| {
+            group_mean
+                .iter()
+                .zip(&self.mean)
+                .map(|(group_mean, mean)| share.sqrt() * (group_mean - mean))
         });
         rows.collect()
     }
 
     /// The covariance of the rows about their groups' means.
-    fn within(&self, stock: &Stock, cx: &Context) -> Result<Vec<f64>> {
-        let (size, total) = (self.mean.len(), stock.totals.iter().sum::<f64>());
+    fn within(&self, training: &TrainingRows, cx: &Context) -> Result<Vec<f64>> {
+        let (size, total) = (self.mean.len(), training.totals.iter().sum::<f64>());
         let (mut matrix, mut block) = (vec![0.0; size * size], Vec::new());
-        for first in (0..stock.codes.len()).step_by(BLOCK) {
+        for first in (0..training.codes.len()).step_by(BLOCK) {
             cx.check()?;
-            let count = BLOCK.min(stock.codes.len() - first);
+            let count = BLOCK.min(training.codes.len() - first);
             block.resize(count * size, 0.0);
             for (row, out) in (first..).zip(block.chunks_exact_mut(size)) {
-                let group = if self.by_class { stock.codes[row] as usize } else { 0 };
-                write_centred(stock.features.row(row), &self.means[group], out);
-                let scale = (stock.weights[row] / total).sqrt();
+                let group = if self.by_class { training.codes[row] as usize } else { 0 };
+                write_centred(training.features.row(row), &self.means[group], out);
+                let scale = (training.weights[row] / total).sqrt();
                 out.iter_mut().for_each(|value| *value *= scale);
             }
             cx.for_each_chunk(&mut matrix, BAND * size, |band, out| {
                 let (top, height) = (band * BAND, out.len() / size);
-                let own = View::strided(&block[top..], count, height, size).transpose();
+                let band_columns = View::strided(&block[top..], count, height, size).transpose();
                 add_product(
                     cx.simd,
                     out,
                     size,
-                    own,
+                    band_columns,
                     View::strided(&block, count, top + height, size),
                 );
             });
@@ -157,21 +164,21 @@ impl Groups {
 /// The factor of the inverse of the covariance within `groups`. It is shrunk with the columns
 /// standardised, so that their units have no effect.
 fn whitening(
-    stock: &Stock,
+    training: &TrainingRows,
     groups: &Groups,
     shrinkage: Option<f64>,
     cx: &Context,
 ) -> Result<Projection> {
     let (size, between) = (groups.mean.len(), groups.between());
-    let mut matrix = groups.within(stock, cx)?;
+    let mut matrix = groups.within(training, cx)?;
     let scale = |column: usize| {
         let apart: f64 = between.iter().skip(column).step_by(size).map(|gap| gap * gap).sum();
         let variance = matrix[column * size + column] + apart;
         if variance > 0.0 { variance.sqrt().recip() } else { 1.0 }
     };
     let scales = Vec::from_iter((0..size).map(scale));
-    for (row, own) in matrix.chunks_exact_mut(size).zip(&scales) {
-        row.iter_mut().zip(&scales).for_each(|(value, other)| *value = *value * own * other);
+    for (row, row_scale) in matrix.chunks_exact_mut(size).zip(&scales) {
+        row.iter_mut().zip(&scales).for_each(|(value, other)| *value = *value * row_scale * other);
     }
     let trace: f64 = matrix.iter().step_by(size + 1).sum();
     let target = (trace / size as f64).max(1e-4);
@@ -186,7 +193,7 @@ fn whitening(
     let mut used = shrinkage.unwrap_or(0.0);
     let mut cholesky = factor(used)?;
     if cholesky.is_none() && shrinkage.is_none() {
-        used = automatic_shrinkage(&matrix, trace, Twins::new(&stock.features).count());
+        used = automatic_shrinkage(&matrix, trace, Duplicates::new(&training.features).count());
         cholesky = factor(used)?;
     }
     let singular =
@@ -213,7 +220,7 @@ fn automatic_shrinkage(matrix: &[f64], trace: f64, rows: usize) -> f64 {
 fn factor(matrix: &[f64], size: usize, cx: &Context) -> Result<Vec<f64>> {
     let diagonal = matrix.iter().step_by(size + 1);
     let scales =
-        Vec::from_iter(diagonal.map(|&own| if own == 0.0 { 1.0 } else { own.abs().sqrt() }));
+        Vec::from_iter(diagonal.map(|&entry| if entry == 0.0 { 1.0 } else { entry.abs().sqrt() }));
     let scaled = |at: usize| matrix[at] / scales[at / size] / scales[at % size];
     let mirrored = |at: usize| scaled(at % size * size + at / size);
     let symmetric = (0..matrix.len()).all(|at| (scaled(at) - mirrored(at)).abs() <= GIVEN_ROUNDING);

@@ -5,7 +5,7 @@ use crate::learn::{Axis, CLASS_WEIGHT, Parameter, Range, Report, Settings, Sweep
 use crate::{Context, Examples, Learner, Matrix, Result};
 
 /// The parameters that leave the search as it is, and only change how its result is counted.
-const OF_THE_VOTE: &[&str] = &["n_neighbors", "weights", "bandwidth"];
+const VOTE_PARAMETERS: &[&str] = &["n_neighbors", "weights", "bandwidth"];
 
 /// The default grid tries the discriminant metric on up to this many dense columns.
 const FEW_COLUMNS: usize = 256;
@@ -208,7 +208,7 @@ impl Learner for Knn {
     }
 
     fn shares_work_with(&self, other: &Self) -> bool {
-        self.0.equal_except(&other.0, OF_THE_VOTE)
+        self.0.equal_except(&other.0, VOTE_PARAMETERS)
     }
 
     fn sweep(request: &Sweep<Self>, cx: &Context, report: Report) -> Result<()> {

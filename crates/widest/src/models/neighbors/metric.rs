@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::distance::Norm;
 use super::learned;
-use super::model::Stock;
+use super::model::TrainingRows;
 use super::projection::Projection;
 use crate::compute::simd::Level;
 use crate::data::Row;
@@ -13,7 +13,7 @@ use crate::learn::{Settings, Value};
 use crate::{Context, Features, Result};
 
 #[derive(Clone, Debug)]
-pub(super) enum Geometry {
+pub(super) enum FittedMetric {
     Euclidean,
     Manhattan,
     Cosine,
@@ -21,8 +21,8 @@ pub(super) enum Geometry {
     Projected(&'static str, Projection),
 }
 
-impl Geometry {
-    pub(super) fn fit(settings: &Settings, stock: &Stock, cx: &Context) -> Result<Self> {
+impl FittedMetric {
+    pub(super) fn fit(settings: &Settings, training: &TrainingRows, cx: &Context) -> Result<Self> {
         let given = match settings.get("metric_matrix") {
             Some(Value::List(values)) => Some(&values[..]),
             Some(Value::Number(value)) => Some(std::slice::from_ref(value)),
@@ -36,15 +36,15 @@ impl Geometry {
         );
         let shrinkage = settings.optional_number("shrinkage");
         Ok(match (name, given) {
-            (_, Some(matrix)) => Self::Projected("matrix", learned::given(matrix, stock, cx)?),
+            (_, Some(matrix)) => Self::Projected("matrix", learned::given(matrix, training, cx)?),
             ("manhattan", _) => Self::Manhattan,
             ("cosine", _) => Self::Cosine,
             ("mahalanobis", _) => {
-                Self::Projected("mahalanobis", learned::mahalanobis(stock, shrinkage, cx)?)
+                Self::Projected("mahalanobis", learned::mahalanobis(training, shrinkage, cx)?)
             }
             ("lda", _) => {
                 let epsilon = settings.number("epsilon");
-                Self::Projected("lda", learned::discriminant(stock, shrinkage, epsilon, cx)?)
+                Self::Projected("lda", learned::discriminant(training, shrinkage, epsilon, cx)?)
             }
             _ => Self::Euclidean,
         })

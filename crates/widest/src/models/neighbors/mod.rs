@@ -6,6 +6,7 @@
 
 mod cells;
 mod distance;
+mod duplicates;
 mod index;
 mod learned;
 mod learner;
@@ -18,7 +19,6 @@ mod shortlist;
 mod sketch;
 mod sweep;
 mod tree;
-mod twins;
 mod vote;
 
 pub use learner::{Algorithm, Knn, Metric, Vote};

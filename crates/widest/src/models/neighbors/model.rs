@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::Vote;
 use super::index::{Index, Queries};
-use super::metric::Geometry;
+use super::metric::FittedMetric;
 use super::shortlist::Hit;
-use super::vote::{Ballot, Poll, Rule, merge_by_class, prediction};
+use super::vote::{Ballot, Neighborhoods, VoteRule, merge_by_class, prediction};
 use crate::compute::Lazy;
 use crate::compute::simd::{Level, Real};
 use crate::data::Row;
@@ -26,9 +26,9 @@ use crate::{Warning, WarningKind};
 /// [description](Predictor::describe) has that as the array `metric_matrix`.
 #[derive(Clone)]
 pub struct KnnModel {
-    pub(super) stock: Stock,
-    pub(super) geometry: Geometry,
-    pub(super) rule: Rule,
+    pub(super) training: TrainingRows,
+    pub(super) metric: FittedMetric,
+    pub(super) rule: VoteRule,
     pub(super) class_weights: Vec<f64>,
     /// Whether to search in a tree, unless the data's size is to decide.
     pub(super) tree: Option<bool>,
@@ -39,7 +39,7 @@ pub struct KnnModel {
 
 /// The training rows that have weight.
 #[derive(Clone)]
-pub(super) struct Stock {
+pub(super) struct TrainingRows {
     pub(super) features: Features<'static>,
     /// Each row's position in the training data.
     pub(super) positions: Vec<usize>,
@@ -76,7 +76,7 @@ pub struct KnnParts<'a> {
     pub projection: Option<(&'a [f64], &'a [f64])>,
 }
 
-impl Stock {
+impl TrainingRows {
     pub(super) fn new(
         features: Features<'static>,
         positions: Vec<usize>,
@@ -137,19 +137,21 @@ impl KnnModel {
         let (codes, classes) = data.classes()?;
         let codes = rows.iter().map(|&row| codes[row]).collect();
         let weights = rows.iter().map(|&row| data.copies(row)).collect();
-        let stock = Stock::new(data.features().select(&rows), rows, (codes, classes), weights)?;
-        let geometry = Geometry::fit(settings, &stock, cx)?;
+        let training =
+            TrainingRows::new(data.features().select(&rows), rows, (codes, classes), weights)?;
+        let metric = FittedMetric::fit(settings, &training, cx)?;
         let tree = Some(settings.word("algorithm")).filter(|&name| name != "auto");
-        let (tree, rule) = (tree.map(|name| name == "kd_tree"), Rule::new(settings));
-        let warnings = warnings(rule.count, stock.codes.len(), stock.totals.iter().sum());
-        Ok(Self { stock, geometry, rule, class_weights, tree, warnings, index: Arc::default() })
+        let (tree, rule) = (tree.map(|name| name == "kd_tree"), VoteRule::new(settings));
+        let warnings = warnings(rule.count, training.codes.len(), training.totals.iter().sum());
+        Ok(Self { training, metric, rule, class_weights, tree, warnings, index: Arc::default() })
     }
 
     #[doc(hidden)]
     pub fn parts(&self) -> KnnParts<'_> {
-        let Self { stock: Stock { features, codes, weights, .. }, class_weights, .. } = self;
-        let projection = match &self.geometry {
-            Geometry::Projected(_, map) => Some((&map.centre[..], &map.matrix[..])),
+        let Self { training: TrainingRows { features, codes, weights, .. }, class_weights, .. } =
+            self;
+        let projection = match &self.metric {
+            FittedMetric::Projected(_, map) => Some((&map.centre[..], &map.matrix[..])),
             _ => None,
         };
         KnnParts { rows: features, codes, weights, class_weights, projection }
@@ -162,7 +164,7 @@ impl KnnModel {
 
     /// The number of rows that it holds: the training rows, less those of no weight.
     pub fn stored_rows(&self) -> usize {
-        self.stock.codes.len()
+        self.training.codes.len()
     }
 
     /// The `count` nearest training rows of each row, whatever they weigh.
@@ -172,28 +174,37 @@ impl KnnModel {
 
     /// The `count` nearest other rows of each [stored row](Self::stored_rows).
     pub fn neighbors_of_training(&self, count: usize, cx: &Context) -> Result<Neighbors> {
-        self.list(&self.stock.features, count, true, cx)
+        self.list(&self.training.features, count, true, cx)
     }
 
-    fn list(&self, of: &Features, count: usize, own: bool, cx: &Context) -> Result<Neighbors> {
-        let (most, wanted) =
-            (self.stored_rows() - usize::from(own), count.saturating_add(usize::from(own)));
+    fn list(
+        &self,
+        of: &Features,
+        count: usize,
+        excludes_self: bool,
+        cx: &Context,
+    ) -> Result<Neighbors> {
+        let (most, wanted) = (
+            self.stored_rows() - usize::from(excludes_self),
+            count.saturating_add(usize::from(excludes_self)),
+        );
         ensure!(
             (1..=most).contains(&count),
             Parameter,
             "the number of neighbours must be from 1 to {most}, the training rows, not {count}"
         );
-        let (index, mass) = (self.index(of, cx)?, |_| wanted as f64);
-        let queries = Queries { features: of, masses: &index.by_rows, wanted: &mass };
-        let found = index.search((&self.stock, &self.geometry), queries, cx, |rows, hits| {
+        let (index, weight) = (self.index(of, cx)?, |_| wanted as f64);
+        let queries = Queries { features: of, point_weights: &index.by_rows, wanted: &weight };
+        let found = index.search((&self.training, &self.metric), queries, cx, |rows, hits| {
             let mut found: Vec<(f64, u32)> = Vec::with_capacity(rows.len() * count);
             for (row, hits) in rows.zip(hits) {
                 let end = found.len() + count;
                 for (distance, tie) in index.ties(hits) {
                     let start = found.len();
-                    let twins =
-                        tie.iter().flat_map(|h| index.twins.of(h.point).iter().take(wanted));
-                    let others = twins.filter(|&&other| !own || other as usize != row);
+                    let duplicates =
+                        tie.iter().flat_map(|h| index.duplicates.of(h.point).iter().take(wanted));
+                    let others =
+                        duplicates.filter(|&&other| !excludes_self || other as usize != row);
                     found.extend(others.map(|&other| (distance, other)));
                     found[start..].sort_unstable_by_key(|(_, other)| *other);
                     if found.len() >= end {
@@ -207,39 +218,46 @@ impl KnnModel {
         let found = || found.iter().flatten();
         Ok(Neighbors {
             distances: Matrix::new(of.rows(), count, found().map(|pair| pair.0).collect())?,
-            rows: found().map(|pair| self.stock.positions[pair.1 as usize]).collect(),
-            classes: found().map(|pair| self.stock.codes[pair.1 as usize]).collect(),
+            rows: found().map(|pair| self.training.positions[pair.1 as usize]).collect(),
+            classes: found().map(|pair| self.training.codes[pair.1 as usize]).collect(),
         })
     }
 
     /// The index, if it can be searched for these features.
     fn index(&self, features: &Features, cx: &Context) -> Result<&Index> {
         features.check_plain()?;
-        check_width(features, self.stock.features.columns())?;
-        self.index.get_or_try_init(|| Index::new(&self.stock, &self.geometry, self.tree, cx))
+        check_width(features, self.training.features.columns())?;
+        self.index.get_or_try_init(|| Index::new(&self.training, &self.metric, self.tree, cx))
     }
 
     /// What `take` makes of each block's ballots, which serve any rule of up to `count` neighbours.
     /// Without `features` the rows are the stored ones, and each is left out of its own vote.
-    pub(super) fn poll<R: Send>(
+    pub(super) fn neighborhoods<R: Send>(
         &self,
         features: Option<&Features>,
         count: usize,
         cx: &Context,
-        take: impl Fn(Poll) -> R + Sync,
+        take: impl Fn(Neighborhoods) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let (stock, own) = (&self.stock, features.is_none());
-        let features = features.unwrap_or(&stock.features);
+        let (training, excludes_self) = (&self.training, features.is_none());
+        let features = features.unwrap_or(&training.features);
         let index = self.index(features, cx)?;
-        let wanted = |row: usize| count as f64 + if own { stock.weights[row] } else { 0.0 };
-        let queries = Queries { features, masses: &index.by_weight, wanted: &wanted };
-        index.search((stock, &self.geometry), queries, cx, |rows: Range<usize>, hits| {
-            let mut poll = Poll::default();
+        let wanted =
+            |row: usize| count as f64 + if excludes_self { training.weights[row] } else { 0.0 };
+        let queries = Queries { features, point_weights: &index.by_weight, wanted: &wanted };
+        index.search((training, &self.metric), queries, cx, |rows: Range<usize>, hits| {
+            let mut neighborhoods = Neighborhoods::default();
             for (row, hits) in rows.zip(hits) {
-                self.add_ballots(index, hits, own.then_some(row as u32), count, &mut poll.ballots);
-                poll.ends.push(poll.ballots.len());
+                self.add_ballots(
+                    index,
+                    hits,
+                    excludes_self.then_some(row as u32),
+                    count,
+                    &mut neighborhoods.ballots,
+                );
+                neighborhoods.ends.push(neighborhoods.ballots.len());
             }
-            take(poll)
+            take(neighborhoods)
         })
     }
 
@@ -255,11 +273,12 @@ impl KnnModel {
         for (distance, tie) in index.ties(hits) {
             let start = ballots.len();
             for &Hit { point, .. } in tie {
-                match left_out.filter(|row| index.twins.of(point).binary_search(row).is_ok()) {
+                match left_out.filter(|row| index.duplicates.of(point).binary_search(row).is_ok()) {
                     None => ballots.extend_from_slice(index.tally(point)),
-                    Some(own) => {
-                        let others = index.twins.of(point).iter().filter(|&&row| row != own);
-                        ballots.extend(others.map(|&row| self.stock.ballot(row)));
+                    Some(left_out_row) => {
+                        let others =
+                            index.duplicates.of(point).iter().filter(|&&row| row != left_out_row);
+                        ballots.extend(others.map(|&row| self.training.ballot(row)));
                     }
                 }
             }
@@ -276,16 +295,17 @@ impl KnnModel {
     /// Predicts by any rule.
     pub(super) fn predict_by(
         &self,
-        rule: Rule,
+        rule: VoteRule,
         rows: &Features,
         cx: &Context,
     ) -> Result<Prediction> {
-        let blocks = self.poll(Some(rows), rule.count, cx, |poll| {
-            let mut shares = Vec::with_capacity(poll.ends.len() * self.class_weights.len());
-            rule.count_poll(&poll, &self.class_weights, &mut shares);
+        let blocks = self.neighborhoods(Some(rows), rule.count, cx, |neighborhoods| {
+            let mut shares =
+                Vec::with_capacity(neighborhoods.ends.len() * self.class_weights.len());
+            rule.count_votes(&neighborhoods, &self.class_weights, &mut shares);
             shares
         })?;
-        Ok(prediction(blocks.concat(), &self.stock.totals))
+        Ok(prediction(blocks.concat(), &self.training.totals))
     }
 }
 
@@ -303,9 +323,9 @@ impl Predictor for KnnModel {
             let bandwidth = self.rule.bandwidth.map_or(Value::word("auto"), Value::Number);
             description.add_fact("bandwidth", bandwidth);
         }
-        description.add_fact("metric", self.geometry.name());
+        description.add_fact("metric", self.metric.name());
         description.add_fact("stored_rows", self.stored_rows());
-        if let Geometry::Projected(_, projection) = &self.geometry {
+        if let FittedMetric::Projected(_, projection) = &self.metric {
             if let Some(shrinkage) = projection.shrinkage {
                 description.add_fact("shrinkage", shrinkage);
             }
@@ -324,7 +344,7 @@ impl Predictor for KnnModel {
 impl std::fmt::Debug for KnnModel {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         (f.debug_struct("KnnModel").field("rule", &self.rule))
-            .field("metric", &self.geometry.name())
+            .field("metric", &self.metric.name())
             .field("stored_rows", &self.stored_rows())
             .finish_non_exhaustive()
     }

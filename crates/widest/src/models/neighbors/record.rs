@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::learned::check_columns;
-use super::metric::Geometry;
-use super::model::Stock;
+use super::metric::FittedMetric;
+use super::model::TrainingRows;
 use super::projection::Projection;
-use super::vote::Rule;
+use super::vote::VoteRule;
 use super::{KnnModel, Vote};
 use crate::error::ensure;
 use crate::learn::{Record, Stored};
@@ -27,8 +27,8 @@ struct Header {
 
 impl Stored for KnnModel {
     fn to_record(&self) -> Result<Record> {
-        let (stock, mut record, mut shrinkage) = (&self.stock, Record::default(), None);
-        if let Geometry::Projected(_, projection) = &self.geometry {
+        let (training, mut record, mut shrinkage) = (&self.training, Record::default(), None);
+        if let FittedMetric::Projected(_, projection) = &self.metric {
             record.put_array("centre", projection.centre.clone());
             record.put_array("projection", projection.matrix.clone());
             shrinkage = projection.shrinkage;
@@ -37,17 +37,19 @@ impl Stored for KnnModel {
             n_neighbors: self.rule.count as u32,
             vote: self.rule.vote.name().into(),
             bandwidth: self.rule.bandwidth,
-            metric: self.geometry.name().into(),
+            metric: self.metric.name().into(),
             shrinkage,
             tree: self.tree,
             warnings: self.warnings.clone(),
         };
         record.put("knn", header);
-        record.put_part("rows", stock.features.to_record()?);
-        record
-            .put_array("positions", Vec::from_iter(stock.positions.iter().map(|&row| row as u64)));
-        record.put_array("classes", stock.codes.clone());
-        record.put_array("weights", stock.weights.clone());
+        record.put_part("rows", training.features.to_record()?);
+        record.put_array(
+            "positions",
+            Vec::from_iter(training.positions.iter().map(|&row| row as u64)),
+        );
+        record.put_array("classes", training.codes.clone());
+        record.put_array("weights", training.weights.clone());
         record.put_array("class_weights", self.class_weights.clone());
         Ok(record)
     }
@@ -81,9 +83,9 @@ fn read(mut record: Record) -> Result<KnnModel> {
     let unknown = || Error::Model(format!("its vote, '{}', needs a newer widest", header.vote));
     let vote = Vote::named(&header.vote).ok_or_else(unknown)?;
     Ok(KnnModel {
-        geometry: read_geometry(&header, features.columns(), &mut record)?,
-        stock: Stock::new(features, positions, (codes, class_weights.len()), weights)?,
-        rule: Rule { count: header.n_neighbors as usize, vote, bandwidth: header.bandwidth },
+        metric: read_metric(&header, features.columns(), &mut record)?,
+        training: TrainingRows::new(features, positions, (codes, class_weights.len()), weights)?,
+        rule: VoteRule { count: header.n_neighbors as usize, vote, bandwidth: header.bandwidth },
         class_weights,
         tree: header.tree,
         warnings: header.warnings,
@@ -91,12 +93,12 @@ fn read(mut record: Record) -> Result<KnnModel> {
     })
 }
 
-fn read_geometry(header: &Header, columns: usize, record: &mut Record) -> Result<Geometry> {
+fn read_metric(header: &Header, columns: usize, record: &mut Record) -> Result<FittedMetric> {
     ensure!(columns < u32::MAX as usize, Model, "it has too many columns");
     let name = match header.metric.as_str() {
-        "euclidean" => return Ok(Geometry::Euclidean),
-        "manhattan" => return Ok(Geometry::Manhattan),
-        "cosine" => return Ok(Geometry::Cosine),
+        "euclidean" => return Ok(FittedMetric::Euclidean),
+        "manhattan" => return Ok(FittedMetric::Manhattan),
+        "cosine" => return Ok(FittedMetric::Cosine),
         "mahalanobis" => "mahalanobis",
         "lda" => "lda",
         "matrix" => "matrix",
@@ -110,5 +112,5 @@ fn read_geometry(header: &Header, columns: usize, record: &mut Record) -> Result
         && matrix.len().is_multiple_of(columns)
         && centre.iter().chain(&matrix).all(|value| value.is_finite());
     ensure!(sound, Model, "its metric does not fit its rows");
-    Ok(Geometry::Projected(name, Projection { centre, matrix, shrinkage: header.shrinkage }))
+    Ok(FittedMetric::Projected(name, Projection { centre, matrix, shrinkage: header.shrinkage }))
 }

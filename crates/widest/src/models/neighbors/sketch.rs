@@ -5,7 +5,7 @@
 
 use super::distance::Norm;
 use super::projection::Projection;
-use super::scan::{Block, Scan};
+use super::scan::{QueryBlock, Scan};
 use super::shortlist::Shortlist;
 use crate::compute::linalg::transpose;
 use crate::data::Row;
@@ -61,17 +61,24 @@ impl Sketch {
 
     pub(super) fn search(
         &self,
-        block: &Block,
+        block: &QueryBlock,
         lists: &mut [Shortlist],
         cx: &Context,
     ) -> Result<()> {
         let features = &self.projection.map(block.features, block.rows, cx.simd)?;
         let centre = Row::Double(&self.projection.centre);
-        let slack = |&row| ROUNDING * Norm::Euclidean.sum(cx.simd, block.features.row(row), centre);
+        let slack = |&row| {
+            ROUNDING * Norm::Euclidean.reduced_distance(cx.simd, block.features.row(row), centre)
+        };
         let (rows, slacks) =
             (&Vec::from_iter(0..lists.len()), Vec::from_iter(block.rows.iter().map(slack)));
         self.scan.search(
-            &Block { features, rows, slacks: Some(&slacks), sum: block.sum },
+            &QueryBlock {
+                features,
+                rows,
+                slacks: Some(&slacks),
+                reduced_distance: block.reduced_distance,
+            },
             lists,
             cx,
         )
@@ -87,12 +94,14 @@ fn share_left(
 ) -> Result<f64> {
     let sketched = projection.map_all(features, rows, cx)?;
     let left = cx.map(PROBES, |probe| {
-        let own = probe * (rows.len() / PROBES);
-        let others = || (0..rows.len()).filter(|&other| other != own);
-        let sum = |of: &Features, a, b| Norm::Euclidean.sum(cx.simd, of.row(a), of.row(b));
-        let nearest =
-            others().map(|at| sum(features, rows[own], rows[at])).fold(f64::MAX, f64::min);
-        others().filter(|&at| sum(&sketched, own, at) <= nearest).count()
+        let query = probe * (rows.len() / PROBES);
+        let others = || (0..rows.len()).filter(|&other| other != query);
+        let reduced_distance =
+            |of: &Features, a, b| Norm::Euclidean.reduced_distance(cx.simd, of.row(a), of.row(b));
+        let nearest = others()
+            .map(|at| reduced_distance(features, rows[query], rows[at]))
+            .fold(f64::MAX, f64::min);
+        others().filter(|&at| reduced_distance(&sketched, query, at) <= nearest).count()
     });
     Ok(left.iter().sum::<usize>() as f64 / (PROBES * rows.len()) as f64)
 }

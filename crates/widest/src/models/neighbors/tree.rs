@@ -1,6 +1,6 @@
 //! The search in few dimensions: a k-d tree, whose leaves are measured across SIMD lanes.
 
-use super::cells::beyond;
+use super::cells::gap_to_interval;
 use super::distance::{Norm, term};
 use super::shortlist::{Hit, Shortlist};
 use crate::Features;
@@ -11,7 +11,7 @@ use crate::models::shared::rows::copy_row;
 /// Points in a leaf. Only the last leaf has fewer.
 const LEAF: usize = 32;
 
-pub(super) struct Tree {
+pub(super) struct KdTree {
     width: usize,
     /// The point in each place.
     points: Vec<u32>,
@@ -42,7 +42,7 @@ impl Node {
     }
 }
 
-impl Tree {
+impl KdTree {
     /// Whether a tree beats a scan. Each dimension multiplies the leaves that a query visits.
     pub(super) fn suits(points: usize, width: usize) -> bool {
         width <= 8 && points >= 512 << (2 * width.saturating_sub(2))
@@ -61,9 +61,9 @@ impl Tree {
         let mut open = vec![Node { index: 0, first_leaf: 0, leaves: count }];
         while let Some(node) = open.pop() {
             let end = rows.len().min((node.first_leaf + node.leaves) * LEAF);
-            let own = &mut points[node.first_leaf * LEAF..end];
+            let node_points = &mut points[node.first_leaf * LEAF..end];
             let sides = &mut boxes[node.index * width..][..width];
-            for &point in own.iter() {
+            for &point in node_points.iter() {
                 for ([low, high], &value) in sides.iter_mut().zip(of(point)) {
                     *low = if value < *low { value } else { *low };
                     *high = if value > *high { value } else { *high };
@@ -74,7 +74,7 @@ impl Tree {
                 let longest = (0..width).max_by(|a, b| length(a).total_cmp(&length(b)));
                 let value = |point: &u32| of(*point)[longest.unwrap_or(0)];
                 let middle = node.leaves / 2 * LEAF;
-                own.select_nth_unstable_by(middle, |a, b| value(a).total_cmp(&value(b)));
+                node_points.select_nth_unstable_by(middle, |a, b| value(a).total_cmp(&value(b)));
                 open.extend(node.children());
             }
         }
@@ -113,8 +113,8 @@ impl Tree {
         let root = Node { index: 0, first_leaf: 0, leaves: self.points.len().div_ceil(LEAF) };
         let mut open = Vec::with_capacity(32);
         open.push((0.0, root));
-        while let Some((floor, node)) = open.pop() {
-            if floor > list.limit {
+        while let Some((lower_bound, node)) = open.pop() {
+            if lower_bound > list.limit {
                 continue;
             }
             if node.leaves == 1 {
@@ -122,8 +122,8 @@ impl Tree {
                 continue;
             }
             let [left, right] = node.children();
-            let left = (self.floor::<ABSOLUTE>(left, query, outside), left);
-            let right = (self.floor::<ABSOLUTE>(right, query, outside), right);
+            let left = (self.lower_bound::<ABSOLUTE>(left, query, outside), left);
+            let right = (self.lower_bound::<ABSOLUTE>(right, query, outside), right);
             let (far, near) = if left.0 <= right.0 { (right, left) } else { (left, right) };
             open.push(far);
             open.push(near);
@@ -132,9 +132,9 @@ impl Tree {
 
     /// The sum to a node's box. It adds terms as a leaf does, so rounding keeps it a floor.
     #[inline(always)]
-    fn floor<const ABSOLUTE: bool>(&self, node: Node, query: &[f64], mut sum: f64) -> f64 {
+    fn lower_bound<const ABSOLUTE: bool>(&self, node: Node, query: &[f64], mut sum: f64) -> f64 {
         for (&value, &side) in query.iter().zip(&self.boxes[node.index * self.width..]) {
-            sum += term::<ABSOLUTE>(beyond(value, side));
+            sum += term::<ABSOLUTE>(gap_to_interval(value, side));
         }
         sum
     }
@@ -161,7 +161,7 @@ impl Tree {
             let lane = within.trailing_zeros() as usize;
             within &= within - 1;
             let Some(&point) = self.points.get(leaf * LEAF + lane) else { break };
-            is_full = list.add(Hit { floor: sums[lane], ceiling: sums[lane], point });
+            is_full = list.add(Hit { lower_bound: sums[lane], upper_bound: sums[lane], point });
         }
         if is_full {
             list.tighten(&|_| unreachable!("every hit is measured"));

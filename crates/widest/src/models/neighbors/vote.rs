@@ -35,13 +35,13 @@ pub(super) fn merge_by_class(ballots: &mut Vec<Ballot>, start: usize) {
 
 /// The ballots of some rows, each row's by rising distance.
 #[derive(Default)]
-pub(super) struct Poll {
+pub(super) struct Neighborhoods {
     pub(super) ballots: Vec<Ballot>,
     /// Where each row's ballots end.
     pub(super) ends: Vec<usize>,
 }
 
-impl Poll {
+impl Neighborhoods {
     pub(super) fn rows(&self) -> impl Iterator<Item = &[Ballot]> {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
         starts.zip(&self.ends).map(|(start, &end)| &self.ballots[start..end])
@@ -50,7 +50,7 @@ impl Poll {
 
 /// Which neighbours vote, and what their votes count.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rule {
+pub(super) struct VoteRule {
     /// The weight of the rows that vote.
     pub(super) count: usize,
     pub(super) vote: Vote,
@@ -58,7 +58,7 @@ pub(super) struct Rule {
     pub(super) bandwidth: Option<f64>,
 }
 
-impl Rule {
+impl VoteRule {
     pub(super) fn new(settings: &Settings) -> Self {
         let vote = Vote::named(settings.word("weights")).expect("a checked word");
         let count = settings.number("n_neighbors") as usize;
@@ -66,8 +66,13 @@ impl Rule {
     }
 
     /// Appends the share of each class in each row's vote.
-    pub(super) fn count_poll(&self, poll: &Poll, class_weights: &[f64], shares: &mut Vec<f64>) {
-        poll.rows().for_each(|ballots| self.count_row(ballots, class_weights, shares));
+    pub(super) fn count_votes(
+        &self,
+        neighborhoods: &Neighborhoods,
+        class_weights: &[f64],
+        shares: &mut Vec<f64>,
+    ) {
+        neighborhoods.rows().for_each(|ballots| self.count_row(ballots, class_weights, shares));
     }
 
     /// Appends the share of each class in one row's vote.

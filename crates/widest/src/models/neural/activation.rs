@@ -30,30 +30,24 @@ impl Activation {
     }
 
     /// Multiplies each error by the unit's slope, which follows from its output over `scale`.
-    pub(super) fn pass_back<T: Real>(
-        self,
-        level: Level,
-        outputs: &[T],
-        scale: T,
-        errors: &mut [T],
-    ) {
+    pub(super) fn backward<T: Real>(self, level: Level, outputs: &[T], scale: T, deltas: &mut [T]) {
         // With the choice outside them, the loops are vectorised.
         dispatch!(level, |_simd| {
-            let (pairs, unscale) = (errors.iter_mut().zip(outputs), T::ONE / scale);
+            let (pairs, unscale) = (deltas.iter_mut().zip(outputs), T::ONE / scale);
             match self {
                 Self::Relu => {
-                    for (error, &output) in pairs {
-                        *error *= if output > T::ZERO { T::ONE } else { T::ZERO };
+                    for (delta, &output) in pairs {
+                        *delta *= if output > T::ZERO { T::ONE } else { T::ZERO };
                     }
                 }
                 Self::Tanh => {
-                    for (error, &output) in pairs {
-                        *error *= T::ONE - (output * unscale) * (output * unscale);
+                    for (delta, &output) in pairs {
+                        *delta *= T::ONE - (output * unscale) * (output * unscale);
                     }
                 }
                 Self::Logistic => {
-                    for (error, &output) in pairs {
-                        *error *= output * unscale * (T::ONE - output * unscale);
+                    for (delta, &output) in pairs {
+                        *delta *= output * unscale * (T::ONE - output * unscale);
                     }
                 }
                 Self::Identity => {}

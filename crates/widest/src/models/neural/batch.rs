@@ -5,7 +5,7 @@
 
 use rand::Rng as _;
 
-use super::shape::{Shape, Strip};
+use super::shape::{NetworkShape, WeightStrip};
 use crate::compute::aligned::Aligned;
 use crate::compute::linalg::{View, add_product, transpose_into};
 use crate::compute::random::generator;
@@ -19,8 +19,8 @@ use crate::{Context, Features};
 
 /// What a network is trained on.
 #[derive(Clone, Copy)]
-pub(super) struct Task<'a> {
-    pub(super) shape: &'a Shape,
+pub(super) struct NetworkTask<'a> {
+    pub(super) shape: &'a NetworkShape,
     pub(super) features: &'a Features<'a>,
     pub(super) labels: &'a WeightedLabels,
     /// The share of hidden units that each row goes without.
@@ -28,7 +28,7 @@ pub(super) struct Task<'a> {
 }
 
 pub(super) struct Batch<'a, T> {
-    task: Task<'a>,
+    task: NetworkTask<'a>,
     shards: Vec<Shard<T>>,
     shard_rows: usize,
     /// Each layer's weights as outputs × inputs, for the way back. The first needs none.
@@ -44,7 +44,7 @@ struct Shard<T> {
     /// What multiplied each layer's inputs: 0 where dropped.
     masks: Vec<Aligned<T>>,
     /// The loss's derivatives by each layer's sums.
-    errors: Vec<Aligned<T>>,
+    deltas: Vec<Aligned<T>>,
     scores: Vec<f64>,
     codes: Vec<u32>,
     weights: Vec<f64>,
@@ -53,7 +53,7 @@ struct Shard<T> {
 
 impl<'a, T: Real> Batch<'a, T> {
     /// For batches of up to `rows` rows.
-    pub(super) fn new(task: Task<'a>, rows: usize) -> Self {
+    pub(super) fn new(task: NetworkTask<'a>, rows: usize) -> Self {
         let layers = task.shape.layers();
         // Enough rows to pay for reading the weights, and enough work to pay for a thread.
         let least = 48.max((1 << 18) / task.shape.parameters());
@@ -62,7 +62,7 @@ impl<'a, T: Real> Batch<'a, T> {
         let shard = |_| Shard {
             inputs: buffers(),
             masks: buffers(),
-            errors: buffers(),
+            deltas: buffers(),
             ..Shard::default()
         };
         let shards = (0..count).map(shard).collect();
@@ -100,12 +100,12 @@ impl<'a, T: Real> Batch<'a, T> {
     }
 
     /// Adds the last batch's gradient for one strip.
-    pub(super) fn add_gradient(&self, strip: &Strip, gradient: &mut [T], level: Level) {
-        let Task { shape, features, .. } = self.task;
+    pub(super) fn add_gradient(&self, strip: &WeightStrip, gradient: &mut [T], level: Level) {
+        let NetworkTask { shape, features, .. } = self.task;
         let (inputs, outputs) = (shape.widths[strip.layer], shape.widths[strip.layer + 1]);
         let (weights, intercepts) = gradient.split_at_mut(strip.weights);
         for shard in self.shards.iter().filter(|shard| !shard.rows.is_empty()) {
-            let errors = &shard.errors[strip.layer];
+            let deltas = &shard.deltas[strip.layer];
             if strip.layer > 0 || !features.is_sparse() {
                 let values = &shard.inputs[strip.layer][strip.inputs.start..];
                 let values = View::strided(values, shard.rows.len(), strip.inputs.len(), inputs);
@@ -114,24 +114,24 @@ impl<'a, T: Real> Batch<'a, T> {
                     weights,
                     outputs,
                     values.transpose(),
-                    View::new(errors, outputs),
+                    View::new(deltas, outputs),
                 );
             } else {
-                dispatch!(level, |simd| for (&row, errors) in
-                    shard.rows.iter().zip(errors.chunks_exact(outputs))
+                dispatch!(level, |simd| for (&row, deltas) in
+                    shard.rows.iter().zip(deltas.chunks_exact(outputs))
                 {
                     let (columns, values) = entries(features, row);
                     let [from, to] = [strip.inputs.start, strip.inputs.end]
                         .map(|bound| columns.partition_point(|&column| (column as usize) < bound));
                     for (&column, &value) in columns[from..to].iter().zip(&values[from..to]) {
                         let at = (column as usize - strip.inputs.start) * outputs;
-                        add_scaled(simd, &mut weights[at..][..outputs], T::narrow(value), errors);
+                        add_scaled(simd, &mut weights[at..][..outputs], T::narrow(value), deltas);
                     }
                 });
             }
             if !intercepts.is_empty() {
-                dispatch!(level, |simd| for errors in errors.chunks_exact(outputs) {
-                    add_scaled(simd, intercepts, T::ONE, errors);
+                dispatch!(level, |simd| for deltas in deltas.chunks_exact(outputs) {
+                    add_scaled(simd, intercepts, T::ONE, deltas);
                 });
             }
         }
@@ -147,8 +147,8 @@ fn entries<'a>(features: &'a Features, row: usize) -> (&'a [u32], &'a [f64]) {
 }
 
 impl<T: Real> Shard<T> {
-    fn load(&mut self, task: &Task, positions: &[usize], scale: f64, level: Level) {
-        let Task { labels, features, .. } = task;
+    fn load(&mut self, task: &NetworkTask, positions: &[usize], scale: f64, level: Level) {
+        let NetworkTask { labels, features, .. } = task;
         self.rows.clear();
         self.codes.clear();
         self.weights.clear();
@@ -165,14 +165,14 @@ impl<T: Real> Shard<T> {
     }
 
     /// Leaves the scores in the last layer's errors.
-    fn forward(&mut self, task: &Task, parameters: &[T], stream: u64, cx: &Context) {
-        let Task { shape, features, dropout, .. } = *task;
+    fn forward(&mut self, task: &NetworkTask, parameters: &[T], stream: u64, cx: &Context) {
+        let NetworkTask { shape, features, dropout, .. } = *task;
         let mut random = generator(cx.seed(), stream);
         for layer in 0..shape.layers() {
             let (weights, intercepts) = shape.layer(parameters, layer);
             let (inputs, outputs) = (shape.widths[layer], intercepts.len());
             let (earlier, later) = self.inputs.split_at_mut(layer + 1);
-            let sums = later.first_mut().unwrap_or(&mut self.errors[layer]);
+            let sums = later.first_mut().unwrap_or(&mut self.deltas[layer]);
             sums.reuse(self.rows.len() * outputs);
             if layer == 0 && features.is_sparse() {
                 dispatch!(cx.simd, |simd| for (&row, sums) in
@@ -207,35 +207,35 @@ impl<T: Real> Shard<T> {
         }
     }
 
-    fn backward(&mut self, task: &Task, transposed: &[Aligned<T>], level: Level) {
+    fn backward(&mut self, task: &NetworkTask, transposed: &[Aligned<T>], level: Level) {
         let (shape, last) = (task.shape, task.shape.layers() - 1);
         let loss = match task.labels.outputs() {
             1 => Loss::Logistic { signed: &self.weights },
             classes => Loss::Softmax { codes: &self.codes, weights: &self.weights, classes },
         };
         self.scores.clear();
-        self.scores.extend(self.errors[last].iter().map(|score| score.widen()));
+        self.scores.extend(self.deltas[last].iter().map(|score| score.widen()));
         self.loss = loss.differentiate(level, 0, &mut self.scores);
-        for (error, &derivative) in self.errors[last].iter_mut().zip(&self.scores) {
+        for (delta, &derivative) in self.deltas[last].iter_mut().zip(&self.scores) {
             // Products with anything smaller would be denormal, and slow.
-            *error = if derivative.abs() < 1e-24 { T::ZERO } else { T::narrow(derivative) };
+            *delta = if derivative.abs() < 1e-24 { T::ZERO } else { T::narrow(derivative) };
         }
         for layer in (1..=last).rev() {
-            let (width, (earlier, later)) = (shape.widths[layer], self.errors.split_at_mut(layer));
-            let (errors, above) =
+            let (width, (earlier, later)) = (shape.widths[layer], self.deltas.split_at_mut(layer));
+            let (deltas, above) =
                 (&mut earlier[layer - 1], View::new(&later[0], shape.widths[layer + 1]));
-            errors.reuse(self.rows.len() * width);
-            errors.fill(T::ZERO);
-            add_product(level, errors, width, above, View::new(&transposed[layer], width));
-            errors.iter_mut().zip(&*self.masks[layer]).for_each(|(error, mask)| *error *= *mask);
+            deltas.reuse(self.rows.len() * width);
+            deltas.fill(T::ZERO);
+            add_product(level, deltas, width, above, View::new(&transposed[layer], width));
+            deltas.iter_mut().zip(&*self.masks[layer]).for_each(|(delta, mask)| *delta *= *mask);
             let scale = T::narrow(1.0 / (1.0 - task.dropout));
-            shape.activation.pass_back(level, &self.inputs[layer], scale, errors);
+            shape.activation.backward(level, &self.inputs[layer], scale, deltas);
         }
     }
 }
 
 /// Cuts a vector that is laid out as the parameters are into its strips.
-pub(super) fn cut<'a, T>(strips: &[Strip], mut values: &'a mut [T]) -> Vec<&'a mut [T]> {
+pub(super) fn cut<'a, T>(strips: &[WeightStrip], mut values: &'a mut [T]) -> Vec<&'a mut [T]> {
     strips.iter().filter_map(|strip| values.split_off_mut(..strip.span.len())).collect()
 }
 
@@ -247,7 +247,7 @@ mod tests {
     use crate::{Examples, Learner};
 
     /// The loss and its gradient. A new batch draws the same dropout masks every time.
-    fn differentiate(task: Task, parameters: &[f64], cx: &Context) -> (f64, Vec<f64>) {
+    fn differentiate(task: NetworkTask, parameters: &[f64], cx: &Context) -> (f64, Vec<f64>) {
         let positions: Vec<usize> = (0..task.labels.rows.len()).collect();
         let mut batch = Batch::new(task, positions.len());
         let loss = batch.backpropagate(parameters, &positions, 0.5, cx);
@@ -273,8 +273,8 @@ mod tests {
             Examples::classified(features.view(), codes).unwrap().with_weights(weights).unwrap();
         let labels = WeightedLabels::new(&data, Mlp::new().settings()).unwrap();
         let widths = [&[features.columns()], hidden, &[labels.outputs()]].concat();
-        let shape = Shape::new(widths, activation, cx).unwrap();
-        let task = Task { shape: &shape, features, labels: &labels, dropout };
+        let shape = NetworkShape::new(widths, activation, cx).unwrap();
+        let task = NetworkTask { shape: &shape, features, labels: &labels, dropout };
         let mut parameters: Vec<f64> = shape.initial(3);
         let gradient = differentiate(task, &parameters, cx).1;
         let sample = (0..parameters.len())

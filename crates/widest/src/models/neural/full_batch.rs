@@ -1,9 +1,9 @@
 //! Training by L-BFGS on all rows at once, in double precision.
 
-use super::batch::{Batch, Task, cut};
-use super::model::Training;
-use super::shape::Strip;
-use crate::compute::quasi_newton::{Objective, Options, State, Stop, dot, minimize};
+use super::batch::{Batch, NetworkTask, cut};
+use super::model::NetworkHistory;
+use super::shape::WeightStrip;
+use crate::compute::quasi_newton::{Iterate, MinimizeOptions, Objective, Stop, dot, minimize};
 use crate::error::ensure;
 use crate::learn::Settings;
 use crate::models::shared::layer::Layer;
@@ -13,12 +13,12 @@ use crate::{Context, Result};
 const CHUNK: usize = 1024;
 
 pub(super) fn train(
-    task: Task,
+    task: NetworkTask,
     settings: &Settings,
     cx: &Context,
-) -> Result<(Vec<Layer>, Training)> {
+) -> Result<(Vec<Layer>, NetworkHistory)> {
     let (rows, max_steps) = (task.labels.rows.len(), settings.number("max_iter") as usize);
-    let mut problem = Problem {
+    let mut problem = NetworkObjective {
         batch: Batch::new(task, rows.min(CHUNK)),
         positions: (0..rows).collect(),
         strips: task.shape.strips(),
@@ -28,26 +28,31 @@ pub(super) fn train(
         progress: (0.0, 1.0 / max_steps as f64),
     };
     let mut parameters = task.shape.initial(cx.seed());
-    let options = Options { l1: &[], memory: 10, max_steps, noise: 1e-14 };
+    let options = MinimizeOptions { l1: &[], memory: 10, max_steps, noise: 1e-14 };
     let _memory = cx.reserve(8 * 26 * parameters.len());
-    let search = minimize(&mut problem, &mut parameters, &options, cx)?;
-    let iterations = search.values.len() - 1;
-    let stuck = search.stop == Stop::Overflow || (search.stop == Stop::Stalled && iterations == 0);
+    let minimum = minimize(&mut problem, &mut parameters, &options, cx)?;
+    let iterations = minimum.values.len() - 1;
+    let stuck =
+        minimum.stop == Stop::Overflow || (minimum.stop == Stop::Stalled && iterations == 0);
     ensure!(!stuck, Numerical, "the network's loss overflowed: scale the features");
     // Where ReLU units put a kink in the loss, a minimum has no small gradient, and the search stalls.
-    let converged = search.stop != Stop::OutOfSteps;
-    let first_loss = search.values[0];
-    let mut training =
-        Training { iterations, converged, loss_curve: search.values, ..Training::default() };
-    training.judge(task.labels, first_loss, "iterations");
-    Ok((task.shape.to_layers(&parameters), training))
+    let converged = minimum.stop != Stop::OutOfSteps;
+    let first_loss = minimum.values[0];
+    let mut history = NetworkHistory {
+        iterations,
+        converged,
+        loss_curve: minimum.values,
+        ..NetworkHistory::default()
+    };
+    history.add_warnings(task.labels, first_loss, "iterations");
+    Ok((task.shape.to_layers(&parameters), history))
 }
 
 /// (Σ weight · loss + ½ alpha ‖W‖²) / Σ weight.
-struct Problem<'a> {
+struct NetworkObjective<'a> {
     batch: Batch<'a, f64>,
     positions: Vec<usize>,
-    strips: Vec<Strip>,
+    strips: Vec<WeightStrip>,
     scale: f64,
     alpha: f64,
     tol: f64,
@@ -55,7 +60,7 @@ struct Problem<'a> {
     progress: (f64, f64),
 }
 
-impl Objective for Problem<'_> {
+impl Objective for NetworkObjective<'_> {
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64], cx: &Context) -> Result<f64> {
         let (decay, mut value) = (self.alpha * self.scale, 0.0);
         gradient.fill(0.0);
@@ -78,10 +83,10 @@ impl Objective for Problem<'_> {
         Ok(value)
     }
 
-    fn is_solved(&mut self, state: &State, cx: &Context) -> bool {
+    fn is_solved(&mut self, iterate: &Iterate, cx: &Context) -> bool {
         cx.report(self.progress.0);
         self.progress.0 += self.progress.1;
-        state.slope.iter().all(|slope| slope.abs() <= self.tol)
-            || state.gain <= 0.1 * self.tol * self.tol
+        iterate.slope.iter().all(|slope| slope.abs() <= self.tol)
+            || iterate.gain <= 0.1 * self.tol * self.tol
     }
 }

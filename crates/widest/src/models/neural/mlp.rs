@@ -1,7 +1,7 @@
 //! The multilayer network's settings.
 
-use super::batch::Task;
-use super::shape::{BYTES_TO_STORE, Shape, check_size};
+use super::batch::NetworkTask;
+use super::shape::{BYTES_TO_STORE, NetworkShape, check_size};
 use super::{Activation, MlpModel, full_batch, stochastic};
 use crate::error::ensure;
 use crate::kernel::UsedColumns;
@@ -259,16 +259,16 @@ impl Learner for Mlp {
         let widths =
             [vec![features.columns()], self.hidden_widths(), vec![labels.outputs()]].concat();
         check_size(data.features().columns().saturating_mul(widths[1]), BYTES_TO_STORE, cx)?;
-        let shape = Shape::new(widths, activation, cx)?;
-        let task = Task { shape: &shape, features, labels: &labels, dropout };
-        let (mut layers, training) = cx.install(|| match whole {
+        let shape = NetworkShape::new(widths, activation, cx)?;
+        let task = NetworkTask { shape: &shape, features, labels: &labels, dropout };
+        let (mut layers, history) = cx.install(|| match whole {
             true => full_batch::train(task, settings, cx),
             false => stochastic::train(task, data.groups(), settings, cx),
         })?;
         let last = layers.pop().map(|last| Layer::scoring(&labels, last.weights, last.intercepts));
         layers.extend(last);
         layers[0].weights = used.widen(std::mem::take(&mut layers[0].weights));
-        Ok(MlpModel { layers, activation, training })
+        Ok(MlpModel { layers, activation, history })
     }
 
     /// Each point costs a whole training, so the grid is short and does not grow.

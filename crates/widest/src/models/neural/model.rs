@@ -15,12 +15,12 @@ use crate::{Context, Error, Features, Prediction, Predictor, Result, Warning, Wa
 pub struct MlpModel {
     pub(super) layers: Vec<Layer>,
     pub(super) activation: Activation,
-    pub(super) training: Training,
+    pub(super) history: NetworkHistory,
 }
 
 /// How the fit went.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Training {
+pub(super) struct NetworkHistory {
     pub(super) iterations: usize,
     pub(super) converged: bool,
     pub(super) loss_curve: Vec<f64>,
@@ -32,10 +32,10 @@ pub(super) fn diverged(how: &str) -> String {
     format!("the network diverged: its loss {how}. Lower learning_rate_init, or scale the features")
 }
 
-impl Training {
+impl NetworkHistory {
     /// Warns of a fit that ran out of iterations, that ended worse than it began, or that blew up
     /// and then settled at no better than a constant answer.
-    pub(super) fn judge(&mut self, labels: &WeightedLabels, first_loss: f64, unit: &str) {
+    pub(super) fn add_warnings(&mut self, labels: &WeightedLabels, first_loss: f64, unit: &str) {
         let totals = labels.totals();
         let total: f64 = totals.iter().sum();
         let constant: f64 = totals.iter().map(|part| -(part / total) * (part / total).ln()).sum();
@@ -63,7 +63,7 @@ impl Predictor for MlpModel {
     }
 
     fn describe(&self) -> Description {
-        let (mut description, training) = (Description::default(), &self.training);
+        let (mut description, history) = (Description::default(), &self.history);
         let widths = self.layers.iter().map(Layer::outputs);
         let widths = std::iter::once(self.layers[0].inputs()).chain(widths);
         description.add_fact("layers", widths.map(|width| width as f64).collect::<Vec<_>>());
@@ -71,14 +71,13 @@ impl Predictor for MlpModel {
         let count: usize =
             self.layers.iter().map(|layer| layer.weights.len() + layer.outputs()).sum();
         description.add_fact("parameters", count);
-        description.add_fact("iterations", training.iterations);
-        description.add_fact("converged", training.converged);
+        description.add_fact("iterations", history.iterations);
+        description.add_fact("converged", history.converged);
         description
-            .add_fact("loss", training.loss_curve.last().map_or(Value::None, |&loss| loss.into()));
-        for (name, curve) in [
-            ("loss_curve", &training.loss_curve),
-            ("validation_scores", &training.validation_scores),
-        ] {
+            .add_fact("loss", history.loss_curve.last().map_or(Value::None, |&loss| loss.into()));
+        for (name, curve) in
+            [("loss_curve", &history.loss_curve), ("validation_scores", &history.validation_scores)]
+        {
             if !curve.is_empty() {
                 description.add_array(name, &[curve.len()], curve.clone());
             }
@@ -96,23 +95,23 @@ impl Predictor for MlpModel {
     }
 
     fn warnings(&self) -> &[Warning] {
-        &self.training.warnings
+        &self.history.warnings
     }
 }
 
 impl Stored for MlpModel {
     fn to_record(&self) -> Result<Record> {
-        let (mut record, training) = (Record::default(), &self.training);
+        let (mut record, history) = (Record::default(), &self.history);
         record.put("activation", Value::from(self.activation));
         record.put("layers", self.layers.len());
         for (at, layer) in self.layers.iter().enumerate() {
             record.put_part(&format!("layer_{at}"), layer.to_record()?);
         }
-        record.put("iterations", training.iterations);
-        record.put("converged", training.converged);
-        record.put("warnings", &training.warnings);
-        record.put_array("loss_curve", training.loss_curve.clone());
-        record.put_array("validation_scores", training.validation_scores.clone());
+        record.put("iterations", history.iterations);
+        record.put("converged", history.converged);
+        record.put("warnings", &history.warnings);
+        record.put_array("loss_curve", history.loss_curve.clone());
+        record.put_array("validation_scores", history.validation_scores.clone());
         Ok(record)
     }
 
@@ -130,13 +129,13 @@ impl Stored for MlpModel {
             layers.push(layer);
         }
         layers.last().ok_or_else(|| Error::Model("it has no layers".into()))?.check_scoring()?;
-        let training = Training {
+        let history = NetworkHistory {
             iterations: record.take("iterations")?,
             converged: record.take("converged")?,
             loss_curve: record.take_array("loss_curve")?,
             validation_scores: record.take_array("validation_scores")?,
             warnings: record.take("warnings")?,
         };
-        Ok(Self { layers, activation, training })
+        Ok(Self { layers, activation, history })
     }
 }

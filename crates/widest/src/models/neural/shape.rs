@@ -26,7 +26,7 @@ pub(super) fn check_size(count: usize, bytes: usize, cx: &Context) -> Result<()>
 }
 
 /// Layer after layer, each a matrix with a row for each input and then a row of intercepts.
-pub(super) struct Shape {
+pub(super) struct NetworkShape {
     /// The width of the input, of each hidden layer, and of the output.
     pub(super) widths: Vec<usize>,
     starts: Vec<usize>,
@@ -34,7 +34,7 @@ pub(super) struct Shape {
 }
 
 /// Some rows of one layer's matrix: the unit in which gradients are summed and applied.
-pub(super) struct Strip {
+pub(super) struct WeightStrip {
     pub(super) layer: usize,
     /// The inputs whose weights it holds. The layer's last strip also holds the intercepts.
     pub(super) inputs: Range<usize>,
@@ -44,7 +44,7 @@ pub(super) struct Strip {
     pub(super) weights: usize,
 }
 
-impl Shape {
+impl NetworkShape {
     pub(super) fn new(widths: Vec<usize>, activation: Activation, cx: &Context) -> Result<Self> {
         let mut starts = vec![0usize];
         for pair in widths.windows(2) {
@@ -70,7 +70,7 @@ impl Shape {
     }
 
     /// Strips that cover the vector in order, each large enough to be worth a thread.
-    pub(super) fn strips(&self) -> Vec<Strip> {
+    pub(super) fn strips(&self) -> Vec<WeightStrip> {
         let mut strips = Vec::new();
         for (layer, pair) in self.widths.windows(2).enumerate() {
             let (inputs, outputs) = (pair[0], pair[1]);
@@ -80,7 +80,7 @@ impl Shape {
                     (inputs.min(top + height), self.starts[layer] + top * outputs);
                 let weights = (bottom - top) * outputs;
                 let end = start + weights + if bottom == inputs { outputs } else { 0 };
-                strips.push(Strip { layer, inputs: top..bottom, span: start..end, weights });
+                strips.push(WeightStrip { layer, inputs: top..bottom, span: start..end, weights });
             }
         }
         strips

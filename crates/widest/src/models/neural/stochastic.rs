@@ -1,9 +1,9 @@
 //! Training by small batches, in single precision.
 
-use super::batch::{Batch, Task, cut};
-use super::model::{Training, diverged};
-use super::shape::Strip;
-use super::update::{Moments, Rule};
+use super::batch::{Batch, NetworkTask, cut};
+use super::model::{NetworkHistory, diverged};
+use super::shape::WeightStrip;
+use super::update::{Moments, Optimiser};
 use crate::compute::aligned::Aligned;
 use crate::compute::random::{SliceRandom, generator};
 use crate::compute::simd::dispatch;
@@ -14,11 +14,11 @@ use crate::models::shared::plateau::Plateau;
 use crate::{Context, Error, Features, Result};
 
 pub(super) fn train(
-    task: Task,
+    task: NetworkTask,
     groups: Option<&[u32]>,
     settings: &Settings,
     cx: &Context,
-) -> Result<(Vec<Layer>, Training)> {
+) -> Result<(Vec<Layer>, NetworkHistory)> {
     let mut positions: Vec<usize> = (0..task.labels.rows.len()).collect();
     let validation = settings
         .flag("early_stopping")
@@ -35,55 +35,55 @@ pub(super) fn train(
     // Idle passes are tolerated up to the limit, and the next one ends the fit.
     let mut plateau =
         Plateau::new(settings.number("tol"), settings.number("n_iter_no_change") + 1.0);
-    let (mut training, mut rate, mut order) =
-        (Training::default(), first_rate, generator(cx.seed(), 2));
+    let (mut history, mut rate, mut order) =
+        (NetworkHistory::default(), first_rate, generator(cx.seed(), 2));
     let mut best: Option<(f64, Vec<Layer>)> = None;
-    while !training.converged && (training.iterations as f64) < max_iter {
+    while !history.converged && (history.iterations as f64) < max_iter {
         if settings.flag("shuffle") {
             positions.shuffle(&mut order);
         }
         let loss = trainer.pass(&positions, rate, cx)?;
-        training.iterations += 1;
-        training.loss_curve.push(loss);
+        history.iterations += 1;
+        history.loss_curve.push(loss);
         if !(loss.is_finite() && trainer.parameters.iter().fold(true, |all, p| all & p.is_finite()))
         {
             return Err(Error::Numerical(diverged(&format!(
                 "overflowed in pass {}",
-                training.iterations
+                history.iterations
             ))));
         }
-        let mut watched = loss;
+        let mut monitored = loss;
         if let Some(validation) = &validation {
             let layers = task.shape.to_layers(&trainer.parameters);
             let score = validation.accuracy(task, &layers, cx)?;
-            training.validation_scores.push(score);
+            history.validation_scores.push(score);
             if best.as_ref().is_none_or(|(highest, _)| score > *highest) {
                 best = Some((score, layers));
             }
-            watched = -score;
+            monitored = -score;
         }
         if schedule == "invscaling" {
-            let seen = (training.iterations * positions.len()) as f64;
+            let seen = (history.iterations * positions.len()) as f64;
             rate = first_rate / (seen + 1.0).powf(settings.number("power_t"));
         }
-        if plateau.is_reached(watched) {
-            training.converged = schedule != "adaptive" || rate <= 1e-6;
+        if plateau.is_reached(monitored) {
+            history.converged = schedule != "adaptive" || rate <= 1e-6;
             rate /= 5.0;
         }
-        cx.report(training.iterations as f64 / max_iter);
+        cx.report(history.iterations as f64 / max_iter);
     }
-    training.judge(task.labels, trainer.first_loss, "passes");
-    Ok((best.map_or_else(|| task.shape.to_layers(&trainer.parameters), |best| best.1), training))
+    history.add_warnings(task.labels, trainer.first_loss, "passes");
+    Ok((best.map_or_else(|| task.shape.to_layers(&trainer.parameters), |best| best.1), history))
 }
 
 struct Trainer<'a> {
-    task: Task<'a>,
+    task: NetworkTask<'a>,
     batch: Batch<'a, f32>,
     size: usize,
     alpha: f64,
-    rule: Rule,
+    optimiser: Optimiser,
     parameters: Aligned<f32>,
-    strips: Vec<Strip>,
+    strips: Vec<WeightStrip>,
     moments: Vec<Moments>,
     steps: f64,
     /// Of the first batch, before any update.
@@ -91,8 +91,8 @@ struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    fn new(task: Task<'a>, size: usize, settings: &Settings, seed: u64) -> Self {
-        let (rule, strips) = (Rule::new(settings), task.shape.strips());
+    fn new(task: NetworkTask<'a>, size: usize, settings: &Settings, seed: u64) -> Self {
+        let (optimiser, strips) = (Optimiser::new(settings), task.shape.strips());
         let mut parameters = Aligned::zeros(task.shape.parameters());
         parameters.copy_from_slice(&task.shape.initial(seed));
         Self {
@@ -100,9 +100,9 @@ impl<'a> Trainer<'a> {
             batch: Batch::new(task, size),
             size,
             alpha: settings.number("alpha"),
-            rule,
+            optimiser,
             parameters,
-            moments: strips.iter().map(|strip| rule.moments(strip.span.len())).collect(),
+            moments: strips.iter().map(|strip| optimiser.moments(strip.span.len())).collect(),
             strips,
             steps: 0.0,
             first_loss: 0.0,
@@ -124,11 +124,11 @@ impl<'a> Trainer<'a> {
         let scale = 1.0 / positions.iter().map(|&at| self.task.labels.weights[at]).sum::<f64>();
         let loss = self.batch.backpropagate(&self.parameters, positions, scale, cx);
         self.steps += 1.0;
-        let (decay, rate) = (self.alpha * scale, self.rule.corrected(rate, self.steps));
-        let alone = self.parameters.len() * (positions.len() + 32) < 1 << 19;
+        let (decay, rate) = (self.alpha * scale, self.optimiser.corrected(rate, self.steps));
+        let is_small = self.parameters.len() * (positions.len() + 32) < 1 << 19;
         let parts = cut(&self.strips, &mut self.parameters).into_iter().zip(&mut self.moments);
         let mut parts: Vec<_> = self.strips.iter().zip(parts).map(|part| (part, 0.0)).collect();
-        cx.for_each_chunk(&mut parts, if alone { usize::MAX } else { 1 }, |_, parts| {
+        cx.for_each_chunk(&mut parts, if is_small { usize::MAX } else { 1 }, |_, parts| {
             for ((strip, (parameters, moments)), square) in parts {
                 // Fresh from the allocator, the last strip's buffer is still in the cache.
                 let mut gradient = Aligned::zeros(parameters.len());
@@ -138,7 +138,7 @@ impl<'a> Trainer<'a> {
                     dot(simd, weights, weights)
                 });
                 self.batch.add_gradient(strip, &mut gradient, cx.simd);
-                self.rule.apply(cx.simd, rate, parameters, &gradient, moments);
+                self.optimiser.apply(cx.simd, rate, parameters, &gradient, moments);
             }
         });
         let loss = loss + 0.5 * decay * parts.iter().map(|part| f64::from(part.1)).sum::<f64>();
@@ -158,7 +158,7 @@ struct Validation {
 impl Validation {
     /// Takes a stratified share out of `positions`, in whole groups.
     fn set_aside(
-        task: Task,
+        task: NetworkTask,
         positions: &mut Vec<usize>,
         groups: Option<&[u32]>,
         settings: &Settings,
@@ -186,7 +186,7 @@ impl Validation {
         Ok(Self { positions: split.test, features: task.features.select(&rows) })
     }
 
-    fn accuracy(&self, task: Task, layers: &[Layer], cx: &Context) -> Result<f64> {
+    fn accuracy(&self, task: NetworkTask, layers: &[Layer], cx: &Context) -> Result<f64> {
         let activate = |values: &mut [f64]| task.shape.activation.apply(cx.simd, values);
         let predicted = predict(layers, &activate, false, &self.features, cx)?.classes;
         let (mut right, mut total) = (0.0, 0.0);

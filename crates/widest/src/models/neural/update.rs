@@ -5,7 +5,7 @@ use crate::compute::simd::{Level, dispatch};
 use crate::learn::Settings;
 
 #[derive(Clone, Copy)]
-pub(super) enum Rule {
+pub(super) enum Optimiser {
     /// Kingma and Ba, 2015.
     Adam {
         betas: [f64; 2],
@@ -23,7 +23,7 @@ pub(super) struct Moments {
     second: Aligned<f32>,
 }
 
-impl Rule {
+impl Optimiser {
     pub(super) fn new(settings: &Settings) -> Self {
         if settings.word("solver") == "adam" {
             let betas = ["beta_1", "beta_2"].map(|name| settings.number(name));
@@ -94,12 +94,12 @@ mod tests {
     use super::*;
 
     /// Two steps of rate 0.1 from 1, with the gradients 2 and −1.
-    fn two_steps(rule: Rule) -> f32 {
-        let (mut parameter, mut moments) = ([1.0], rule.moments(1));
+    fn two_steps(optimiser: Optimiser) -> f32 {
+        let (mut parameter, mut moments) = ([1.0], optimiser.moments(1));
         for (step, gradient) in [(1.0, 2.0), (2.0, -1.0)] {
-            rule.apply(
+            optimiser.apply(
                 Level::best(),
-                rule.corrected(0.1, step),
+                optimiser.corrected(0.1, step),
                 &mut parameter,
                 &[gradient],
                 &mut moments,
@@ -111,14 +111,18 @@ mod tests {
     #[test]
     fn each_rule_follows_its_formula() {
         // The velocities are −0.2 and 0. At momentum ¼, Nesterov's steps are −0.25 and 0.1125.
-        assert!((two_steps(Rule::Momentum { momentum: 0.5, nesterov: false }) - 0.8).abs() < 1e-6);
         assert!(
-            (two_steps(Rule::Momentum { momentum: 0.25, nesterov: true }) - 0.8625).abs() < 1e-6
+            (two_steps(Optimiser::Momentum { momentum: 0.5, nesterov: false }) - 0.8).abs() < 1e-6
+        );
+        assert!(
+            (two_steps(Optimiser::Momentum { momentum: 0.25, nesterov: true }) - 0.8625).abs()
+                < 1e-6
         );
         // The corrected means are 2 and 4, then 0.08 / 0.19 and 0.004996 / 0.001999.
         let expected = 0.9 - 0.1 * (0.08 / 0.19) / (0.004996f32 / 0.001999).sqrt();
         assert!(
-            (two_steps(Rule::Adam { betas: [0.9, 0.999], epsilon: 1e-8 }) - expected).abs() < 1e-6
+            (two_steps(Optimiser::Adam { betas: [0.9, 0.999], epsilon: 1e-8 }) - expected).abs()
+                < 1e-6
         );
     }
 }

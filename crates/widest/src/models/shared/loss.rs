@@ -23,8 +23,8 @@ pub(crate) enum Loss<'a> {
     /// over a in [0, 1].
     SmoothHinge {
         signed: &'a [f64],
-        anchors: &'a [f64],
-        stiffness: f64,
+        multipliers: &'a [f64],
+        rho: f64,
     },
 }
 
@@ -42,8 +42,8 @@ impl Loss<'_> {
                 softmax(simd, &codes[first..], &weights[first..], classes, scores)
             }
             Self::SquaredHinge { signed } => squared_hinge(&signed[first..], scores),
-            Self::SmoothHinge { signed, anchors, stiffness } => {
-                smooth_hinge(&signed[first..], &anchors[first..], stiffness, scores)
+            Self::SmoothHinge { signed, multipliers, rho } => {
+                smooth_hinge(&signed[first..], &multipliers[first..], rho, scores)
             }
         })
     }
@@ -57,10 +57,8 @@ impl Loss<'_> {
                 size * (1.0 - size / weights[row].abs()).max(0.0)
             }
             Self::SquaredHinge { signed } if size > 0.0 => 2.0 * signed[row].abs(),
-            Self::SmoothHinge { signed, stiffness, .. }
-                if size > 0.0 && size < signed[row].abs() =>
-            {
-                stiffness * signed[row].abs()
+            Self::SmoothHinge { signed, rho, .. } if size > 0.0 && size < signed[row].abs() => {
+                rho * signed[row].abs()
             }
             _ => 0.0,
         }
@@ -130,10 +128,10 @@ fn softmax<S: Simd>(
     exponentiate(simd, scores);
     for ((row, &code), weight) in scores.chunks_exact_mut(classes).zip(codes).zip(weights) {
         // Summed apart from the true class's share, a small error keeps its digits.
-        let own = std::mem::take(&mut row[code as usize]);
+        let true_class = std::mem::take(&mut row[code as usize]);
         let others: f64 = row.iter().sum();
-        total += weight * (others + (own - 1.0)).ln_1p();
-        let scale = weight / (own + others);
+        total += weight * (others + (true_class - 1.0)).ln_1p();
+        let scale = weight / (true_class + others);
         row[code as usize] = -others;
         row.iter_mut().for_each(|value| *value *= scale);
     }
@@ -176,13 +174,13 @@ fn squared_hinge(signed: &[f64], scores: &mut [f64]) -> f64 {
 }
 
 #[inline(always)]
-fn smooth_hinge(signed: &[f64], anchors: &[f64], stiffness: f64, scores: &mut [f64]) -> f64 {
-    let (mut total, give) = (0.0, 0.5 / stiffness);
-    for ((score, signed), anchor) in scores.iter_mut().zip(signed).zip(anchors) {
+fn smooth_hinge(signed: &[f64], multipliers: &[f64], rho: f64, scores: &mut [f64]) -> f64 {
+    let (mut total, half_inverse_rho) = (0.0, 0.5 / rho);
+    for ((score, signed), multiplier) in scores.iter_mut().zip(signed).zip(multipliers) {
         let slack = 1.0 - *score * 1f64.copysign(*signed);
-        let share = (anchor + stiffness * slack).clamp(0.0, 1.0);
+        let share = (multiplier + rho * slack).clamp(0.0, 1.0);
         // The constant anchor² · give keeps the loss from going below zero.
-        total += signed.abs() * share * (slack + (2.0 * anchor - share) * give);
+        total += signed.abs() * share * (slack + (2.0 * multiplier - share) * half_inverse_rho);
         *score = -signed * share;
     }
     total

@@ -5,11 +5,11 @@
 //! definite and only shortens steps. The constant changes no step, since steps sum to zero in each
 //! group, but keeps the factor well conditioned when K is singular along that sum.
 
-use super::variables::{Survey, Variables};
+use super::variables::{KktStatistics, Variables};
 use crate::compute::cholesky::Cholesky;
 use crate::compute::simd::{Real, dispatch};
 use crate::compute::vector::{add_rows, add_scaled, dot};
-use crate::kernel::Block;
+use crate::kernel::KernelBlock;
 use crate::{Context, Result};
 
 /// A factorisation that lives from block to block, and from one C to the next.
@@ -25,15 +25,16 @@ pub(super) struct ActiveSet {
 
 /// Brings the gradient up to date with the change in β since `old`, and `old` with β.
 pub(super) fn refresh<T: Real>(
-    block: &Block<T>,
-    local: &mut Variables,
+    block: &KernelBlock<T>,
+    subproblem: &mut Variables,
     old: &mut [f64],
     cx: &Context,
 ) {
-    let moved = (0..local.len()).filter(|&variable| local.beta[variable] != old[variable]);
-    let rows: Vec<_> = moved.map(|v| (block.row(v), old[v] - local.beta[v])).collect();
-    dispatch!(cx.simd, |simd| add_rows(simd, &rows, 0, &mut local.gradient));
-    old.copy_from_slice(&local.beta);
+    let moved =
+        (0..subproblem.len()).filter(|&variable| subproblem.beta[variable] != old[variable]);
+    let rows: Vec<_> = moved.map(|v| (block.row(v), old[v] - subproblem.beta[v])).collect();
+    dispatch!(cx.simd, |simd| add_rows(simd, &rows, 0, &mut subproblem.gradient));
+    old.copy_from_slice(&subproblem.beta);
 }
 
 impl ActiveSet {
@@ -52,51 +53,58 @@ impl ActiveSet {
         self.members.clear();
     }
 
-    /// Solves the block, whose variables are `chosen`, down to `target`. Returns the steps taken,
+    /// Solves the block, whose variables are `working_set`, down to `target`. Returns the steps taken,
     /// or `None` if its matrix is not definite. `noise` is the rounding error of a kernel value.
     pub(super) fn run<T: Real>(
         &mut self,
-        block: &Block<T>,
-        local: &mut Variables,
-        chosen: &[u32],
-        limits: Limits,
+        block: &KernelBlock<T>,
+        subproblem: &mut Variables,
+        working_set: &[u32],
+        limits: BlockLimits,
         cx: &Context,
     ) -> Result<Option<u64>> {
-        self.keep_free_members(local, chosen, cx)?;
+        self.keep_free_members(subproblem, working_set, cx)?;
         if self.members.is_empty() {
-            let largest = (0..local.len()).map(|v| block.row(v)[v].widen()).fold(1e-150, f64::max);
+            let largest =
+                (0..subproblem.len()).map(|v| block.row(v)[v].widen()).fold(1e-150, f64::max);
             let rounding =
-                limits.noise.max(largest * T::EPSILON / 8.0) * (local.len() as f64).sqrt();
+                limits.noise.max(largest * T::EPSILON / 8.0) * (subproblem.len() as f64).sqrt();
             (self.ridge, self.constant) = ((4.0 * rounding).max(1e-12 * largest), largest);
         }
-        let (mut old, mut steps, mut stalls, mut best) = (local.beta.clone(), 0, 0, f64::INFINITY);
+        let (mut old, mut steps, mut stalls, mut best) =
+            (subproblem.beta.clone(), 0, 0, f64::INFINITY);
         let mut settled = false;
         while steps < limits.steps && stalls < 3 {
-            let survey = local.survey(cx);
-            if survey.gap() < limits.target || survey.is_past(limits.squares) {
+            let kkt = subproblem.kkt_statistics(cx);
+            if kkt.gap() < limits.target || kkt.has_diverged(limits.beta_squares) {
                 break;
             }
-            let entering = self.entering(local, &survey, limits.target, settled);
+            let entering = self.entering(subproblem, &kkt, limits.target, settled);
             // With nobody entering, a further step only refines the last one, down to rounding.
-            stalls = if entering.is_empty() && survey.gap() > 0.9 * best { stalls + 1 } else { 0 };
-            best = if entering.is_empty() { best.min(survey.gap()) } else { f64::INFINITY };
-            if !self.admit(block, local, entering, cx)? {
+            stalls = if entering.is_empty() && kkt.gap() > 0.9 * best { stalls + 1 } else { 0 };
+            best = if entering.is_empty() { best.min(kkt.gap()) } else { f64::INFINITY };
+            if !self.admit(block, subproblem, entering, cx)? {
                 return Ok(None);
             }
-            steps += self.descend(local, &survey, cx)?;
-            if settled && local.beta == old {
+            steps += self.descend(subproblem, &kkt, cx)?;
+            if settled && subproblem.beta == old {
                 break;
             }
             settled = true;
-            refresh(block, local, &mut old, cx);
+            refresh(block, subproblem, &mut old, cx);
         }
         Ok(Some(steps))
     }
 
     /// Carries the factor over to a new block, without the variables that are no longer free.
-    fn keep_free_members(&mut self, local: &Variables, chosen: &[u32], cx: &Context) -> Result<()> {
+    fn keep_free_members(
+        &mut self,
+        subproblem: &Variables,
+        working_set: &[u32],
+        cx: &Context,
+    ) -> Result<()> {
         let mut places: Vec<(u32, usize)> =
-            chosen.iter().copied().zip(0..).filter(|&(_, v)| local.is_free(v)).collect();
+            working_set.iter().copied().zip(0..).filter(|&(_, v)| subproblem.is_free(v)).collect();
         places.sort_unstable();
         let place = |old: usize| {
             Some(places[places.binary_search_by_key(&self.block_variables[old], |p| p.0).ok()?].1)
@@ -105,7 +113,7 @@ impl ActiveSet {
         let leaving: Vec<_> = (0..kept.len())
             .filter(|&slot| self.members[slot].is_some() && kept[slot].is_none())
             .collect();
-        self.block_variables = chosen.into();
+        self.block_variables = working_set.into();
         // Removing a slot costs about as much as adding eight.
         if 8 * leaving.len() > kept.iter().flatten().count() {
             self.clear();
@@ -122,36 +130,40 @@ impl ActiveSet {
     /// The free variables that are not members, then, once those have settled, the worst violators.
     fn entering(
         &self,
-        local: &Variables,
-        survey: &Survey,
+        subproblem: &Variables,
+        kkt: &KktStatistics,
         target: f64,
         settled: bool,
     ) -> Vec<usize> {
-        let mut outside = vec![true; local.len()];
+        let mut outside = vec![true; subproblem.len()];
         self.members.iter().flatten().for_each(|&member| outside[member] = false);
         let mut entering: Vec<_> =
-            (0..local.len()).filter(|&v| outside[v] && local.is_free(v)).collect();
+            (0..subproblem.len()).filter(|&v| outside[v] && subproblem.is_free(v)).collect();
         // Those near a bound go last, where leaving is cheap.
-        let room = |v: usize| (local.high[v] - local.beta[v]).min(local.beta[v] - local.low[v]);
+        let room = |v: usize| {
+            (subproblem.high[v] - subproblem.beta[v]).min(subproblem.beta[v] - subproblem.low[v])
+        };
         entering.sort_by(|&a, &b| room(b).total_cmp(&room(a)));
         if !settled {
             return entering;
         }
-        let most = (survey.free / 8).max(12);
-        for (span, level) in local.groups().zip(local.multipliers(survey)) {
+        let most = (kkt.free / 8).max(12);
+        for (span, multiplier) in subproblem.groups().zip(subproblem.multipliers(kkt)) {
             let violation = |v: usize| {
-                if local.can_rise(v) {
-                    local.gradient[v] - level
+                if subproblem.can_rise(v) {
+                    subproblem.gradient[v] - multiplier
                 } else {
-                    level - local.gradient[v]
+                    multiplier - subproblem.gradient[v]
                 }
             };
-            let bound = span.filter(|&v| outside[v] && local.can_rise(v) != local.can_fall(v));
+            let bound =
+                span.filter(|&v| outside[v] && subproblem.can_rise(v) != subproblem.can_fall(v));
             let mut violators: Vec<_> = bound.filter(|&v| violation(v) > target / 4.0).collect();
             violators.sort_by(|&a, &b| violation(b).total_cmp(&violation(a)));
             // A step needs one variable that can rise and one that can fall.
-            let opposite =
-                violators.iter().position(|&v| local.can_rise(v) != local.can_rise(violators[0]));
+            let opposite = violators
+                .iter()
+                .position(|&v| subproblem.can_rise(v) != subproblem.can_rise(violators[0]));
             if let Some(opposite) = opposite.filter(|&place| place >= most) {
                 violators.swap(most - 1, opposite);
             }
@@ -163,8 +175,8 @@ impl ActiveSet {
     /// Extends the factor, with a larger ridge if rounding has made the matrix indefinite.
     fn admit<T: Real>(
         &mut self,
-        block: &Block<T>,
-        local: &Variables,
+        block: &KernelBlock<T>,
+        subproblem: &Variables,
         mut entering: Vec<usize>,
         cx: &Context,
     ) -> Result<bool> {
@@ -176,11 +188,11 @@ impl ActiveSet {
             self.members.extend(entering.iter().map(|&variable| Some(variable)));
             let fill = |slot: usize, out: &mut [f64]| {
                 let Some(variable) = self.members[slot] else { return };
-                let (row, group) = (block.row(variable), local.group_of(variable));
+                let (row, group) = (block.row(variable), subproblem.group_of(variable));
                 for (out, other) in out.iter_mut().zip(&self.members) {
                     let other = other.unwrap_or(variable);
                     *out = row[other].widen()
-                        + if local.group_of(other) == group { self.constant } else { 0.0 };
+                        + if subproblem.group_of(other) == group { self.constant } else { 0.0 };
                 }
                 out[slot] += self.ridge;
             };
@@ -200,19 +212,24 @@ impl ActiveSet {
     }
 
     /// Steps until one is not cut short. Whoever reaches a bound leaves. Returns the steps taken.
-    fn descend(&mut self, local: &mut Variables, survey: &Survey, cx: &Context) -> Result<u64> {
+    fn descend(
+        &mut self,
+        subproblem: &mut Variables,
+        kkt: &KktStatistics,
+        cx: &Context,
+    ) -> Result<u64> {
         let column = |value: &dyn Fn(usize) -> f64| {
             self.members.iter().map(|m| m.map_or(0.0, value)).collect()
         };
         // L⁻¹ of the gradient, then of each group's indicator.
         let mut solved: Vec<Vec<f64>> =
-            vec![column(&|v| local.gradient[v] - survey.groups[local.group_of(v)].middle())];
-        solved.extend(local.groups().map(|span| column(&|v| f64::from(span.contains(&v)))));
+            vec![column(&|v| subproblem.gradient[v] - kkt.groups[subproblem.group_of(v)].middle())];
+        solved.extend(subproblem.groups().map(|span| column(&|v| f64::from(span.contains(&v)))));
         self.factor.solve_forward(&mut solved);
         let mut direction = Vec::new();
         for steps in 1.. {
             cx.check()?;
-            self.find_direction(local, &mut solved, &mut direction, cx);
+            self.find_direction(subproblem, &mut solved, &mut direction, cx);
             let moving = || {
                 self.members
                     .iter()
@@ -221,7 +238,11 @@ impl ActiveSet {
                     .filter_map(|(slot, (m, &d))| Some((slot, (*m)?, d)))
             };
             let room = |v: usize, d: f64| {
-                if d > 0.0 { local.high[v] - local.beta[v] } else { local.beta[v] - local.low[v] }
+                if d > 0.0 {
+                    subproblem.high[v] - subproblem.beta[v]
+                } else {
+                    subproblem.beta[v] - subproblem.low[v]
+                }
             };
             let mut length = 1.0;
             for (_, variable, d) in moving() {
@@ -231,8 +252,9 @@ impl ActiveSet {
             }
             let mut leaving = Vec::new();
             for (slot, variable, d) in moving() {
-                local.shift(variable, length * d);
-                if (d > 0.0 && !local.can_rise(variable)) || (d < 0.0 && !local.can_fall(variable))
+                subproblem.shift(variable, length * d);
+                if (d > 0.0 && !subproblem.can_rise(variable))
+                    || (d < 0.0 && !subproblem.can_fall(variable))
                 {
                     leaving.push(slot);
                 }
@@ -251,13 +273,16 @@ impl ActiveSet {
 
     fn find_direction(
         &self,
-        local: &Variables,
+        subproblem: &Variables,
         solved: &mut [Vec<f64>],
         direction: &mut Vec<f64>,
         cx: &Context,
     ) {
         let mut counts = [0.0; 2];
-        self.members.iter().flatten().for_each(|&variable| counts[local.group_of(variable)] += 1.0);
+        self.members
+            .iter()
+            .flatten()
+            .for_each(|&variable| counts[subproblem.group_of(variable)] += 1.0);
         // Gram-Schmidt takes the constraints' directions out of the solved gradient.
         for group in (0..solved.len() - 1).filter(|&group| counts[group] > 0.0) {
             let (gradient, indicators) = solved.split_at_mut(1);
@@ -276,7 +301,7 @@ impl ActiveSet {
         self.factor.solve_backward(direction);
         // Rounding in an ill-conditioned solve must not leak into Σβ.
         let mut sums = [0.0; 2];
-        let group = |member: &Option<usize>| member.map(|variable| local.group_of(variable));
+        let group = |member: &Option<usize>| member.map(|variable| subproblem.group_of(variable));
         self.members.iter().zip(&*direction).for_each(|(m, d)| sums[group(m).unwrap_or(0)] += d);
         let means = [sums[0] / counts[0], sums[1] / counts[1]];
         self.members
@@ -288,11 +313,11 @@ impl ActiveSet {
 
 /// Where a block's solve stops.
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(super) struct BlockLimits {
     pub(super) target: f64,
     pub(super) steps: u64,
     /// Of Σβ².
-    pub(super) squares: f64,
+    pub(super) beta_squares: f64,
     /// The rounding error of a kernel value.
     pub(super) noise: f64,
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::descent::WHOLE;
+use super::decomposition::SINGLE_BLOCK_SIZE;
 use crate::kernel::{Expansion, KernelMatrix, Source, Terms};
 use crate::{Matrix, Result};
 
@@ -18,7 +18,7 @@ pub(crate) struct Gram<'a> {
     pub(super) scale: f64,
     /// The measured rounding error of a value in `f32`; `None` if `f32` is not to be used.
     pub(super) single_noise: Option<f64>,
-    small: usize,
+    cache_up_to: usize,
     single: OnceLock<KernelMatrix<'a, f32>>,
     double: OnceLock<KernelMatrix<'a, f64>>,
     exact_values: AtomicU64,
@@ -33,7 +33,7 @@ impl<'a> Gram<'a> {
         let some: Vec<u32> = all.iter().copied().step_by(8).collect();
         let exact = KernelMatrix::<f64>::new(source, &sample, 0).rectangle(&some, &all)?;
         let mut single_noise = None;
-        if rows.len() > WHOLE && source.space.fits_single(&source.kernel) {
+        if rows.len() > SINGLE_BLOCK_SIZE && source.space.fits_single(&source.kernel) {
             let rounded = KernelMatrix::<f32>::new(source, &sample, 0).rectangle(&some, &all)?;
             let squares: f64 =
                 exact.iter().zip(rounded).map(|(a, b)| (a - f64::from(b)).powi(2)).sum();
@@ -42,14 +42,14 @@ impl<'a> Gram<'a> {
         let scale = exact
             .iter()
             .fold(source.space.largest_value(&source.kernel), |most, v| v.abs().max(most));
-        let small = if shared { SHARED_ROWS } else { 0 };
+        let cache_up_to = if shared { SHARED_ROWS } else { 0 };
         let (single, double) = (OnceLock::new(), OnceLock::new());
         Ok(Self {
             source,
             rows,
             scale,
             single_noise,
-            small,
+            cache_up_to,
             single,
             double,
             exact_values: 0.into(),
@@ -57,11 +57,11 @@ impl<'a> Gram<'a> {
     }
 
     pub(super) fn single(&self) -> &KernelMatrix<'a, f32> {
-        self.single.get_or_init(|| KernelMatrix::new(self.source, &self.rows, self.small))
+        self.single.get_or_init(|| KernelMatrix::new(self.source, &self.rows, self.cache_up_to))
     }
 
     pub(super) fn double(&self) -> &KernelMatrix<'a, f64> {
-        self.double.get_or_init(|| KernelMatrix::new(self.source, &self.rows, self.small))
+        self.double.get_or_init(|| KernelMatrix::new(self.source, &self.rows, self.cache_up_to))
     }
 
     /// Σ coefficient × K(position, ·) over `terms` at `positions`, in `f64`, straight from the data.

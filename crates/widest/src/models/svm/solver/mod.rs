@@ -6,15 +6,15 @@
 //! values are `f32` until their measured rounding could hide a gap of the tolerance's size.
 
 mod active_set;
-mod descent;
+mod decomposition;
 mod gram;
 mod projected;
 mod selection;
 mod smo;
 mod variables;
 
-pub(super) use descent::{BYTES_PER_PAIR, Stop};
-use descent::{Descent, Run};
+pub(super) use decomposition::{BYTES_PER_PAIR, Stop};
+use decomposition::{Decomposition, SolveState};
 pub(super) use gram::Gram;
 pub(super) use variables::Variables;
 
@@ -41,12 +41,12 @@ pub(super) struct Solver<'a> {
     /// The rounding error of the largest p, and what scaling the gradient has made of it.
     rounding: f64,
     drift: f64,
-    stage: Stage,
+    precision: Precision,
 }
 
-enum Stage {
-    Single { descent: Descent<f32>, noise: f64 },
-    Double(Descent<f64>),
+enum Precision {
+    Single { decomposition: Decomposition<f32>, noise: f64 },
+    Double(Decomposition<f64>),
 }
 
 /// How a solve ended.
@@ -69,25 +69,25 @@ pub(super) struct Solution {
 impl<'a> Solver<'a> {
     /// Starts from the feasible β in `variables`, whose gradient field holds p.
     pub(super) fn new(gram: &'a Gram<'a>, mut variables: Variables, cx: &Context) -> Result<Self> {
-        let stage = match gram.single_noise {
-            Some(noise) => Stage::Single { descent: Descent::new(cx), noise },
-            None => Stage::Double(Descent::new(cx)),
+        let precision = match gram.single_noise {
+            Some(noise) => Precision::Single { decomposition: Decomposition::new(cx), noise },
+            None => Precision::Double(Decomposition::new(cx)),
         };
         let least = variables.gradient.iter().copied().fold(f64::INFINITY, f64::min);
         let most = variables.gradient.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         let (offset, rounding) = (least.midpoint(most), f64::EPSILON * (most - least));
         variables.gradient.iter_mut().for_each(|linear| *linear -= offset);
         let linear = variables.gradient.clone();
-        let mut solver = Self { gram, variables, linear, offset, rounding, drift: 0.0, stage };
+        let mut solver = Self { gram, variables, linear, offset, rounding, drift: 0.0, precision };
         solver.apply(&solver.variables.changes(|_| 0.0), cx)?;
         Ok(solver)
     }
 
     /// K·Δ at every position, in the present precision.
     fn product(&self, changes: &[(u32, f64)]) -> Result<Vec<f64>> {
-        match self.stage {
-            Stage::Single { .. } => self.gram.single().product(changes),
-            Stage::Double(_) => self.gram.double().product(changes),
+        match self.precision {
+            Precision::Single { .. } => self.gram.single().product(changes),
+            Precision::Double(_) => self.gram.double().product(changes),
         }
     }
 
@@ -100,15 +100,15 @@ impl<'a> Solver<'a> {
     }
 
     pub(super) fn is_single(&self) -> bool {
-        matches!(self.stage, Stage::Single { .. })
+        matches!(self.precision, Precision::Single { .. })
     }
 
     /// Goes on in `f64`, from a gradient that is computed afresh.
     fn refresh_in_double(&mut self, cx: &Context) -> Result<()> {
-        if let Stage::Single { descent, .. } = &self.stage {
-            let mut double = Descent::new(cx);
-            double.stiff = descent.stiff;
-            self.stage = Stage::Double(double);
+        if let Precision::Single { decomposition, .. } = &self.precision {
+            let mut double = Decomposition::new(cx);
+            double.needs_newton = decomposition.needs_newton;
+            self.precision = Precision::Double(double);
         }
         self.refresh(cx)
     }
@@ -134,34 +134,40 @@ impl<'a> Solver<'a> {
         // Past this size of β, rounding in f64 is a thousandth of the targets' size.
         let target_size = self.linear.iter().fold(1.0, |most: f64, p| most.max(p.abs()));
         let largest_beta = 1e11 * target_size / self.gram.scale.max(1e-100);
-        let most_squares = if unbounded { largest_beta.powi(2) } else { f64::INFINITY };
-        let mut run = Run {
+        let max_beta_squares = if unbounded { largest_beta.powi(2) } else { f64::INFINITY };
+        let mut state = SolveState {
             cx,
             tolerance,
             noise: 0.0,
             definite: controls.definite,
             shrinking: controls.shrinking,
-            most_squares,
+            max_beta_squares,
             floor: self.rounding,
             steps: 0,
             steps_left: most_steps,
             // Our own limit is meant to bound the time, and a Newton step takes much longer.
-            newton_price: if controls.most_steps.is_some() { 1 } else { 20 },
+            newton_step_cost: if controls.most_steps.is_some() { 1 } else { 20 },
         };
         // Aiming a little low lets the first certificate pass in spite of rounding.
         let target = if certify { 0.9 * tolerance } else { tolerance };
         let mut stop = Stop::Rounding;
         // A certificate that fails leaves exact gradients near the margin, to go on from.
         for share in [1.0, 0.8, 0.6].into_iter().filter(|_| !controls.projected_gradient) {
-            let Stage::Single { descent, noise } = &mut self.stage else { break };
-            run.noise = *noise;
-            stop =
-                descent.run(self.gram.single(), &mut self.variables, share * target, &mut run)?;
+            let Precision::Single { decomposition, noise } = &mut self.precision else { break };
+            state.noise = *noise;
+            stop = decomposition.run(
+                self.gram.single(),
+                &mut self.variables,
+                share * target,
+                &mut state,
+            )?;
             if stop == Stop::Rounding || !certify {
                 break;
             }
-            let trusted = self.confirm_near_margin(run.noise, tolerance, cx)?;
-            if trusted && (stop != Stop::Converged || self.variables.survey(cx).gap() < tolerance) {
+            let trusted = self.confirm_near_margin(state.noise, tolerance, cx)?;
+            if trusted
+                && (stop != Stop::Converged || self.variables.kkt_statistics(cx).gap() < tolerance)
+            {
                 break;
             }
             stop = Stop::Rounding;
@@ -169,7 +175,7 @@ impl<'a> Solver<'a> {
                 break;
             }
         }
-        run.noise = self.gram.scale * f64::EPSILON / 4.0;
+        state.noise = self.gram.scale * f64::EPSILON / 4.0;
         for _attempt in 0..3 {
             if stop != Stop::Rounding {
                 break;
@@ -177,32 +183,46 @@ impl<'a> Solver<'a> {
             if self.is_single() {
                 self.refresh_in_double(cx)?;
             }
-            let Stage::Double(descent) = &mut self.stage else { unreachable!("refreshed in f64") };
-            stop = match controls.projected_gradient {
-                true => projected::run(self.gram.double(), &mut self.variables, target, &mut run)?,
-                false => descent.run(self.gram.double(), &mut self.variables, target, &mut run)?,
+            let Precision::Double(decomposition) = &mut self.precision else {
+                unreachable!("refreshed in f64")
             };
-            let drift = 1e3 * Run::gradient_error(run.noise, self.variables.survey(cx).squares);
+            stop = match controls.projected_gradient {
+                true => {
+                    projected::run(self.gram.double(), &mut self.variables, target, &mut state)?
+                }
+                false => decomposition.run(
+                    self.gram.double(),
+                    &mut self.variables,
+                    target,
+                    &mut state,
+                )?,
+            };
+            let drift = 1e3
+                * SolveState::gradient_error(
+                    state.noise,
+                    self.variables.kkt_statistics(cx).beta_squares,
+                );
             if stop == Stop::Rounding
                 || (certify && stop == Stop::Converged && drift > 0.1 * tolerance)
             {
                 self.refresh_in_double(cx)?;
-                stop = if self.variables.survey(cx).gap() < tolerance {
+                stop = if self.variables.kkt_statistics(cx).gap() < tolerance {
                     Stop::Converged
                 } else {
                     Stop::Rounding
                 };
             }
         }
-        Ok(self.solution(stop, run.steps, cx))
+        Ok(self.solution(stop, state.steps, cx))
     }
 
     /// Recomputes in `f64` the gradients that rounding could put into a violating pair. Returns
     /// whether the errors found are small enough to trust the others.
     fn confirm_near_margin(&mut self, noise: f64, tolerance: f64, cx: &Context) -> Result<bool> {
-        let survey = self.variables.survey(cx);
-        let slack = (50.0 * Run::gradient_error(noise, survey.squares)).max(2.0 * tolerance);
-        let near = selection::movable(&self.variables, &survey, slack, cx);
+        let kkt = self.variables.kkt_statistics(cx);
+        let slack =
+            (50.0 * SolveState::gradient_error(noise, kkt.beta_squares)).max(2.0 * tolerance);
+        let near = selection::movable(&self.variables, &kkt, slack, cx);
         let positions: Vec<u32> =
             near.iter().map(|&variable| self.variables.at[variable as usize]).collect();
         let product = self.gram.exact_product(&self.variables.changes(|_| 0.0), &positions)?;
@@ -219,21 +239,30 @@ impl<'a> Solver<'a> {
 
     fn solution(&self, stop: Stop, steps: u64, cx: &Context) -> Solution {
         let variables = &self.variables;
-        let survey = variables.survey(cx);
-        let levels = variables.multipliers(&survey);
+        let kkt = variables.kkt_statistics(cx);
+        let levels = variables.multipliers(&kkt);
         let (mut gain, mut squared_norm, mut duality_gap) = (0.0, 0.0, 0.0);
         for (variable, (&beta, &linear)) in variables.beta.iter().zip(&self.linear).enumerate() {
             gain += beta * linear;
             squared_norm += beta * (linear - variables.gradient[variable]);
-            let pull = variables.gradient[variable] - levels[variables.group_of(variable)];
-            let bound = if pull > 0.0 { variables.high[variable] } else { variables.low[variable] };
-            duality_gap += if bound.is_finite() { (bound - beta) * pull } else { -beta * pull };
+            let reduced_gradient =
+                variables.gradient[variable] - levels[variables.group_of(variable)];
+            let bound = if reduced_gradient > 0.0 {
+                variables.high[variable]
+            } else {
+                variables.low[variable]
+            };
+            duality_gap += if bound.is_finite() {
+                (bound - beta) * reduced_gradient
+            } else {
+                -beta * reduced_gradient
+            };
         }
         let dual = gain - squared_norm / 2.0;
         Solution {
             stop,
             steps,
-            gap: survey.gap(),
+            gap: kkt.gap(),
             levels,
             offset: self.offset,
             dual,
@@ -256,15 +285,15 @@ impl<'a> Solver<'a> {
         let variables = &mut self.variables;
         let gain = last.dual + last.squared_norm / 2.0;
         let scaled = ratio * gain - ratio * ratio * last.squared_norm / 2.0;
-        let stiff = match &self.stage {
-            Stage::Single { descent, .. } => descent.stiff,
-            Stage::Double(d) => d.stiff,
+        let needs_newton = match &self.precision {
+            Precision::Single { decomposition, .. } => decomposition.needs_newton,
+            Precision::Double(d) => d.needs_newton,
         };
-        let free = variables.survey(cx).free;
+        let free = variables.kkt_statistics(cx).free;
         let bounded = variables.beta.iter().filter(|&&beta| beta != 0.0).count() - free;
         // Scaling keeps the bounded variables at their bounds, and so keeps the factor's members.
         // But it unsettles every free one, which a handful at their bounds is not worth.
-        if must_scale || (8 * bounded > free && (stiff || scaled > last.dual)) {
+        if must_scale || (8 * bounded > free && (needs_newton || scaled > last.dual)) {
             for variable in 0..variables.len() {
                 variables.beta[variable] =
                     match (variables.can_rise(variable), variables.can_fall(variable)) {
@@ -280,8 +309,9 @@ impl<'a> Solver<'a> {
             self.drift = ratio * (self.drift + self.rounding);
         }
         (variables.low, variables.high) = (wider.low, wider.high);
-        if let Stage::Single { noise, .. } = self.stage
-            && Run::gradient_error(noise, variables.survey(cx).squares) > tolerance / 2.0
+        if let Precision::Single { noise, .. } = self.precision
+            && SolveState::gradient_error(noise, variables.kkt_statistics(cx).beta_squares)
+                > tolerance / 2.0
         {
             self.refresh_in_double(cx)?;
         } else if self.drift > tolerance / 1000.0 {
@@ -293,9 +323,11 @@ impl<'a> Solver<'a> {
     /// A warm start for the same problem without one variable, which has to be in a group whose
     /// sum is zero.
     pub(super) fn without(&self, variable: usize, cx: &Context) -> Result<Self> {
-        let stage = match self.stage {
-            Stage::Single { noise, .. } => Stage::Single { descent: Descent::new(cx), noise },
-            Stage::Double(_) => Stage::Double(Descent::new(cx)),
+        let precision = match self.precision {
+            Precision::Single { noise, .. } => {
+                Precision::Single { decomposition: Decomposition::new(cx), noise }
+            }
+            Precision::Double(_) => Precision::Double(Decomposition::new(cx)),
         };
         let mut variables = self.variables.clone();
         let mut excess = std::mem::take(&mut variables.beta[variable]);
@@ -308,7 +340,7 @@ impl<'a> Solver<'a> {
                 excess -= step;
             }
         }
-        let mut solver = Self { variables, linear: self.linear.clone(), stage, ..*self };
+        let mut solver = Self { variables, linear: self.linear.clone(), precision, ..*self };
         solver.apply(&solver.variables.changes(|other| self.variables.beta[other]), cx)?;
         Ok(solver)
     }
@@ -318,8 +350,9 @@ impl<'a> Solver<'a> {
         let variables = &self.variables;
         (0..variables.len()).filter(|&v| variables.beta[v] != 0.0 && !variables.is_free(v)).map(
             move |v| {
-                let pull = variables.gradient[v] - solution.levels[variables.group_of(v)];
-                (v, (pull * variables.beta[v].signum()).max(0.0))
+                let reduced_gradient =
+                    variables.gradient[v] - solution.levels[variables.group_of(v)];
+                (v, (reduced_gradient * variables.beta[v].signum()).max(0.0))
             },
         )
     }

@@ -2,7 +2,7 @@
 //! hyperplane. Nesterov's momentum, restarted whenever it points uphill no more, speeds it up.
 //! It shares no logic with the main solver, and so checks it.
 
-use super::descent::{Run, Stop};
+use super::decomposition::{SolveState, Stop};
 use super::variables::Variables;
 use crate::Result;
 use crate::compute::simd::dispatch;
@@ -19,7 +19,7 @@ pub(super) fn run(
     matrix: &KernelMatrix<f64>,
     variables: &mut Variables,
     target: f64,
-    run: &mut Run,
+    state: &mut SolveState,
 ) -> Result<Stop> {
     let size = variables.len();
     ensure!(
@@ -28,27 +28,27 @@ pub(super) fn run(
         "the projected-gradient solver takes up to {MOST_ROWS} rows for a pair of classes, not {size}; use solver=smo"
     );
     let gram = matrix.rectangle(&variables.at, &variables.at)?;
-    let level = run.cx.simd;
+    let level = state.cx.simd;
     let times = |vector: &[f64]| -> Vec<f64> {
         gram.chunks_exact(size).map(|row| dispatch!(level, |simd| dot(simd, row, vector))).collect()
     };
     let linear: Vec<f64> =
         times(&variables.beta).iter().zip(&variables.gradient).map(|(k, g)| g + k).collect();
     let rate = 1.0 / curvature_bound(&gram, size);
-    let (mut last_beta, mut last_gradient, mut age) =
+    let (mut last_beta, mut last_gradient, mut steps_since_restart) =
         (variables.beta.clone(), variables.gradient.clone(), 0.0);
     for _step in 0..MOST_READS / (size * size + 20_000) as u64 {
-        run.cx.check()?;
-        let survey = variables.survey(run.cx);
-        if survey.gap() < target {
+        state.cx.check()?;
+        let kkt = variables.kkt_statistics(state.cx);
+        if kkt.gap() < target {
             return Ok(Stop::Converged);
-        } else if survey.is_past(run.most_squares) {
+        } else if kkt.has_diverged(state.max_beta_squares) {
             return Ok(Stop::Unbounded);
-        } else if run.steps_left == 0 {
+        } else if state.steps_left == 0 {
             break;
         }
-        run.spend(1, 1);
-        let momentum = age / (age + 3.0);
+        state.count_steps(1, 1);
+        let momentum = steps_since_restart / (steps_since_restart + 3.0);
         let ahead = |now: &[f64], last: &[f64], v: usize| now[v] + momentum * (now[v] - last[v]);
         let from: Vec<f64> = (0..size).map(|v| ahead(&variables.beta, &last_beta, v)).collect();
         let mut beta: Vec<f64> = (0..size)
@@ -57,7 +57,7 @@ pub(super) fn run(
         project(&mut beta, &variables.low, &variables.high);
         let uphill: f64 =
             (0..size).map(|v| (beta[v] - from[v]) * (beta[v] - variables.beta[v])).sum();
-        age = if uphill < 0.0 { 0.0 } else { age + 1.0 };
+        steps_since_restart = if uphill < 0.0 { 0.0 } else { steps_since_restart + 1.0 };
         let gradient = linear.iter().zip(times(&beta)).map(|(p, k)| p - k).collect();
         last_beta = std::mem::replace(&mut variables.beta, beta);
         last_gradient = std::mem::replace(&mut variables.gradient, gradient);
@@ -83,11 +83,13 @@ fn project(point: &mut [f64], low: &[f64], high: &[f64]) {
     let all = || point.iter().zip(low.iter().zip(high));
     let sum =
         |shift: f64| all().map(|(x, (&low, &high))| (x - shift).clamp(low, high)).sum::<f64>();
-    let mut kinks: Vec<f64> =
+    let mut breakpoints: Vec<f64> =
         all().flat_map(|(x, (low, high))| [x - high, x - low]).filter(|k| k.is_finite()).collect();
-    kinks.sort_unstable_by(f64::total_cmp);
-    let after = kinks.partition_point(|&kink| sum(kink) > 0.0).clamp(1, kinks.len() - 1);
-    let (left, right) = (kinks[after - 1], kinks[after]);
+    breakpoints.sort_unstable_by(f64::total_cmp);
+    let after = breakpoints
+        .partition_point(|&breakpoint| sum(breakpoint) > 0.0)
+        .clamp(1, breakpoints.len() - 1);
+    let (left, right) = (breakpoints[after - 1], breakpoints[after]);
     let (above, below) = (sum(left), sum(right));
     let shift = if above > below { left + (right - left) * above / (above - below) } else { left };
     for (x, (&low, &high)) in point.iter_mut().zip(low.iter().zip(high)) {

@@ -1,6 +1,6 @@
 //! Choosing the working set.
 
-use super::variables::{Survey, Variables};
+use super::variables::{KktStatistics, Variables};
 use crate::Context;
 
 /// Multiplying by this scatters the order of variables, and multiplying by its inverse undoes it.
@@ -10,12 +10,12 @@ const GATHER: u32 = 0x0E8B_2F51;
 /// The variables that are free or in a violating pair, or would be if gradients moved by `slack`.
 pub(super) fn movable(
     variables: &Variables,
-    survey: &Survey,
+    kkt: &KktStatistics,
     slack: f64,
     cx: &Context,
 ) -> Vec<u32> {
     variables
-        .map_pieces(cx, |group, span| variables.movable(span, survey.groups[group], slack))
+        .map_pieces(cx, |group, span| variables.movable(span, kkt.groups[group], slack))
         .concat()
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Selection {
 /// Up to `count` violators, and with `all_free`, the free variables besides.
 pub(super) fn select(
     variables: &Variables,
-    survey: &Survey,
+    kkt: &KktStatistics,
     all_free: bool,
     count: usize,
     cx: &Context,
@@ -38,7 +38,7 @@ pub(super) fn select(
     let groups = variables.groups().count();
     let each = count / (2 * groups);
     let pieces = variables.map_pieces(cx, |group, span| {
-        let (extremes, middle) = (survey.groups[group], survey.groups[group].middle());
+        let (extremes, middle) = (kkt.groups[group], kkt.groups[group].middle());
         let movable = variables.movable(span, extremes, 0.0);
         // Those that would fall, those that would rise, and the free. Branches would be mispredicted.
         let (mut bins, mut filled) = ([(); 3].map(|()| vec![0u64; movable.len()]), [0; 3]);
@@ -81,15 +81,17 @@ fn keep_first(ranked: &mut Vec<u64>, count: usize) {
     }
 }
 
-/// `chosen`, ordered so that those who were in `slots` stay where they were if they can.
-pub(super) fn keep_slots(slots: &[u32], chosen: &[u32], marks: &mut [bool]) -> Vec<u32> {
-    chosen.iter().for_each(|&variable| marks[variable as usize] = true);
+/// `working_set`, ordered so that those who were in `slots` stay where they were if they can.
+pub(super) fn keep_slots(slots: &[u32], working_set: &[u32], marks: &mut [bool]) -> Vec<u32> {
+    working_set.iter().for_each(|&variable| marks[variable as usize] = true);
     let stays = |slot: usize| {
         slots.get(slot).copied().filter(|&variable| std::mem::take(&mut marks[variable as usize]))
     };
-    let staying: Vec<Option<u32>> = (0..chosen.len()).map(stays).collect();
-    let mut others =
-        chosen.iter().copied().filter(|&variable| std::mem::take(&mut marks[variable as usize]));
+    let staying: Vec<Option<u32>> = (0..working_set.len()).map(stays).collect();
+    let mut others = working_set
+        .iter()
+        .copied()
+        .filter(|&variable| std::mem::take(&mut marks[variable as usize]));
     staying.into_iter().filter_map(|variable| variable.or_else(|| others.next())).collect()
 }
 

@@ -1,20 +1,20 @@
 //! Sequential minimal optimisation inside a block, with second-order pair selection
 //! (Fan, Chen and Lin, 2005), in two SIMD passes a step.
 
-use super::variables::{Survey, Variables};
+use super::variables::{KktStatistics, Variables};
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real, Simd, dispatch};
-use crate::kernel::Block;
+use crate::kernel::KernelBlock;
 
 /// Added to a gradient to take it out of a search. Infinity would not survive a tag.
-const BARRED: f64 = 1e30;
+const MASKED: f64 = 1e30;
 
 struct Smo<T> {
     /// Less the group's middle and over the first gap, so that `f32` has digits where they count.
     gradient: Aligned<T>,
     diagonal: Aligned<T>,
-    places: Aligned<T>,
-    /// For each group, 0 for its variables that can rise (or fall), and `BARRED` for the others.
+    indices: Aligned<T>,
+    /// For each group, 0 for its variables that can rise (or fall), and `MASKED` for the others.
     no_rise: Vec<Aligned<T>>,
     no_fall: Vec<Aligned<T>>,
     least_curvature: f64,
@@ -22,55 +22,57 @@ struct Smo<T> {
 }
 
 /// Steps until the gap is below `target` or `limit` steps are taken, and returns the steps and
-/// whether the target was reached. It changes β alone: the gradient in `local` goes stale.
+/// whether the target was reached. It changes β alone: the gradient in `subproblem` goes stale.
 pub(super) fn run<T: Real>(
     level: Level,
-    block: &Block<T>,
-    local: &mut Variables,
-    survey: &Survey,
+    block: &KernelBlock<T>,
+    subproblem: &mut Variables,
+    kkt: &KktStatistics,
     target: f64,
     limit: u64,
 ) -> (u64, bool) {
-    let (size, padded) = (local.len(), local.len().next_multiple_of(16));
-    let barred = || local.groups().map(|_| Aligned::filled(padded, T::narrow(BARRED))).collect();
+    let (size, padded) = (subproblem.len(), subproblem.len().next_multiple_of(16));
+    let masked =
+        || subproblem.groups().map(|_| Aligned::filled(padded, T::narrow(MASKED))).collect();
     let mut smo = Smo {
         gradient: Aligned::zeros(padded),
         diagonal: Aligned::zeros(padded),
-        places: Aligned::zeros(padded),
-        no_rise: barred(),
-        no_fall: barred(),
+        indices: Aligned::zeros(padded),
+        no_rise: masked(),
+        no_fall: masked(),
         least_curvature: 0.0,
-        unit: survey.gap().max(f64::MIN_POSITIVE),
+        unit: kkt.gap().max(f64::MIN_POSITIVE),
     };
     let mut largest: f64 = 0.0;
     for variable in 0..size {
-        let centred = local.gradient[variable] - survey.groups[local.group_of(variable)].middle();
+        let centred =
+            subproblem.gradient[variable] - kkt.groups[subproblem.group_of(variable)].middle();
         smo.gradient[variable] = T::narrow((centred / smo.unit).clamp(-1e20, 1e20));
         smo.diagonal[variable] = block.row(variable)[variable];
-        smo.places[variable] = T::from_index(variable);
-        smo.update_masks(local, variable);
+        smo.indices[variable] = T::from_index(variable);
+        smo.update_masks(subproblem, variable);
         largest = largest.max(smo.diagonal[variable].widen().abs());
     }
     smo.least_curvature = if largest > 0.0 { largest * T::EPSILON } else { 1e-12 };
     let target = target / smo.unit;
-    dispatch!(level, |simd| smo.iterate(simd, block, local, target, limit))
+    dispatch!(level, |simd| smo.iterate(simd, block, subproblem, target, limit))
 }
 
 impl<T: Real> Smo<T> {
     #[inline(always)]
-    fn update_masks(&mut self, local: &Variables, variable: usize) {
+    fn update_masks(&mut self, subproblem: &Variables, variable: usize) {
         let (group, mask) =
-            (local.group_of(variable), |open| if open { T::ZERO } else { T::narrow(BARRED) });
-        self.no_rise[group][variable] = mask(local.can_rise(variable));
-        self.no_fall[group][variable] = mask(local.can_fall(variable));
+            (subproblem.group_of(variable), |open| if open { T::ZERO } else { T::narrow(MASKED) });
+        self.no_rise[group][variable] = mask(subproblem.can_rise(variable));
+        self.no_fall[group][variable] = mask(subproblem.can_fall(variable));
     }
 
     #[inline(always)]
     fn iterate<S: Simd>(
         &mut self,
         simd: S,
-        block: &Block<T>,
-        local: &mut Variables,
+        block: &KernelBlock<T>,
+        subproblem: &mut Variables,
         target: f64,
         limit: u64,
     ) -> (u64, bool) {
@@ -79,7 +81,7 @@ impl<T: Real> Smo<T> {
             let (rows, mut best_gain, mut gap) = ((block.row(i), block.row(j)), 0.0, 0.0);
             for group in 0..self.no_rise.len() {
                 let top = self.update_and_find_rising(simd, group, rows, std::mem::take(&mut step));
-                if top.widen() < -BARRED / 2.0 {
+                if top.widen() < -MASKED / 2.0 {
                     continue;
                 }
                 let (gain, group_gap) =
@@ -89,18 +91,20 @@ impl<T: Real> Smo<T> {
                     (i, j, best_gain) = (top.index(), gain.index(), gain.widen());
                 }
             }
-            let difference = (self.gradient[i] - self.gradient[j.min(local.len() - 1)]).widen();
-            if gap < target || best_gain == 0.0 || j >= local.len() || difference <= 0.0 {
+            let difference =
+                (self.gradient[i] - self.gradient[j.min(subproblem.len() - 1)]).widen();
+            if gap < target || best_gain == 0.0 || j >= subproblem.len() || difference <= 0.0 {
                 return (steps, true);
             }
             let curvature =
                 self.diagonal[i].widen() + self.diagonal[j].widen() - 2.0 * block.row(i)[j].widen();
-            let room = (local.high[i] - local.beta[i]).min(local.beta[j] - local.low[j]);
+            let room = (subproblem.high[i] - subproblem.beta[i])
+                .min(subproblem.beta[j] - subproblem.low[j]);
             let amount = (self.unit * difference / curvature.max(self.least_curvature)).min(room);
-            local.shift(i, amount);
-            local.shift(j, -amount);
-            self.update_masks(local, i);
-            self.update_masks(local, j);
+            subproblem.shift(i, amount);
+            subproblem.shift(j, -amount);
+            self.update_masks(subproblem, i);
+            self.update_masks(subproblem, j);
             step = amount / self.unit;
         }
         (limit, false)
@@ -116,17 +120,17 @@ impl<T: Real> Smo<T> {
         step: f64,
     ) -> T {
         let (lanes, step) = (T::lanes::<S>(), T::splat(simd, T::narrow(step)));
-        let mut top = T::splat(simd, T::narrow(-BARRED));
+        let mut top = T::splat(simd, T::narrow(-MASKED));
         let rows = rows.0.chunks_exact(lanes).zip(rows.1.chunks_exact(lanes));
-        let marks = self.no_rise[group].chunks_exact(lanes).zip(self.places.chunks_exact(lanes));
-        for ((gradient, (rose, fell)), (mask, places)) in
+        let marks = self.no_rise[group].chunks_exact(lanes).zip(self.indices.chunks_exact(lanes));
+        for ((gradient, (rose, fell)), (mask, indices)) in
             self.gradient.chunks_exact_mut(lanes).zip(rows).zip(marks)
         {
             let change = T::minus(simd, T::load(simd, fell), T::load(simd, rose));
             let updated = T::fma(simd, step, change, T::load(simd, gradient));
             T::store(simd, gradient, updated);
             let open = T::minus(simd, updated, T::load(simd, mask));
-            top = T::larger(simd, top, T::tag(simd, open, T::load(simd, places)));
+            top = T::larger(simd, top, T::tag(simd, open, T::load(simd, indices)));
         }
         T::largest(simd, top)
     }
@@ -135,13 +139,14 @@ impl<T: Real> Smo<T> {
     #[inline(always)]
     fn find_partner<S: Simd>(&self, simd: S, group: usize, i: usize, row: &[T]) -> (T, T) {
         let (lanes, zero) = (T::lanes::<S>(), T::splat(simd, T::ZERO));
-        let (top, own) = (T::splat(simd, self.gradient[i]), T::splat(simd, self.diagonal[i]));
+        let (top, top_diagonal) =
+            (T::splat(simd, self.gradient[i]), T::splat(simd, self.diagonal[i]));
         let (least, minus_two) =
             (T::splat(simd, T::narrow(self.least_curvature)), T::splat(simd, T::narrow(-2.0)));
         let (mut best, mut gap) = (zero, zero);
         let kernel = row.chunks_exact(lanes).zip(self.diagonal.chunks_exact(lanes));
-        let marks = self.no_fall[group].chunks_exact(lanes).zip(self.places.chunks_exact(lanes));
-        for ((gradient, (cross, diagonal)), (mask, places)) in
+        let marks = self.no_fall[group].chunks_exact(lanes).zip(self.indices.chunks_exact(lanes));
+        for ((gradient, (cross, diagonal)), (mask, indices)) in
             self.gradient.chunks_exact(lanes).zip(kernel).zip(marks)
         {
             let open = T::plus(simd, T::load(simd, gradient), T::load(simd, mask));
@@ -150,14 +155,14 @@ impl<T: Real> Smo<T> {
                 simd,
                 minus_two,
                 T::load(simd, cross),
-                T::plus(simd, own, T::load(simd, diagonal)),
+                T::plus(simd, top_diagonal, T::load(simd, diagonal)),
             );
             let gain = T::over(
                 simd,
                 T::times(simd, difference, difference),
                 T::larger(simd, curvature, least),
             );
-            best = T::larger(simd, best, T::tag(simd, gain, T::load(simd, places)));
+            best = T::larger(simd, best, T::tag(simd, gain, T::load(simd, indices)));
             gap = T::larger(simd, gap, difference);
         }
         (T::largest(simd, best), T::largest(simd, gap))

@@ -22,12 +22,12 @@ pub(crate) struct Variables {
 /// The largest gradient among a group's variables that can rise, and the least among those that
 /// can fall.
 #[derive(Clone, Copy)]
-pub(super) struct Extremes {
+pub(super) struct GradientExtremes {
     pub(super) rising: f64,
     pub(super) falling: f64,
 }
 
-impl Extremes {
+impl GradientExtremes {
     const NONE: Self = Self { rising: f64::NEG_INFINITY, falling: f64::INFINITY };
 
     fn join(self, other: Self) -> Self {
@@ -51,17 +51,17 @@ impl Extremes {
 
 /// What one pass over the variables finds.
 #[derive(Clone, Copy)]
-pub(super) struct Survey {
-    pub(super) groups: [Extremes; 2],
+pub(super) struct KktStatistics {
+    pub(super) groups: [GradientExtremes; 2],
     pub(super) free: usize,
     /// Σβ².
-    pub(super) squares: f64,
+    pub(super) beta_squares: f64,
 }
 
-impl Survey {
+impl KktStatistics {
     /// Whether Σβ² has reached `limit`, or the arithmetic has overflowed.
-    pub(super) fn is_past(&self, limit: f64) -> bool {
-        self.squares >= limit || self.squares.is_nan()
+    pub(super) fn has_diverged(&self, limit: f64) -> bool {
+        self.beta_squares >= limit || self.beta_squares.is_nan()
     }
 
     pub(super) fn gap(&self) -> f64 {
@@ -108,7 +108,12 @@ impl Variables {
     }
 
     /// Those of `span` that are free or in a violating pair, or would be if gradients moved by `slack`.
-    pub(super) fn movable(&self, span: Range<usize>, extremes: Extremes, slack: f64) -> Vec<u32> {
+    pub(super) fn movable(
+        &self,
+        span: Range<usize>,
+        extremes: GradientExtremes,
+        slack: f64,
+    ) -> Vec<u32> {
         let (mut found, mut count) = (vec![0; span.len()], 0);
         let (least, most) = (extremes.falling - slack, extremes.rising + slack);
         for (variable, [beta, low, high, gradient]) in span.clone().zip(self.each(span)) {
@@ -136,17 +141,19 @@ impl Variables {
     }
 
     /// A copy of the chosen variables, among which the first group's must come first.
-    pub(super) fn subset(&self, chosen: &[u32]) -> Self {
-        fn pick<T: Copy>(values: &[T], chosen: &[u32]) -> Vec<T> {
-            chosen.iter().map(|&variable| values[variable as usize]).collect()
+    pub(super) fn subset(&self, working_set: &[u32]) -> Self {
+        fn pick<T: Copy>(values: &[T], working_set: &[u32]) -> Vec<T> {
+            working_set.iter().map(|&variable| values[variable as usize]).collect()
         }
         Self {
-            at: pick(&self.at, chosen),
-            low: pick(&self.low, chosen),
-            high: pick(&self.high, chosen),
-            beta: pick(&self.beta, chosen),
-            gradient: pick(&self.gradient, chosen),
-            second: self.second.map(|second| chosen.partition_point(|&v| (v as usize) < second)),
+            at: pick(&self.at, working_set),
+            low: pick(&self.low, working_set),
+            high: pick(&self.high, working_set),
+            beta: pick(&self.beta, working_set),
+            gradient: pick(&self.gradient, working_set),
+            second: self
+                .second
+                .map(|second| working_set.partition_point(|&v| (v as usize) < second)),
         }
     }
 
@@ -176,10 +183,10 @@ impl Variables {
 
     /// The extremes, the number of free variables, and Σβ², which a NaN in the gradient spoils.
     #[inline(always)]
-    fn scan<S: Simd>(&self, simd: S, span: Range<usize>) -> (Extremes, usize, f64) {
+    fn scan<S: Simd>(&self, simd: S, span: Range<usize>) -> (GradientExtremes, usize, f64) {
         let [zero, one, none] =
             [f64::splat(simd, 0.0), f64::splat(simd, 1.0), f64::splat(simd, f64::NEG_INFINITY)];
-        let (mut rising, mut falling, mut free, mut squares) = (none, none, zero, zero);
+        let (mut rising, mut falling, mut free, mut beta_squares) = (none, none, zero, zero);
         for start in span.clone().step_by(S::F64_LANES) {
             // Lanes past the end load zeros: a variable that cannot move.
             let part = start..span.end.min(start + S::F64_LANES);
@@ -194,40 +201,43 @@ impl Variables {
             );
             let can_fall = f64::if_greater(simd, beta, low, one, zero);
             free = f64::plus(simd, free, f64::if_greater(simd, high, beta, can_fall, zero));
-            squares = f64::fma(simd, beta, f64::fma(simd, zero, gradient, beta), squares);
+            beta_squares = f64::fma(simd, beta, f64::fma(simd, zero, gradient, beta), beta_squares);
         }
-        let extremes =
-            Extremes { rising: f64::largest(simd, rising), falling: -f64::largest(simd, falling) };
-        (extremes, <f64 as Real>::sum(simd, free) as usize, <f64 as Real>::sum(simd, squares))
+        let extremes = GradientExtremes {
+            rising: f64::largest(simd, rising),
+            falling: -f64::largest(simd, falling),
+        };
+        (extremes, <f64 as Real>::sum(simd, free) as usize, <f64 as Real>::sum(simd, beta_squares))
     }
 
-    pub(super) fn survey(&self, cx: &Context) -> Survey {
+    pub(super) fn kkt_statistics(&self, cx: &Context) -> KktStatistics {
         let pieces = self.map_pieces(cx, |group, span| {
-            let (extremes, free, squares) = dispatch!(cx.simd, |simd| self.scan(simd, span));
-            (group, extremes, free, squares)
+            let (extremes, free, beta_squares) = dispatch!(cx.simd, |simd| self.scan(simd, span));
+            (group, extremes, free, beta_squares)
         });
-        let mut survey = Survey { groups: [Extremes::NONE; 2], free: 0, squares: 0.0 };
-        for (group, extremes, free, squares) in pieces {
-            survey.groups[group] = survey.groups[group].join(extremes);
-            survey.free += free;
-            survey.squares += squares;
+        let mut kkt =
+            KktStatistics { groups: [GradientExtremes::NONE; 2], free: 0, beta_squares: 0.0 };
+        for (group, extremes, free, beta_squares) in pieces {
+            kkt.groups[group] = kkt.groups[group].join(extremes);
+            kkt.free += free;
+            kkt.beta_squares += beta_squares;
         }
-        survey
+        kkt
     }
 
     /// Each group's Lagrange multiplier: the mean gradient of its free variables or, without any,
     /// the middle of the interval that optimality allows.
-    pub(super) fn multipliers(&self, survey: &Survey) -> [f64; 2] {
-        let mut levels = survey.groups.map(Extremes::middle);
-        for (level, span) in levels.iter_mut().zip(self.groups()) {
+    pub(super) fn multipliers(&self, kkt: &KktStatistics) -> [f64; 2] {
+        let mut multipliers = kkt.groups.map(GradientExtremes::middle);
+        for (multiplier, span) in multipliers.iter_mut().zip(self.groups()) {
             let free = span.filter(|&variable| self.is_free(variable));
             let (count, sum) =
                 free.fold((0.0, 0.0), |(count, sum), v| (count + 1.0, sum + self.gradient[v]));
             if count > 0.0 {
-                *level = sum / count;
+                *multiplier = sum / count;
             }
         }
-        levels
+        multipliers
     }
 
     /// Takes `product`, which is K·Δ by position, from the gradient.
@@ -247,9 +257,9 @@ impl Variables {
             .map(|variable| (self.at[variable], self.beta[variable] - old(variable)));
         let mut changes: Vec<_> = changes.filter(|change| change.1 != 0.0).collect();
         changes.sort_by_key(|change| change.0);
-        changes.dedup_by(|twin, first| {
-            first.1 += if twin.0 == first.0 { twin.1 } else { 0.0 };
-            twin.0 == first.0
+        changes.dedup_by(|duplicate, first| {
+            first.1 += if duplicate.0 == first.0 { duplicate.1 } else { 0.0 };
+            duplicate.0 == first.0
         });
         changes.retain(|change| change.1 != 0.0);
         changes

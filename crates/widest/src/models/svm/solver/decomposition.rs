@@ -1,16 +1,16 @@
 //! The outer loop: choose a working set, solve its block, apply what moved, and shrink.
 
-use super::active_set::{ActiveSet, Limits, refresh};
+use super::active_set::{ActiveSet, BlockLimits, refresh};
 use super::selection::{keep_slots, movable, select};
 use super::smo;
-use super::variables::{Survey, Variables};
+use super::variables::{KktStatistics, Variables};
 use crate::compute::Reservation;
 use crate::compute::simd::{Real, TAGS};
-use crate::kernel::{Block, KernelMatrix};
+use crate::kernel::{KernelBlock, KernelMatrix};
 use crate::{Context, Result};
 
 /// A problem this small is one working set.
-pub(super) const WHOLE: usize = 256;
+pub(super) const SINGLE_BLOCK_SIZE: usize = 256;
 /// The most free variables that all go into the working set, for SMO.
 const MOST_FOR_SMO: usize = 768;
 /// The most violators that enter a working set.
@@ -33,7 +33,7 @@ pub(crate) enum Stop {
 }
 
 /// What holds for a whole solve, through every level of shrinking.
-pub(super) struct Run<'a> {
+pub(super) struct SolveState<'a> {
     pub(super) cx: &'a Context,
     pub(super) tolerance: f64,
     /// The rounding error of a kernel value.
@@ -41,30 +41,30 @@ pub(super) struct Run<'a> {
     /// Whether Newton steps are sound.
     pub(super) definite: bool,
     pub(super) shrinking: bool,
-    pub(super) most_squares: f64,
+    pub(super) max_beta_squares: f64,
     /// The rounding error of a gradient before any kernel value is in it.
     pub(super) floor: f64,
     pub(super) steps: u64,
     pub(super) steps_left: u64,
     /// What a Newton step takes from the steps left.
-    pub(super) newton_price: u64,
+    pub(super) newton_step_cost: u64,
 }
 
-impl Run<'_> {
-    pub(super) fn spend(&mut self, steps: u64, price: u64) {
+impl SolveState<'_> {
+    pub(super) fn count_steps(&mut self, steps: u64, step_cost: u64) {
         self.steps += steps;
-        self.steps_left = self.steps_left.saturating_sub(steps * price);
+        self.steps_left = self.steps_left.saturating_sub(steps * step_cost);
     }
 
-    /// The largest error to expect in the gradient when Σβ² is `squares`.
-    pub(super) fn gradient_error(noise: f64, squares: f64) -> f64 {
-        4.0 * noise * squares.sqrt()
+    /// The largest error to expect in the gradient when Σβ² is `beta_squares`.
+    pub(super) fn gradient_error(noise: f64, beta_squares: f64) -> f64 {
+        4.0 * noise * beta_squares.sqrt()
     }
 }
 
 /// What one round passes to the next.
-pub(super) struct Descent<T> {
-    block: Block<T>,
+pub(super) struct Decomposition<T> {
+    block: KernelBlock<T>,
     active_set: ActiveSet,
     /// The variable in each slot of the block.
     slots: Vec<u32>,
@@ -73,19 +73,19 @@ pub(super) struct Descent<T> {
     /// The variables that last entered the working set.
     newest: Vec<u32>,
     /// Whether the last block needed Newton steps.
-    pub(super) stiff: bool,
+    pub(super) needs_newton: bool,
     memory: Reservation,
 }
 
-impl<T: Real> Descent<T> {
+impl<T: Real> Decomposition<T> {
     pub(super) fn new(cx: &Context) -> Self {
         Self {
-            block: Block::default(),
+            block: KernelBlock::default(),
             active_set: ActiveSet::new(cx),
             slots: Vec::new(),
             marks: Vec::new(),
             newest: Vec::new(),
-            stiff: false,
+            needs_newton: false,
             memory: cx.reserve(0),
         }
     }
@@ -96,56 +96,57 @@ impl<T: Real> Descent<T> {
         matrix: &KernelMatrix<T>,
         variables: &mut Variables,
         target: f64,
-        run: &mut Run,
+        state: &mut SolveState,
     ) -> Result<Stop> {
         let (mut least_gap, mut idle_rounds, mut first_gap) = (f64::INFINITY, 0, None);
         let mut may_shrink = false;
         loop {
-            run.cx.check()?;
-            let survey = variables.survey(run.cx);
-            let (gap, error) = (survey.gap(), Run::gradient_error(run.noise, survey.squares));
-            if survey.is_past(run.most_squares) {
+            state.cx.check()?;
+            let kkt = variables.kkt_statistics(state.cx);
+            let (gap, error) =
+                (kkt.gap(), SolveState::gradient_error(state.noise, kkt.beta_squares));
+            if kkt.has_diverged(state.max_beta_squares) {
                 return Ok(Stop::Unbounded);
-            } else if T::IS_SINGLE && error > run.tolerance / 2.0 && gap < 8.0 * error {
+            } else if T::IS_SINGLE && error > state.tolerance / 2.0 && gap < 8.0 * error {
                 return Ok(Stop::Rounding);
             } else if gap < target {
                 return Ok(Stop::Converged);
-            } else if run.steps_left == 0 {
+            } else if state.steps_left == 0 {
                 return Ok(Stop::Limit);
             }
             if gap < least_gap {
                 (least_gap, idle_rounds) = (gap, 0);
                 let first = *first_gap.get_or_insert(gap);
-                if target <= run.tolerance {
-                    run.cx.report((first / gap).ln() / (first / target).ln());
+                if target <= state.tolerance {
+                    state.cx.report((first / gap).ln() / (first / target).ln());
                 }
-            } else if gap < 100.0 * (error + run.floor) {
+            } else if gap < 100.0 * (error + state.floor) {
                 idle_rounds += 1;
                 if idle_rounds > 10 {
                     return Ok(Stop::Rounding);
                 }
             }
 
-            let (chosen, movable) = self.choose(variables, &survey, matrix.is_cached(), run.cx);
-            let sparse = 2 * movable < variables.len() && variables.len() > 4 * WHOLE;
+            let (working_set, movable) = self.choose(variables, &kkt, matrix.is_cached(), state.cx);
+            let sparse = 2 * movable < variables.len() && variables.len() > 4 * SINGLE_BLOCK_SIZE;
             if may_shrink && sparse && !matrix.is_cached() {
                 may_shrink = false;
                 let target = target.max(gap / 100.0);
-                match self.run_shrunk(matrix, variables, &survey, target, run)? {
+                match self.run_shrunk(matrix, variables, &kkt, target, state)? {
                     Stop::Converged | Stop::Rounding => continue,
                     stop => return Ok(stop),
                 }
             }
-            may_shrink = run.shrinking;
+            may_shrink = state.shrinking;
             // Precision is wasted on a block whose gradient the next blocks will change.
-            let local_target = match chosen.len() {
+            let local_target = match working_set.len() {
                 size if size == variables.len() && !T::IS_SINGLE => (gap * 1e-6).max(0.7 * target),
                 size if size >= movable => (gap / 500.0).max(0.3 * target),
-                _ if survey.free <= MOST_FOR_SMO => (gap / 12.0).max(0.5 * target),
+                _ if kkt.free <= MOST_FOR_SMO => (gap / 12.0).max(0.5 * target),
                 _ => (gap / 5.0).max(0.7 * target),
             };
-            if !self.round(matrix, variables, &chosen, local_target, run)? {
-                return Ok(if run.steps_left == 0 { Stop::Limit } else { Stop::Rounding });
+            if !self.round(matrix, variables, &working_set, local_target, state)? {
+                return Ok(if state.steps_left == 0 { Stop::Limit } else { Stop::Rounding });
             }
         }
     }
@@ -154,37 +155,37 @@ impl<T: Real> Descent<T> {
     fn choose(
         &mut self,
         variables: &Variables,
-        survey: &Survey,
+        kkt: &KktStatistics,
         cached: bool,
         cx: &Context,
     ) -> (Vec<u32>, usize) {
-        if variables.len() <= WHOLE {
+        if variables.len() <= SINGLE_BLOCK_SIZE {
             return ((0..variables.len() as u32).collect(), variables.len());
         }
         // Newton steps gain most with every free variable in the block, if memory allows.
-        let size = survey.free + MOST_ENTERING;
+        let size = kkt.free + MOST_ENTERING;
         let affordable = || size <= TAGS && cx.could_hold(8 * BYTES_PER_PAIR * size * size);
-        let all_free = survey.free <= MOST_FOR_SMO || (self.stiff && affordable());
+        let all_free = kkt.free <= MOST_FOR_SMO || (self.needs_newton && affordable());
         let count = match (all_free, cached) {
             (true, _) => (variables.len() / 24).clamp(64, MOST_ENTERING),
             (false, true) => MOST_ENTERING / 2,
             (false, false) => MOST_ENTERING,
         };
-        let selection = select(variables, survey, all_free, count, cx);
-        let mut chosen = [selection.free, selection.violators.clone()].concat();
+        let selection = select(variables, kkt, all_free, count, cx);
+        let mut working_set = [selection.free, selection.violators.clone()].concat();
         if !all_free {
-            chosen.extend(
+            working_set.extend(
                 self.newest.iter().filter(|&&variable| variables.is_free(variable as usize)),
             );
         }
-        chosen.sort_unstable();
-        chosen.dedup();
+        working_set.sort_unstable();
+        working_set.dedup();
         self.newest = selection.violators;
         if variables.second.is_none() {
             self.marks.resize(variables.len(), false);
-            chosen = keep_slots(&self.slots, &chosen, &mut self.marks);
+            working_set = keep_slots(&self.slots, &working_set, &mut self.marks);
         }
-        (chosen, selection.movable)
+        (working_set, selection.movable)
     }
 
     /// Solves one block and applies its changes. Returns whether anything moved.
@@ -192,56 +193,62 @@ impl<T: Real> Descent<T> {
         &mut self,
         matrix: &KernelMatrix<T>,
         variables: &mut Variables,
-        chosen: &[u32],
+        working_set: &[u32],
         target: f64,
-        run: &mut Run,
+        state: &mut SolveState,
     ) -> Result<bool> {
-        let mut local = variables.subset(chosen);
-        self.memory = run.cx.reserve(BYTES_PER_PAIR * chosen.len() * chosen.len());
-        self.block.update(matrix, &local.at)?;
-        self.slots = chosen.into();
-        self.solve_block(&mut local, chosen, target, run)?;
-        let changes = local.changes(|place| variables.beta[chosen[place] as usize]);
+        let mut subproblem = variables.subset(working_set);
+        self.memory = state.cx.reserve(BYTES_PER_PAIR * working_set.len() * working_set.len());
+        self.block.update(matrix, &subproblem.at)?;
+        self.slots = working_set.into();
+        self.solve_block(&mut subproblem, working_set, target, state)?;
+        let changes = subproblem.changes(|place| variables.beta[working_set[place] as usize]);
         let mut moved = false;
-        for (&variable, &beta) in chosen.iter().zip(&local.beta) {
+        for (&variable, &beta) in working_set.iter().zip(&subproblem.beta) {
             moved |= std::mem::replace(&mut variables.beta[variable as usize], beta) != beta;
         }
-        variables.subtract(&matrix.product(&changes)?, run.cx);
+        variables.subtract(&matrix.product(&changes)?, state.cx);
         Ok(moved)
     }
 
     fn solve_block(
         &mut self,
-        local: &mut Variables,
-        chosen: &[u32],
+        subproblem: &mut Variables,
+        working_set: &[u32],
         target: f64,
-        run: &mut Run,
+        state: &mut SolveState,
     ) -> Result<()> {
-        let (cx, size, mut old) = (run.cx, local.len() as u64, local.beta.clone());
+        let (cx, size, mut old) = (state.cx, subproblem.len() as u64, subproblem.beta.clone());
         // SMO gets about as long as the Newton steps would take, and less once it has lost to them.
-        let patience = match (run.definite, self.stiff) {
+        let smo_steps = match (state.definite, self.needs_newton) {
             (false, _) => 100 * size,
             (true, false) => 4 * size + size * size / 50,
             (true, true) => 2 * size,
         };
-        let survey = local.survey(cx);
-        let (steps, reached) =
-            smo::run(cx.simd, &self.block, local, &survey, target, patience.min(run.steps_left));
-        run.spend(steps, 1);
-        if reached || !run.definite || run.steps_left == 0 {
+        let kkt = subproblem.kkt_statistics(cx);
+        let (steps, reached) = smo::run(
+            cx.simd,
+            &self.block,
+            subproblem,
+            &kkt,
+            target,
+            smo_steps.min(state.steps_left),
+        );
+        state.count_steps(steps, 1);
+        if reached || !state.definite || state.steps_left == 0 {
             return Ok(());
         }
-        self.stiff = true;
-        refresh(&self.block, local, &mut old, cx);
-        let limits = Limits {
+        self.needs_newton = true;
+        refresh(&self.block, subproblem, &mut old, cx);
+        let limits = BlockLimits {
             target,
-            steps: run.steps_left.min(20 * size),
-            squares: run.most_squares,
-            noise: run.noise,
+            steps: state.steps_left.min(20 * size),
+            beta_squares: state.max_beta_squares,
+            noise: state.noise,
         };
-        match self.active_set.run(&self.block, local, chosen, limits, cx)? {
-            Some(steps) => run.spend(steps, run.newton_price),
-            None => (run.definite, self.stiff) = (false, false),
+        match self.active_set.run(&self.block, subproblem, working_set, limits, cx)? {
+            Some(steps) => state.count_steps(steps, state.newton_step_cost),
+            None => (state.definite, self.needs_newton) = (false, false),
         }
         Ok(())
     }
@@ -252,11 +259,11 @@ impl<T: Real> Descent<T> {
         &mut self,
         matrix: &KernelMatrix<T>,
         variables: &mut Variables,
-        survey: &Survey,
+        kkt: &KktStatistics,
         target: f64,
-        run: &mut Run,
+        state: &mut SolveState,
     ) -> Result<Stop> {
-        let active = movable(variables, survey, 0.0, run.cx);
+        let active = movable(variables, kkt, 0.0, state.cx);
         let mut part = variables.subset(&active);
         let mut positions = part.at.clone();
         positions.sort();
@@ -266,11 +273,14 @@ impl<T: Real> Descent<T> {
         let at = std::mem::replace(&mut part.at, renumbered);
 
         self.block.clear();
-        let mut inner =
-            Self { block: std::mem::take(&mut self.block), stiff: self.stiff, ..Self::new(run.cx) };
+        let mut inner = Self {
+            block: std::mem::take(&mut self.block),
+            needs_newton: self.needs_newton,
+            ..Self::new(state.cx)
+        };
         let stop =
-            inner.run(&matrix.restrict(&positions, SMALL_SUBPROBLEM), &mut part, target, run)?;
-        (self.block, self.stiff) = (inner.block, inner.stiff);
+            inner.run(&matrix.restrict(&positions, SMALL_SUBPROBLEM), &mut part, target, state)?;
+        (self.block, self.needs_newton) = (inner.block, inner.needs_newton);
         self.block.clear();
         part.at = at;
         let changes = part.changes(|place| variables.beta[active[place] as usize]);

@@ -37,7 +37,7 @@ pub(crate) const MAX_ITER: Parameter = Parameter {
 
 /// min Σ weight · loss + strength · (l1_ratio · ‖w‖₁ + (1 − l1_ratio) · ½‖w‖²).
 #[derive(Clone, Copy)]
-pub(crate) struct Plan {
+pub(crate) struct FitSpec {
     pub(crate) loss: LossKind,
     /// 1 / C.
     pub(crate) strength: f64,
@@ -49,7 +49,7 @@ pub(crate) struct Plan {
     pub(crate) dual: Option<bool>,
 }
 
-impl Plan {
+impl FitSpec {
     /// Whether the tolerance is far above the rounding error of `f32`.
     pub(crate) fn may_round(&self) -> bool {
         self.tol >= 1e-5 && self.loss != LossKind::Hinge
@@ -91,7 +91,7 @@ impl Intercept {
     }
 }
 
-pub(super) struct Solution {
+pub(super) struct LinearSolution {
     /// Features × outputs.
     pub(super) weights: Vec<f64>,
     pub(super) intercepts: Vec<f64>,

@@ -6,12 +6,12 @@ use crate::Features;
 use crate::data::Row;
 
 /// The distinct rows, in the order of their first copies.
-pub(super) struct Twins {
+pub(super) struct Duplicates {
     starts: Vec<usize>,
     rows: Vec<u32>,
 }
 
-impl Twins {
+impl Duplicates {
     pub(super) fn new(features: &Features) -> Self {
         let count = features.rows();
         let bytes = |row: u32| -> [&[u8]; 2] {

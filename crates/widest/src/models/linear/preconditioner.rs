@@ -24,43 +24,43 @@ pub(super) struct Ridge {
     pub(super) damping: f64,
 }
 
-pub(super) struct Curvature {
-    shape: Shape,
+pub(super) struct Preconditioner {
+    hessian: Hessian,
     /// The passes that one measurement costs, and those made since the last.
-    price: f64,
+    update_cost: f64,
     passes: f64,
     /// What the factors were made for.
     factored: Option<(Ridge, Vec<bool>)>,
 }
 
-enum Shape {
-    Whole { count: usize, grams: Vec<Vec<f64>>, factors: Vec<Option<Cholesky>> },
-    Diagonal { total: f64, means: Vec<f64>, spreads: Vec<f64> },
+enum Hessian {
+    Full { count: usize, grams: Vec<Vec<f64>>, factors: Vec<Option<Cholesky>> },
+    Diagonal { total: f64, means: Vec<f64>, variances: Vec<f64> },
 }
 
-impl Curvature {
+impl Preconditioner {
     pub(super) fn new(design: &Design, outputs: usize, has_l1: bool) -> Self {
-        let (pass, gram) = design.layout.costs(outputs);
+        let (pass, gram) = design.matrix.costs(outputs);
         let gram =
             gram * design.hessian_rows.map_or(1.0, |m| (m as f64 / design.rows as f64).min(1.0));
-        let (width, whole) = (design.columns + 1, gram + (design.columns as f64).powi(3));
+        let (width, full_cost) = (design.columns + 1, gram + (design.columns as f64).powi(3));
         let count = if width <= SEPARATE_UP_TO && outputs * width * width <= 1 << 22 {
             outputs
         } else {
-            let affordable = width <= SHARED_UP_TO && whole <= 50.0 * pass;
+            let affordable = width <= SHARED_UP_TO && full_cost <= 50.0 * pass;
             usize::from(!has_l1 && (affordable || design.hessian_rows.is_some()))
         };
-        let (shape, price) = match count {
-            0 => (Shape::Diagonal { total: 0.0, means: vec![], spreads: vec![] }, 4.0),
+        let (hessian, update_cost) = match count {
+            0 => (Hessian::Diagonal { total: 0.0, means: vec![], variances: vec![] }, 4.0),
             _ => (
-                Shape::Whole { count, grams: vec![], factors: vec![] },
+                Hessian::Full { count, grams: vec![], factors: vec![] },
                 // A matrix that classes share is rough even when fresh, so it is kept longer.
-                count as f64 * whole / pass * if count < outputs { 2.0 } else { 1.0 },
+                count as f64 * full_cost / pass * if count < outputs { 2.0 } else { 1.0 },
             ),
         };
         // Small problems are quick anyway, and Newton's method needs the fewest iterations.
-        let price = if count as f64 * whole < 2e6 { 0.0 } else { price };
-        Self { shape, price, passes: f64::INFINITY, factored: None }
+        let update_cost = if count as f64 * full_cost < 2e6 { 0.0 } else { update_cost };
+        Self { hessian, update_cost, passes: f64::INFINITY, factored: None }
     }
 
     pub(super) fn count_pass(&mut self) {
@@ -78,7 +78,7 @@ impl Curvature {
         held: &[bool],
         cx: &Context,
     ) -> Result<bool> {
-        let (outputs, due) = (loss.outputs(), self.passes >= self.price);
+        let (outputs, due) = (loss.outputs(), self.passes >= self.update_cost);
         let weights = |chosen: std::ops::Range<usize>| -> Vec<f64> {
             let share = 1.0 / chosen.len() as f64;
             let mean = |(row, derivatives): (usize, &[f64])| {
@@ -92,28 +92,28 @@ impl Curvature {
         };
         if due {
             self.passes = 0.0;
-            match &mut self.shape {
-                Shape::Whole { count, grams, .. } => {
+            match &mut self.hessian {
+                Hessian::Full { count, grams, .. } => {
                     let run = outputs / *count;
                     *grams = cx.run_jobs(*count, usize::MAX, |at| {
                         let mut weights = weights(at * run..(at + 1) * run);
-                        design.hessian_rows.inspect(|&most| thin(&mut weights, most));
-                        design.layout.gram(&weights, cx)
+                        design.hessian_rows.inspect(|&most| subsample(&mut weights, most));
+                        design.matrix.gram(&weights, cx)
                     })?;
                 }
-                Shape::Diagonal { total, means, spreads } => {
+                Hessian::Diagonal { total, means, variances } => {
                     let weights = weights(0..outputs);
                     *total = weights.iter().sum();
-                    let moments = design.layout.moments(&weights, cx);
+                    let moments = design.matrix.moments(&weights, cx);
                     let mean = |first: f64| if *total > 0.0 { first / *total } else { 0.0 };
                     *means = moments.iter().map(|&[first, _]| mean(first)).collect();
-                    *spreads =
+                    *variances =
                         moments.iter().map(|&[a, b]| (b - a * mean(a)).max(1e-10 * b)).collect();
                 }
             }
         }
         if due || self.factored.as_ref().is_none_or(|(old, mask)| *old != ridge || mask != held) {
-            if let Shape::Whole { grams, factors, .. } = &mut self.shape {
+            if let Hessian::Full { grams, factors, .. } = &mut self.hessian {
                 *factors = cx.map(grams.len(), |output| {
                     let is_held =
                         |column: usize| held.get(column * outputs + output) == Some(&true);
@@ -123,14 +123,14 @@ impl Curvature {
             self.factored = Some((ridge, held.to_vec()));
         }
         let sampled = design.hessian_rows.is_some_and(|most| most < design.rows);
-        Ok(due && !sampled && outputs == 1 && matches!(self.shape, Shape::Whole { .. }))
+        Ok(due && !sampled && outputs == 1 && matches!(self.hessian, Hessian::Full { .. }))
     }
 
     /// Multiplies a gradient by the inverse.
     pub(super) fn solve(&self, vector: &mut [f64], outputs: usize) {
         let Some((ridge, _)) = self.factored else { return };
-        match &self.shape {
-            Shape::Whole { factors, .. } => {
+        match &self.hessian {
+            Hessian::Full { factors, .. } => {
                 let side =
                     |output: usize| vector[output..].iter().step_by(outputs).copied().collect();
                 let mut sides: Vec<Vec<f64>> = (0..outputs).map(side).collect();
@@ -142,17 +142,17 @@ impl Curvature {
                 }
                 vector.copy_from_slice(&transpose(&sides.concat(), vector.len() / outputs));
             }
-            Shape::Diagonal { total, means, spreads } => {
+            Hessian::Diagonal { total, means, variances } => {
                 // The intercept is eliminated first, which centres the columns as far as its
                 // penalty lets it.
                 let (weights, intercepts) = vector.split_at_mut(means.len() * outputs);
-                let stiffness = or_one(total + ridge.intercept.unwrap_or(f64::INFINITY));
-                let (centred, mut shifts) = (total / stiffness, vec![0.0; outputs]);
-                for ((row, mean), spread) in
-                    weights.chunks_exact_mut(outputs).zip(means).zip(spreads)
+                let intercept_curvature = or_one(total + ridge.intercept.unwrap_or(f64::INFINITY));
+                let (centred, mut shifts) = (total / intercept_curvature, vec![0.0; outputs]);
+                for ((row, mean), variance) in
+                    weights.chunks_exact_mut(outputs).zip(means).zip(variances)
                 {
                     let uncentred = (1.0 - centred) * total * mean * mean;
-                    let scale = 1.0 / or_one(ridge.weights + spread + uncentred);
+                    let scale = 1.0 / or_one(ridge.weights + variance + uncentred);
                     for ((value, intercept), shift) in
                         row.iter_mut().zip(&*intercepts).zip(&mut shifts)
                     {
@@ -163,14 +163,14 @@ impl Curvature {
                 intercepts
                     .iter_mut()
                     .zip(shifts)
-                    .for_each(|(b, shift)| *b = *b / stiffness - shift);
+                    .for_each(|(b, shift)| *b = *b / intercept_curvature - shift);
             }
         }
     }
 }
 
 /// Leaves about `most` of the positive weights, at random, and scales them up to stand for all.
-fn thin(weights: &mut [f64], most: usize) {
+fn subsample(weights: &mut [f64], most: usize) {
     let step = weights.iter().filter(|&&weight| weight > 0.0).count().div_ceil(most).max(1) as u64;
     for (row, weight) in (1..).zip(weights) {
         *weight *= if scramble(row).is_multiple_of(step) { step as f64 } else { 0.0 };
@@ -202,12 +202,12 @@ fn factor(
         }
         matrix[at * width + at] = diagonal;
     }
-    let lifts = std::iter::successors(
+    let jitters = std::iter::successors(
         Some((16.0 * design.epsilon).max(1e-12).max(ridge.damping)),
-        |lift| Some(30.0 * lift),
+        |jitter| Some(30.0 * jitter),
     );
-    lifts.take_while(|&lift| lift < 10.0).find_map(|lift| {
-        (0..width).for_each(|at| matrix[at * width + at] *= 1.0 + lift);
+    jitters.take_while(|&jitter| jitter < 10.0).find_map(|jitter| {
+        (0..width).for_each(|at| matrix[at * width + at] *= 1.0 + jitter);
         let cell = |a: usize, b: usize| matrix[a.max(b) * width + a.min(b)];
         let fill = |slot: usize, row: &mut [f64]| {
             row.iter_mut().enumerate().for_each(|(at, value)| *value = cell(slot, at))
