@@ -80,7 +80,8 @@ impl Cholesky {
     /// Closes the gaps that leavers made, keeping the order.
     pub(crate) fn compact(&mut self) {
         let kept: Vec<usize> = (0..self.slots).filter(|&j| self.inverse_pivots[j] != 0.0).collect();
-        let (columns, stride) = (&mut *self.columns, self.stride);
+        let columns = &mut *self.columns;
+        let stride = self.stride;
         for (new_j, &j) in kept.iter().enumerate() {
             for (new_i, &i) in kept.iter().enumerate().skip(new_j) {
                 columns[new_j * stride + new_i] = columns[j * stride + i];
@@ -102,7 +103,8 @@ impl Cholesky {
             let old = &self.columns[j * self.stride..][j..self.slots];
             columns[j * stride..][j..self.slots].copy_from_slice(old);
         }
-        (self.columns, self.stride) = (columns, stride);
+        self.columns = columns;
+        self.stride = stride;
     }
 
     /// Adds `count` slots. `fill(slot, row)` writes the matrix's entries between that new slot and
@@ -114,12 +116,14 @@ impl Cholesky {
         least_pivot: f64,
         fill: &dyn Fn(usize, &mut [f64]),
     ) -> bool {
-        let (end, width) = (self.slots + count, BATCH * self.level.lanes::<f64>());
+        let end = self.slots + count;
+        let width = BATCH * self.level.lanes::<f64>();
         self.make_room(end, end / 2);
         let mut batch = Aligned::zeros((end + TILE) * width);
         let mut row = vec![0.0; end];
         while self.slots < end {
-            let (old, new) = (self.slots, width.min(end - self.slots));
+            let old = self.slots;
+            let new = width.min(end - self.slots);
             for entering in 0..new {
                 fill(old + entering, &mut row[..old + new]);
                 for (line, &value) in batch.chunks_exact_mut(width).zip(&row[..old + new]) {
@@ -144,7 +148,9 @@ impl Cholesky {
         new: usize,
         least_pivot: f64,
     ) -> bool {
-        let (old, stride, width) = (self.slots, self.stride, BATCH * S::F64_LANES);
+        let old = self.slots;
+        let stride = self.stride;
+        let width = BATCH * S::F64_LANES;
         let columns = &mut *self.columns;
         // A strip of columns at a time: few enough streams for the processor to fetch ahead.
         for first in (0..old).step_by(STRIP) {
@@ -206,29 +212,35 @@ impl Cholesky {
     /// One Givens rotation for each later column absorbs the leaving one.
     #[inline(always)]
     fn rotate_out<S: Simd>(&mut self, simd: S, slot: usize, solved: &mut [Vec<f64>]) {
-        let (slots, stride, lanes) = (self.slots, self.stride, S::F64_LANES);
+        let slots = self.slots;
+        let stride = self.stride;
+        let lanes = S::F64_LANES;
         let (leaving, later) = self.columns[slot * stride..].split_at_mut(stride);
         for (j, column) in (slot + 1..slots).zip(later.chunks_exact_mut(stride)) {
             if self.inverse_pivots[j] == 0.0 {
                 continue;
             }
             let inverse = (column[j] * column[j] + leaving[j] * leaving[j]).sqrt().recip();
-            let (cos, sin) = (column[j] * inverse, leaving[j] * inverse);
+            let cos = column[j] * inverse;
+            let sin = leaving[j] * inverse;
             self.inverse_pivots[j] = inverse;
             for vector in solved.iter_mut() {
-                let (stays, leaves) = (vector[j], vector[slot]);
-                (vector[j], vector[slot]) =
-                    (cos * stays + sin * leaves, cos * leaves - sin * stays);
+                let stays = vector[j];
+                let leaves = vector[slot];
+                vector[j] = cos * stays + sin * leaves;
+                vector[slot] = cos * leaves - sin * stays;
             }
             // Whole vectors: what lies above the diagonal or past the last slot is never read.
             let span = j / lanes * lanes..slots.next_multiple_of(lanes);
-            let (cos, minus_sin, sin) =
-                (f64::splat(simd, cos), f64::splat(simd, -sin), f64::splat(simd, sin));
+            let cos = f64::splat(simd, cos);
+            let minus_sin = f64::splat(simd, -sin);
+            let sin = f64::splat(simd, sin);
             let pairs = column[span.clone()]
                 .chunks_exact_mut(lanes)
                 .zip(leaving[span].chunks_exact_mut(lanes));
             for (stays, leaves) in pairs {
-                let (a, b) = (f64::load(simd, stays), f64::load(simd, leaves));
+                let a = f64::load(simd, stays);
+                let b = f64::load(simd, leaves);
                 f64::store(simd, stays, f64::fma(simd, sin, b, f64::times(simd, cos, a)));
                 f64::store(simd, leaves, f64::fma(simd, minus_sin, a, f64::times(simd, cos, b)));
             }
@@ -260,7 +272,8 @@ impl Cholesky {
     #[inline(always)]
     fn substitute_backward<S: Simd>(&self, simd: S, vector: &mut [f64]) {
         const GROUP: usize = 8;
-        let (slots, stride) = (self.slots, self.stride);
+        let slots = self.slots;
+        let stride = self.stride;
         // The dot products of a group are independent, so that their latencies overlap.
         for top in (0..slots).step_by(GROUP).rev() {
             let end = slots.min(top + GROUP);
@@ -381,7 +394,8 @@ mod tests {
             let inverse = factor.inverse(&cx).unwrap();
             for (i, j) in [(0, 0), (size - 1, size / 2), (size - 1, size - 1)] {
                 let term = |at: usize| {
-                    let (a, b) = (at / size, at % size);
+                    let a = at / size;
+                    let b = at % size;
                     inverse[i * size + a] * entry(a, b) * inverse[j * size + b]
                 };
                 let whitened: f64 = (0..size * size).map(term).sum();

@@ -4,7 +4,8 @@ use super::simd::{Real, Simd};
 
 /// The Taylor coefficients of 2ˣ.
 const SERIES: [f64; 14] = {
-    let (mut series, mut power) = ([1.0; 14], 1);
+    let mut series = [1.0; 14];
+    let mut power = 1;
     while power < series.len() {
         series[power] = series[power - 1] * std::f64::consts::LN_2 / power as f64;
         power += 1;
@@ -27,7 +28,8 @@ pub(crate) fn exp2_above<T: Real, S: Simd, const N: usize>(
     floor: f64,
 ) -> [T::Vector<S>; N] {
     let series: &[f64] = if T::IS_SINGLE { &SHORT_SERIES } else { &SERIES };
-    let (zero, floor) = (T::splat(simd, T::ZERO), T::splat(simd, T::narrow(floor)));
+    let zero = T::splat(simd, T::ZERO);
+    let floor = T::splat(simd, T::narrow(floor));
     let mut scales = [zero; N];
     for at in 0..N {
         let clamped = T::larger(simd, floor, x[at]);

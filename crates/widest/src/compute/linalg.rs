@@ -67,7 +67,8 @@ pub(crate) fn add_product<T: Real>(
     b: View<T>,
 ) {
     assert_eq!(a.columns, b.rows);
-    let (width, lanes) = (b.columns, level.lanes::<T>());
+    let width = b.columns;
+    let lanes = level.lanes::<T>();
     if b.column_step != 1 {
         dispatch!(level, |simd| add_dots(simd, out, stride, a, b.transpose()));
     } else if width >= lanes {
@@ -121,7 +122,8 @@ impl<T: Real> Band<'_, T> {
     /// Returns `ROWS`.
     #[inline(always)]
     fn add<S: Simd, const ROWS: usize>(&self, simd: S, out: &mut [T]) -> usize {
-        let (lanes, mut left) = (T::lanes::<S>(), 0);
+        let lanes = T::lanes::<S>();
+        let mut left = 0;
         while left + 2 * lanes <= self.width {
             let sums = self.tile::<S, ROWS, 2>(simd, left);
             for (row, sums) in sums.into_iter().enumerate() {
@@ -153,11 +155,13 @@ impl<T: Real> Band<'_, T> {
         simd: S,
         left: usize,
     ) -> [[T::Vector<S>; VECTORS]; ROWS] {
-        let (&Self { a, b, top, inner: (start, end), .. }, lanes) = (self, T::lanes::<S>());
+        let &Self { a, b, top, inner: (start, end), .. } = self;
+        let lanes = T::lanes::<S>();
         assert!(top + ROWS <= a.rows && end <= a.columns && end <= b.rows);
         assert!(left + VECTORS * lanes <= b.columns && b.column_step == 1);
         let zero = T::splat(simd, T::ZERO);
-        let (mut sums, mut vectors) = ([[zero; VECTORS]; ROWS], [zero; VECTORS]);
+        let mut sums = [[zero; VECTORS]; ROWS];
+        let mut vectors = [zero; VECTORS];
         // The first band fetches the next span. Asking for what is there is cheaper than a branch.
         let ahead = if top == 0 { end - start } else { 0 };
         for inner in start..end {
@@ -183,7 +187,8 @@ impl<T: Real> Band<'_, T> {
 fn add_dots<T: Real, S: Simd>(simd: S, out: &mut [T], stride: usize, a: View<T>, b: View<T>) {
     let mut top = 0;
     while top < a.rows {
-        let (tall, mut left) = (top + 4 <= a.rows, 0);
+        let tall = top + 4 <= a.rows;
+        let mut left = 0;
         while left < b.rows {
             let out = &mut out[top * stride + left..];
             left += match (tall, b.rows - left) {
@@ -209,8 +214,10 @@ fn dot_tile<T: Real, S: Simd, const ROWS: usize, const COLUMNS: usize>(
 ) -> usize {
     assert!(top + ROWS <= a.rows && left + COLUMNS <= b.rows && a.columns == b.columns);
     assert!(a.column_step == 1 && b.column_step == 1);
-    let (lanes, zero) = (T::lanes::<S>(), T::splat(simd, T::ZERO));
-    let (mut sums, mut vectors) = ([[zero; COLUMNS]; ROWS], [zero; COLUMNS]);
+    let lanes = T::lanes::<S>();
+    let zero = T::splat(simd, T::ZERO);
+    let mut sums = [[zero; COLUMNS]; ROWS];
+    let mut vectors = [zero; COLUMNS];
     for step in 0..a.columns / lanes {
         for (column, vector) in vectors.iter_mut().enumerate() {
             // SAFETY: asserted above, and the loop takes whole vectors only.
@@ -231,7 +238,8 @@ fn dot_tile<T: Real, S: Simd, const ROWS: usize, const COLUMNS: usize>(
     }
     for inner in a.columns / lanes * lanes..a.columns {
         for cell in 0..ROWS * COLUMNS {
-            let (row, column) = (cell / COLUMNS, cell % COLUMNS);
+            let row = cell / COLUMNS;
+            let column = cell % COLUMNS;
             out[row * stride + column] += a.values[(top + row) * a.row_step + inner]
                 * b.values[(left + column) * b.row_step + inner];
         }
@@ -269,16 +277,21 @@ mod tests {
         let fill = |count: usize, period: usize| {
             Vec::from_iter((0..count).map(|at| T::narrow((at % period) as f64 - 3.0)))
         };
-        let (a, b, stride) = (fill(rows * inner, 7), fill(inner * columns, 11), columns + 2);
+        let a = fill(rows * inner, 7);
+        let b = fill(inner * columns, 11);
+        let stride = columns + 2;
         let mut expected = fill(rows * stride, 5);
         for cell in 0..rows * columns {
-            let (row, column) = (cell / columns, cell % columns);
+            let row = cell / columns;
+            let column = cell % columns;
             (0..inner).for_each(|k| {
                 expected[row * stride + column] += a[row * inner + k] * b[k * columns + column]
             });
         }
-        let (turned_a, turned_b) = (transpose(&a, inner), transpose(&b, columns));
-        let (a, b) = (View::new(&a, inner), View::new(&b, columns));
+        let turned_a = transpose(&a, inner);
+        let turned_b = transpose(&b, columns);
+        let a = View::new(&a, inner);
+        let b = View::new(&b, columns);
         for (a, b) in [
             (a, b),
             (View::new(&turned_a, rows).transpose(), b),

@@ -83,7 +83,8 @@ impl Context {
         at_once: usize,
         work: &(dyn Fn(usize) -> Result<()> + Sync),
     ) -> Result<()> {
-        let (next, failures) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        let next = AtomicUsize::new(0);
+        let failures = Mutex::new(Vec::new());
         self.for_each(count.min(self.threads()).min(at_once.max(1)), &|_| {
             while lock(&failures).is_empty() {
                 let index = next.fetch_add(1, Ordering::Relaxed);

@@ -79,10 +79,14 @@ pub(crate) fn minimize(
     options: &MinimizeOptions,
     cx: &Context,
 ) -> Result<Minimum> {
-    let (size, l1) = (point.len(), options.l1);
-    let (mut gradient, mut direction) = (vec![0.0; size], vec![0.0; size]);
-    let (mut trial, mut trial_gradient) = (vec![0.0; size], vec![0.0; size]);
-    let (mut subgradient, mut held) = (vec![0.0; l1.len()], vec![false; l1.len()]);
+    let size = point.len();
+    let l1 = options.l1;
+    let mut gradient = vec![0.0; size];
+    let mut direction = vec![0.0; size];
+    let mut trial = vec![0.0; size];
+    let mut trial_gradient = vec![0.0; size];
+    let mut subgradient = vec![0.0; l1.len()];
+    let mut held = vec![false; l1.len()];
     let mut history: VecDeque<CorrectionPair> = VecDeque::new();
     let mut value = objective.evaluate(point, &mut gradient, cx)? + l1_norm(l1, point);
     let mut values = vec![value];
@@ -217,12 +221,15 @@ impl LineSearch<'_> {
         if start_slope >= 0.0 {
             return Ok(None);
         }
-        let (mut short, mut long, mut length) = (0.0, f64::INFINITY, 1.0);
+        let mut short = 0.0;
+        let mut long = f64::INFINITY;
+        let mut length = 1.0;
         for attempt in 1..=TRIES {
             cx.check()?;
             self.step_to(length, trial);
             let value = objective.evaluate(trial, gradient, cx)? + l1_norm(self.options.l1, trial);
-            let (rise, slope) = (value - self.value, self.slope_at(trial, gradient, cx));
+            let rise = value - self.value;
+            let slope = self.slope_at(trial, gradient, cx);
             let hidden = rise.abs() <= self.options.noise * self.value.abs();
             let low = if hidden {
                 slope <= -0.8 * start_slope
@@ -286,7 +293,8 @@ const PIECE: usize = 1 << 16;
 /// Σ aᵢbᵢ, in parallel if it is long.
 pub(crate) fn dot(a: &[f64], b: &[f64], cx: &Context) -> f64 {
     let piece = |index: usize| {
-        let (a, b) = (&a[index * PIECE..a.len().min((index + 1) * PIECE)], &b[index * PIECE..]);
+        let a = &a[index * PIECE..a.len().min((index + 1) * PIECE)];
+        let b = &b[index * PIECE..];
         dispatch!(cx.simd, |simd| vector::dot(simd, a, b))
     };
     cx.map(a.len().div_ceil(PIECE), piece).iter().sum()

@@ -43,7 +43,8 @@ impl Level {
     pub(crate) fn best() -> Self {
         static BEST: Lazy<Level> = Lazy::new();
         *BEST.get_or_init(|| {
-            let (levels, wanted) = (Self::available(), std::env::var("WIDEST_SIMD").ok());
+            let levels = Self::available();
+            let wanted = std::env::var("WIDEST_SIMD").ok();
             let named = levels.iter().find(|level| wanted.as_deref() == Some(level.name()));
             *named.or(levels.last()).unwrap_or(&Self::Portable)
         })

@@ -5,7 +5,8 @@ use super::simd::{Real, Simd};
 /// Σ aᵢbᵢ over the length of `a`.
 #[inline(always)]
 pub(crate) fn dot<T: Real, S: Simd>(simd: S, a: &[T], b: &[T]) -> T {
-    let (b, lanes) = (&b[..a.len()], T::lanes::<S>());
+    let b = &b[..a.len()];
+    let lanes = T::lanes::<S>();
     let mut sums = [T::splat(simd, T::ZERO); 4];
     let (wide_a, wide_b) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
     let (a, b) = (wide_a.remainder().chunks_exact(lanes), wide_b.remainder().chunks_exact(lanes));
@@ -29,7 +30,8 @@ pub(crate) fn dot<T: Real, S: Simd>(simd: S, a: &[T], b: &[T]) -> T {
 /// y += scale · x over the length of `y`.
 #[inline(always)]
 pub(crate) fn add_scaled<T: Real, S: Simd>(simd: S, y: &mut [T], scale: T, x: &[T]) {
-    let (lanes, factor) = (T::lanes::<S>(), T::splat(simd, scale));
+    let lanes = T::lanes::<S>();
+    let factor = T::splat(simd, scale);
     let mut x = x[..y.len()].chunks_exact(lanes);
     let mut y = y.chunks_exact_mut(lanes);
     for (y, x) in (&mut y).zip(&mut x) {
@@ -53,7 +55,10 @@ pub(crate) fn add_rows<T: Real, S: Simd>(
     for [(a, fa), (b, fb), (c, fc), (d, fd)] in fours {
         let (a, b) = (&a[first..][..length], &b[first..][..length]);
         let (c, d) = (&c[first..][..length], &d[first..][..length]);
-        let (fa, fb, fc, fd) = (*fa, *fb, *fc, *fd);
+        let fa = *fa;
+        let fb = *fb;
+        let fc = *fc;
+        let fd = *fd;
         for at in 0..length {
             out[at] += (fa * a[at].widen() + fb * b[at].widen())
                 + (fc * c[at].widen() + fd * d[at].widen());

@@ -31,7 +31,8 @@ impl<T: Real> KernelBlock<T> {
 
     /// Makes this the block of `positions`. A slot that keeps its position keeps its values.
     pub(crate) fn update(&mut self, matrix: &KernelMatrix<T>, positions: &[u32]) -> Result<()> {
-        let (size, cx) = (positions.len(), matrix.source.cx);
+        let size = positions.len();
+        let cx = matrix.source.cx;
         if size > self.stride {
             // An odd number of cache lines spreads a column over all cache sets.
             self.stride = ((size + size / 4).min(matrix.size().max(size)).div_ceil(16) | 1) * 16;
@@ -134,8 +135,9 @@ fn compute_missing<T: Real>(
             &mut missing.iter_mut().map(|(_, row)| &mut **row).collect::<Vec<_>>(),
         );
     }
-    let (mut zeros, mut column, mut unknown) =
-        (vec![T::ZERO; matrix.size()], vec![T::ZERO; wanted.len()], Vec::new());
+    let mut zeros = vec![T::ZERO; matrix.size()];
+    let mut column = vec![T::ZERO; wanted.len()];
+    let mut unknown = Vec::new();
     for (slot, &position) in positions.iter().enumerate() {
         match matrix.cached_row(position) {
             Some(row) => {

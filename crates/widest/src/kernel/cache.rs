@@ -53,7 +53,8 @@ impl<T: Real> KernelRow<T> {
         if 4 * count > values.len() {
             return Self::Dense(values.into());
         }
-        let (mut entries, mut filled) = (vec![(0, T::ZERO); count + 1], 0);
+        let mut entries = vec![(0, T::ZERO); count + 1];
+        let mut filled = 0;
         for (position, &value) in (0..).zip(values) {
             entries[filled] = (position, value);
             filled += usize::from(value != T::ZERO);

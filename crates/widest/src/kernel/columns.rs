@@ -96,7 +96,9 @@ impl UsedColumns {
     pub(crate) fn narrow<'a>(&self, features: &'a Features) -> Result<Features<'a>> {
         let Some(used) = &self.used else { return Ok(features.view()) };
         let positions = ColumnPositions::new(used);
-        let (mut starts, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        let mut starts = vec![0];
+        let mut indices = Vec::new();
+        let mut values = Vec::new();
         for row in 0..features.rows() {
             features.row(row).for_each_nonzero(|column, value| {
                 indices.extend(positions.get(column).map(|position| position as u32));

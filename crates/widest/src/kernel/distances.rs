@@ -110,11 +110,13 @@ impl Distances {
 
     /// The sum of a row's sizes, as [`Panels::overlaps`] means them, and of their magnitudes.
     fn sizes(&self, row: Row, converted: &PointRows<f32>, point: usize) -> (f32, f32) {
-        let (mut signed, mut magnitudes, mut others) = (0.0, 0.0, 0.0);
+        let mut signed = 0.0;
+        let mut magnitudes = 0.0;
+        let mut others = 0.0;
         if let PointRows::Dense { width, values } = converted {
             for &value in &values[point * width..][..*width] {
-                (signed, magnitudes) =
-                    (signed + f64::from(value), magnitudes + f64::from(value.abs()));
+                signed = signed + f64::from(value);
+                magnitudes = magnitudes + f64::from(value.abs());
             }
         }
         let dense = self.is_dense();
@@ -207,7 +209,8 @@ mod tests {
 
     #[test]
     fn floors_enclose_the_true_distances_at_any_scale_and_offset() {
-        let (count, mut random) = (21, generator(0, 0));
+        let count = 21;
+        let mut random = generator(0, 0);
         for (width, filled) in [(1, 1.0), (7, 1.0), (130, 1.0), (900, 0.05)] {
             for (scale, offset) in [(1.0, 0.0), (1.0, 1e8), (1e-25, 0.0), (1e25, 0.0)] {
                 let value = |at: usize| {
@@ -216,7 +219,8 @@ mod tests {
                 };
                 let values = Vec::from_iter((0..count * width).map(value));
                 let features = Features::dense(&values[..], width).unwrap();
-                let (rows, ids) = (Vec::from_iter(0..count), Vec::from_iter(0..count as u32));
+                let rows = Vec::from_iter(0..count);
+                let ids = Vec::from_iter(0..count as u32);
                 for level in Level::available() {
                     let distances = Distances::new(&features, &rows, level).unwrap();
                     let converted = distances.convert(&features, &rows);

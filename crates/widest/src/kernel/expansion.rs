@@ -61,7 +61,8 @@ impl Expansion {
         } else {
             ExpansionForm::Double(terms.iter().map(|terms| pack(source, terms)).collect())
         };
-        let (space, kernel) = (source.space.clone(), source.kernel.clone());
+        let space = source.space.clone();
+        let kernel = source.kernel.clone();
         let columns = source.features.columns();
         Self { space, kernel, level: source.cx.simd, columns, width, cost, form }
     }
@@ -75,12 +76,12 @@ impl Expansion {
         rows: &[usize],
     ) -> Matrix {
         let queries = source.points::<f64>(rows);
-        let (panels, mut out) =
-            (source.panels(&queries, &queries.ids()), Matrix::zeros(rows.len(), width));
+        let panels = source.panels(&queries, &queries.ids());
+        let mut out = Matrix::zeros(rows.len(), width);
         for terms in terms {
             for (piece, first) in terms.rows.chunks(96).zip((0..).step_by(96)) {
-                let (points, mut values) =
-                    (source.points(piece), vec![0.0; piece.len() * rows.len()]);
+                let points = source.points(piece);
+                let mut values = vec![0.0; piece.len() * rows.len()];
                 panels.write_rows(
                     &points,
                     &points.ids(),
@@ -139,7 +140,8 @@ impl Expansion {
     /// Checks that the functions can be evaluated on these rows.
     pub(crate) fn check_rows(&self, features: &Features) -> Result<()> {
         features.check_plain()?;
-        let (given, known) = (features.columns(), self.columns);
+        let given = features.columns();
+        let known = self.columns;
         let any_width = features.is_sparse() && self.kernel != Kernel::Precomputed;
         ensure!(
             given == known || any_width,

@@ -81,7 +81,8 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
     /// The matrix of `rows`. It caches values that are dear, and with at most `cache_up_to` rows, all.
     pub(crate) fn new(source: &'a Source<'a>, rows: &[usize], cache_up_to: usize) -> Self {
         let points = source.points(rows);
-        let (ids, _memory) = (points.ids(), source.cx.reserve(points.bytes()));
+        let ids = points.ids();
+        let _memory = source.cx.reserve(points.bytes());
         Self::over(
             source,
             Arc::new(SharedPoints { points, computed: 0.into(), _memory }),
@@ -146,9 +147,10 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         to: &[u32],
         out: &mut [&mut [T]],
     ) -> Result<()> {
-        let (panels, ids) =
-            (self.source.panels(&self.shared.points, &self.ids_of(to)), self.ids_of(from));
-        let (cx, size) = (self.source.cx, self.source.task_rows(panels.lanes));
+        let panels = self.source.panels(&self.shared.points, &self.ids_of(to));
+        let ids = self.ids_of(from);
+        let cx = self.source.cx;
+        let size = self.source.task_rows(panels.lanes);
         self.count(from.len() * to.len());
         cx.for_each_chunk(out, size, |task, out| {
             if cx.check().is_ok() {
@@ -172,7 +174,8 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
     /// Σ coefficient × K(position, ·) over `terms`, at every position.
     pub(crate) fn product(&self, terms: &[(u32, f64)]) -> Result<Vec<f64>> {
         let Some(cache) = &self.cache else { return self.computed_product(terms, &self.ids) };
-        let (cx, mut out) = (self.source.cx, vec![0.0; self.size()]);
+        let cx = self.source.cx;
+        let mut out = vec![0.0; self.size()];
         // Rows that the budget has no room for live only as long as their batch.
         for terms in terms.chunks(((1 << 22) / self.size()).max(1).next_multiple_of(96)) {
             let missing: Vec<u32> =
@@ -191,7 +194,8 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
 
     /// Computes whole rows for the cache, and returns those that it has no room for.
     fn fetch(&self, cache: &Cache<T>, positions: &[u32]) -> Result<BTreeMap<u32, KernelRow<T>>> {
-        let (cx, size) = (self.source.cx, self.size());
+        let cx = self.source.cx;
+        let size = self.size();
         self.count(positions.len() * size);
         let tasks: Vec<_> = positions.chunks(if size > 16_384 { 12 } else { 48 }).collect();
         let uncached = cx.map(tasks.len(), |task| {
@@ -215,7 +219,8 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
     }
 
     fn computed_product(&self, terms: &[(u32, f64)], targets: &[u32]) -> Result<Vec<f64>> {
-        let (cx, points) = (self.source.cx, &self.shared.points);
+        let cx = self.source.cx;
+        let points = &self.shared.points;
         let mut terms: Vec<_> = terms
             .iter()
             .map(|&(position, c)| (self.ids[position as usize], T::narrow(c)))
@@ -251,7 +256,8 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
 
     /// With a linear kernel the terms collapse into one vector.
     fn linear_product(&self, terms: &[(u32, T)], targets: &[u32], out: &mut [f64]) {
-        let (cx, rows) = (self.source.cx, &self.shared.points.rows);
+        let cx = self.source.cx;
+        let rows = &self.shared.points.rows;
         let mut weights = vec![T::ZERO; self.source.space.width];
         for &(id, factor) in terms {
             match rows {

@@ -62,7 +62,8 @@ impl<T: Real> Panels<T> {
         let (mut packed, mut norms) = (Aligned::zeros(lanes * depth), Aligned::zeros(lanes));
         norms.iter_mut().zip(ids).for_each(|(norm, &id)| *norm = points.norms[id as usize]);
         let cached = (CHUNK_BYTES / size_of::<T>() / depth.max(1)).max(across);
-        let (mut chunk, mut tile_rows) = (cached.min(2048 / size_of::<T>()), 12);
+        let mut chunk = cached.min(2048 / size_of::<T>());
+        let mut tile_rows = 12;
         let mut extras = PanelExtras::Nothing;
         let panels = packed.chunks_exact_mut((across * depth).max(1)).zip(ids.chunks(across));
         match &points.rows {
@@ -91,7 +92,8 @@ impl<T: Real> Panels<T> {
                 tile_rows = 48;
                 if depth < space.width {
                     // Each rare entry costs a search in every chunk, so chunks are long.
-                    (chunk, tile_rows) = (8192 / size_of::<T>(), 24);
+                    chunk = 8192 / size_of::<T>();
+                    tile_rows = 24;
                     extras = postings(rows, ids, space.width);
                 }
             }

@@ -57,7 +57,8 @@ impl<'a, T: Real> Points<'a, T> {
         let mut norms = Vec::with_capacity(rows.len());
         let rows = match space.layout {
             PointLayout::Dense { .. } => {
-                let (width, differences) = (space.width, space.uses_differences::<T>(kernel));
+                let width = space.width;
+                let differences = space.uses_differences::<T>(kernel);
                 let mut values = vec![T::ZERO; rows.len() * width];
                 dispatch!(level, |simd| {
                     for (&row, out) in rows.iter().zip(values.chunks_exact_mut(width)) {
@@ -73,7 +74,9 @@ impl<'a, T: Real> Points<'a, T> {
                 PointRows::Dense { width, values }
             }
             PointLayout::Sparse { frequent } => {
-                let (mut starts, mut entries, mut rare) = (vec![0], Vec::new(), Vec::new());
+                let mut starts = vec![0];
+                let mut entries = Vec::new();
+                let mut rare = Vec::new();
                 for &row in rows {
                     let mut norm = 0.0;
                     features.row(row).for_each_nonzero(|column, value| {

@@ -73,8 +73,8 @@ impl<T: Real> Panels<T> {
                                 .for_each(|(out, other)| *out = T::narrow(function.0(&row, other)));
                         }
                         (PanelExtras::Columns(columns), _) => {
-                            let (row, pairs) =
-                                (features.row(row), out.iter_mut().zip(&columns[lanes.start..]));
+                            let row = features.row(row);
+                            let pairs = out.iter_mut().zip(&columns[lanes.start..]);
                             pairs.for_each(|(out, &column)| *out = T::narrow(row.get(column)));
                         }
                         _ => unreachable!("panels of the same space"),
@@ -91,8 +91,8 @@ impl<T: Real> Panels<T> {
         lanes: Range<usize>,
         out: &mut [T],
     ) {
-        let (panels, count) =
-            (&self.values[lanes.start * self.depth..lanes.end * self.depth], lanes.len());
+        let panels = &self.values[lanes.start * self.depth..lanes.end * self.depth];
+        let count = lanes.len();
         dispatch!(self.level, |simd| frequent::<T, _, TERM>(simd, rows, ids, panels, count, out));
         let PanelExtras::Postings { starts, entries } = &self.extras else { return };
         for (&id, out) in ids.iter().zip(out.chunks_exact_mut(lanes.len())) {
@@ -107,8 +107,8 @@ impl<T: Real> Panels<T> {
                     let Some(sum) = out.get_mut(lane as usize - lanes.start) else { break };
                     *sum += match TERM {
                         OVERLAP => {
-                            let (size, along) =
-                                (value.widen().abs(), value.widen().signum() * other.widen());
+                            let size = value.widen().abs();
+                            let along = value.widen().signum() * other.widen();
                             T::narrow(along.max(0.0).min(size))
                         }
                         _ => value * other,
@@ -150,7 +150,8 @@ fn dense_rows<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     count: usize,
     out: &mut [T],
 ) {
-    let (lanes, width) = (T::lanes::<S>(), rows[0].len());
+    let lanes = T::lanes::<S>();
+    let width = rows[0].len();
     let across = DENSE_VECTORS * lanes;
     for row in &mut rows {
         *row = &row[..width];
@@ -195,7 +196,8 @@ fn frequent<T: Real, S: Simd, const TERM: u8>(
     out: &mut [T],
 ) {
     let lanes = T::lanes::<S>();
-    let (across, depth) = (SPARSE_VECTORS * lanes, panels.len() / count);
+    let across = SPARSE_VECTORS * lanes;
+    let depth = panels.len() / count;
     for first in (0..count).step_by(across) {
         let panel = &panels[first * depth..][..across * depth];
         for (at, &id) in ids.iter().enumerate() {
@@ -208,8 +210,9 @@ fn frequent<T: Real, S: Simd, const TERM: u8>(
                     OVERLAP => (T::ONE, T::ZERO, value),
                     _ => (value, value, value),
                 };
-                let (factor, low, high) =
-                    (T::splat(simd, factor), T::splat(simd, low), T::splat(simd, high));
+                let factor = T::splat(simd, factor);
+                let low = T::splat(simd, low);
+                let high = T::splat(simd, high);
                 for (part, sum) in sums.iter_mut().enumerate() {
                     let mut other = T::load(simd, &line[part * lanes..]);
                     if TERM == OVERLAP {

@@ -43,7 +43,8 @@ impl<T: Real> Panels<T> {
     /// Turns one point's products into kernel values.
     #[inline(always)]
     fn apply_kernel<S: Simd>(&self, simd: S, row: &mut [T], norm: T, norms: &[T]) {
-        let (lanes, norm) = (T::lanes::<S>(), T::splat(simd, norm));
+        let lanes = T::lanes::<S>();
+        let norm = T::splat(simd, norm);
         let one = constant::<T, S>(simd, 1.0);
         match self.kernel {
             Kernel::Rbf { gamma } => {
@@ -61,7 +62,8 @@ impl<T: Real> Panels<T> {
             Kernel::Polynomial { gamma, coef0, degree } => {
                 let (gamma, coef0) = (constant::<T, S>(simd, gamma), constant::<T, S>(simd, coef0));
                 for part in row.chunks_exact_mut(lanes) {
-                    let (base, mut power) = (T::fma(simd, gamma, T::load(simd, part), coef0), one);
+                    let base = T::fma(simd, gamma, T::load(simd, part), coef0);
+                    let mut power = one;
                     for bit in (0..u32::BITS - degree.leading_zeros()).rev() {
                         power = T::times(simd, power, power);
                         if (degree >> bit) & 1 == 1 {
@@ -73,8 +75,8 @@ impl<T: Real> Panels<T> {
             }
             Kernel::Sigmoid { gamma, coef0 } => {
                 let gamma = constant::<T, S>(simd, 2.0 * LOG2_E * gamma);
-                let (coef0, saturated) =
-                    (constant::<T, S>(simd, 2.0 * LOG2_E * coef0), constant::<T, S>(simd, 60.0));
+                let coef0 = constant::<T, S>(simd, 2.0 * LOG2_E * coef0);
+                let saturated = constant::<T, S>(simd, 60.0);
                 for part in row.chunks_exact_mut(lanes) {
                     let exponent = T::fma(simd, gamma, T::load(simd, part), coef0);
                     let grown = T::exp2(simd, T::smaller(simd, exponent, saturated));
@@ -139,8 +141,9 @@ fn rbf_values<T: Real, S: Simd, const N: usize, const DIFFERENCES: bool>(
     norms: &[T],
     scale: T::Vector<S>,
 ) {
-    let (lanes, zero, minus_two) =
-        (T::lanes::<S>(), constant::<T, S>(simd, 0.0), constant::<T, S>(simd, -2.0));
+    let lanes = T::lanes::<S>();
+    let zero = constant::<T, S>(simd, 0.0);
+    let minus_two = constant::<T, S>(simd, -2.0);
     let outside = T::times(simd, scale, norm);
     // Values far below the rounding of those near 1 become zero, which lets rows be sparse.
     let floor = if T::IS_SINGLE { -30.0 } else { -64.0 };
@@ -180,7 +183,8 @@ fn add_tile_sums<T: Real, S: Simd, const OUTPUTS: usize>(
     width: usize,
     out: &mut [f64],
 ) {
-    let (lanes, count) = (T::lanes::<S>(), coefficients[0].len());
+    let lanes = T::lanes::<S>();
+    let count = coefficients[0].len();
     let mut rows = [tile; SUM_ROWS].map(|row| row.chunks_exact(lanes));
     for (at, row) in rows.iter_mut().enumerate() {
         *row = tile[at * count..][..count].chunks_exact(lanes);

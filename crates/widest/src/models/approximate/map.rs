@@ -55,7 +55,8 @@ impl LinearInBasis for ApproximateModel {
             && source.space.fits_single(&source.kernel);
         // Without this, directions in which the landmarks barely differ would magnify rounding.
         let factor = factor(&source, landmarks, if single { 1e-6 } else { 1e-10 })?;
-        let (shape, inverse) = ((rows.len(), rank), factor.inverse(cx)?);
+        let shape = (rows.len(), rank);
+        let inverse = factor.inverse(cx)?;
         let design = match single {
             true => Design::computed(shape, map::<f32>(&source, landmarks, rows, inverse), cx),
             false => Design::computed(shape, map::<f64>(&source, landmarks, rows, inverse), cx),
@@ -66,7 +67,8 @@ impl LinearInBasis for ApproximateModel {
 
     /// Folds the map into the weights, so that they multiply kernel values.
     fn from_basis(basis: &Basis, mut linear: LinearModel) -> Self {
-        let (rank, layer) = (basis.landmarks.rows(), &mut linear.layer);
+        let rank = basis.landmarks.rows();
+        let layer = &mut linear.layer;
         let mut weights = transpose(&layer.weights, layer.outputs());
         weights.chunks_exact_mut(rank).for_each(|weights| basis.factor.solve_backward(weights));
         layer.weights = transpose(&weights, rank);
@@ -76,7 +78,8 @@ impl LinearInBasis for ApproximateModel {
 
 /// Factors the landmarks' kernel matrix, with its diagonal raised by the share `jitter` of its mean.
 fn factor(source: &Source, landmarks: &[usize], jitter: f64) -> Result<Cholesky> {
-    let (rank, cx) = (landmarks.len(), source.cx);
+    let rank = landmarks.len();
+    let cx = source.cx;
     let mut matrix = vec![0.0; rank * rank];
     cx.for_each_chunk(&mut matrix, BLOCK * rank, |piece, out| {
         let band = &landmarks[piece * BLOCK..][..out.len() / rank];
@@ -99,7 +102,9 @@ fn map<'a, T: Real>(
     rows: &[usize],
     inverse: Vec<f64>,
 ) -> Fill<'a, T> {
-    let (rank, level, rows) = (landmarks.len(), source.cx.simd, rows.to_vec());
+    let rank = landmarks.len();
+    let level = source.cx.simd;
+    let rows = rows.to_vec();
     let landmarks = Landmarks::new(source, landmarks);
     // Products with anything smaller could be denormal, and slow.
     let least = 1e-12 * inverse.iter().fold(0.0, |most: f64, value| most.max(value.abs()));

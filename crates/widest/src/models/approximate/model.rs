@@ -45,8 +45,8 @@ impl ApproximateModel {
 
     /// In `f64`, because the coefficients are large and cancel.
     fn pack(&self, cx: &Context) -> Result<Expansion> {
-        let (outputs, rows) =
-            (self.linear.layer.outputs(), Vec::from_iter(0..self.landmarks.rows()));
+        let outputs = self.linear.layer.outputs();
+        let rows = Vec::from_iter(0..self.landmarks.rows());
         let source = Source::new(&self.landmarks, &rows, self.kernel.clone(), cx)?;
         let coefficients = Matrix::new(outputs, rows.len(), self.coefficients())?;
         let terms = Terms { rows, coefficients, targets: (0..outputs).collect() };
@@ -65,7 +65,8 @@ impl Predictor for ApproximateModel {
     }
 
     fn describe(&self) -> Description {
-        let (linear, rank) = (self.linear.describe(), self.landmarks.rows());
+        let linear = self.linear.describe();
+        let rank = self.landmarks.rows();
         let mut description = Description::default();
         description.add_fact("approximate", true);
         description.add_fact("rank", rank);
@@ -91,7 +92,8 @@ impl Predictor for ApproximateModel {
 
 impl Stored for ApproximateModel {
     fn to_record(&self) -> Result<Record> {
-        let (mut record, (gamma, coef0, degree)) = (Record::default(), self.kernel.numbers());
+        let mut record = Record::default();
+        let (gamma, coef0, degree) = self.kernel.numbers();
         record.put("kernel", self.kernel.name());
         record.put("gamma", gamma);
         record.put("coef0", coef0);

@@ -41,8 +41,10 @@ pub(super) struct CentreShifts {
 
 impl CentreShifts {
     pub(super) fn new(old: &Centres, new: &Centres, stride: usize, cx: &Context) -> Self {
-        let (count, lanes) = (new.count(), new.packed_rows.lanes());
-        let (mut shift, mut total) = (vec![0.0; lanes], 0.0);
+        let count = new.count();
+        let lanes = new.packed_rows.lanes();
+        let mut shift = vec![0.0; lanes];
+        let mut total = 0.0;
         dispatch!(
             cx.simd,
             |simd| for (centre, shift) in shift.iter_mut().enumerate().take(count) {
@@ -85,7 +87,9 @@ impl Assignment {
         cx: &Context,
     ) -> Self {
         let rows = block.lengths.len();
-        let (clusters, upper, lower) = (vec![0; rows], vec![0.0; rows], vec![0.0; rows * stride]);
+        let clusters = vec![0; rows];
+        let upper = vec![0.0; rows];
+        let lower = vec![0.0; rows * stride];
         let mut assignment = Self { clusters, moves: Vec::new(), upper, lower, stride };
         assignment.measure(points, block, centres, &block.ids(), cx);
         assignment
@@ -93,7 +97,8 @@ impl Assignment {
 
     /// Gives a row to a cluster that may not be its nearest.
     pub(super) fn force(&mut self, id: usize, cluster: u32) {
-        (self.clusters[id], self.upper[id]) = (cluster, f32::INFINITY);
+        self.clusters[id] = cluster;
+        self.upper[id] = f32::INFINITY;
         self.lower[id * self.stride..][..self.stride].fill(0.0);
     }
 
@@ -117,7 +122,8 @@ impl Assignment {
     #[inline(always)]
     fn loosen_one_bound(&mut self, shifts: &CentreShifts) -> Vec<u32> {
         const RUN: usize = 64;
-        let (mut undecided, mut count) = (vec![0; self.clusters.len()], 0);
+        let mut undecided = vec![0; self.clusters.len()];
+        let mut count = 0;
         let of_centre =
             |at: usize| [shifts.shift[at], shifts.largest_other_shift[at], shifts.separation[at]];
         let table = Vec::from_iter((0..shifts.largest_other_shift.len()).map(of_centre));
@@ -132,14 +138,15 @@ impl Assignment {
             let mut open = 0u64;
             for at in 0..RUN.min(upper.len()).min(lower.len()) {
                 upper[at] = (upper[at] + shift[at]) * UP;
-                let (moved, beyond) =
-                    (lower[at] - largest_other_shift[at], separation[at] - upper[at]);
+                let moved = lower[at] - largest_other_shift[at];
+                let beyond = separation[at] - upper[at];
                 lower[at] = if moved > beyond { moved } else { beyond } * DOWN;
                 open |= u64::from(lower[at] <= upper[at]) << at;
             }
             while open != 0 {
                 undecided[count] = (run * RUN) as u32 + open.trailing_zeros();
-                (count, open) = (count + 1, open & (open - 1));
+                count = count + 1;
+                open = open & (open - 1);
             }
         }
         undecided.truncate(count);
@@ -156,15 +163,19 @@ impl Assignment {
         centres: &Centres,
         shifts: &CentreShifts,
     ) -> Vec<u32> {
-        let (count, rows, mut undecided) = (centres.count(), &block.converted, Vec::new());
+        let count = centres.count();
+        let rows = &block.converted;
+        let mut undecided = Vec::new();
         let mut open = vec![0; count];
         for (id, lower) in self.lower.chunks_exact_mut(self.stride).enumerate() {
             let current = self.clusters[id] as usize;
             let upper = (self.upper[id] + shifts.shift[current]) * UP;
-            let (separation, mut any) = (&shifts.separation[current * self.stride..], false);
+            let separation = &shifts.separation[current * self.stride..];
+            let mut any = false;
             for ((lower, moved), separation) in lower.iter_mut().zip(&shifts.shift).zip(separation)
             {
-                let (moved, beyond) = (*lower - moved, separation - upper);
+                let moved = *lower - moved;
+                let beyond = separation - upper;
                 *lower = if moved > beyond { moved } else { beyond } * DOWN;
                 any |= *lower <= upper;
             }
@@ -178,7 +189,9 @@ impl Assignment {
                     * UP
             };
             let lower_bound = rows.lower_bound(simd, id, &centres.converted, current);
-            let (mut best, mut upper, mut opened) = (current, upper_bound(lower_bound, current), 0);
+            let mut best = current;
+            let mut upper = upper_bound(lower_bound, current);
+            let mut opened = 0;
             for (centre, &lower) in lower[..count].iter().enumerate() {
                 open[opened] = centre;
                 opened += usize::from(lower <= upper);
@@ -194,7 +207,8 @@ impl Assignment {
                     let lower_bound = rows.lower_bound(simd, id, &centres.converted, centre);
                     lower[centre] = lower_bound.sqrt() * DOWN;
                     if upper_bound(lower_bound, centre) < upper {
-                        (best, upper) = (centre, upper_bound(lower_bound, centre));
+                        best = centre;
+                        upper = upper_bound(lower_bound, centre);
                     }
                 }
             }
@@ -206,7 +220,8 @@ impl Assignment {
             if best != current {
                 self.moves.push((id as u32, current as u32));
             }
-            (self.clusters[id], self.upper[id]) = (best as u32, upper);
+            self.clusters[id] = best as u32;
+            self.upper[id] = upper;
         }
         undecided
     }
@@ -220,7 +235,8 @@ impl Assignment {
         ids: &[u32],
         cx: &Context,
     ) {
-        let (count, lanes) = (to.count(), to.packed_rows.lanes());
+        let count = to.count();
+        let lanes = to.packed_rows.lanes();
         if narrow::suits(&to.matrix)
             && let Some(values) = points.features.dense_from(block.first)
         {
@@ -230,18 +246,21 @@ impl Assignment {
             dispatch!(cx.simd, |simd| for (&id, lower_bounds) in
                 ids.iter().zip(lower_bounds.chunks(lanes))
             {
-                let (at, (mut best, least, mut next)) =
-                    (id as usize, two_least(simd, lower_bounds));
+                let at = id as usize;
+                let (mut best, least, mut next) = two_least(simd, lower_bounds);
                 let error_bound =
                     to.converted.error_bounds.get(best).copied().unwrap_or(f32::INFINITY);
                 let upper_bound = (least + error_bound + block.converted.error_bounds[at]) * UP;
                 if next <= upper_bound {
-                    let (row, mut nearest) = (points.features.row(block.first + at), f64::INFINITY);
-                    (best, next) = (0, least);
+                    let row = points.features.row(block.first + at);
+                    let mut nearest = f64::INFINITY;
+                    best = 0;
+                    next = least;
                     for centre in (0..count).filter(|&centre| lower_bounds[centre] <= upper_bound) {
                         let distance = to.exact(simd, row, centre);
                         if distance < nearest {
-                            (best, nearest) = (centre, distance);
+                            best = centre;
+                            nearest = distance;
                         }
                     }
                 }
@@ -264,7 +283,8 @@ impl Assignment {
     /// Measures rows that [`narrow::suits`].
     #[inline(always)]
     fn measure_narrow<S: Simd>(&mut self, simd: S, values: Row, to: &Matrix, ids: &[u32]) {
-        let (mut run, mut moves) = (narrow::Tile::new(), [(0, 0); narrow::ROWS]);
+        let mut run = narrow::Tile::new();
+        let mut moves = [(0, 0); narrow::ROWS];
         for ids in ids.chunks(narrow::ROWS) {
             run.measure(simd, values, ids, to);
             let (mut upper, mut lower) = ([0.0; narrow::ROWS], [0.0; narrow::ROWS]);
@@ -275,8 +295,10 @@ impl Assignment {
             // Whether a doubtful row moves is too hard to predict for a branch.
             let mut moved = 0;
             for (at, &id) in ids.iter().enumerate() {
-                let (row, nearest) = (id as usize, run.nearest[at] as u32);
-                (self.upper[row], self.lower[row]) = (upper[at], lower[at]);
+                let row = id as usize;
+                let nearest = run.nearest[at] as u32;
+                self.upper[row] = upper[at];
+                self.lower[row] = lower[at];
                 moves[moved] = (id, std::mem::replace(&mut self.clusters[row], nearest));
                 moved += usize::from(moves[moved].1 != nearest);
             }
@@ -297,10 +319,14 @@ impl Assignment {
 #[inline(always)]
 fn two_least<S: Simd>(simd: S, values: &[f32]) -> (usize, f32, f32) {
     // Negated, because vectors reduce to their largest value.
-    let (zero, lanes) = (f32::splat(simd, 0.0), f32::lanes::<S>());
-    let (step, mut places) = (f32::splat(simd, lanes as f32), f32::load(simd, &LANE_NUMBERS));
+    let zero = f32::splat(simd, 0.0);
+    let lanes = f32::lanes::<S>();
+    let step = f32::splat(simd, lanes as f32);
+    let mut places = f32::load(simd, &LANE_NUMBERS);
     let lowest = f32::splat(simd, f32::NEG_INFINITY);
-    let (mut first, mut second, mut place) = (lowest, lowest, places);
+    let mut first = lowest;
+    let mut second = lowest;
+    let mut place = places;
     for part in values.chunks_exact(lanes) {
         let part = f32::minus(simd, zero, f32::load(simd, part));
         place = f32::if_greater(simd, part, first, places, place);

@@ -72,8 +72,8 @@ impl<'a> PointSet<'a> {
     }
 
     pub(super) fn centres(&self, matrix: Matrix, cx: &Context) -> Result<Centres> {
-        let (count, features) =
-            (matrix.rows(), Features::dense(matrix.values(), matrix.columns())?);
+        let count = matrix.rows();
+        let features = Features::dense(matrix.values(), matrix.columns())?;
         let converted = self.distances.convert(&features, &Vec::from_iter(0..count));
         let packed_rows = self.distances.pack(&converted, &Vec::from_iter(0..count as u32));
         Ok(Centres { norms: norms(&matrix, cx), matrix, converted, packed_rows })
@@ -138,7 +138,8 @@ pub(super) fn squared_distance<S: Simd>(simd: S, row: Row, point: &[f64], norm: 
         Row::Double(values) => return squared_differences(simd, values, point),
         Row::Sparse(columns, values) => (columns, values),
     };
-    let (mut stored, mut elsewhere) = (0.0, norm);
+    let mut stored = 0.0;
+    let mut elsewhere = norm;
     for (&column, value) in columns.iter().zip(values) {
         let other = point.get(column as usize).copied().unwrap_or(0.0);
         stored += (value - other) * (value - other);
@@ -150,7 +151,8 @@ pub(super) fn squared_distance<S: Simd>(simd: S, row: Row, point: &[f64], norm: 
         elsewhere = 0.0;
         for end in columns.iter().map(|&column| column as usize).chain([point.len()]) {
             let between = point.get(start..end.min(point.len())).unwrap_or_default();
-            (elsewhere, start) = (elsewhere + dot(simd, between, between), end + 1);
+            elsewhere = elsewhere + dot(simd, between, between);
+            start = end + 1;
         }
     }
     stored + elsewhere

@@ -25,7 +25,8 @@ pub(super) fn checked_weights(data: &Examples, name: &str, count: usize) -> Resu
 
 /// Checks a point for each cluster that the user gave.
 pub(super) fn check_start(what: &str, start: &Matrix, count: usize, width: usize) -> Result<()> {
-    let (rows, columns) = (start.rows(), start.columns());
+    let rows = start.rows();
+    let columns = start.columns();
     ensure!(
         (rows, columns) == (count, width),
         Parameter,
@@ -39,7 +40,8 @@ pub(super) fn check_start(what: &str, start: &Matrix, count: usize, width: usize
 
 /// `sizes` holds each cluster's weight.
 pub(super) fn empty_clusters(sizes: &[f64]) -> Option<Warning> {
-    let (count, filled) = (sizes.len(), sizes.iter().filter(|&&size| size > 0.0).count());
+    let count = sizes.len();
+    let filled = sizes.iter().filter(|&&size| size > 0.0).count();
     (filled < count).then(|| {
         let message = format!(
             "only {filled} of the {count} clusters have rows, as when the data has fewer distinct \

@@ -80,7 +80,8 @@ impl Gaussians {
         covariances: Vec<f64>,
         cx: &Context,
     ) -> Option<Self> {
-        let (count, width) = (means.rows(), means.columns());
+        let count = means.rows();
+        let width = means.columns();
         let pieces = if kind == Covariance::Tied { 1 } else { count };
         let size = covariances.len() / pieces;
         let whiten = |piece: usize| {
@@ -96,7 +97,8 @@ impl Gaussians {
             true => cx.map(pieces, whiten).into_iter().collect(),
             false => (0..pieces).map(whiten).collect(),
         };
-        let (whiteners, step) = (whiteners?, if kind.has_matrices() { width + 1 } else { 1 });
+        let whiteners = whiteners?;
+        let step = if kind.has_matrices() { width + 1 } else { 1 };
         let log_peak = |(component, share): (usize, &f64)| {
             let diagonal = whiteners[component % pieces].iter().step_by(step);
             let volume = diagonal.map(|scale| scale.ln()).sum::<f64>();

@@ -46,13 +46,15 @@ impl Responsibilities {
         features: &Features,
         cx: &Context,
     ) -> Result<()> {
-        let (count, width) = (self.count, gaussians.means.columns());
+        let count = self.count;
+        let width = gaussians.means.columns();
         let cost = STRIP * (gaussians.covariances.len() / 2 + count * (width + 16));
         let rows = STRIP * (2_000_000 / cost).clamp(1, 64);
         let tied_means = whitened_means(gaussians, cx.simd);
         let pieces = self.values.chunks_mut(rows * count).zip(self.log_densities.chunks_mut(rows));
         cx.for_each_chunk(&mut Vec::from_iter(pieces), 1, |piece, outputs| {
-            let ((values, densities), mut strip) = (&mut outputs[0], RowStrip::new(width, cx.simd));
+            let (values, densities) = &mut outputs[0];
+            let mut strip = RowStrip::new(width, cx.simd);
             let strips = values.chunks_mut(STRIP * count).zip(densities.chunks_mut(STRIP));
             for (first, (values, densities)) in (piece * rows..).step_by(STRIP).zip(strips) {
                 if cx.check().is_ok() {
@@ -80,7 +82,8 @@ pub(super) fn copy_run(features: &Features, rows: Range<usize>, width: usize, ou
 
 /// With a tied covariance the rows are whitened once, about the first mean, and so are the means.
 fn whitened_means(gaussians: &Gaussians, level: Level) -> Vec<f64> {
-    let (means, mut whitened) = (&gaussians.means, Vec::new());
+    let means = &gaussians.means;
+    let mut whitened = Vec::new();
     for component in (0..means.rows()).filter(|_| gaussians.kind == Covariance::Tied) {
         let offset =
             Vec::from_iter(means.row(component).iter().zip(means.row(0)).map(|(a, b)| a - b));
@@ -113,7 +116,8 @@ impl RowStrip {
 
     /// Writes a line of squared Mahalanobis distances for each component.
     fn measure(&mut self, gaussians: &Gaussians, tied_means: &[f64], out: &mut [f64]) {
-        let (Gaussians { kind, means, whiteners, .. }, level) = (gaussians, self.level);
+        let Gaussians { kind, means, whiteners, .. } = gaussians;
+        let level = self.level;
         for (component, out) in out.chunks_exact_mut(STRIP).enumerate() {
             if *kind == Covariance::Full || (*kind == Covariance::Tied && component == 0) {
                 self.whiten(means.row(component), &whiteners[component]);
@@ -174,8 +178,10 @@ fn sum_squares<S: Simd>(simd: S, lines: &[f64], mean: &[f64], scales: &[f64], ou
 /// Turns a strip's squared distances into responsibilities, in log space until the last step.
 #[inline(always)]
 fn normalise<S: Simd>(simd: S, log_peaks: &[f64], values: &mut [f64], log_densities: &mut [f64]) {
-    let (lines, lanes) = (values.as_chunks_mut::<STRIP>().0, f64::lanes::<S>());
-    let (mut largest, mut totals) = ([f64::NEG_INFINITY; STRIP], [0.0; STRIP]);
+    let lines = values.as_chunks_mut::<STRIP>().0;
+    let lanes = f64::lanes::<S>();
+    let mut largest = [f64::NEG_INFINITY; STRIP];
+    let mut totals = [0.0; STRIP];
     for (line, log_peak) in lines.iter_mut().zip(log_peaks) {
         for lane in 0..STRIP {
             line[lane] = log_peak - 0.5 * if line[lane] < FARTHEST { line[lane] } else { FARTHEST };

@@ -113,7 +113,8 @@ impl Learner for KMeans {
     }
 
     fn fit(&self, data: &Examples, cx: &Context) -> Result<KMeansModel> {
-        let (settings, width) = (&self.settings, data.features().columns());
+        let settings = &self.settings;
+        let width = data.features().columns();
         settings.check()?;
         let [count, most_rounds] = ["n_clusters", "max_iter"].map(|n| settings.number(n) as usize);
         let weights = checked_weights(data, "n_clusters", count)?;

@@ -41,7 +41,8 @@ impl KMeansModel {
     pub fn distances(&self, features: &Features, cx: &Context) -> Result<Matrix> {
         features.check_plain()?;
         check_width(features, self.centres.columns())?;
-        let (count, norms) = (self.centres.rows(), norms(&self.centres, cx));
+        let count = self.centres.rows();
+        let norms = norms(&self.centres, cx);
         let mut distances = Matrix::zeros(features.rows(), count);
         cx.for_each_chunk(distances.values_mut(), 240 * count, |block, out| {
             // A few rows at a time meet each centre while it is in the first-level cache.
@@ -49,7 +50,8 @@ impl KMeansModel {
             dispatch!(cx.simd, |simd| for (first, out) in runs.take_while(|_| cx.check().is_ok()) {
                 for (centre, &norm) in norms.iter().enumerate() {
                     for (row, out) in (first..).zip(out.chunks_exact_mut(count)) {
-                        let (row, point) = (features.row(row), self.centres.row(centre));
+                        let row = features.row(row);
+                        let point = self.centres.row(centre);
                         out[centre] = squared_distance(simd, row, point, norm).sqrt();
                     }
                 }
@@ -63,7 +65,8 @@ impl Predictor for KMeansModel {
     fn predict(&self, features: &Features, cx: &Context) -> Result<Prediction> {
         features.check_plain()?;
         check_width(features, self.centres.columns())?;
-        let (mut classes, mut scores) = (Vec::new(), Vec::new());
+        let mut classes = Vec::new();
+        let mut scores = Vec::new();
         if features.rows() > 0 {
             let points = PointSet::new(features, cx)?;
             let centres = points.centres(self.centres.clone(), cx)?;
@@ -90,7 +93,8 @@ impl Predictor for KMeansModel {
     }
 
     fn describe(&self) -> Description {
-        let (count, mut description) = (self.centres.rows(), Description::default());
+        let count = self.centres.rows();
+        let mut description = Description::default();
         description.add_fact("clusters", count);
         description.add_fact("inertia", self.inertia);
         description.add_fact("iterations", self.rounds);

@@ -54,7 +54,8 @@ impl<'a> WeightedPoints<'a> {
         let mut sums = Sums::of(self, &assigned, centres.count(), cx);
         let least_move = if tol > 0.0 { tol * self.mean_variance(&sums, cx)? } else { 0.0 };
 
-        let (mut rounds, mut converged) = (0, false);
+        let mut rounds = 0;
+        let mut converged = false;
         while rounds < most_rounds && !converged {
             rounds += 1;
             if sums.0.iter().any(|sum| sum.rows == 0) {
@@ -62,7 +63,8 @@ impl<'a> WeightedPoints<'a> {
             }
             let moved = points.centres(sums.means(&centres.matrix), cx)?;
             let shifts = CentreShifts::new(&centres, &moved, stride, cx);
-            (centres, converged) = (moved, shifts.total <= least_move);
+            centres = moved;
+            converged = shifts.total <= least_move;
             cx.for_each_chunk(&mut assigned, 1, |at, assignment| {
                 if cx.check().is_ok() {
                     assignment[0].update(points, &blocks[at], &centres, &shifts, cx);
@@ -86,7 +88,8 @@ impl<'a> WeightedPoints<'a> {
         of: &(dyn Fn(usize) -> u32 + Sync),
         cx: &Context,
     ) -> Vec<f64> {
-        let (mut distances, size) = (vec![0.0; self.weights.len()], self.points.block_rows);
+        let mut distances = vec![0.0; self.weights.len()];
+        let size = self.points.block_rows;
         cx.for_each_chunk(&mut distances, size, |block, out| {
             dispatch!(cx.simd, |simd| for (row, out) in (block * size..).zip(out) {
                 *out = to.exact(simd, self.points.features.row(row), of(row) as usize);
@@ -100,7 +103,8 @@ impl<'a> WeightedPoints<'a> {
     }
 
     fn mean_variance(&self, sums: &Sums, cx: &Context) -> Result<f64> {
-        let (width, total) = (self.points.features.columns(), self.weights.iter().sum::<f64>());
+        let width = self.points.features.columns();
+        let total = self.weights.iter().sum::<f64>();
         let mut mean = Matrix::zeros(1, width);
         for sum in &sums.0 {
             mean.row_mut(0).iter_mut().zip(&sum.values).for_each(|(mean, v)| *mean += v / total);

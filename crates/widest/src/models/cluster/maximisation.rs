@@ -34,13 +34,16 @@ impl MixtureProblem<'_> {
         former: &Matrix,
         cx: &Context,
     ) -> Result<Gaussians> {
-        let (count, width) = (responsibilities.count, self.features.columns());
+        let count = responsibilities.count;
+        let width = self.features.columns();
         let (totals, means) = self.means(responsibilities, former, cx);
         let whole: f64 = totals.iter().sum();
         let (parts, strips) = self.pieces(PIECES.div_ceil(count));
         let scatters = cx.map(count * parts, |job| {
-            let (component, first) = (job / parts, job % parts * strips);
-            let (mean, least) = (means.row(component), NEGLIGIBLE * totals[component]);
+            let component = job / parts;
+            let first = job % parts * strips;
+            let mean = means.row(component);
+            let least = NEGLIGIBLE * totals[component];
             self.scatter(responsibilities, component, mean, least, first..first + strips, cx)
         });
         cx.check()?;
@@ -48,7 +51,8 @@ impl MixtureProblem<'_> {
         let mut covariances = vec![0.0; self.kind.length(count, width)];
         let size = scatters[0].len();
         for (job, scatter) in scatters.iter().enumerate().filter(|(j, _)| totals[j / parts] > 0.0) {
-            let (component, total) = (job / parts, totals[job / parts]);
+            let component = job / parts;
+            let total = totals[job / parts];
             let (out, total) = match self.kind {
                 Covariance::Spherical => {
                     covariances[component] += scatter.iter().sum::<f64>() / total / width as f64;
@@ -105,19 +109,21 @@ impl MixtureProblem<'_> {
         former: &Matrix,
         cx: &Context,
     ) -> (Vec<f64>, Matrix) {
-        let (count, width) = (responsibilities.count, self.features.columns());
+        let count = responsibilities.count;
+        let width = self.features.columns();
         // Rows are taken from one of them, which makes a constant column's mean exact.
         let mut origin = vec![0.0; width];
         let anchor = self.weights.iter().position(|&weight| weight > 0.0).unwrap_or(0);
         copy_row(self.features.row(anchor), &mut origin);
         let (parts, strips) = self.pieces(PIECES);
         let pieces = cx.map(parts, |piece| {
-            let (mut totals, mut sums) = (vec![0.0; count], vec![0.0; count * width]);
+            let mut totals = vec![0.0; count];
+            let mut sums = vec![0.0; count * width];
             let mut rows = vec![0.0; STRIP * width];
             let piece_strips = self.strips(piece * strips..(piece + 1) * strips);
             for (first, weights) in piece_strips.take_while(|_| cx.check().is_ok()) {
-                let (lines, length) =
-                    (&responsibilities.values[first * count..][..STRIP * count], weights.len());
+                let lines = &responsibilities.values[first * count..][..STRIP * count];
+                let length = weights.len();
                 copy_run(self.features, first..first + length, width, &mut rows);
                 dispatch!(cx.simd, |simd| {
                     for (row, weight) in rows.chunks_exact_mut(width).zip(weights) {
@@ -127,13 +133,14 @@ impl MixtureProblem<'_> {
                         *total += dot(simd, weights, line);
                     }
                 });
-                let (lines, rows) =
-                    (View::strided(lines, count, length, STRIP), &rows[..length * width]);
+                let lines = View::strided(lines, count, length, STRIP);
+                let rows = &rows[..length * width];
                 add_product(cx.simd, &mut sums, width, lines, View::new(rows, width));
             }
             (totals, sums)
         });
-        let (mut totals, mut sums) = (vec![0.0; count], vec![0.0; count * width]);
+        let mut totals = vec![0.0; count];
+        let mut sums = vec![0.0; count * width];
         for (piece_totals, piece_sums) in pieces {
             totals.iter_mut().zip(piece_totals).for_each(|(total, part)| *total += part);
             sums.iter_mut().zip(piece_sums).for_each(|(sum, part)| *sum += part);
@@ -161,13 +168,15 @@ impl MixtureProblem<'_> {
         strips: std::ops::Range<usize>,
         cx: &Context,
     ) -> Vec<f64> {
-        let (width, matrices) = (mean.len(), self.kind.has_matrices());
+        let width = mean.len();
+        let matrices = self.kind.has_matrices();
         let mut scatter = vec![0.0; if matrices { width * width } else { width }];
         let mut offsets = vec![0.0; if matrices { 2 * STRIP * width } else { width }];
-        let (mut held, mut chosen) = (0, [(0, 0.0); STRIP]);
+        let mut held = 0;
+        let mut chosen = [(0, 0.0); STRIP];
         for (first, weights) in self.strips(strips).take_while(|_| cx.check().is_ok()) {
-            let (line, mut found) =
-                (&responsibilities.values[responsibilities.place(first, component)..], 0);
+            let line = &responsibilities.values[responsibilities.place(first, component)..];
+            let mut found = 0;
             for ((row, weight), share) in (first..).zip(weights).zip(line) {
                 chosen[found] = (row, weight * share);
                 found += usize::from(weight * share > least);

@@ -142,15 +142,16 @@ impl Mixture {
         count: usize,
         cx: &Context,
     ) -> Result<Option<Vec<f64>>> {
-        let (MixtureStart { shares, means, precisions }, kind) = (&self.start, problem.kind);
+        let MixtureStart { shares, means, precisions } = &self.start;
+        let kind = problem.kind;
         let width = problem.features.columns();
         means.iter().try_for_each(|means| check_start("means", means, count, width))?;
         let proper =
             shares.as_ref().is_none_or(|shares| shares.len() == count && are_shares(shares));
         ensure!(proper, Parameter, "the starting shares must be {count} numbers that add up to 1");
         let Some(precisions) = precisions else { return Ok(None) };
-        let (shape, fits) =
-            (kind.shape(count, width), precisions.len() == kind.length(count, width));
+        let shape = kind.shape(count, width);
+        let fits = precisions.len() == kind.length(count, width);
         ensure!(fits, Parameter, "the starting precisions must have the shape {shape:?}");
         let is_symmetric = |matrix: &[f64]| {
             let cell = |row: usize, column: usize| matrix[row * width + column];
@@ -173,7 +174,8 @@ impl Mixture {
         random: &mut Rng,
         cx: &Context,
     ) -> Result<Gaussians> {
-        let (how, count) = (self.settings.word("init_params"), responsibilities.count);
+        let how = self.settings.word("init_params");
+        let count = responsibilities.count;
         if how == "random" && self.start.means.is_none() {
             for row in 0..problem.weights.len() {
                 let drawn = Vec::from_iter((0..count).map(|_| 1.0 - random.random::<f64>()));
@@ -214,7 +216,8 @@ impl Mixture {
         mut responsibilities: Responsibilities,
         cx: &Context,
     ) -> Result<MixtureModel> {
-        let (most, tol) = (self.settings.number("max_iter") as usize, self.settings.number("tol"));
+        let most = self.settings.number("max_iter") as usize;
+        let tol = self.settings.number("tol");
         let weight: f64 = problem.weights.iter().sum();
         let expect =
             |responsibilities: &mut Responsibilities, gaussians: &Gaussians| -> Result<f64> {
@@ -226,10 +229,12 @@ impl Mixture {
                     .map(|(d, w)| d * (w / weight))
                     .sum())
             };
-        let (mut curve, mut converged) = (vec![expect(&mut responsibilities, &gaussians)?], false);
+        let mut curve = vec![expect(&mut responsibilities, &gaussians)?];
+        let mut converged = false;
         while curve.len() <= most && !converged {
             let next = problem.maximise(&responsibilities, &gaussians.means, cx)?;
-            let (before, after) = (curve[curve.len() - 1], expect(&mut responsibilities, &next)?);
+            let before = curve[curve.len() - 1];
+            let after = expect(&mut responsibilities, &next)?;
             // The round after a small gain is kept, since its responsibilities were paid for.
             converged = matches!(curve[..], [.., a, b] if b - a < tol);
             if after >= before {
@@ -261,9 +266,11 @@ impl Learner for Mixture {
     }
 
     fn fit(&self, data: &Examples, cx: &Context) -> Result<MixtureModel> {
-        let (settings, features) = (&self.settings, data.features());
+        let settings = &self.settings;
+        let features = data.features();
         settings.check()?;
-        let (count, width) = (settings.number("n_components") as usize, features.columns());
+        let count = settings.number("n_components") as usize;
+        let width = features.columns();
         let weights = checked_weights(data, "n_components", count)?;
         let kind = Covariance::named(settings.word("covariance_type")).expect("a checked word");
         let scatter = if kind.has_matrices() { width as f64 } else { 1.0 } * width as f64;
@@ -284,8 +291,8 @@ impl Learner for Mixture {
         let covariances = self.given_covariances(&problem, count, cx)?;
         let run = |index: usize, cx: &Context| {
             let MixtureStart { mut shares, mut means, .. } = self.start.clone();
-            let (mut covariances, mut responsibilities) =
-                (covariances.clone(), Responsibilities::zeros(data.rows(), count));
+            let mut covariances = covariances.clone();
+            let mut responsibilities = Responsibilities::zeros(data.rows(), count);
             if shares.is_none() || means.is_none() || covariances.is_none() {
                 let found = self.estimate(
                     &problem,

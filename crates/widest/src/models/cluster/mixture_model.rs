@@ -55,11 +55,12 @@ impl Predictor for MixtureModel {
     fn predict(&self, features: &Features, cx: &Context) -> Result<Prediction> {
         features.check_plain()?;
         check_width(features, self.means().columns())?;
-        let (rows, count) = (features.rows(), self.means().rows());
+        let rows = features.rows();
+        let count = self.means().rows();
         let mut found = Responsibilities::zeros(rows, count);
         found.update(&self.gaussians, features, cx)?;
-        let (mut probabilities, mut classes) =
-            (Matrix::zeros(rows, count), Vec::with_capacity(rows));
+        let mut probabilities = Matrix::zeros(rows, count);
+        let mut classes = Vec::with_capacity(rows);
         for row in 0..rows {
             let row_probabilities = probabilities.row_mut(row);
             row_probabilities
@@ -74,8 +75,9 @@ impl Predictor for MixtureModel {
 
     fn describe(&self) -> Description {
         let Gaussians { kind, shares, means, covariances, .. } = &self.gaussians;
-        let (count, width, mut description) =
-            (means.rows(), means.columns(), Description::default());
+        let count = means.rows();
+        let width = means.columns();
+        let mut description = Description::default();
         description.add_fact("clusters", count);
         description.add_fact("covariance_type", *kind);
         description.add_fact("mean_log_likelihood", self.log_likelihood());

@@ -37,15 +37,18 @@ impl Tile {
     /// Measures up to [`ROWS`] of the dense rows that lie end to end in `values`.
     #[inline(always)]
     pub(super) fn measure<S: Simd>(&mut self, simd: S, values: Row, ids: &[u32], centres: &Matrix) {
-        let (lanes, width) = (f64::lanes::<S>(), centres.columns());
+        let lanes = f64::lanes::<S>();
+        let width = centres.columns();
         match values {
             Row::Single(values) => gather(values, ids, &mut self.columns[..width]),
             Row::Double(values) => gather(values, ids, &mut self.columns[..width]),
             Row::Sparse(..) => unreachable!("dense rows"),
         }
-        let (zero, far) = (f64::splat(simd, 0.0), f64::splat(simd, f64::INFINITY));
+        let zero = f64::splat(simd, 0.0);
+        let far = f64::splat(simd, f64::INFINITY);
         for first in (0..ids.len()).step_by(PARTS * lanes) {
-            let (mut states, mut number) = ([[zero, far, far]; PARTS], zero);
+            let mut states = [[zero, far, far]; PARTS];
+            let mut number = zero;
             for centre in centres.values().chunks_exact(width) {
                 let mut sums = [zero; PARTS];
                 for (column, &value) in self.columns.iter().zip(centre) {

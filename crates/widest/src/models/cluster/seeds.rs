@@ -24,11 +24,14 @@ pub(super) fn kmeans_plus_plus(
     random: &mut Rng,
     cx: &Context,
 ) -> Result<Vec<usize>> {
-    let (weights, trials) = (weighted.weights, 2 + (count as f64).ln() as usize);
-    let (mut seeds, mut nearest) = (Vec::new(), vec![f64::INFINITY; weights.len()]);
+    let weights = weighted.weights;
+    let trials = 2 + (count as f64).ln() as usize;
+    let mut seeds = Vec::new();
+    let mut nearest = vec![f64::INFINITY; weights.len()];
     let mut cumulative = Vec::with_capacity(weights.len());
     while seeds.len() < count {
-        let (mut total, first) = (0.0, seeds.is_empty());
+        let mut total = 0.0;
+        let first = seeds.is_empty();
         cumulative.clear();
         cumulative.extend(weights.iter().zip(&nearest).map(|(weight, distance)| {
             total += if first { *weight } else { weight * distance };
@@ -69,7 +72,8 @@ fn gains(
     nearest: &[f64],
     cx: &Context,
 ) -> Vec<(f64, Vec<(usize, f64)>)> {
-    let (block, lanes) = (&weighted.blocks[block], candidates.packed_rows.lanes());
+    let block = &weighted.blocks[block];
+    let lanes = candidates.packed_rows.lanes();
     let mut gains = vec![(0.0, Vec::new()); candidates.count()];
     candidates.for_each_tile(&block.converted, &block.ids(), &mut |ids, lower_bounds| {
         dispatch!(cx.simd, |simd| for (&id, lower_bounds) in

@@ -18,7 +18,8 @@ pub(crate) fn silhouettes(
     clusterings: &[Vec<u32>],
     cx: &Context,
 ) -> Result<Vec<Option<f64>>> {
-    let (rows, points) = (features.rows(), PointSet::new(features, cx)?);
+    let rows = features.rows();
+    let points = PointSet::new(features, cx)?;
     let ids = Vec::from_iter(0..rows as u32);
     let converted = points.distances.convert(features, &Vec::from_iter(0..rows));
     let packed_rows = points.distances.pack(&converted, &ids);
@@ -34,14 +35,15 @@ pub(crate) fn silhouettes(
     let tiles = Vec::from_iter(ids.chunks(TILE_ROWS));
     let tile_sums = |tile: usize| -> Result<Vec<f64>> {
         cx.check()?;
-        let (ids, lanes) = (tiles[tile], packed_rows.lanes());
-        let (mut lower_bounds, mut distances) =
-            (vec![0.0; ids.len() * lanes], vec![0.0; ids.len() * rows]);
+        let ids = tiles[tile];
+        let lanes = packed_rows.lanes();
+        let mut lower_bounds = vec![0.0; ids.len() * lanes];
+        let mut distances = vec![0.0; ids.len() * rows];
         packed_rows.lower_bounds(&converted, ids, 0..lanes, &mut lower_bounds);
         let mut point = vec![0.0; features.columns()];
         dispatch!(cx.simd, |simd| for (at, &id) in ids.iter().enumerate() {
-            let (lower_bounds, out) =
-                (&lower_bounds[at * lanes..], &mut distances[at * rows..][..rows]);
+            let lower_bounds = &lower_bounds[at * lanes..];
+            let out = &mut distances[at * rows..][..rows];
             let error_bound = converted.error_bounds[id as usize];
             for ((out, lower_bound), other) in
                 out.iter_mut().zip(lower_bounds).zip(&converted.error_bounds)
@@ -68,7 +70,8 @@ pub(crate) fn silhouettes(
             });
             let totals = transpose(&totals, ids.len());
             let each = ids.iter().zip(totals.chunks(sizes.len())).map(|(&id, totals)| {
-                let (weight, cluster) = (weights[id as usize], clusters[id as usize] as usize);
+                let weight = weights[id as usize];
+                let cluster = clusters[id as usize] as usize;
                 weight * of_row(totals, sizes, cluster, weight)
             });
             each.sum()

@@ -80,7 +80,8 @@ impl Sums {
     ) -> Self {
         let mut sums = Self::zeros(weighted, count);
         sums.change(weighted, cx, &|at, sums| {
-            let (block, clusters) = (&weighted.blocks[at], &assigned[at].clusters);
+            let block = &weighted.blocks[at];
+            let clusters = &assigned[at].clusters;
             for ((row, &cluster), &length) in (block.first..).zip(clusters).zip(&block.lengths) {
                 sums[cluster as usize].record(weighted, row, weighted.weights[row], length);
             }
@@ -96,7 +97,8 @@ impl Sums {
     ) {
         self.change(weighted, cx, &|at, sums| {
             // The order of the moves depends on the kind of bounds, and the sums must not.
-            let (block, mut moves) = (&weighted.blocks[at], assigned[at].moves.clone());
+            let block = &weighted.blocks[at];
+            let mut moves = assigned[at].moves.clone();
             moves.sort_unstable();
             // The rows are scattered, and this loop waits for none of them.
             for id in moves.iter().map(|&(id, _)| id as usize) {
@@ -105,7 +107,8 @@ impl Sums {
                 prefetch_row(weighted.points.features.row(block.first + id), 1);
             }
             for (id, former) in moves.into_iter().map(|(id, former)| (id as usize, former)) {
-                let (row, length) = (block.first + id, block.lengths[id]);
+                let row = block.first + id;
+                let length = block.lengths[id];
                 sums[former as usize].record(weighted, row, -weighted.weights[row], length);
                 sums[assigned[at].clusters[id] as usize].record(
                     weighted,
@@ -129,7 +132,8 @@ impl Sums {
         cx: &Context,
         record: &(dyn Fn(usize, &mut [Sum]) + Sync),
     ) {
-        let (count, blocks) = (self.0.len(), weighted.blocks.len());
+        let count = self.0.len();
+        let blocks = weighted.blocks.len();
         if count * (weighted.points.features.columns() + 8) <= SMALL {
             let of_block = |block: usize| {
                 let Self(mut sums) = Self::zeros(weighted, count);

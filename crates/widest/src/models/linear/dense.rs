@@ -63,8 +63,10 @@ impl<'a, T: Real> Dense<'a, T> {
         cx: &Context,
     ) -> Self {
         let mut dense = Self { rows, width: columns + 1, kept: Aligned::default(), fill };
-        let (blocks, size) = (kept.div_ceil(BLOCK), BLOCK * dense.width);
-        let (mut values, run) = (Aligned::zeros(blocks * size), piece_length(blocks, size, 32));
+        let blocks = kept.div_ceil(BLOCK);
+        let size = BLOCK * dense.width;
+        let mut values = Aligned::zeros(blocks * size);
+        let run = piece_length(blocks, size, 32);
         cx.for_each_chunk(&mut values, run * size, |piece, values| {
             let blocks = (piece * run..).zip(values.chunks_exact_mut(size));
             blocks.take_while(|_| cx.check().is_ok()).for_each(|(at, out)| dense.make(at, out));
@@ -107,9 +109,10 @@ impl<T: Real + Into<f64>> DesignMatrix for Dense<'_, T> {
         let weights: Vec<T> = transpose(point, outputs).into_iter().map(T::narrow).collect();
         let run = piece_length(self.blocks(), BLOCK * (self.width + 32) * outputs, 32);
         let parts = map_chunks(derivatives, run * BLOCK * outputs, cx, |piece, derivatives| {
-            let (mut loss, mut part) = (0.0, vec![T::ZERO; point.len()]);
-            let (mut scores, mut spare) =
-                (Aligned::<T>::zeros(outputs * BLOCK), Aligned::default());
+            let mut loss = 0.0;
+            let mut part = vec![T::ZERO; point.len()];
+            let mut scores = Aligned::<T>::zeros(outputs * BLOCK);
+            let mut spare = Aligned::default();
             let blocks = (piece * run..).zip(derivatives.chunks_mut(BLOCK * outputs));
             for (index, derivatives) in blocks.take_while(|_| cx.check().is_ok()) {
                 let block = View::new(self.block(index, &mut spare), BLOCK);
@@ -134,8 +137,10 @@ impl<T: Real + Into<f64>> DesignMatrix for Dense<'_, T> {
         // Relative to the largest, weights cannot overflow `T`, and negligible ones are left out.
         let largest = weights.iter().fold(0.0, |largest: f64, &weight| largest.max(weight));
         let parts = cx.run_jobs(self.blocks().div_ceil(run), usize::MAX, |piece| {
-            let (mut part, mut spare) = (vec![T::ZERO; width * width], Aligned::default());
-            let (mut packed, mut filled) = (vec![T::ZERO; 2 * BLOCK * width], 0);
+            let mut part = vec![T::ZERO; width * width];
+            let mut spare = Aligned::default();
+            let mut packed = vec![T::ZERO; 2 * BLOCK * width];
+            let mut filled = 0;
             let end = self.blocks().min((piece + 1) * run);
             for index in piece * run..end {
                 cx.check()?;
@@ -178,7 +183,8 @@ impl<T: Real + Into<f64>> DesignMatrix for Dense<'_, T> {
         let mut moments = vec![[0.0; 2]; self.width - 1];
         let run = piece_length(moments.len(), self.rows, 32);
         cx.for_each_chunk(&mut moments, run, |piece, moments| {
-            let (mut values, mut weighted) = ([0.0; BLOCK], [0.0; BLOCK]);
+            let mut values = [0.0; BLOCK];
+            let mut weighted = [0.0; BLOCK];
             let mut spare = Aligned::default();
             for (index, weights) in weights.chunks(BLOCK).enumerate() {
                 let columns = self.block(index, &mut spare).chunks_exact(BLOCK).skip(piece * run);
@@ -196,7 +202,9 @@ impl<T: Real + Into<f64>> DesignMatrix for Dense<'_, T> {
     }
 
     fn costs(&self, outputs: usize) -> (f64, f64) {
-        let (rows, width, outputs) = (self.rows as f64, self.width as f64, outputs as f64);
+        let rows = self.rows as f64;
+        let width = self.width as f64;
+        let outputs = outputs as f64;
         (
             rows * (2.0 * width * (outputs + 2.0) + 100.0 * outputs),
             rows * width * (0.6 * width + 30.0),

@@ -68,7 +68,8 @@ impl<'a> Design<'a> {
         may_round: bool,
         cx: &Context,
     ) -> Self {
-        let (columns, cells) = (features.columns(), rows.len().saturating_mul(features.columns()));
+        let columns = features.columns();
+        let cells = rows.len().saturating_mul(features.columns());
         let nonzeros = count_nonzeros(&features, rows, cx);
         let design = |centre, epsilon, bytes, matrix| Self {
             rows: rows.len(),
@@ -167,7 +168,8 @@ pub(super) struct ColumnSummary {
 }
 
 pub(super) fn summarize(features: &Features, rows: &[usize], cx: &Context) -> Vec<ColumnSummary> {
-    let (columns, share) = (features.columns(), 1.0 / rows.len() as f64);
+    let columns = features.columns();
+    let share = 1.0 / rows.len() as f64;
     let pieces: Vec<_> = rows.chunks(piece_length(rows.len(), columns, 32).max(64)).collect();
     let parts = cx.map(pieces.len(), |piece| {
         let [mut values, mut means, mut lows, mut highs] =

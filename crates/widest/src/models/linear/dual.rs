@@ -120,7 +120,8 @@ impl<'a> Dual<'a> {
         spec: &FitSpec,
         cx: &Context,
     ) -> Result<LinearSolution> {
-        let (rows, count) = (self.rows, signed.len());
+        let rows = self.rows;
+        let count = signed.len();
         let squared_scaling = match spec.intercept {
             Intercept::None => 0.0,
             Intercept::Scaled(scale) => scale * scale,
@@ -143,7 +144,8 @@ impl<'a> Dual<'a> {
             } else {
                 (f64::INFINITY, 0.5 / cost)
             };
-            let (sign, alpha) = (signed.signum(), self.alphas[row].min(upper));
+            let sign = signed.signum();
+            let alpha = self.alphas[row].min(upper);
             let step = 1.0 / (rows.squared_norms[row] + squared_scaling + ridge);
             variables.push(Variable { row, sign, alpha, upper, ridge, step });
             if alpha > 0.0 {
@@ -161,10 +163,15 @@ impl<'a> Dual<'a> {
             }
         }
         let mut active = if moving > 0 { moving } else { count };
-        let (tol, budget) = (spec.tol.max(1e-14), spec.max_iter.saturating_mul(count));
-        let (mut visits, mut curve, mut goal) = (0, Vec::new(), 0.03f64.max(tol));
+        let tol = spec.tol.max(1e-14);
+        let budget = spec.max_iter.saturating_mul(count);
+        let mut visits = 0;
+        let mut curve = Vec::new();
+        let mut goal = 0.03f64.max(tol);
         let stop = loop {
-            let (mut violation, mut earlier, mut passes) = (f64::INFINITY, f64::INFINITY, 0);
+            let mut violation = f64::INFINITY;
+            let mut earlier = f64::INFINITY;
+            let mut passes = 0;
             // A variable set aside too early can keep the others from settling, so rounds are cut.
             let round_end = budget.min(2 * visits + 10 * count);
             while violation > goal && visits < round_end {
@@ -233,7 +240,8 @@ fn coordinate_pass<S: Simd>(
     plane: &mut Hyperplane,
     last_violation: f64,
 ) -> (usize, f64) {
-    let (mut kept, mut worst) = (0, 0.0f64);
+    let mut kept = 0;
+    let mut worst = 0.0f64;
     for at in 0..variables.len() {
         if let Some(later) = variables.get(at + AHEAD) {
             rows.prefetch(later.row);
@@ -274,8 +282,10 @@ fn conjugate_gradient_step(
     let negative_gradient: Vec<f64> =
         margins_with_ridge(rows, &free, plane, &alphas, cx).iter().map(|p| 1.0 - p).collect();
     let (mut residual, mut direction) = (negative_gradient.clone(), negative_gradient.clone());
-    let (mut step, mut size) = (vec![0.0; free.len()], product(&residual, &residual));
-    let (enough, mut passes) = (1e-3 * size, 1);
+    let mut step = vec![0.0; free.len()];
+    let mut size = product(&residual, &residual);
+    let enough = 1e-3 * size;
+    let mut passes = 1;
     while size > enough && passes < 48 {
         cx.check()?;
         shift.recompute(rows, &free, &direction, cx);

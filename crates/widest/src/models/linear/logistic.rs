@@ -76,7 +76,8 @@ impl Penalised for Logistic {
     fn spec(&self) -> Result<FitSpec> {
         let settings = &self.0;
         settings.check()?;
-        let (c, alpha) = (settings.number("C"), settings.optional_number("alpha"));
+        let c = settings.number("C");
+        let alpha = settings.optional_number("alpha");
         ensure!(
             alpha.is_none() || c == 1.0,
             Parameter,

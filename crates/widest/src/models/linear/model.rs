@@ -60,7 +60,8 @@ impl Predictor for LinearModel {
     }
 
     fn describe(&self) -> Description {
-        let (Layer { weights, intercepts }, history) = (&self.layer, &self.history);
+        let Layer { weights, intercepts } = &self.layer;
+        let history = &self.history;
         let mut description = Description::default();
         description.add_fact("nonzero_weights", weights.iter().filter(|&&w| w != 0.0).count());
         description.add_fact("iterations", history.iterations);
@@ -92,7 +93,8 @@ impl Predictor for LinearModel {
 
 impl Stored for LinearModel {
     fn to_record(&self) -> Result<Record> {
-        let (mut record, history) = (self.layer.to_record()?, &self.history);
+        let mut record = self.layer.to_record()?;
+        let history = &self.history;
         record.put("probabilities", self.has_probabilities);
         record.put("iterations", history.iterations);
         record.put("converged", history.converged);

@@ -148,8 +148,8 @@ impl<'a> PenaltyPath<'a> {
     ) -> Result<LinearModel> {
         let labels = &self.prepared.labels;
         let problems = if spec.loss == LossKind::Logistic { 1 } else { labels.outputs() };
-        let (inner, finished) =
-            (if problems > 1 { cx.silent() } else { cx.clone() }, AtomicUsize::new(0));
+        let inner = if problems > 1 { cx.silent() } else { cx.clone() };
+        let finished = AtomicUsize::new(0);
         let solutions = cx.run_jobs(problems, usize::MAX, |problem| {
             let earlier = lock(&self.solvers[problem]).take();
             let mut solver = earlier.unwrap_or_else(|| self.prepared.solver(problem, spec, cx));

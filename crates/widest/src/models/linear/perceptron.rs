@@ -182,9 +182,10 @@ fn train<S: Simd>(
     output: usize,
     cx: &Context,
 ) -> Result<BinaryFit> {
-    let (rate, average) = (settings.number("eta0"), settings.flag("average"));
-    let (constant, max_iter) =
-        (f64::from(settings.flag("fit_intercept")), settings.number("max_iter"));
+    let rate = settings.number("eta0");
+    let average = settings.flag("average");
+    let constant = f64::from(settings.flag("fit_intercept"));
+    let max_iter = settings.number("max_iter");
     let mut random = generator(cx.seed(), output as u64);
     let drawn = settings.word("init") == "random";
     let mut start = || if drawn { random.random_range(-0.5..0.5) } else { 0.0 };
@@ -192,25 +193,29 @@ fn train<S: Simd>(
     let mut intercept = if constant > 0.0 { start() } else { 0.0 };
     // Each update times the steps that it missed. The mean follows from these at the end, so that
     // a step costs only its non-zeros.
-    let (mut delayed, mut delayed_intercept) =
-        (vec![0.0; if average { weights.len() } else { 0 }], 0.0);
+    let mut delayed = vec![0.0; if average { weights.len() } else { 0 }];
+    let mut delayed_intercept = 0.0;
     let mut rows: Vec<_> = labels.rows.iter().copied().zip(labels.signed_weights(output)).collect();
     let mut plateau = settings
         .optional_number("tol")
         .map(|tol| Plateau::new(tol, settings.number("n_iter_no_change")));
-    let (mut passes, mut steps, mut converged) = (Vec::new(), 0.0, false);
+    let mut passes = Vec::new();
+    let mut steps = 0.0;
+    let mut converged = false;
     while !converged && (passes.len() as f64) < max_iter {
         if settings.flag("shuffle") {
             rows.shuffle(&mut random);
         }
-        let (mut loss, mut mistakes) = (0.0, 0.0);
+        let mut loss = 0.0;
+        let mut mistakes = 0.0;
         for rows in rows.chunks(1024) {
             cx.check()?;
             for &(row, signed) in rows {
                 let row = features.row(row);
                 let margin = signed.signum() * (row_dot(simd, row, &weights) + intercept);
                 if margin.is_nan() || margin <= 0.0 {
-                    (loss, mistakes) = (loss - margin, mistakes + 1.0);
+                    loss = loss - margin;
+                    mistakes = mistakes + 1.0;
                     add_row(simd, &mut weights, rate * signed, row);
                     intercept += rate * signed * constant;
                     if average {

@@ -43,7 +43,8 @@ impl Preconditioner {
         let (pass, gram) = design.matrix.costs(outputs);
         let gram =
             gram * design.hessian_rows.map_or(1.0, |m| (m as f64 / design.rows as f64).min(1.0));
-        let (width, full_cost) = (design.columns + 1, gram + (design.columns as f64).powi(3));
+        let width = design.columns + 1;
+        let full_cost = gram + (design.columns as f64).powi(3);
         let count = if width <= SEPARATE_UP_TO && outputs * width * width <= 1 << 22 {
             outputs
         } else {
@@ -78,7 +79,8 @@ impl Preconditioner {
         held: &[bool],
         cx: &Context,
     ) -> Result<bool> {
-        let (outputs, due) = (loss.outputs(), self.passes >= self.update_cost);
+        let outputs = loss.outputs();
+        let due = self.passes >= self.update_cost;
         let weights = |chosen: std::ops::Range<usize>| -> Vec<f64> {
             let share = 1.0 / chosen.len() as f64;
             let mean = |(row, derivatives): (usize, &[f64])| {
@@ -147,7 +149,8 @@ impl Preconditioner {
                 // penalty lets it.
                 let (weights, intercepts) = vector.split_at_mut(means.len() * outputs);
                 let intercept_curvature = or_one(total + ridge.intercept.unwrap_or(f64::INFINITY));
-                let (centred, mut shifts) = (total / intercept_curvature, vec![0.0; outputs]);
+                let centred = total / intercept_curvature;
+                let mut shifts = vec![0.0; outputs];
                 for ((row, mean), variance) in
                     weights.chunks_exact_mut(outputs).zip(means).zip(variances)
                 {

@@ -58,17 +58,21 @@ impl<'a> Primal<'a> {
     ) -> Result<LinearSolution> {
         let mut multipliers = std::mem::take(&mut self.multipliers);
         multipliers.resize(signed.len(), 0.0);
-        let (mut curve, mut iterations) = (Vec::new(), 0);
-        let (mut rho, mut gap) = (1.0, 1.0f64);
+        let mut curve = Vec::new();
+        let mut iterations = 0;
+        let mut rho = 1.0;
+        let mut gap = 1.0f64;
         let stop = loop {
             let loss = Loss::SmoothHinge { signed, multipliers: &multipliers, rho };
             let least_gain = (1e-2 * gap * gap).clamp(spec.least_gain().min(1e-4), 1e-4);
             let (minimum, derivatives) =
                 self.descend(loss, spec, least_gain, spec.max_iter - iterations, cx)?;
             iterations += (minimum.values.len() - 1).max(1);
-            let (mut value, mut slackness) = (self.penalty(spec), 0.0);
+            let mut value = self.penalty(spec);
+            let mut slackness = 0.0;
             for (row, score) in self.design.scores(&self.point, cx).into_iter().enumerate() {
-                let (weight, slack) = (signed[row].abs(), 1.0 - score * signed[row].signum());
+                let weight = signed[row].abs();
+                let slack = 1.0 - score * signed[row].signum();
                 multipliers[row] = derivatives[row].abs() / weight;
                 value += weight * slack.max(0.0);
                 slackness += weight * (slack.max(0.0) - multipliers[row] * slack);
@@ -97,7 +101,8 @@ impl<'a> Primal<'a> {
         max_steps: usize,
         cx: &Context,
     ) -> Result<(Minimum, Vec<f64>)> {
-        let (design, size) = (self.design, self.point.len());
+        let design = self.design;
+        let size = self.point.len();
         let mut l1 = Vec::new();
         if spec.strength * spec.l1_ratio > 0.0 {
             l1.resize(size - self.outputs, spec.strength * spec.l1_ratio);
@@ -215,7 +220,8 @@ struct PrimalObjective<'a> {
 
 impl Objective for PrimalObjective<'_> {
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64], cx: &Context) -> Result<f64> {
-        let (loss, level) = (self.loss, cx.simd);
+        let loss = self.loss;
+        let level = cx.simd;
         let differentiate =
             move |first, scores: &mut [f64]| loss.differentiate(level, first, scores);
         let mut value =

@@ -55,7 +55,8 @@ impl<'a> DualRows<'a> {
                 copy_row(features.row(row), out);
                 out.iter_mut().zip(&centre).for_each(|(value, centre)| *value -= centre);
             }
-            (features, chosen) = (Features::dense(values, columns)?, (0..rows.len()).collect());
+            features = Features::dense(values, columns)?;
+            chosen = (0..rows.len()).collect();
         }
         let squared_norms = chosen.iter().map(|&row| squared_norm(&features, row)).collect();
         let storage = match features.is_sparse() {
@@ -149,11 +150,14 @@ fn pack(features: &Features, rows: &[usize]) -> DualStorage<'static> {
 
     let slots = std::array::from_fn(|lane| (columns.len() + lane) as u32);
     let empty = EntryPack { slots, values: [0.0; LANES] };
-    let (mut starts, mut packs) = (vec![0], Vec::with_capacity(entries / LANES + rows.len()));
+    let mut starts = vec![0];
+    let mut packs = Vec::with_capacity(entries / LANES + rows.len());
     for &row in rows {
-        let (mut pack, mut lane) = (empty, 0);
+        let mut pack = empty;
+        let mut lane = 0;
         features.row(row).for_each_nonzero(|column, value| {
-            (pack.slots[lane], pack.values[lane]) = (slot_of[column], value);
+            pack.slots[lane] = slot_of[column];
+            pack.values[lane] = value;
             lane = (lane + 1) % LANES;
             if lane == 0 {
                 packs.push(std::mem::replace(&mut pack, empty));

@@ -29,12 +29,14 @@ impl CompressedMatrix {
         self.indices.iter().for_each(|&index| starts[index as usize + 1] += 1);
         (0..count).for_each(|line| starts[line + 1] += starts[line]);
         let mut next = starts.clone();
-        let (mut indices, mut values) = (vec![0; self.values.len()], vec![0.0; self.values.len()]);
+        let mut indices = vec![0; self.values.len()];
+        let mut values = vec![0.0; self.values.len()];
         for line in 0..self.count() {
             let (old_indices, old_values) = self.line(line);
             for (&index, &value) in old_indices.iter().zip(old_values) {
                 let at = &mut next[index as usize];
-                (indices[*at], values[*at]) = (line as u32, value);
+                indices[*at] = line as u32;
+                values[*at] = value;
                 *at += 1;
             }
         }
@@ -71,8 +73,10 @@ pub(super) struct Sparse {
 
 impl Sparse {
     pub(super) fn new(features: &Features, rows: &[usize], nonzeros: usize) -> Self {
-        let (entries, mut starts) = (nonzeros + rows.len(), vec![0]);
-        let (mut indices, mut values) = (Vec::with_capacity(entries), Vec::with_capacity(entries));
+        let entries = nonzeros + rows.len();
+        let mut starts = vec![0];
+        let mut indices = Vec::with_capacity(entries);
+        let mut values = Vec::with_capacity(entries);
         for &row in rows {
             let mut push = |column: usize, value: f64| {
                 indices.push(column as u32);
@@ -110,8 +114,8 @@ impl DesignMatrix for Sparse {
                 cx.check()?;
                 let (indices, values) = self.rows.line(row);
                 for (at, (&index, value)) in indices.iter().zip(values).enumerate() {
-                    let (out, scale) =
-                        (&mut part[index as usize * width..][..width], weights[row] * value);
+                    let out = &mut part[index as usize * width..][..width];
+                    let scale = weights[row] * value;
                     for (&other, value) in indices[..=at].iter().zip(values) {
                         out[other as usize] += scale * value;
                     }
@@ -136,7 +140,8 @@ impl DesignMatrix for Sparse {
     }
 
     fn costs(&self, outputs: usize) -> (f64, f64) {
-        let (rows, entries) = (self.rows.count() as f64, self.rows.values.len() as f64);
+        let rows = self.rows.count() as f64;
+        let entries = self.rows.values.len() as f64;
         let pairs: f64 = self.rows.starts.windows(2).map(|s| ((s[1] - s[0]) as f64).powi(2)).sum();
         let outputs = outputs as f64;
         (entries * (30.0 + 10.0 * outputs) + 200.0 * rows * outputs, 12.0 * pairs + 100.0 * entries)

@@ -17,7 +17,8 @@ struct PathJob {
 }
 
 pub(crate) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Report) -> Result<()> {
-    let (threads, silent) = (cx.threads(), cx.silent());
+    let threads = cx.threads();
+    let silent = cx.silent();
     let finished = jobs(request, report).and_then(|jobs| {
         // Five paths would leave one of two threads idle for the last, so the last ones take turns.
         let (early, last) = jobs.split_at((jobs.len() / threads).saturating_sub(1) * threads);
@@ -60,7 +61,8 @@ fn take_turns<L: Penalised>(
     let started = Instant::now();
     let folds = cx.run_jobs(jobs.len(), usize::MAX, |at| Ok(request.fold(jobs[at].split)))?;
     let prepare = |at: usize| {
-        let (fold, (first, spec)) = (folds[at].as_ref().map_err(Clone::clone)?, &jobs[at].steps[0]);
+        let fold = folds[at].as_ref().map_err(Clone::clone)?;
+        let (first, spec) = &jobs[at].steps[0];
         Ok((fold, PreparedData::new(&request.candidates[*first], &fold.train, spec, cx)?))
     };
     let prepared: Vec<Result<_>> = cx.run_jobs(jobs.len(), usize::MAX, |at| Ok(prepare(at)))?;
@@ -70,7 +72,8 @@ fn take_turns<L: Penalised>(
     let next = || lock(&queue).pop_front();
     let work = |_| {
         while let Some((at, step, mut path)) = next() {
-            let (PathJob { split, steps }, clock) = (&jobs[at], Instant::now());
+            let PathJob { split, steps } = &jobs[at];
+            let clock = Instant::now();
             let (candidate, spec) = &steps[step];
             let outcome = prepared[at].as_ref().map_err(Clone::clone).and_then(
                 |(fold, (prepared, basis))| {

@@ -20,7 +20,8 @@ pub(super) fn suit(points: usize, columns: usize) -> bool {
 /// Divides the points, which are the given `rows`. Each cut is at the mean of the column that
 /// varies most, which parts the values of a one-hot column where a median would not.
 pub(super) fn divide(features: &Features, rows: &[usize]) -> Vec<Vec<u32>> {
-    let (mut open, mut cells) = (vec![Vec::from_iter(0..rows.len() as u32)], Vec::new());
+    let mut open = vec![Vec::from_iter(0..rows.len() as u32)];
+    let mut cells = Vec::new();
     while let Some(points) = open.pop() {
         if points.len() <= CELL {
             cells.push(points);
@@ -45,11 +46,13 @@ pub(super) fn divide(features: &Features, rows: &[usize]) -> Vec<Vec<u32>> {
 fn most_varied(features: &Features, rows: &[usize]) -> (usize, f64) {
     let width = features.columns();
     let origin = Vec::from_iter((0..width).map(|column| features.row(rows[0]).get(column)));
-    let (mut sums, mut values) = (vec![(0.0, 0.0); width], vec![0.0; width]);
+    let mut sums = vec![(0.0, 0.0); width];
+    let mut values = vec![0.0; width];
     for &row in rows {
         write_centred(features.row(row), &origin, &mut values);
         for ((sum, squares), value) in sums.iter_mut().zip(&values) {
-            (*sum, *squares) = (*sum + value, *squares + value * value);
+            *sum = *sum + value;
+            *squares = *squares + value * value;
         }
     }
     let count = rows.len() as f64;
@@ -64,7 +67,8 @@ pub(super) struct BoundingBox(Vec<[f64; 2]>);
 impl BoundingBox {
     pub(super) fn around(features: &Features, rows: &[usize]) -> Self {
         let mut sides = vec![[f64::INFINITY, f64::NEG_INFINITY]; features.columns()];
-        let (zeros, mut values) = (vec![0.0; sides.len()], vec![0.0; sides.len()]);
+        let zeros = vec![0.0; sides.len()];
+        let mut values = vec![0.0; sides.len()];
         for &row in rows {
             write_centred(features.row(row), &zeros, &mut values);
             for ([low, high], &value) in sides.iter_mut().zip(&values) {

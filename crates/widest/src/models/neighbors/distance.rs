@@ -80,9 +80,11 @@ fn dense<A: Real, B: Real, const ABSOLUTE: bool>(level: Level, a: &[A], b: &[B])
 
 #[inline(always)]
 fn dense_in<S: Simd, A: Real, B: Real, const ABSOLUTE: bool>(simd: S, a: &[A], b: &[B]) -> f64 {
-    let (lanes, zero) = (f64::lanes::<S>(), f64::splat(simd, 0.0));
+    let lanes = f64::lanes::<S>();
+    let zero = f64::splat(simd, 0.0);
     let (wide_a, wide_b) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
-    let (mut sums, mut tail) = ([zero; 4], 0.0);
+    let mut sums = [zero; 4];
+    let mut tail = 0.0;
     for (a, b) in wide_a.remainder().iter().zip(wide_b.remainder()) {
         tail += term::<ABSOLUTE>(a.widen() - b.widen());
     }
@@ -103,7 +105,8 @@ fn dense_in<S: Simd, A: Real, B: Real, const ABSOLUTE: bool>(simd: S, a: &[A], b
 /// The vector at the start of `values`, in `f64`. It compiles to one instruction.
 #[inline(always)]
 fn widened<S: Simd, T: Real>(simd: S, values: &[T]) -> S::f64s {
-    let (values, mut wide) = (&values[..f64::lanes::<S>()], [0.0; 8]);
+    let values = &values[..f64::lanes::<S>()];
+    let mut wide = [0.0; 8];
     for lane in 0..values.len() {
         wide[lane] = values[lane].widen();
     }
@@ -112,7 +115,8 @@ fn widened<S: Simd, T: Real>(simd: S, values: &[T]) -> S::f64s {
 
 fn mixed<T: Real, const ABSOLUTE: bool>(columns: &[u32], values: &[f64], row: &[T]) -> f64 {
     let alone = |part: &[T]| part.iter().map(|value| term::<ABSOLUTE>(value.widen())).sum::<f64>();
-    let (mut sum, mut next) = (0.0, 0);
+    let mut sum = 0.0;
+    let mut next = 0;
     for (&column, value) in columns.iter().zip(values) {
         let column = row.len().min(column as usize);
         sum += alone(&row[next..column]);
@@ -123,11 +127,14 @@ fn mixed<T: Real, const ABSOLUTE: bool>(columns: &[u32], values: &[f64], row: &[
 }
 
 fn sparse<const ABSOLUTE: bool>((left, a): (&[u32], &[f64]), (right, b): (&[u32], &[f64])) -> f64 {
-    let (mut i, mut j, mut sum) = (0, 0, 0.0);
+    let mut i = 0;
+    let mut j = 0;
+    let mut sum = 0.0;
     while i < left.len() && j < right.len() {
         // Which side advances is a coin toss, so it is arithmetic and not a branch.
         let order = left[i].cmp(&right[j]);
-        let (from_a, from_b) = (order != Ordering::Greater, order != Ordering::Less);
+        let from_a = order != Ordering::Greater;
+        let from_b = order != Ordering::Less;
         sum += term::<ABSOLUTE>(a[i] * f64::from(from_a) - b[j] * f64::from(from_b));
         (i, j) = (i + usize::from(from_a), j + usize::from(from_b));
     }

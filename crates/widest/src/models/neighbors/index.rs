@@ -65,11 +65,14 @@ impl Index {
         tree: Option<bool>,
         cx: &Context,
     ) -> Result<Self> {
-        let (mapped, norm) = (metric.map(&training.features, cx)?, metric.norm());
+        let mapped = metric.map(&training.features, cx)?;
+        let norm = metric.norm();
         let features = mapped.as_ref().unwrap_or(&training.features);
         let duplicates = Duplicates::new(features);
         let firsts = Vec::from_iter(duplicates.iter().map(|rows| rows[0] as usize));
-        let (mut tallies, mut tally_starts, mut weights) = (Vec::new(), vec![0], Vec::new());
+        let mut tallies = Vec::new();
+        let mut tally_starts = vec![0];
+        let mut weights = Vec::new();
         for rows in duplicates.iter() {
             let start = tallies.len();
             tallies.extend(rows.iter().map(|&row| training.ballot(row)));

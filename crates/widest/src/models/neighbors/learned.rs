@@ -35,7 +35,8 @@ pub(super) fn check_columns(columns: usize) -> Result<()> {
 
 /// A given A.
 pub(super) fn given(matrix: &[f64], training: &TrainingRows, cx: &Context) -> Result<Projection> {
-    let (columns, size) = (training.features.columns(), matrix.len().isqrt());
+    let columns = training.features.columns();
+    let size = matrix.len().isqrt();
     check_columns(columns)?;
     ensure!(
         size == columns,
@@ -68,8 +69,10 @@ pub(super) fn discriminant(
     let groups = Groups::new(training, true);
     let within = whitening(training, &groups, shrinkage, cx)?;
     // With S_w⁻¹ = W Wᵀ and S_b = Mᵀ M, the factor's columns are the rows of M W Wᵀ and of √ε Wᵀ.
-    let (between, whiten) = (groups.between(), View::new(&within.matrix, size));
-    let (mut whitened, mut rows) = (vec![0.0; between.len()], vec![0.0; between.len()]);
+    let between = groups.between();
+    let whiten = View::new(&within.matrix, size);
+    let mut whitened = vec![0.0; between.len()];
+    let mut rows = vec![0.0; between.len()];
     add_product(cx.simd, &mut whitened, size, View::new(&between, size), whiten);
     add_product(cx.simd, &mut rows, size, View::new(&whitened, size), whiten.transpose());
     if epsilon > 0.0 {
@@ -94,12 +97,15 @@ struct Groups {
 
 impl Groups {
     fn new(training: &TrainingRows, by_class: bool) -> Self {
-        let (size, total) = (training.features.columns(), training.totals.iter().sum::<f64>());
+        let size = training.features.columns();
+        let total = training.totals.iter().sum::<f64>();
         let totals = if by_class { training.totals.clone() } else { vec![total] };
         // Measured from one of the rows, a constant column has exactly its value as its mean.
-        let (mut origin, mut offset) = (vec![0.0; size], vec![0.0; size]);
+        let mut origin = vec![0.0; size];
+        let mut offset = vec![0.0; size];
         copy_row(training.features.row(0), &mut origin);
-        let (mut means, mut mean) = (vec![vec![0.0; size]; totals.len()], vec![0.0; size]);
+        let mut means = vec![vec![0.0; size]; totals.len()];
+        let mut mean = vec![0.0; size];
         for (row, (&code, weight)) in training.codes.iter().zip(&training.weights).enumerate() {
             let group = if by_class { code as usize } else { 0 };
             write_centred(training.features.row(row), &origin, &mut offset);
@@ -130,8 +136,10 @@ impl Groups {
 
     /// The covariance of the rows about their groups' means.
     fn within(&self, training: &TrainingRows, cx: &Context) -> Result<Vec<f64>> {
-        let (size, total) = (self.mean.len(), training.totals.iter().sum::<f64>());
-        let (mut matrix, mut block) = (vec![0.0; size * size], Vec::new());
+        let size = self.mean.len();
+        let total = training.totals.iter().sum::<f64>();
+        let mut matrix = vec![0.0; size * size];
+        let mut block = Vec::new();
         for first in (0..training.codes.len()).step_by(BLOCK) {
             cx.check()?;
             let count = BLOCK.min(training.codes.len() - first);
@@ -143,7 +151,8 @@ impl Groups {
                 out.iter_mut().for_each(|value| *value *= scale);
             }
             cx.for_each_chunk(&mut matrix, BAND * size, |band, out| {
-                let (top, height) = (band * BAND, out.len() / size);
+                let top = band * BAND;
+                let height = out.len() / size;
                 let band_columns = View::strided(&block[top..], count, height, size).transpose();
                 add_product(
                     cx.simd,
@@ -169,7 +178,8 @@ fn whitening(
     shrinkage: Option<f64>,
     cx: &Context,
 ) -> Result<Projection> {
-    let (size, between) = (groups.mean.len(), groups.between());
+    let size = groups.mean.len();
+    let between = groups.between();
     let mut matrix = groups.within(training, cx)?;
     let scale = |column: usize| {
         let apart: f64 = between.iter().skip(column).step_by(size).map(|gap| gap * gap).sum();
@@ -207,7 +217,8 @@ fn whitening(
 /// change that inverts it. With few it is an accident of the sample, and gets the oracle
 /// approximating shrinkage of Chen, Wiesel, Eldar and Hero (2010).
 fn automatic_shrinkage(matrix: &[f64], trace: f64, rows: usize) -> f64 {
-    let (size, rows) = (matrix.len().isqrt() as f64, rows as f64);
+    let size = matrix.len().isqrt() as f64;
+    let rows = rows as f64;
     let squares: f64 = matrix.iter().map(|value| value * value).sum();
     let spread = squares - trace * trace / size;
     if rows > 2.0 * size || spread <= 0.0 {

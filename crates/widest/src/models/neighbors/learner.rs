@@ -176,7 +176,9 @@ impl Learner for Knn {
     }
 
     fn default_grid(&self, data: &Examples) -> Vec<Axis> {
-        let (settings, features, mut axes) = (&self.0, data.features(), Vec::new());
+        let settings = &self.0;
+        let features = data.features();
+        let mut axes = Vec::new();
         if let Some(Axis { name, values, .. }) = settings.default_grid().pop() {
             // A row counts as its weight, so heavy rows need more neighbours to span as many.
             let total: f64 = (0..data.rows()).map(|row| data.copies(row)).sum();

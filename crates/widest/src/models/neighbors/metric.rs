@@ -96,8 +96,10 @@ impl FittedMetric {
 
 /// Rows of length 1, behind a new first column. That is the direction of the rows that have none.
 fn unit_rows(features: &Features, rows: Range<usize>) -> Result<Features<'static>> {
-    let (sparse, columns) = (features.is_sparse(), features.columns() + 1);
-    let (mut starts, mut indices) = (vec![0], Vec::new());
+    let sparse = features.is_sparse();
+    let columns = features.columns() + 1;
+    let mut starts = vec![0];
+    let mut indices = Vec::new();
     let mut values = Vec::with_capacity(if sparse { 0 } else { rows.len() * columns });
     for row in rows {
         let start = values.len();

@@ -114,7 +114,8 @@ impl TrainingRows {
 
 /// What the user should know about `count` neighbours among `rows` of `total` weight.
 pub(super) fn warnings(count: usize, rows: usize, total: f64) -> Vec<Warning> {
-    let (mean, wanted) = (total / rows as f64, count as f64);
+    let mean = total / rows as f64;
+    let wanted = count as f64;
     let message = if mean < 0.25 || (count > 1 && mean >= 4.0 && mean >= wanted) {
         format!(
             "a row counts as many times as its weight, so n_neighbors = {count} spans about {}: \
@@ -141,7 +142,8 @@ impl KnnModel {
             TrainingRows::new(data.features().select(&rows), rows, (codes, classes), weights)?;
         let metric = FittedMetric::fit(settings, &training, cx)?;
         let tree = Some(settings.word("algorithm")).filter(|&name| name != "auto");
-        let (tree, rule) = (tree.map(|name| name == "kd_tree"), VoteRule::new(settings));
+        let tree = tree.map(|name| name == "kd_tree");
+        let rule = VoteRule::new(settings);
         let warnings = warnings(rule.count, training.codes.len(), training.totals.iter().sum());
         Ok(Self { training, metric, rule, class_weights, tree, warnings, index: Arc::default() })
     }
@@ -184,16 +186,15 @@ impl KnnModel {
         excludes_self: bool,
         cx: &Context,
     ) -> Result<Neighbors> {
-        let (most, wanted) = (
-            self.stored_rows() - usize::from(excludes_self),
-            count.saturating_add(usize::from(excludes_self)),
-        );
+        let most = self.stored_rows() - usize::from(excludes_self);
+        let wanted = count.saturating_add(usize::from(excludes_self));
         ensure!(
             (1..=most).contains(&count),
             Parameter,
             "the number of neighbours must be from 1 to {most}, the training rows, not {count}"
         );
-        let (index, weight) = (self.index(of, cx)?, |_| wanted as f64);
+        let index = self.index(of, cx)?;
+        let weight = |_| wanted as f64;
         let queries = Queries { features: of, point_weights: &index.by_rows, wanted: &weight };
         let found = index.search((&self.training, &self.metric), queries, cx, |rows, hits| {
             let mut found: Vec<(f64, u32)> = Vec::with_capacity(rows.len() * count);
@@ -239,7 +240,8 @@ impl KnnModel {
         cx: &Context,
         take: impl Fn(Neighborhoods) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let (training, excludes_self) = (&self.training, features.is_none());
+        let training = &self.training;
+        let excludes_self = features.is_none();
         let features = features.unwrap_or(&training.features);
         let index = self.index(features, cx)?;
         let wanted =
@@ -329,8 +331,8 @@ impl Predictor for KnnModel {
             if let Some(shrinkage) = projection.shrinkage {
                 description.add_fact("shrinkage", shrinkage);
             }
-            let (shape, matrix) =
-                ([projection.centre.len(); 2], projection.metric_matrix(Level::best()));
+            let shape = [projection.centre.len(); 2];
+            let matrix = projection.metric_matrix(Level::best());
             description.add_array("metric_matrix", &shape, matrix);
         }
         description

@@ -28,7 +28,8 @@ impl Projection {
 
     /// A = P Pᵀ.
     pub(super) fn metric_matrix(&self, level: Level) -> Vec<f64> {
-        let (size, factor) = (self.centre.len(), View::new(&self.matrix, self.width()));
+        let size = self.centre.len();
+        let factor = View::new(&self.matrix, self.width());
         let mut matrix = vec![0.0; size * size];
         add_product(level, &mut matrix, size, factor, factor.transpose());
         matrix
@@ -54,7 +55,8 @@ impl Projection {
         rows: &[usize],
         cx: &Context,
     ) -> Result<Features<'static>> {
-        let (mut values, piece) = (vec![0.0; rows.len() * self.width()], 10 * BLOCK);
+        let mut values = vec![0.0; rows.len() * self.width()];
+        let piece = 10 * BLOCK;
         cx.for_each_chunk(&mut values, piece * self.width(), |at, out| {
             if cx.check().is_ok() {
                 self.write(features, &rows[at * piece..][..out.len() / self.width()], out, cx.simd);
@@ -65,7 +67,9 @@ impl Projection {
     }
 
     fn write(&self, features: &Features, rows: &[usize], out: &mut [f64], level: Level) {
-        let (columns, width, mut centred) = (self.centre.len(), self.width(), Vec::new());
+        let columns = self.centre.len();
+        let width = self.width();
+        let mut centred = Vec::new();
         for (rows, out) in rows.chunks(BLOCK).zip(out.chunks_mut(BLOCK * width)) {
             centred.resize(rows.len() * columns, 0.0);
             for (&row, centred) in rows.iter().zip(centred.chunks_exact_mut(columns)) {

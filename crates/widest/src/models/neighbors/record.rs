@@ -27,7 +27,9 @@ struct Header {
 
 impl Stored for KnnModel {
     fn to_record(&self) -> Result<Record> {
-        let (training, mut record, mut shrinkage) = (&self.training, Record::default(), None);
+        let training = &self.training;
+        let mut record = Record::default();
+        let mut shrinkage = None;
         if let FittedMetric::Projected(_, projection) = &self.metric {
             record.put_array("centre", projection.centre.clone());
             record.put_array("projection", projection.matrix.clone());

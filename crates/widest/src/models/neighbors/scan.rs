@@ -105,8 +105,8 @@ impl Scan {
         // Each row starts in its nearest cell, which gives it a limit that rules out many others.
         let columns =
             PackedQueries::new(block.features, block.rows, &self.boxes[0], self.norm, self.level);
-        let (mut nearest_cells, mut lower_bounds) =
-            (vec![(f64::INFINITY, 0); all.len()], Vec::new());
+        let mut nearest_cells = vec![(f64::INFINITY, 0); all.len()];
+        let mut lower_bounds = Vec::new();
         for (cell, bounds) in self.boxes.iter().enumerate() {
             columns.lower_bounds(bounds, &mut lower_bounds);
             for (nearest_cell, &lower_bound) in nearest_cells.iter_mut().zip(&lower_bounds) {
@@ -114,7 +114,8 @@ impl Scan {
                     if lower_bound < nearest_cell.0 { (lower_bound, cell) } else { *nearest_cell };
             }
         }
-        let (nearest_cell, mut ids) = (|id: &u32| nearest_cells[*id as usize].1, all.clone());
+        let nearest_cell = |id: &u32| nearest_cells[*id as usize].1;
+        let mut ids = all.clone();
         ids.sort_by_key(nearest_cell);
         for ids in ids.chunk_by(|a, b| nearest_cell(a) == nearest_cell(b)) {
             pass.visit(&self.pieces[nearest_cell(&ids[0])], ids, cx)?;

@@ -70,8 +70,8 @@ impl Sketch {
         let slack = |&row| {
             ROUNDING * Norm::Euclidean.reduced_distance(cx.simd, block.features.row(row), centre)
         };
-        let (rows, slacks) =
-            (&Vec::from_iter(0..lists.len()), Vec::from_iter(block.rows.iter().map(slack)));
+        let rows = &Vec::from_iter(0..lists.len());
+        let slacks = Vec::from_iter(block.rows.iter().map(slack));
         self.scan.search(
             &QueryBlock {
                 features,

@@ -58,7 +58,8 @@ fn neighborhood_blocks(
     rows: Option<&Features>,
     cx: &Context,
 ) -> Result<Option<Vec<Neighborhoods>>> {
-    let (stored, total) = (model.stored_rows() as f64, model.training.totals.iter().sum::<f64>());
+    let stored = model.stored_rows() as f64;
+    let total = model.training.totals.iter().sum::<f64>();
     let each = (model.rule.count as f64 * stored / total).min(stored);
     let bytes = each * rows.map_or(stored, |rows| rows.rows() as f64) * size_of::<Ballot>() as f64;
     let fits = cx.could_hold((4.0 * bytes) as usize);
@@ -149,8 +150,9 @@ fn leave_one_out(
         {
             continue;
         }
-        let (started, settings, inner) =
-            (Instant::now(), &with_most_neighbors(request, &group).0, cx.silent());
+        let started = Instant::now();
+        let settings = &with_most_neighbors(request, &group).0;
+        let inner = cx.silent();
         let searched = KnnModel::fit(settings, data, &inner)
             .and_then(|model| Ok((neighborhood_blocks(&model, None, &inner)?, model)));
         // Any other failure is met again, and reported, split by split.
@@ -158,16 +160,15 @@ fn leave_one_out(
         let Ok((Some(neighborhood_blocks), model)) = searched else { continue };
         let seconds =
             started.elapsed().as_secs_f64() / (single_row_splits.len() * group.len()) as f64;
-        let (training, ballots) = (
-            &model.training,
-            Vec::from_iter(neighborhood_blocks.iter().flat_map(Neighborhoods::rows)),
-        );
+        let training = &model.training;
+        let ballots = Vec::from_iter(neighborhood_blocks.iter().flat_map(Neighborhoods::rows));
         let rules = Vec::from_iter(group.iter().map(|&c| VoteRule::new(&request.candidates[c].0)));
         for &(split, row) in &single_row_splits {
             cx.check()?;
             // Rows without weight, and those that carry most of their class, get their own search.
             let Ok(at) = training.positions.binary_search(&row) else { continue };
-            let (mut totals, class) = (training.totals.clone(), training.codes[at] as usize);
+            let mut totals = training.totals.clone();
+            let class = training.codes[at] as usize;
             if training.weights[at] > 0.9 * totals[class] {
                 continue;
             }

@@ -34,7 +34,8 @@ struct Node {
 impl Node {
     #[inline(always)]
     fn children(self) -> [Self; 2] {
-        let (Self { index, first_leaf, leaves }, half) = (self, self.leaves / 2);
+        let Self { index, first_leaf, leaves } = self;
+        let half = self.leaves / 2;
         [
             Self { index: index + 1, first_leaf, leaves: half },
             Self { index: index + 2 * half, first_leaf: first_leaf + half, leaves: leaves - half },
@@ -50,7 +51,8 @@ impl KdTree {
 
     /// A tree of the given `rows` of `features`.
     pub(super) fn new(features: &Features, rows: &[usize], norm: Norm, level: Level) -> Self {
-        let (width, count) = (features.columns(), rows.len().div_ceil(LEAF));
+        let width = features.columns();
+        let count = rows.len().div_ceil(LEAF);
         let mut values = vec![0.0; rows.len() * width];
         for (&row, out) in rows.iter().zip(values.chunks_exact_mut(width)) {
             copy_row(features.row(row), out);
@@ -95,7 +97,8 @@ impl KdTree {
     /// Fills the list of one query with measured points.
     pub(super) fn search(&self, row: Row, list: &mut Shortlist) {
         // A sparse row may have columns that no training row has.
-        let (mut query, mut outside) = (vec![0.0; self.width], 0.0);
+        let mut query = vec![0.0; self.width];
+        let mut outside = 0.0;
         row.for_each_nonzero(|column, value| match query.get_mut(column) {
             Some(cell) => *cell = value,
             None => outside += self.norm.term(value),
@@ -153,7 +156,8 @@ impl KdTree {
                 sums[lane] += term::<ABSOLUTE>(value - column[lane]);
             }
         }
-        let (mut within, mut is_full) = (0u32, false);
+        let mut within = 0u32;
+        let mut is_full = false;
         for (lane, &sum) in sums.iter().enumerate() {
             within |= u32::from(sum <= list.limit) << lane;
         }

@@ -81,11 +81,15 @@ impl VoteRule {
         out.resize(start + class_weights.len(), 0.0);
         let shares = &mut out[start..];
         // The rows that tie for the last place share what is left of it.
-        let (wanted, mut voters, mut last_tie, mut part) = (self.count as f64, 0, 0, 1.0);
+        let wanted = self.count as f64;
+        let mut voters = 0;
+        let mut last_tie = 0;
+        let mut part = 1.0;
         let mut left = wanted;
         for tie in ballots.chunk_by(|a, b| a.distance == b.distance) {
             let weight: f64 = tie.iter().map(|ballot| ballot.weight).sum();
-            (last_tie, voters) = (voters, voters + tie.len());
+            last_tie = voters;
+            voters = voters + tie.len();
             if weight > left {
                 part = left / weight;
             }
@@ -94,7 +98,8 @@ impl VoteRule {
                 break;
             }
         }
-        let (nearest, farthest) = (ballots[0].distance, ballots[voters - 1].distance);
+        let nearest = ballots[0].distance;
+        let farthest = ballots[voters - 1].distance;
         let width = self.bandwidth.unwrap_or(farthest);
         for (at, &Ballot { distance, weight, class }) in ballots[..voters].iter().enumerate() {
             // Votes are relative to the nearest, so they cannot all underflow, and none overflows.

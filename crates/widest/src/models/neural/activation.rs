@@ -33,7 +33,8 @@ impl Activation {
     pub(super) fn backward<T: Real>(self, level: Level, outputs: &[T], scale: T, deltas: &mut [T]) {
         // With the choice outside them, the loops are vectorised.
         dispatch!(level, |_simd| {
-            let (pairs, unscale) = (deltas.iter_mut().zip(outputs), T::ONE / scale);
+            let pairs = deltas.iter_mut().zip(outputs);
+            let unscale = T::ONE / scale;
             match self {
                 Self::Relu => {
                     for (delta, &output) in pairs {
@@ -63,7 +64,8 @@ fn sigmoid<T: Real, S: Simd>(simd: S, values: &mut [T], height: f64, floor: f64)
     for values in &mut vectors {
         sigmoid_vector(simd, values, height, floor);
     }
-    let (rest, mut last) = (vectors.into_remainder(), [T::ZERO; 16]);
+    let rest = vectors.into_remainder();
+    let mut last = [T::ZERO; 16];
     last[..rest.len()].copy_from_slice(rest);
     sigmoid_vector(simd, &mut last, height, floor);
     rest.copy_from_slice(&last[..rest.len()]);

@@ -86,7 +86,8 @@ impl<'a, T: Real> Batch<'a, T> {
         }
         *count += shards.len() as u64;
         cx.for_each_chunk(shards, 1, |index, shard| {
-            let (shard, stream) = (&mut shard[0], *count + index as u64 + 2);
+            let shard = &mut shard[0];
+            let stream = *count + index as u64 + 2;
             shard.load(
                 task,
                 positions.chunks(*shard_rows).nth(index).unwrap_or_default(),
@@ -170,7 +171,8 @@ impl<T: Real> Shard<T> {
         let mut random = generator(cx.seed(), stream);
         for layer in 0..shape.layers() {
             let (weights, intercepts) = shape.layer(parameters, layer);
-            let (inputs, outputs) = (shape.widths[layer], intercepts.len());
+            let inputs = shape.widths[layer];
+            let outputs = intercepts.len();
             let (earlier, later) = self.inputs.split_at_mut(layer + 1);
             let sums = later.first_mut().unwrap_or(&mut self.deltas[layer]);
             sums.reuse(self.rows.len() * outputs);
@@ -196,7 +198,8 @@ impl<T: Real> Shard<T> {
             shape.activation.apply(cx.simd, sums);
             if dropout > 0.0 {
                 // Units that stay are scaled up, so prediction needs no correction.
-                let (kept, limit) = (T::narrow(1.0 / (1.0 - dropout)), (dropout * 65536.0) as u16);
+                let kept = T::narrow(1.0 / (1.0 - dropout));
+                let limit = (dropout * 65536.0) as u16;
                 mask.reuse(sums.len().next_multiple_of(4));
                 for four in mask.as_chunks_mut::<4>().0 {
                     let draws: [u16; 4] = bytemuck::cast(random.next_u64());
@@ -208,7 +211,8 @@ impl<T: Real> Shard<T> {
     }
 
     fn backward(&mut self, task: &NetworkTask, transposed: &[Aligned<T>], level: Level) {
-        let (shape, last) = (task.shape, task.shape.layers() - 1);
+        let shape = task.shape;
+        let last = task.shape.layers() - 1;
         let loss = match task.labels.outputs() {
             1 => Loss::Logistic { signed: &self.weights },
             classes => Loss::Softmax { codes: &self.codes, weights: &self.weights, classes },
@@ -221,9 +225,10 @@ impl<T: Real> Shard<T> {
             *delta = if derivative.abs() < 1e-24 { T::ZERO } else { T::narrow(derivative) };
         }
         for layer in (1..=last).rev() {
-            let (width, (earlier, later)) = (shape.widths[layer], self.deltas.split_at_mut(layer));
-            let (deltas, above) =
-                (&mut earlier[layer - 1], View::new(&later[0], shape.widths[layer + 1]));
+            let width = shape.widths[layer];
+            let (earlier, later) = self.deltas.split_at_mut(layer);
+            let deltas = &mut earlier[layer - 1];
+            let above = View::new(&later[0], shape.widths[layer + 1]);
             deltas.reuse(self.rows.len() * width);
             deltas.fill(T::ZERO);
             add_product(level, deltas, width, above, View::new(&transposed[layer], width));
@@ -251,7 +256,8 @@ mod tests {
         let positions: Vec<usize> = (0..task.labels.rows.len()).collect();
         let mut batch = Batch::new(task, positions.len());
         let loss = batch.backpropagate(parameters, &positions, 0.5, cx);
-        let (strips, mut gradient) = (task.shape.strips(), vec![0.0; parameters.len()]);
+        let strips = task.shape.strips();
+        let mut gradient = vec![0.0; parameters.len()];
         for (strip, gradient) in strips.iter().zip(cut(&strips, &mut gradient)) {
             batch.add_gradient(strip, gradient, cx.simd);
         }

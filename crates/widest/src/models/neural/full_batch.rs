@@ -17,7 +17,8 @@ pub(super) fn train(
     settings: &Settings,
     cx: &Context,
 ) -> Result<(Vec<Layer>, NetworkHistory)> {
-    let (rows, max_steps) = (task.labels.rows.len(), settings.number("max_iter") as usize);
+    let rows = task.labels.rows.len();
+    let max_steps = settings.number("max_iter") as usize;
     let mut problem = NetworkObjective {
         batch: Batch::new(task, rows.min(CHUNK)),
         positions: (0..rows).collect(),
@@ -62,7 +63,8 @@ struct NetworkObjective<'a> {
 
 impl Objective for NetworkObjective<'_> {
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64], cx: &Context) -> Result<f64> {
-        let (decay, mut value) = (self.alpha * self.scale, 0.0);
+        let decay = self.alpha * self.scale;
+        let mut value = 0.0;
         gradient.fill(0.0);
         let mut parts = cut(&self.strips, gradient);
         for (strip, gradient) in self.strips.iter().zip(&mut parts) {

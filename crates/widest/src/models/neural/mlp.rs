@@ -250,7 +250,8 @@ impl Learner for Mlp {
     fn fit(&self, data: &Examples, cx: &Context) -> Result<MlpModel> {
         let settings = &self.0;
         settings.check()?;
-        let (whole, dropout) = (settings.word("solver") == "lbfgs", settings.number("dropout"));
+        let whole = settings.word("solver") == "lbfgs";
+        let dropout = settings.number("dropout");
         ensure!(!whole || dropout == 0.0, Parameter, "dropout needs the solver adam or sgd");
         let labels = WeightedLabels::new(data, settings)?;
         let used = UsedColumns::of(data.features());

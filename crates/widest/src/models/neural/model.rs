@@ -63,7 +63,8 @@ impl Predictor for MlpModel {
     }
 
     fn describe(&self) -> Description {
-        let (mut description, history) = (Description::default(), &self.history);
+        let mut description = Description::default();
+        let history = &self.history;
         let widths = self.layers.iter().map(Layer::outputs);
         let widths = std::iter::once(self.layers[0].inputs()).chain(widths);
         description.add_fact("layers", widths.map(|width| width as f64).collect::<Vec<_>>());
@@ -101,7 +102,8 @@ impl Predictor for MlpModel {
 
 impl Stored for MlpModel {
     fn to_record(&self) -> Result<Record> {
-        let (mut record, history) = (Record::default(), &self.history);
+        let mut record = Record::default();
+        let history = &self.history;
         record.put("activation", Value::from(self.activation));
         record.put("layers", self.layers.len());
         for (at, layer) in self.layers.iter().enumerate() {

@@ -76,8 +76,8 @@ impl NetworkShape {
             let (inputs, outputs) = (pair[0], pair[1]);
             let height = 6144usize.div_ceil(outputs).max(inputs.div_ceil(64)).next_multiple_of(12);
             for top in (0..inputs).step_by(height) {
-                let (bottom, start) =
-                    (inputs.min(top + height), self.starts[layer] + top * outputs);
+                let bottom = inputs.min(top + height);
+                let start = self.starts[layer] + top * outputs;
                 let weights = (bottom - top) * outputs;
                 let end = start + weights + if bottom == inputs { outputs } else { 0 };
                 strips.push(WeightStrip { layer, inputs: top..bottom, span: start..end, weights });
@@ -88,8 +88,8 @@ impl NetworkShape {
 
     /// Uniform draws that keep signals the same size from layer to layer (Glorot and Bengio, 2010).
     pub(super) fn initial<T: Real>(&self, seed: u64) -> Vec<T> {
-        let (mut random, mut parameters) =
-            (generator(seed, 1), Vec::with_capacity(self.parameters()));
+        let mut random = generator(seed, 1);
+        let mut parameters = Vec::with_capacity(self.parameters());
         let gain = if self.activation == Activation::Logistic { 2.0 } else { 6.0 };
         for pair in self.widths.windows(2) {
             let bound = (gain / (pair[0] + pair[1]) as f64).sqrt();

@@ -28,15 +28,16 @@ pub(super) fn train(
     let mut trainer = Trainer::new(task, size.min(positions.len()), settings, cx.seed());
     let _memory = cx.reserve(12 * task.shape.parameters());
 
-    let (first_rate, max_iter) =
-        (settings.number("learning_rate_init"), settings.number("max_iter"));
+    let first_rate = settings.number("learning_rate_init");
+    let max_iter = settings.number("max_iter");
     let schedule =
         if settings.word("solver") == "sgd" { settings.word("learning_rate") } else { "" };
     // Idle passes are tolerated up to the limit, and the next one ends the fit.
     let mut plateau =
         Plateau::new(settings.number("tol"), settings.number("n_iter_no_change") + 1.0);
-    let (mut history, mut rate, mut order) =
-        (NetworkHistory::default(), first_rate, generator(cx.seed(), 2));
+    let mut history = NetworkHistory::default();
+    let mut rate = first_rate;
+    let mut order = generator(cx.seed(), 2);
     let mut best: Option<(f64, Vec<Layer>)> = None;
     while !history.converged && (history.iterations as f64) < max_iter {
         if settings.flag("shuffle") {
@@ -92,7 +93,8 @@ struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     fn new(task: NetworkTask<'a>, size: usize, settings: &Settings, seed: u64) -> Self {
-        let (optimiser, strips) = (Optimiser::new(settings), task.shape.strips());
+        let optimiser = Optimiser::new(settings);
+        let strips = task.shape.strips();
         let mut parameters = Aligned::zeros(task.shape.parameters());
         parameters.copy_from_slice(&task.shape.initial(seed));
         Self {
@@ -124,7 +126,8 @@ impl<'a> Trainer<'a> {
         let scale = 1.0 / positions.iter().map(|&at| self.task.labels.weights[at]).sum::<f64>();
         let loss = self.batch.backpropagate(&self.parameters, positions, scale, cx);
         self.steps += 1.0;
-        let (decay, rate) = (self.alpha * scale, self.optimiser.corrected(rate, self.steps));
+        let decay = self.alpha * scale;
+        let rate = self.optimiser.corrected(rate, self.steps);
         let is_small = self.parameters.len() * (positions.len() + 32) < 1 << 19;
         let parts = cut(&self.strips, &mut self.parameters).into_iter().zip(&mut self.moments);
         let mut parts: Vec<_> = self.strips.iter().zip(parts).map(|part| (part, 0.0)).collect();
@@ -189,7 +192,8 @@ impl Validation {
     fn accuracy(&self, task: NetworkTask, layers: &[Layer], cx: &Context) -> Result<f64> {
         let activate = |values: &mut [f64]| task.shape.activation.apply(cx.simd, values);
         let predicted = predict(layers, &activate, false, &self.features, cx)?.classes;
-        let (mut right, mut total) = (0.0, 0.0);
+        let mut right = 0.0;
+        let mut total = 0.0;
         for (&at, class) in self.positions.iter().zip(predicted) {
             right += task.labels.weights[at] * f64::from(class == task.labels.codes[at]);
             total += task.labels.weights[at];

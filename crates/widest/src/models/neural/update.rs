@@ -95,7 +95,8 @@ mod tests {
 
     /// Two steps of rate 0.1 from 1, with the gradients 2 and −1.
     fn two_steps(optimiser: Optimiser) -> f32 {
-        let (mut parameter, mut moments) = ([1.0], optimiser.moments(1));
+        let mut parameter = [1.0];
+        let mut moments = optimiser.moments(1);
         for (step, gradient) in [(1.0, 2.0), (2.0, -1.0)] {
             optimiser.apply(
                 Level::best(),

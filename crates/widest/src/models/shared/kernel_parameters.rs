@@ -50,9 +50,11 @@ pub(crate) fn follows_data(settings: &Settings) -> bool {
 /// The settings must have been checked.
 pub(crate) fn kernel_of(settings: &Settings, data: &Examples) -> Result<Kernel> {
     let features = data.features();
-    let (name, columns) = (settings.word("kernel"), features.columns().max(1) as f64);
+    let name = settings.word("kernel");
+    let columns = features.columns().max(1) as f64;
     if name == "precomputed" {
-        let (rows, columns) = (features.rows(), features.columns());
+        let rows = features.rows();
+        let columns = features.columns();
         ensure!(
             rows == columns,
             Input,
@@ -112,7 +114,8 @@ fn inverse_or_one(value: f64) -> f64 {
 fn moments(data: &Examples) -> Result<(Vec<f64>, f64)> {
     let features = UsedColumns::of(data.features()).narrow(data.features())?;
     let total: f64 = (0..data.rows()).map(|row| data.weight(row)).sum();
-    let (mut means, mut present) = (vec![0.0; features.columns()], vec![0.0; features.columns()]);
+    let mut means = vec![0.0; features.columns()];
+    let mut present = vec![0.0; features.columns()];
     for row in 0..data.rows() {
         let weight = data.weight(row);
         features.row(row).for_each_nonzero(|column, value| {
@@ -124,7 +127,8 @@ fn moments(data: &Examples) -> Result<(Vec<f64>, f64)> {
     let mut squares: f64 =
         means.iter().zip(present).map(|(mean, present)| (total - present) * mean * mean).sum();
     for row in 0..data.rows() {
-        let (weight, mut sum) = (data.weight(row), 0.0);
+        let weight = data.weight(row);
+        let mut sum = 0.0;
         features.row(row).for_each_nonzero(|column, value| sum += (value - means[column]).powi(2));
         squares += weight * sum;
     }

@@ -78,7 +78,8 @@ impl WeightedLabels {
     /// Spreads a matrix with a column for each output over the columns of `Prediction::scores`.
     /// Classes that were absent get `absent`; a lone output is shared between its two classes.
     pub(crate) fn spread(&self, values: Vec<f64>, absent: f64) -> Vec<f64> {
-        let (count, outputs) = (self.class_weights.len(), self.outputs());
+        let count = self.class_weights.len();
+        let outputs = self.outputs();
         if self.present.len() == count {
             return values;
         }

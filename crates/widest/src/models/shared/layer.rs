@@ -51,8 +51,8 @@ impl Layer {
     }
 
     fn apply(&self, level: Level, inputs: &[f64]) -> Vec<f64> {
-        let (inputs, weights) =
-            (View::new(inputs, self.inputs()), View::new(&self.weights, self.outputs()));
+        let inputs = View::new(inputs, self.inputs());
+        let weights = View::new(&self.weights, self.outputs());
         let mut out = self.intercepts.repeat(inputs.rows());
         add_product(level, &mut out, self.outputs(), inputs, weights);
         out
@@ -102,7 +102,8 @@ pub(crate) fn predict(
     cx: &Context,
 ) -> Result<Prediction> {
     features.check_plain()?;
-    let (first, last) = (&layers[0], &layers[layers.len() - 1]);
+    let first = &layers[0];
+    let last = &layers[layers.len() - 1];
     check_width(features, first.inputs())?;
     let outputs = last.outputs();
     let mut scores = Matrix::zeros(features.rows(), outputs);

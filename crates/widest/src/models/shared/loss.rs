@@ -70,13 +70,15 @@ const MOST_LANES: usize = 8;
 
 #[inline(always)]
 fn logistic<S: Simd>(simd: S, signed: &[f64], scores: &mut [f64]) -> f64 {
-    let (lanes, signed) = (f64::lanes::<S>(), &signed[..scores.len()]);
+    let lanes = f64::lanes::<S>();
+    let signed = &signed[..scores.len()];
     let whole = scores.len() / lanes * lanes;
     let mut total = simd.splat_f64s(0.0);
     for (scores, signed) in scores.chunks_exact_mut(lanes).zip(signed.chunks_exact(lanes)) {
         total = simd.add_f64s(total, logistic_vector(simd, signed, scores));
     }
-    let (mut last_scores, mut last_signed) = ([0.0; MOST_LANES], [0.0; MOST_LANES]);
+    let mut last_scores = [0.0; MOST_LANES];
+    let mut last_signed = [0.0; MOST_LANES];
     let rest = scores.len() - whole;
     last_scores[..rest].copy_from_slice(&scores[whole..]);
     last_signed[..rest].copy_from_slice(&signed[whole..]);
@@ -88,7 +90,8 @@ fn logistic<S: Simd>(simd: S, signed: &[f64], scores: &mut [f64]) -> f64 {
 #[inline(always)]
 fn logistic_vector<S: Simd>(simd: S, signed: &[f64], scores: &mut [f64]) -> S::f64s {
     let (zero, one) = (simd.splat_f64s(0.0), simd.splat_f64s(1.0));
-    let (signed, score) = (f64::load(simd, signed), f64::load(simd, scores));
+    let signed = f64::load(simd, signed);
+    let score = f64::load(simd, scores);
     let error = f64::if_greater(simd, signed, zero, simd.neg_f64s(score), score);
     let odds =
         <f64 as Real>::exp2(simd, simd.mul_f64s(simd.abs_f64s(score), simd.splat_f64s(-LOG2_E)));
@@ -155,7 +158,8 @@ fn exponentiate<S: Simd>(simd: S, values: &mut [f64]) {
             <f64 as Real>::exp2(simd, simd.mul_f64s(f64::load(simd, values), factor)),
         );
     }
-    let (rest, mut last) = (vectors.into_remainder(), [0.0; MOST_LANES]);
+    let rest = vectors.into_remainder();
+    let mut last = [0.0; MOST_LANES];
     last[..rest.len()].copy_from_slice(rest);
     let powers = <f64 as Real>::exp2(simd, simd.mul_f64s(f64::load(simd, &last), factor));
     f64::store(simd, &mut last, powers);
@@ -175,7 +179,8 @@ fn squared_hinge(signed: &[f64], scores: &mut [f64]) -> f64 {
 
 #[inline(always)]
 fn smooth_hinge(signed: &[f64], multipliers: &[f64], rho: f64, scores: &mut [f64]) -> f64 {
-    let (mut total, half_inverse_rho) = (0.0, 0.5 / rho);
+    let mut total = 0.0;
+    let half_inverse_rho = 0.5 / rho;
     for ((score, signed), multiplier) in scores.iter_mut().zip(signed).zip(multipliers) {
         let slack = 1.0 - *score * 1f64.copysign(*signed);
         let share = (multiplier + rho * slack).clamp(0.0, 1.0);

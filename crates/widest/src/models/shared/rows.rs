@@ -113,7 +113,8 @@ pub(crate) fn sparse_times_matrix<T: Real, S: Simd>(
     matrix: &[T],
     out: &mut [T],
 ) {
-    let (width, lanes) = (out.len(), T::lanes::<S>());
+    let width = out.len();
+    let lanes = T::lanes::<S>();
     if width < lanes {
         for (at, out) in out.iter_mut().enumerate() {
             *out = sparse_dot(columns, values, matrix.get(at..).unwrap_or_default(), width);
@@ -141,7 +142,8 @@ fn sparse_times_strip<T: Real, S: Simd, const VECTORS: usize>(
     at: usize,
     out: &mut [T],
 ) {
-    let (width, lanes) = (out.len(), T::lanes::<S>());
+    let width = out.len();
+    let lanes = T::lanes::<S>();
     let mut sums = [T::splat(simd, T::ZERO); VECTORS];
     for (&column, &value) in columns.iter().zip(values) {
         let strip = &matrix[column as usize * width + at..][..VECTORS * lanes];

@@ -69,10 +69,13 @@ impl ActiveSet {
                 (0..subproblem.len()).map(|v| block.row(v)[v].widen()).fold(1e-150, f64::max);
             let rounding =
                 limits.noise.max(largest * T::EPSILON / 8.0) * (subproblem.len() as f64).sqrt();
-            (self.ridge, self.constant) = ((4.0 * rounding).max(1e-12 * largest), largest);
+            self.ridge = (4.0 * rounding).max(1e-12 * largest);
+            self.constant = largest;
         }
-        let (mut old, mut steps, mut stalls, mut best) =
-            (subproblem.beta.clone(), 0, 0, f64::INFINITY);
+        let mut old = subproblem.beta.clone();
+        let mut steps = 0;
+        let mut stalls = 0;
+        let mut best = f64::INFINITY;
         let mut settled = false;
         while steps < limits.steps && stalls < 3 {
             let kkt = subproblem.kkt_statistics(cx);
@@ -188,7 +191,8 @@ impl ActiveSet {
             self.members.extend(entering.iter().map(|&variable| Some(variable)));
             let fill = |slot: usize, out: &mut [f64]| {
                 let Some(variable) = self.members[slot] else { return };
-                let (row, group) = (block.row(variable), subproblem.group_of(variable));
+                let row = block.row(variable);
+                let group = subproblem.group_of(variable);
                 for (out, other) in out.iter_mut().zip(&self.members) {
                     let other = other.unwrap_or(variable);
                     *out = row[other].widen()

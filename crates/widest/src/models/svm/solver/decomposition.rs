@@ -98,13 +98,15 @@ impl<T: Real> Decomposition<T> {
         target: f64,
         state: &mut SolveState,
     ) -> Result<Stop> {
-        let (mut least_gap, mut idle_rounds, mut first_gap) = (f64::INFINITY, 0, None);
+        let mut least_gap = f64::INFINITY;
+        let mut idle_rounds = 0;
+        let mut first_gap = None;
         let mut may_shrink = false;
         loop {
             state.cx.check()?;
             let kkt = variables.kkt_statistics(state.cx);
-            let (gap, error) =
-                (kkt.gap(), SolveState::gradient_error(state.noise, kkt.beta_squares));
+            let gap = kkt.gap();
+            let error = SolveState::gradient_error(state.noise, kkt.beta_squares);
             if kkt.has_diverged(state.max_beta_squares) {
                 return Ok(Stop::Unbounded);
             } else if T::IS_SINGLE && error > state.tolerance / 2.0 && gap < 8.0 * error {
@@ -115,7 +117,8 @@ impl<T: Real> Decomposition<T> {
                 return Ok(Stop::Limit);
             }
             if gap < least_gap {
-                (least_gap, idle_rounds) = (gap, 0);
+                least_gap = gap;
+                idle_rounds = 0;
                 let first = *first_gap.get_or_insert(gap);
                 if target <= state.tolerance {
                     state.cx.report((first / gap).ln() / (first / target).ln());
@@ -218,7 +221,9 @@ impl<T: Real> Decomposition<T> {
         target: f64,
         state: &mut SolveState,
     ) -> Result<()> {
-        let (cx, size, mut old) = (state.cx, subproblem.len() as u64, subproblem.beta.clone());
+        let cx = state.cx;
+        let size = subproblem.len() as u64;
+        let mut old = subproblem.beta.clone();
         // SMO gets about as long as the Newton steps would take, and less once it has lost to them.
         let smo_steps = match (state.definite, self.needs_newton) {
             (false, _) => 100 * size,
@@ -280,15 +285,16 @@ impl<T: Real> Decomposition<T> {
         };
         let stop =
             inner.run(&matrix.restrict(&positions, SMALL_SUBPROBLEM), &mut part, target, state)?;
-        (self.block, self.needs_newton) = (inner.block, inner.needs_newton);
+        self.block = inner.block;
+        self.needs_newton = inner.needs_newton;
         self.block.clear();
         part.at = at;
         let changes = part.changes(|place| variables.beta[active[place] as usize]);
         let mut is_active = vec![false; variables.len()];
         for (place, &variable) in active.iter().enumerate() {
             let variable = variable as usize;
-            (variables.beta[variable], variables.gradient[variable]) =
-                (part.beta[place], part.gradient[place]);
+            variables.beta[variable] = part.beta[place];
+            variables.gradient[variable] = part.gradient[place];
             is_active[variable] = true;
         }
         let rest: Vec<usize> =

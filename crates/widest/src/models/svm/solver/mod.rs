@@ -75,7 +75,8 @@ impl<'a> Solver<'a> {
         };
         let least = variables.gradient.iter().copied().fold(f64::INFINITY, f64::min);
         let most = variables.gradient.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let (offset, rounding) = (least.midpoint(most), f64::EPSILON * (most - least));
+        let offset = least.midpoint(most);
+        let rounding = f64::EPSILON * (most - least);
         variables.gradient.iter_mut().for_each(|linear| *linear -= offset);
         let linear = variables.gradient.clone();
         let mut solver = Self { gram, variables, linear, offset, rounding, drift: 0.0, precision };
@@ -241,7 +242,9 @@ impl<'a> Solver<'a> {
         let variables = &self.variables;
         let kkt = variables.kkt_statistics(cx);
         let levels = variables.multipliers(&kkt);
-        let (mut gain, mut squared_norm, mut duality_gap) = (0.0, 0.0, 0.0);
+        let mut gain = 0.0;
+        let mut squared_norm = 0.0;
+        let mut duality_gap = 0.0;
         for (variable, (&beta, &linear)) in variables.beta.iter().zip(&self.linear).enumerate() {
             gain += beta * linear;
             squared_norm += beta * (linear - variables.gradient[variable]);
@@ -308,7 +311,8 @@ impl<'a> Solver<'a> {
             }
             self.drift = ratio * (self.drift + self.rounding);
         }
-        (variables.low, variables.high) = (wider.low, wider.high);
+        variables.low = wider.low;
+        variables.high = wider.high;
         if let Precision::Single { noise, .. } = self.precision
             && SolveState::gradient_error(noise, variables.kkt_statistics(cx).beta_squares)
                 > tolerance / 2.0
@@ -331,7 +335,8 @@ impl<'a> Solver<'a> {
         };
         let mut variables = self.variables.clone();
         let mut excess = std::mem::take(&mut variables.beta[variable]);
-        (variables.low[variable], variables.high[variable]) = (0.0, 0.0);
+        variables.low[variable] = 0.0;
+        variables.high[variable] = 0.0;
         // Variables of the other sign give up as much.
         for other in 0..variables.len() {
             if excess * variables.beta[other] < 0.0 {

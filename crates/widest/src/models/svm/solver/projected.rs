@@ -35,8 +35,9 @@ pub(super) fn run(
     let linear: Vec<f64> =
         times(&variables.beta).iter().zip(&variables.gradient).map(|(k, g)| g + k).collect();
     let rate = 1.0 / curvature_bound(&gram, size);
-    let (mut last_beta, mut last_gradient, mut steps_since_restart) =
-        (variables.beta.clone(), variables.gradient.clone(), 0.0);
+    let mut last_beta = variables.beta.clone();
+    let mut last_gradient = variables.gradient.clone();
+    let mut steps_since_restart = 0.0;
     for _step in 0..MOST_READS / (size * size + 20_000) as u64 {
         state.cx.check()?;
         let kkt = variables.kkt_statistics(state.cx);
@@ -90,7 +91,8 @@ fn project(point: &mut [f64], low: &[f64], high: &[f64]) {
         .partition_point(|&breakpoint| sum(breakpoint) > 0.0)
         .clamp(1, breakpoints.len() - 1);
     let (left, right) = (breakpoints[after - 1], breakpoints[after]);
-    let (above, below) = (sum(left), sum(right));
+    let above = sum(left);
+    let below = sum(right);
     let shift = if above > below { left + (right - left) * above / (above - below) } else { left };
     for (x, (&low, &high)) in point.iter_mut().zip(low.iter().zip(high)) {
         *x = (*x - shift).clamp(low, high);

@@ -38,13 +38,16 @@ pub(super) fn select(
     let groups = variables.groups().count();
     let each = count / (2 * groups);
     let pieces = variables.map_pieces(cx, |group, span| {
-        let (extremes, middle) = (kkt.groups[group], kkt.groups[group].middle());
+        let extremes = kkt.groups[group];
+        let middle = kkt.groups[group].middle();
         let movable = variables.movable(span, extremes, 0.0);
         // Those that would fall, those that would rise, and the free. Branches would be mispredicted.
-        let (mut bins, mut filled) = ([(); 3].map(|()| vec![0u64; movable.len()]), [0; 3]);
+        let mut bins = [(); 3].map(|()| vec![0u64; movable.len()]);
+        let mut filled = [0; 3];
         for &variable in &movable {
             let at = variable as usize;
-            let (free, gradient) = (variables.is_free(at), variables.gradient[at]);
+            let free = variables.is_free(at);
+            let gradient = variables.gradient[at];
             let rises = variables.can_rise(at) & (!free | (gradient > middle));
             let violation =
                 [extremes.rising - gradient, gradient - extremes.falling][usize::from(rises)];

@@ -31,7 +31,8 @@ pub(super) fn run<T: Real>(
     target: f64,
     limit: u64,
 ) -> (u64, bool) {
-    let (size, padded) = (subproblem.len(), subproblem.len().next_multiple_of(16));
+    let size = subproblem.len();
+    let padded = subproblem.len().next_multiple_of(16);
     let masked =
         || subproblem.groups().map(|_| Aligned::filled(padded, T::narrow(MASKED))).collect();
     let mut smo = Smo {
@@ -61,8 +62,8 @@ pub(super) fn run<T: Real>(
 impl<T: Real> Smo<T> {
     #[inline(always)]
     fn update_masks(&mut self, subproblem: &Variables, variable: usize) {
-        let (group, mask) =
-            (subproblem.group_of(variable), |open| if open { T::ZERO } else { T::narrow(MASKED) });
+        let group = subproblem.group_of(variable);
+        let mask = |open| if open { T::ZERO } else { T::narrow(MASKED) };
         self.no_rise[group][variable] = mask(subproblem.can_rise(variable));
         self.no_fall[group][variable] = mask(subproblem.can_fall(variable));
     }
@@ -76,9 +77,13 @@ impl<T: Real> Smo<T> {
         target: f64,
         limit: u64,
     ) -> (u64, bool) {
-        let (mut i, mut j, mut step) = (0, 0, 0.0);
+        let mut i = 0;
+        let mut j = 0;
+        let mut step = 0.0;
         for steps in 0..limit {
-            let (rows, mut best_gain, mut gap) = ((block.row(i), block.row(j)), 0.0, 0.0);
+            let rows = (block.row(i), block.row(j));
+            let mut best_gain = 0.0;
+            let mut gap = 0.0;
             for group in 0..self.no_rise.len() {
                 let top = self.update_and_find_rising(simd, group, rows, std::mem::take(&mut step));
                 if top.widen() < -MASKED / 2.0 {
@@ -88,7 +93,9 @@ impl<T: Real> Smo<T> {
                     self.find_partner(simd, group, top.index(), block.row(top.index()));
                 gap = group_gap.widen().max(gap);
                 if gain.widen() > best_gain && group_gap > T::ZERO {
-                    (i, j, best_gain) = (top.index(), gain.index(), gain.widen());
+                    i = top.index();
+                    j = gain.index();
+                    best_gain = gain.widen();
                 }
             }
             let difference =
@@ -119,7 +126,8 @@ impl<T: Real> Smo<T> {
         rows: (&[T], &[T]),
         step: f64,
     ) -> T {
-        let (lanes, step) = (T::lanes::<S>(), T::splat(simd, T::narrow(step)));
+        let lanes = T::lanes::<S>();
+        let step = T::splat(simd, T::narrow(step));
         let mut top = T::splat(simd, T::narrow(-MASKED));
         let rows = rows.0.chunks_exact(lanes).zip(rows.1.chunks_exact(lanes));
         let marks = self.no_rise[group].chunks_exact(lanes).zip(self.indices.chunks_exact(lanes));
@@ -138,12 +146,14 @@ impl<T: Real> Smo<T> {
     /// The largest gain from a step with `i`, tagged with the partner, and the group's gap.
     #[inline(always)]
     fn find_partner<S: Simd>(&self, simd: S, group: usize, i: usize, row: &[T]) -> (T, T) {
-        let (lanes, zero) = (T::lanes::<S>(), T::splat(simd, T::ZERO));
-        let (top, top_diagonal) =
-            (T::splat(simd, self.gradient[i]), T::splat(simd, self.diagonal[i]));
-        let (least, minus_two) =
-            (T::splat(simd, T::narrow(self.least_curvature)), T::splat(simd, T::narrow(-2.0)));
-        let (mut best, mut gap) = (zero, zero);
+        let lanes = T::lanes::<S>();
+        let zero = T::splat(simd, T::ZERO);
+        let top = T::splat(simd, self.gradient[i]);
+        let top_diagonal = T::splat(simd, self.diagonal[i]);
+        let least = T::splat(simd, T::narrow(self.least_curvature));
+        let minus_two = T::splat(simd, T::narrow(-2.0));
+        let mut best = zero;
+        let mut gap = zero;
         let kernel = row.chunks_exact(lanes).zip(self.diagonal.chunks_exact(lanes));
         let marks = self.no_fall[group].chunks_exact(lanes).zip(self.indices.chunks_exact(lanes));
         for ((gradient, (cross, diagonal)), (mask, indices)) in

@@ -114,7 +114,8 @@ impl Variables {
         extremes: GradientExtremes,
         slack: f64,
     ) -> Vec<u32> {
-        let (mut found, mut count) = (vec![0; span.len()], 0);
+        let mut found = vec![0; span.len()];
+        let mut count = 0;
         let (least, most) = (extremes.falling - slack, extremes.rising + slack);
         for (variable, [beta, low, high, gradient]) in span.clone().zip(self.each(span)) {
             found[count] = variable as u32;
@@ -130,7 +131,8 @@ impl Variables {
     #[inline]
     pub(super) fn shift(&mut self, variable: usize, step: f64) {
         let old = self.beta[variable];
-        let (new, rounding) = (old + step, 4.0 * f64::EPSILON * (old.abs() + step.abs()));
+        let new = old + step;
+        let rounding = 4.0 * f64::EPSILON * (old.abs() + step.abs());
         self.beta[variable] = if step > 0.0 && new + rounding >= self.high[variable] {
             self.high[variable]
         } else if step < 0.0 && new - rounding <= self.low[variable] {
@@ -186,13 +188,17 @@ impl Variables {
     fn scan<S: Simd>(&self, simd: S, span: Range<usize>) -> (GradientExtremes, usize, f64) {
         let [zero, one, none] =
             [f64::splat(simd, 0.0), f64::splat(simd, 1.0), f64::splat(simd, f64::NEG_INFINITY)];
-        let (mut rising, mut falling, mut free, mut beta_squares) = (none, none, zero, zero);
+        let mut rising = none;
+        let mut falling = none;
+        let mut free = zero;
+        let mut beta_squares = zero;
         for start in span.clone().step_by(S::F64_LANES) {
             // Lanes past the end load zeros: a variable that cannot move.
             let part = start..span.end.min(start + S::F64_LANES);
-            let (beta, gradient) =
-                (load(simd, &self.beta[part.clone()]), load(simd, &self.gradient[part.clone()]));
-            let (low, high) = (load(simd, &self.low[part.clone()]), load(simd, &self.high[part]));
+            let beta = load(simd, &self.beta[part.clone()]);
+            let gradient = load(simd, &self.gradient[part.clone()]);
+            let low = load(simd, &self.low[part.clone()]);
+            let high = load(simd, &self.high[part]);
             rising = f64::larger(simd, rising, f64::if_greater(simd, high, beta, gradient, none));
             falling = f64::larger(
                 simd,
@@ -242,7 +248,8 @@ impl Variables {
 
     /// Takes `product`, which is K·Δ by position, from the gradient.
     pub(super) fn subtract(&mut self, product: &[f64], cx: &Context) {
-        let (size, at) = (self.piece_size(), &self.at);
+        let size = self.piece_size();
+        let at = &self.at;
         cx.for_each_chunk(&mut self.gradient, size, |piece, gradient| {
             gradient
                 .iter_mut()
