@@ -208,7 +208,9 @@ class Classifier(ClassifierMixin, Estimator):
             unknown_labels = [label for label in weights if label not in labels]
             # A fold may lack a class, so a spare key is a mistake only if a class has none.
             if unknown_labels and any(label not in weights for label in labels):
-                raise ValueError(f"class_weight names {unknown_labels}, but the classes are {labels}")
+                raise ValueError(
+                    f"class_weight names {unknown_labels}, but the classes are {labels}"
+                )
             settings["class_weight"] = [weights.get(label, 1.0) for label in labels]
         return settings
 

@@ -92,7 +92,9 @@ def _unfitted(kind: Any, parameters: Mapping[str, Any]) -> Any:
     converted = kind()
     shared = parameters.keys() & converted.get_params().keys()
     kept = {name for name in shared if parameters[name] is not None or name in ("penalty", "tol")}
-    return converted.set_params(**{name: parameters[name] for name in kept - {"probability", "n_jobs"}})
+    return converted.set_params(
+        **{name: parameters[name] for name in kept - {"probability", "n_jobs"}}
+    )
 
 
 def _set_weights(converted: Any, weights: Array, intercepts: Array, classes: Array | None) -> None:
@@ -124,7 +126,10 @@ def _kernel_machine(converted: Any, model: Model, classes: Array | None) -> Any:
     converted._sparse = scipy.sparse.issparse(vectors)
     if converted._sparse:
         vectors, coefficients = _as_libsvm_reads(vectors), _as_libsvm_reads(coefficients)
-    converted.support_, converted.support_vectors_ = arrays["support_rows"].astype(np.int32), vectors
+    converted.support_, converted.support_vectors_ = (
+        arrays["support_rows"].astype(np.int32),
+        vectors,
+    )
     converted.dual_coef_, converted.intercept_ = coefficients, intercepts
     converted._probA, converted._probB = sigmoids[:, 0].copy(), sigmoids[:, 1].copy()
     converted._gamma = float(facts.get("gamma") or 0.0)
@@ -136,11 +141,17 @@ def _kernel_machine(converted: Any, model: Model, classes: Array | None) -> Any:
         converted.probability = True
 
     if classes is None:
-        converted._n_support, converted.n_iter_ = np.full(2, len(converted.support_), np.int32), int(steps[0])
+        converted._n_support, converted.n_iter_ = (
+            np.full(2, len(converted.support_), np.int32),
+            int(steps[0]),
+        )
     else:
         # LIBSVM has no place for a class that had no weight in training.
         present = _native.present_classes(model.native)
-        converted.classes_, converted.class_weight_ = classes[present], arrays["class_weights"][present]
+        converted.classes_, converted.class_weight_ = (
+            classes[present],
+            arrays["class_weights"][present],
+        )
         converted._n_support, converted.n_iter_ = arrays["support_counts"].astype(np.int32), steps
     # LIBSVM's score for two classes is positive for the first.
     sign = -1.0 if classes is not None and len(converted.classes_) == 2 else 1.0

@@ -86,16 +86,24 @@ def as_pipeline(model: TableModel) -> Pipeline:
     if rule["threshold"] is not None:
         positive = model.classes_[facts["classes"].index(rule["positive"])]
         frozen, positive = FrozenEstimator(converted), np.asarray(positive).item()
-        converted = FixedThresholdClassifier(frozen, threshold=rule["threshold"], pos_label=positive)
+        converted = FixedThresholdClassifier(
+            frozen, threshold=rule["threshold"], pos_label=positive
+        )
         converted.estimator_ = frozen
-    elif rule["costs"] is not None and hasattr(converted, "predict_proba") and len(model.classes_) > 2:
+    elif (
+        rule["costs"] is not None
+        and hasattr(converted, "predict_proba")
+        and len(model.classes_) > 2
+    ):
         warnings.warn(
             "scikit-learn's predict knows no costs: for this model's labels, multiply "
             f"predict_proba by {rule['costs']} and take the largest",
             stacklevel=3,
         )
     elif "offsets" in rule:
-        values = "log(predict_proba)" if hasattr(converted, "predict_proba") else "decision_function"
+        values = (
+            "log(predict_proba)" if hasattr(converted, "predict_proba") else "decision_function"
+        )
         warnings.warn(
             "scikit-learn's predict knows no class offsets: for this model's labels, add "
             f"{rule['offsets']} to {values} and take the largest",

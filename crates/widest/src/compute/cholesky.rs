@@ -8,7 +8,7 @@ use super::simd::{Level, Real, Simd, dispatch};
 use super::vector::{add_scaled, dot};
 use crate::Result;
 
-/// Vectors across a batch of entering rows.
+/// Rows are added in batches, one row to a SIMD lane. A batch is this many vectors wide.
 const BATCH: usize = 3;
 /// Rows in a register tile.
 const TILE: usize = 4;
@@ -32,8 +32,8 @@ impl Cholesky {
         Self { level, slots: 0, stride: 0, columns: Aligned::default(), inverse_pivots: Vec::new() }
     }
 
-    /// The factor of a whole matrix, unless it is not definite enough. `least_pivot` and `fill` are as
-    /// for [`Self::append`].
+    /// The factor of a whole matrix, unless it is not definite enough. `least_pivot` and `fill` are
+    /// as for [`Self::append`].
     pub(crate) fn of(
         size: usize,
         least_pivot: f64,
@@ -77,7 +77,7 @@ impl Cholesky {
         self.inverse_pivots.clear();
     }
 
-    /// Closes the gaps that leavers made, keeping the order.
+    /// Closes the gaps that removed slots left, keeping the order.
     pub(crate) fn compact(&mut self) {
         let kept: Vec<usize> = (0..self.slots).filter(|&j| self.inverse_pivots[j] != 0.0).collect();
         let columns = &mut *self.columns;

@@ -16,7 +16,7 @@ pub struct Context {
     cancel: Cancel,
     deadline: Option<Instant>,
     observer: Option<Observer>,
-    /// Taken by the first early warning.
+    /// Receives the first early warning, and is then gone.
     listener: Option<Arc<Mutex<Option<Listener>>>>,
     pub(super) budget: Arc<OnceLock<usize>>,
     pub(super) reserved: Arc<AtomicUsize>,

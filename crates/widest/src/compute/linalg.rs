@@ -94,16 +94,18 @@ fn add_broadcasts<T: Real>(
     // As many rows of `b` at a time as stay in the first cache while all of `a` passes.
     let depth = (24_576 / (b.columns * size_of::<T>())).max(48);
     let depth = b.rows.div_ceil(b.rows.div_ceil(depth + depth / 8).max(1)).max(1);
-    dispatch!(level, |simd| for start in (0..b.rows).step_by(depth) {
-        let mut band =
-            Band { a, b, top: 0, inner: (start, b.rows.min(start + depth)), width, stride };
-        while band.top < a.rows {
-            band.top += match a.rows - band.top {
-                1 => band.add::<_, 1>(simd, out),
-                2 | 3 => band.add::<_, 2>(simd, out),
-                4 | 5 | 8 => band.add::<_, 4>(simd, out),
-                _ => band.add::<_, 6>(simd, out),
-            };
+    dispatch!(level, |simd| {
+        for start in (0..b.rows).step_by(depth) {
+            let mut band =
+                Band { a, b, top: 0, inner: (start, b.rows.min(start + depth)), width, stride };
+            while band.top < a.rows {
+                band.top += match a.rows - band.top {
+                    1 => band.add::<_, 1>(simd, out),
+                    2 | 3 => band.add::<_, 2>(simd, out),
+                    4 | 5 | 8 => band.add::<_, 4>(simd, out),
+                    _ => band.add::<_, 6>(simd, out),
+                };
+            }
         }
     });
 }
@@ -119,7 +121,7 @@ struct Band<'a, T> {
 }
 
 impl<T: Real> Band<'_, T> {
-    /// Returns `ROWS`.
+    /// Adds `ROWS` rows of the product to `out`, and returns that number.
     #[inline(always)]
     fn add<S: Simd, const ROWS: usize>(&self, simd: S, out: &mut [T]) -> usize {
         let lanes = T::lanes::<S>();
@@ -162,7 +164,8 @@ impl<T: Real> Band<'_, T> {
         let zero = T::splat(simd, T::ZERO);
         let mut sums = [[zero; VECTORS]; ROWS];
         let mut vectors = [zero; VECTORS];
-        // The first band fetches the next span. Asking for what is there is cheaper than a branch.
+        // The first band fetches the next span. The others ask for what is already cached,
+        // which is cheaper than a branch.
         let ahead = if top == 0 { end - start } else { 0 };
         for inner in start..end {
             b.prefetch(inner + ahead, left);
@@ -202,7 +205,7 @@ fn add_dots<T: Real, S: Simd>(simd: S, out: &mut [T], stride: usize, a: View<T>,
     }
 }
 
-/// Returns `COLUMNS`.
+/// Adds a tile of `ROWS` by `COLUMNS` dot products to `out`, and returns `COLUMNS`.
 #[inline(always)]
 #[allow(unsafe_code)]
 fn dot_tile<T: Real, S: Simd, const ROWS: usize, const COLUMNS: usize>(

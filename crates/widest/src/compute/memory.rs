@@ -35,8 +35,8 @@ impl Context {
     }
 
     /// Takes `bytes` from the budget if that leaves an eighth for storage that must grow later.
-    /// The answer depends on timing, so it may
-    /// decide whether a value is kept, but never how the value is computed.
+    /// The answer depends on what other threads hold, so it may decide whether a value is kept, but
+    /// never how the value is computed.
     pub(crate) fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
         let take =
             |used: usize| Some(used + bytes).filter(|&total| self.could_hold(total + total / 7));

@@ -11,6 +11,9 @@ use rayon::prelude::*;
 use super::Context;
 use crate::Result;
 
+/// Fewer operations than this do not repay handing them to another thread.
+const LEAST_PIECE_COST: usize = 1 << 17;
+
 impl Context {
     fn pool_for(&self, pieces: usize) -> Option<&rayon::ThreadPool> {
         if pieces < 2 || self.threads() < 2 {
@@ -108,5 +111,5 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 
 /// How many of `count` items, each of this cost, make one piece of parallel work.
 pub(crate) fn piece_length(count: usize, cost: usize, most_pieces: usize) -> usize {
-    count.div_ceil(most_pieces).max((1usize << 17).div_ceil(cost.max(1)))
+    count.div_ceil(most_pieces).max(LEAST_PIECE_COST.div_ceil(cost.max(1)))
 }

@@ -10,6 +10,12 @@ use super::simd::dispatch;
 use super::{Context, vector};
 use crate::Result;
 
+/// Wolfe's c₁ and c₂, at the values that Nocedal and Wright give for quasi-Newton methods.
+const SUFFICIENT_DECREASE: f64 = 1e-4;
+const CURVATURE_CONDITION: f64 = 0.9;
+/// Where rounding hides the decrease, the slope may rise to this share of its size at the start.
+const APPROXIMATE_WOLFE: f64 = 0.8;
+
 /// What is minimised.
 pub(crate) trait Objective {
     /// f at `point`. Its gradient is written to `gradient`.
@@ -28,7 +34,7 @@ pub(crate) trait Objective {
     fn precondition(&self, _vector: &mut [f64], _cx: &Context) {}
 }
 
-/// Where the search stands.
+/// The present point of the search, for the test of whether to stop.
 pub(crate) struct Iterate<'a> {
     pub(crate) value: f64,
     /// The smallest subgradient.
@@ -57,6 +63,7 @@ pub(crate) enum Stop {
     Overflow,
 }
 
+/// How a minimisation went.
 pub(crate) struct Minimum {
     pub(crate) stop: Stop,
     /// The objective at the start and after each step.
@@ -139,6 +146,7 @@ pub(crate) fn minimize(
         change.iter_mut().zip(&gradient).for_each(|(old, new)| *old = new - *old);
         zero_held(&mut change, &held);
         let curvature = dot(&step, &change, cx);
+        // A pair without clearly positive curvature would make the Hessian indefinite.
         if curvature.is_normal() && curvature > 1e-10 * gain {
             history.push_back(CorrectionPair { step, change, curvature });
         }
@@ -232,13 +240,17 @@ impl LineSearch<'_> {
             let slope = self.slope_at(trial, gradient, cx);
             let hidden = rise.abs() <= self.options.noise * self.value.abs();
             let low = if hidden {
-                slope <= -0.8 * start_slope
+                slope <= -APPROXIMATE_WOLFE * start_slope
             } else {
-                rise <= 1e-4 * length * start_slope
+                rise <= SUFFICIENT_DECREASE * length * start_slope
             };
             // A kink of the L1 term can lie where the slope is still steep.
             let kinked = long.is_finite() && !self.options.l1.is_empty();
-            if low && (slope >= 0.9 * start_slope || kinked || (!hidden && attempt > TRIES / 2)) {
+            if low
+                && (slope >= CURVATURE_CONDITION * start_slope
+                    || kinked
+                    || (!hidden && attempt > TRIES / 2))
+            {
                 return Ok(Some(value));
             }
             *(if low { &mut short } else { &mut long }) = length;
@@ -287,7 +299,7 @@ impl LineSearch<'_> {
     }
 }
 
-/// Long enough to be worth a thread.
+/// The length of a piece of a vector that is worth a parallel task.
 const PIECE: usize = 1 << 16;
 
 /// Σ aᵢbᵢ, in parallel if it is long.

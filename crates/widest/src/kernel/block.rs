@@ -67,7 +67,7 @@ impl<T: Real> KernelBlock<T> {
         if !missing.is_empty() {
             compute_missing(matrix, positions, &mut missing)?;
         }
-        // The fresh rows are the kept rows' fresh columns.
+        // The matrix is symmetric, so the new rows also give the kept rows their new columns.
         cached.append(&mut missing);
         cached.extend(
             sparse.into_iter().filter(|(slot, _)| old.get(*slot) != Some(&positions[*slot])),
@@ -98,6 +98,7 @@ fn scatter_sparse<T: Real>(
     let size = positions.len();
     let mut slots = vec![size as u32; matrix.size()];
     positions.iter().zip(0..).for_each(|(&position, slot)| slots[position as usize] = slot);
+    // In regression two slots may have the same position, and only one of them was noted above.
     let duplicates: Vec<_> = (0..size)
         .map(|slot| (slot, slots[positions[slot] as usize] as usize))
         .filter(|(a, b)| a != b)
@@ -116,7 +117,8 @@ fn scatter_sparse<T: Real>(
     });
 }
 
-/// Picking scattered values from a cached row misses the processor's cache on each of them.
+/// Whether to read a block's values from cached rows. Each such read misses the processor's cache,
+/// so cheap kernel values are computed again instead.
 fn gathering_beats_computing<T: Real>(matrix: &KernelMatrix<T>) -> bool {
     matrix.is_cached() && matrix.source.space.cost * size_of::<T>() as f64 > 500.0
 }

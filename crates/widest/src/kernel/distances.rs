@@ -1,8 +1,8 @@
 //! Squared Euclidean distances at the speed of an `f32` product, as bounds that always hold.
 //!
 //! A distance from norms and a dot product cancels where the norms are large. So rows are centred,
-//! and what comes out is a *floor*: never above the true squared distance, and below it by at most
-//! the two rows' `error_bounds`. Callers rule out most pairs by their floors, and settle the rest from
+//! and the result is a lower bound: never above the true squared distance, and below it by at most
+//! the two rows' error bounds. Callers rule out most pairs by that, and measure the rest from
 //! differences in `f64`. Manhattan distances are bounded in the same way.
 
 use std::ops::Range;
@@ -20,7 +20,7 @@ use crate::{Error, Features, Result};
 const SAMPLE: usize = 512;
 /// Squared norms from here up could overflow in `f32`.
 const OUT_OF_RANGE: f32 = 1e37;
-/// Covers the products that underflow.
+/// Added to every error bound, for the products that underflow.
 const LEAST_ERROR: f32 = 1e-30;
 
 /// A layout in which to measure distances to some rows.
@@ -30,10 +30,11 @@ pub(crate) struct Distances {
     manhattan: bool,
 }
 
-/// Rows in that layout, which are known by their positions here.
+/// Rows converted to that layout, and numbered from zero.
 pub(crate) struct ConvertedRows {
     points: Points<'static, f32>,
-    /// Each row's part of the most by which a floor falls short. Infinite beyond `f32`'s range.
+    /// A pair's lower bound falls short of its distance by at most the sum of the two rows' values
+    /// here. Infinite beyond `f32`'s range.
     pub(crate) error_bounds: Vec<f32>,
 }
 
@@ -46,7 +47,8 @@ pub(crate) struct PackedRows {
 impl Distances {
     /// One row of every pair that is measured must be among `rows`.
     pub(crate) fn new(features: &Features, rows: &[usize], level: Level) -> Result<Self> {
-        // An RBF kernel has its rows centred, and so wide a one leaves sparse rows sparse.
+        // The layout for an RBF kernel centres dense rows. With a tiny γ it keeps sparse ones
+        // sparse.
         let space = |rows: &[usize]| {
             let wide = Kernel::Rbf { gamma: f64::MIN_POSITIVE };
             Space::new(features, rows, &wide, level).map_err(|error| match error {
@@ -115,8 +117,8 @@ impl Distances {
         let mut others = 0.0;
         if let PointRows::Dense { width, values } = converted {
             for &value in &values[point * width..][..*width] {
-                signed = signed + f64::from(value);
-                magnitudes = magnitudes + f64::from(value.abs());
+                signed += f64::from(value);
+                magnitudes += f64::from(value.abs());
             }
         }
         let dense = self.is_dense();
@@ -138,7 +140,7 @@ impl Distances {
 }
 
 impl ConvertedRows {
-    /// The floor of one pair, for use inside a SIMD dispatch. Sparse rows get only zero.
+    /// The lower bound of one pair, for use inside a SIMD dispatch. Sparse rows get only zero.
     #[inline(always)]
     pub(crate) fn lower_bound<S: Simd>(
         &self,
@@ -158,7 +160,7 @@ impl ConvertedRows {
 }
 
 impl PackedRows {
-    /// The number of rows, rounded up to whole panels. The spare lanes' floors mean nothing.
+    /// The number of rows, rounded up to whole panels. The spare lanes' lower bounds mean nothing.
     pub(crate) fn lanes(&self) -> usize {
         self.panels.lanes
     }
@@ -169,8 +171,8 @@ impl PackedRows {
         (0..lanes).step_by(chunk).map(move |start| start..lanes.min(start + chunk))
     }
 
-    /// Writes a row of `lanes.len()` floors to `out` for each of `ids`, best a multiple of six.
-    /// `lanes` is one of [`Self::chunks`], or all lanes. No floor is negative or NaN.
+    /// Writes a row of `lanes.len()` lower bounds to `out` for each of `ids`, best a multiple of
+    /// six. `lanes` is one of [`Self::chunks`], or all lanes. No lower bound is negative or NaN.
     pub(crate) fn lower_bounds(
         &self,
         from: &ConvertedRows,
@@ -208,7 +210,7 @@ mod tests {
     use crate::compute::random::{RngExt, generator};
 
     #[test]
-    fn floors_enclose_the_true_distances_at_any_scale_and_offset() {
+    fn bounds_enclose_the_true_distances_at_any_scale_and_offset() {
         let count = 21;
         let mut random = generator(0, 0);
         for (width, filled) in [(1, 1.0), (7, 1.0), (130, 1.0), (900, 0.05)] {

@@ -19,7 +19,7 @@ use crate::{Context, Features, Result};
 const TASK_COST: f64 = 4e6;
 /// Multiply-adds that turning a product into a kernel value takes about as long as.
 const FINISH_COST: f64 = 12.0;
-/// Above this cost, a kernel value is dearer to compute than to keep and read back.
+/// Above this cost, a kernel value takes longer to compute than to keep and read back.
 const CACHE_ABOVE_COST: f64 = 40.0;
 
 /// A kernel on a data set.
@@ -78,7 +78,8 @@ struct SharedPoints<'a, T> {
 }
 
 impl<'a, T: Real> KernelMatrix<'a, T> {
-    /// The matrix of `rows`. It caches values that are dear, and with at most `cache_up_to` rows, all.
+    /// The matrix of `rows`. It has a cache if values are costly, or the rows at most
+    /// `cache_up_to`.
     pub(crate) fn new(source: &'a Source<'a>, rows: &[usize], cache_up_to: usize) -> Self {
         let points = source.points(rows);
         let ids = points.ids();

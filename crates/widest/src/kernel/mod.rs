@@ -1,8 +1,9 @@
 //! Kernel functions, and the engine that evaluates them in blocks.
 //!
-//! A [`Space`] decides how rows are laid out. [`Points`](points::Points) are rows in that layout,
-//! and [`Panels`](panels::Panels) are points packed across SIMD lanes. The one primitive, in
-//! `tiles`, streams points past panels. [`KernelMatrix`] serves the solver with it, and
+//! A [`Space`] decides how rows are laid out, and gives each column in use a *slot*.
+//! [`Points`](points::Points) are rows in that layout. [`Panels`](panels::Panels) are points packed
+//! as in a matrix product, one to a SIMD *lane*. The one primitive, in `tiles`, computes the kernel
+//! between some points and some panels. [`KernelMatrix`] serves the solver with it, and
 //! [`Expansion`] serves prediction.
 
 mod block;

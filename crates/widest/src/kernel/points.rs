@@ -8,7 +8,8 @@ use crate::compute::vector::dot;
 
 pub(super) struct Points<'a, T> {
     pub(super) rows: PointRows<'a, T>,
-    /// The part of each row's squared distances that products with other rows do not supply.
+    /// What each row adds to its squared distances beyond its products with other rows: its squared
+    /// norm or, where differences are used, that of its columns without a slot.
     pub(super) norms: Vec<T>,
 }
 
@@ -51,7 +52,8 @@ impl<'a, T: Real> Points<'a, T> {
         kernel: &Kernel,
         level: Level,
     ) -> Self {
-        // Such a row's RBF values are all zero, but its products could overflow and make them NaN.
+        // A row whose norm overflows has RBF values of zero, but its products could make them NaN.
+        // So its values are dropped, and only its norm is kept.
         let rbf = matches!(kernel, Kernel::Rbf { .. });
         let is_too_far = |norm: T| rbf && (norm + norm).widen().is_infinite();
         let mut norms = Vec::with_capacity(rows.len());

@@ -10,15 +10,17 @@ use super::panels::{DENSE_VECTORS, PanelExtras, Panels, SPARSE_VECTORS};
 use super::points::{PointRows, Points, SparseRows, to_dense};
 use crate::compute::simd::{Real, Simd, dispatch};
 
-/// What a pair of values adds to a sum.
+// The terms that a pair of values a, b can add to a sum: ab, (a − b)², or their overlap.
 const PRODUCT: u8 = 0;
 const SQUARED_DIFFERENCE: u8 = 1;
 const OVERLAP: u8 = 2;
 
 impl Panels<f32> {
-    /// Like [`Self::products`], with the terms m of |a − b| = size(a) + size(b) − 2m. In dense rows
-    /// a value's size is itself and m the smaller. In sparse rows, where a zero must add nothing,
-    /// it is its magnitude, and m the smaller of those if the signs agree.
+    /// Like [`Self::products`], for Manhattan distances. Just as (a − b)² = a² + b² − 2ab, so
+    /// |a − b| = size(a) + size(b) − 2·overlap(a, b), and this sums the overlaps.
+    ///
+    /// In dense rows size(a) = a, and the overlap is min(a, b). In sparse rows a zero must add
+    /// nothing, so size(a) = |a|, and the overlap is min(|a|, |b|) if the signs agree, else 0.
     pub(super) fn overlaps(
         &self,
         points: &Points<f32>,

@@ -1,4 +1,5 @@
-//! How a data set's rows are laid out for the engine. Content decides, not the container.
+//! How a data set's rows are laid out for the engine. The share of zeros decides, whether the
+//! rows came dense or sparse.
 
 use super::Kernel;
 use super::columns::{ColumnPositions, sparse_column_counts};
@@ -12,7 +13,16 @@ use crate::{Features, Result};
 const SPARSE_DENSITY: f64 = 0.25;
 /// The most columns that sparse panels hold densely.
 const MOST_FREQUENT: usize = 320;
+/// With fewer columns in use, the dense layout is quicker however many zeros there are.
+const LEAST_SPARSE_COLUMNS: usize = 32;
+/// Sparse RBF distances come from norms, which cancel. Above this γ‖x‖² the rows are made dense
+/// instead, unless that takes more than so many cells.
+const DENSE_ABOVE_EXPONENT: f64 = 1e6;
+const MOST_DENSE_CELLS: usize = 1 << 27;
+/// Above this γ‖x‖², norms in `f64` leave a kernel value with under five digits.
+const MOST_SPARSE_EXPONENT: f64 = 1e11;
 
+/// The layout of some rows for one kernel, and what is known of their size.
 pub(crate) struct Space {
     pub(super) layout: PointLayout,
     /// Each column's slot. A column that no sparse row uses has none.
@@ -60,13 +70,13 @@ impl Space {
         let cells = used.len() * rows.len();
         let gamma = if let Kernel::Rbf { gamma } = kernel { *gamma } else { 0.0 };
         let mut space = None;
-        if used.len() >= 32 && nonzeros < SPARSE_DENSITY * cells as f64 {
+        if used.len() >= LEAST_SPARSE_COLUMNS && nonzeros < SPARSE_DENSITY * cells as f64 {
             let sparse = Self::sparse(features, rows, &used, &counts);
-            // Sparse distances come from norms, which cancel when they dwarf the kernel's width.
-            let spread = gamma * sparse.max_squared_norm;
-            if spread < 1e6 || cells > 1 << 27 {
+
+            let exponent = gamma * sparse.max_squared_norm;
+            if exponent < DENSE_ABOVE_EXPONENT || cells > MOST_DENSE_CELLS {
                 ensure!(
-                    spread < 1e11,
+                    exponent < MOST_SPARSE_EXPONENT,
                     Numerical,
                     "the features are too large for gamma = {gamma}: scale them"
                 );
@@ -221,11 +231,13 @@ impl Space {
         }
     }
 
-    /// Whether `f32` has the range for this kernel, and the precision for its farthest rows, which
-    /// the samples that measure its precision on the others would miss.
+    /// Whether `f32` has the range for this kernel, and the precision for the rows of largest norm.
+    /// The solver measures rounding on a sample, which could miss those.
     pub(crate) fn fits_single(&self, kernel: &Kernel) -> bool {
         let moderate = |value: f64| (1e-15..1e15).contains(&value);
         let Some(gamma) = kernel.numbers().0 else { return false };
+        // The rounding of an RBF exponent grows with γ‖x‖². Differences tolerate the most of it,
+        // then the exact products of whole numbers.
         let resolved = match (kernel, &self.layout) {
             (Kernel::Rbf { .. }, PointLayout::Dense { .. }) => gamma * self.max_squared_norm < 1e5,
             (Kernel::Rbf { .. }, _) if self.integer_valued && self.max_squared_norm < 4e6 => {

@@ -53,7 +53,8 @@ impl LinearInBasis for ApproximateModel {
         let single = spec.may_round()
             && rows.len() * rank >= SINGLE_FROM
             && source.space.fits_single(&source.kernel);
-        // Without this, directions in which the landmarks barely differ would magnify rounding.
+        // Without the jitter, directions in which the landmarks barely differ would magnify
+        // rounding.
         let factor = factor(&source, landmarks, if single { 1e-6 } else { 1e-10 })?;
         let shape = (rows.len(), rank);
         let inverse = factor.inverse(cx)?;
@@ -76,7 +77,8 @@ impl LinearInBasis for ApproximateModel {
     }
 }
 
-/// Factors the landmarks' kernel matrix, with its diagonal raised by the share `jitter` of its mean.
+/// Factors the landmarks' kernel matrix, with its diagonal raised by the share `jitter` of its
+/// mean.
 fn factor(source: &Source, landmarks: &[usize], jitter: f64) -> Result<Cholesky> {
     let rank = landmarks.len();
     let cx = source.cx;

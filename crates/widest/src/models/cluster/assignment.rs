@@ -10,7 +10,7 @@ use crate::compute::simd::{Real, Simd, dispatch};
 use crate::data::Row;
 use crate::{Context, Matrix};
 
-/// These keep a bound true through its own rounding.
+/// Multiplying an upper bound by `UP`, or a lower one by `DOWN`, makes up for its rounding.
 const UP: f32 = 1.0 + 4.0 * f32::EPSILON;
 const DOWN: f32 = 1.0 - 4.0 * f32::EPSILON;
 const LANE_NUMBERS: [f32; 16] =
@@ -32,7 +32,7 @@ pub(super) struct Assignment {
 pub(super) struct CentreShifts {
     /// The sum of the squared moves.
     pub(super) total: f64,
-    /// At least each centre's move, and at least any other centre's.
+    /// Upper bounds on each centre's move, and on the largest move of any other centre.
     shift: Vec<f32>,
     largest_other_shift: Vec<f32>,
     /// For each centre, at most its distance to the others, laid out as a row's lower bounds.
@@ -45,15 +45,14 @@ impl CentreShifts {
         let lanes = new.packed_rows.lanes();
         let mut shift = vec![0.0; lanes];
         let mut total = 0.0;
-        dispatch!(
-            cx.simd,
-            |simd| for (centre, shift) in shift.iter_mut().enumerate().take(count) {
+        dispatch!(cx.simd, |simd| {
+            for (centre, shift) in shift.iter_mut().enumerate().take(count) {
                 let (from, to) = (old.matrix.row(centre), new.matrix.row(centre));
                 let squared = squared_distance(simd, Row::Double(from), to, 0.0);
                 total += squared;
                 *shift = (squared.sqrt() as f32 * UP + f32::MIN_POSITIVE).min(f32::MAX);
             }
-        );
+        });
         let fastest = (0..count).max_by(|&a, &b| shift[a].total_cmp(&shift[b])).unwrap_or(0);
         let mut largest_other_shift = vec![shift[fastest]; count];
         let rest = shift.iter().enumerate().filter(|(centre, _)| *centre != fastest);
@@ -145,7 +144,7 @@ impl Assignment {
             }
             while open != 0 {
                 undecided[count] = (run * RUN) as u32 + open.trailing_zeros();
-                count = count + 1;
+                count += 1;
                 open = open & (open - 1);
             }
         }
@@ -196,7 +195,7 @@ impl Assignment {
                 open[opened] = centre;
                 opened += usize::from(lower <= upper);
             }
-            // A distance on its own costs about three of those in a tile.
+            // A single distance costs about three times one that is computed in a tile.
             if 3 * opened > self.stride {
                 undecided.push(id as u32);
                 continue;
@@ -243,39 +242,41 @@ impl Assignment {
             return dispatch!(cx.simd, |simd| self.measure_narrow(simd, values, &to.matrix, ids));
         }
         to.for_each_tile(&block.converted, ids, &mut |ids, lower_bounds| {
-            dispatch!(cx.simd, |simd| for (&id, lower_bounds) in
-                ids.iter().zip(lower_bounds.chunks(lanes))
-            {
-                let at = id as usize;
-                let (mut best, least, mut next) = two_least(simd, lower_bounds);
-                let error_bound =
-                    to.converted.error_bounds.get(best).copied().unwrap_or(f32::INFINITY);
-                let upper_bound = (least + error_bound + block.converted.error_bounds[at]) * UP;
-                if next <= upper_bound {
-                    let row = points.features.row(block.first + at);
-                    let mut nearest = f64::INFINITY;
-                    best = 0;
-                    next = least;
-                    for centre in (0..count).filter(|&centre| lower_bounds[centre] <= upper_bound) {
-                        let distance = to.exact(simd, row, centre);
-                        if distance < nearest {
-                            best = centre;
-                            nearest = distance;
+            dispatch!(cx.simd, |simd| {
+                for (&id, lower_bounds) in ids.iter().zip(lower_bounds.chunks(lanes)) {
+                    let at = id as usize;
+                    let (mut best, least, mut next) = two_least(simd, lower_bounds);
+                    let error_bound =
+                        to.converted.error_bounds.get(best).copied().unwrap_or(f32::INFINITY);
+                    let upper_bound = (least + error_bound + block.converted.error_bounds[at]) * UP;
+                    if next <= upper_bound {
+                        let row = points.features.row(block.first + at);
+                        let mut nearest = f64::INFINITY;
+                        best = 0;
+                        next = least;
+                        for centre in
+                            (0..count).filter(|&centre| lower_bounds[centre] <= upper_bound)
+                        {
+                            let distance = to.exact(simd, row, centre);
+                            if distance < nearest {
+                                best = centre;
+                                nearest = distance;
+                            }
                         }
                     }
-                }
-                self.upper[at] = upper_bound.sqrt() * UP;
-                if self.stride == 1 {
-                    self.lower[at] = next.sqrt().min(f32::MAX) * DOWN;
-                } else {
-                    let lower = &mut self.lower[at * lanes..][..lanes];
-                    for (lower, lower_bound) in lower.iter_mut().zip(lower_bounds) {
-                        *lower = lower_bound.sqrt() * DOWN;
+                    self.upper[at] = upper_bound.sqrt() * UP;
+                    if self.stride == 1 {
+                        self.lower[at] = next.sqrt().min(f32::MAX) * DOWN;
+                    } else {
+                        let lower = &mut self.lower[at * lanes..][..lanes];
+                        for (lower, lower_bound) in lower.iter_mut().zip(lower_bounds) {
+                            *lower = lower_bound.sqrt() * DOWN;
+                        }
+                        lower[count..].fill(f32::MAX);
+                        lower[best] = f32::MAX;
                     }
-                    lower[count..].fill(f32::MAX);
-                    lower[best] = f32::MAX;
+                    self.assign(id, best as u32);
                 }
-                self.assign(id, best as u32);
             })
         });
     }
@@ -292,7 +293,7 @@ impl Assignment {
                 upper[at] = run.least[at].sqrt() as f32 * UP + f32::MIN_POSITIVE;
                 lower[at] = (run.next[at].sqrt() as f32).min(f32::MAX) * DOWN;
             }
-            // Whether a doubtful row moves is too hard to predict for a branch.
+            // Whether a row moves is too hard to predict for a branch.
             let mut moved = 0;
             for (at, &id) in ids.iter().enumerate() {
                 let row = id as usize;

@@ -8,7 +8,7 @@ use crate::kernel::{ConvertedRows, Distances, PackedRows};
 use crate::models::shared::rows::copy_row;
 use crate::{Context, Features, Matrix, Result};
 
-/// Rows whose floors stay in the cache while they are read.
+/// Rows whose lower bounds stay in the cache while they are read.
 const TILE_ROWS: usize = 24;
 
 /// All rows of some features, to be measured against centres a block at a time.
@@ -18,7 +18,7 @@ pub(super) struct PointSet<'a> {
     pub(super) block_rows: usize,
 }
 
-/// A run of a cloud's rows.
+/// Consecutive rows of a [`PointSet`].
 pub(super) struct RowBlock {
     pub(super) first: usize,
     pub(super) converted: ConvertedRows,
@@ -28,7 +28,7 @@ pub(super) struct RowBlock {
 
 pub(super) struct Centres {
     pub(super) matrix: Matrix,
-    /// Squared.
+    /// Each centre's squared norm.
     pub(super) norms: Vec<f64>,
     pub(super) converted: ConvertedRows,
     pub(super) packed_rows: PackedRows,
@@ -52,15 +52,17 @@ impl<'a> PointSet<'a> {
         let rows = Vec::from_iter(first..self.features.rows().min(first + self.block_rows));
         let converted = self.distances.convert(self.features, &rows);
         let mut lengths = Vec::with_capacity(rows.len());
-        dispatch!(cx.simd, |simd| for &row in &rows {
-            let norm = match self.features.row(row) {
-                Row::Single(values) => {
-                    // Only the rough size matters, unless `f32` cannot hold it.
-                    f64::from(dot(simd, values, values)).min(1e77)
-                }
-                Row::Double(values) | Row::Sparse(_, values) => dot(simd, values, values),
-            };
-            lengths.push(norm.sqrt());
+        dispatch!(cx.simd, |simd| {
+            for &row in &rows {
+                let norm = match self.features.row(row) {
+                    Row::Single(values) => {
+                        // Only the rough size matters, unless `f32` cannot hold it.
+                        f64::from(dot(simd, values, values)).min(1e77)
+                    }
+                    Row::Double(values) | Row::Sparse(_, values) => dot(simd, values, values),
+                };
+                lengths.push(norm.sqrt());
+            }
         });
         let bounded = lengths.iter().all(|&length| length < 1e140);
         ensure!(bounded, Numerical, "distances overflow on this data: scale the features");
@@ -107,7 +109,8 @@ impl Centres {
         squared_distance(simd, row, self.matrix.row(centre), self.norms[centre])
     }
 
-    /// Calls `take(ids, lower_bounds)` on runs of `ids`, with a floor for each of them and each lane.
+    /// Calls `take(ids, lower_bounds)` on runs of `ids`, with a lower bound for each of them and
+    /// each lane.
     pub(super) fn for_each_tile(
         &self,
         rows: &ConvertedRows,
@@ -151,7 +154,7 @@ pub(super) fn squared_distance<S: Simd>(simd: S, row: Row, point: &[f64], norm: 
         elsewhere = 0.0;
         for end in columns.iter().map(|&column| column as usize).chain([point.len()]) {
             let between = point.get(start..end.min(point.len())).unwrap_or_default();
-            elsewhere = elsewhere + dot(simd, between, between);
+            elsewhere += dot(simd, between, between);
             start = end + 1;
         }
     }

@@ -24,7 +24,7 @@ impl Covariance {
         matches!(self, Self::Full | Self::Tied)
     }
 
-    /// Of the array that holds all the covariances.
+    /// The shape of the array that holds all the covariances.
     pub(super) fn shape(self, count: usize, width: usize) -> Vec<usize> {
         match self {
             Self::Full => vec![count, width, width],
@@ -48,9 +48,11 @@ impl Covariance {
         let area = width * width;
         for (matrix, inverse) in values.chunks(area).zip(inverses.chunks_mut(area)) {
             let factor = whitener(matrix, width, cx)?;
-            dispatch!(cx.simd, |simd| for line in factor.chunks(width) {
-                for (out, &scale) in inverse.chunks_mut(width).zip(line) {
-                    add_scaled(simd, out, scale, line);
+            dispatch!(cx.simd, |simd| {
+                for line in factor.chunks(width) {
+                    for (out, &scale) in inverse.chunks_mut(width).zip(line) {
+                        add_scaled(simd, out, scale, line);
+                    }
                 }
             });
         }
@@ -65,7 +67,8 @@ pub(super) struct Gaussians {
     pub(super) shares: Vec<f64>,
     pub(super) means: Matrix,
     pub(super) covariances: Vec<f64>,
-    /// For each matrix LLᵀ, L⁻¹; and else each component's inverse deviation in each feature.
+    /// L⁻¹ for each covariance matrix LLᵀ. Without matrices, each component's inverse standard
+    /// deviation in each feature.
     pub(super) whiteners: Vec<Vec<f64>>,
     /// The logarithm of each component's share times its density at its mean.
     pub(super) log_peaks: Vec<f64>,

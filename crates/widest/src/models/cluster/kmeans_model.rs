@@ -47,12 +47,14 @@ impl KMeansModel {
         cx.for_each_chunk(distances.values_mut(), 240 * count, |block, out| {
             // A few rows at a time meet each centre while it is in the first-level cache.
             let runs = (240 * block..).step_by(8).zip(out.chunks_mut(8 * count));
-            dispatch!(cx.simd, |simd| for (first, out) in runs.take_while(|_| cx.check().is_ok()) {
-                for (centre, &norm) in norms.iter().enumerate() {
-                    for (row, out) in (first..).zip(out.chunks_exact_mut(count)) {
-                        let row = features.row(row);
-                        let point = self.centres.row(centre);
-                        out[centre] = squared_distance(simd, row, point, norm).sqrt();
+            dispatch!(cx.simd, |simd| {
+                for (first, out) in runs.take_while(|_| cx.check().is_ok()) {
+                    for (centre, &norm) in norms.iter().enumerate() {
+                        for (row, out) in (first..).zip(out.chunks_exact_mut(count)) {
+                            let row = features.row(row);
+                            let point = self.centres.row(centre);
+                            out[centre] = squared_distance(simd, row, point, norm).sqrt();
+                        }
                     }
                 }
             })
@@ -74,8 +76,10 @@ impl Predictor for KMeansModel {
                 let block = points.block(index, cx)?;
                 let clusters = Assignment::new(&points, &block, &centres, 1, cx).clusters;
                 let mut scores = Vec::with_capacity(clusters.len());
-                dispatch!(cx.simd, |simd| for (row, &cluster) in (block.first..).zip(&clusters) {
-                    scores.push(0.0 - centres.exact(simd, features.row(row), cluster as usize));
+                dispatch!(cx.simd, |simd| {
+                    for (row, &cluster) in (block.first..).zip(&clusters) {
+                        scores.push(0.0 - centres.exact(simd, features.row(row), cluster as usize));
+                    }
                 });
                 Ok((clusters, scores))
             };

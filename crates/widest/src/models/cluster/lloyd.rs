@@ -91,8 +91,10 @@ impl<'a> WeightedPoints<'a> {
         let mut distances = vec![0.0; self.weights.len()];
         let size = self.points.block_rows;
         cx.for_each_chunk(&mut distances, size, |block, out| {
-            dispatch!(cx.simd, |simd| for (row, out) in (block * size..).zip(out) {
-                *out = to.exact(simd, self.points.features.row(row), of(row) as usize);
+            dispatch!(cx.simd, |simd| {
+                for (row, out) in (block * size..).zip(out) {
+                    *out = to.exact(simd, self.points.features.row(row), of(row) as usize);
+                }
             })
         });
         distances

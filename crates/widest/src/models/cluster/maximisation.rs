@@ -111,7 +111,7 @@ impl MixtureProblem<'_> {
     ) -> (Vec<f64>, Matrix) {
         let count = responsibilities.count;
         let width = self.features.columns();
-        // Rows are taken from one of them, which makes a constant column's mean exact.
+        // Rows are summed as offsets from one of them, which makes a constant column's mean exact.
         let mut origin = vec![0.0; width];
         let anchor = self.weights.iter().position(|&weight| weight > 0.0).unwrap_or(0);
         copy_row(self.features.row(anchor), &mut origin);
@@ -181,16 +181,18 @@ impl MixtureProblem<'_> {
                 chosen[found] = (row, weight * share);
                 found += usize::from(weight * share > least);
             }
-            dispatch!(cx.simd, |_simd| for &(row, weight) in &chosen[..found] {
-                let offset = &mut offsets[held * width..][..width];
-                copy_row(self.features.row(row), offset);
-                if matrices {
-                    let root = weight.sqrt();
-                    offset.iter_mut().zip(mean).for_each(|(v, m)| *v = root * (*v - m));
-                    held += 1;
-                } else {
-                    for ((sum, value), mean) in scatter.iter_mut().zip(&*offset).zip(mean) {
-                        *sum += weight * (value - mean) * (value - mean);
+            dispatch!(cx.simd, |_simd| {
+                for &(row, weight) in &chosen[..found] {
+                    let offset = &mut offsets[held * width..][..width];
+                    copy_row(self.features.row(row), offset);
+                    if matrices {
+                        let root = weight.sqrt();
+                        offset.iter_mut().zip(mean).for_each(|(v, m)| *v = root * (*v - m));
+                        held += 1;
+                    } else {
+                        for ((sum, value), mean) in scatter.iter_mut().zip(&*offset).zip(mean) {
+                            *sum += weight * (value - mean) * (value - mean);
+                        }
                     }
                 }
             });

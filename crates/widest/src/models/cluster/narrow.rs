@@ -1,5 +1,5 @@
 //! The two nearest centres of narrow rows, from differences in `f64` with a row in each lane. With
-//! so few terms, that costs less than finding the least of a row's floors.
+//! so few terms, that costs less than finding the least of a row's lower bounds.
 
 use crate::Matrix;
 use crate::compute::prefetch::prefetch_at;

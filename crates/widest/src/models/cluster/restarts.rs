@@ -2,8 +2,8 @@
 
 use crate::{Context, Result};
 
-/// The result of the start with the least cost, the earliest among equals. Starts run side by side
-/// where one, of `pieces` parallel pieces, would leave threads idle.
+/// The result of the start with the least cost, the earliest among equals. One start has `pieces`
+/// parallel pieces; if those would leave threads idle, several starts run side by side.
 pub(super) fn best_start<R: Send>(
     starts: usize,
     pieces: usize,

@@ -8,7 +8,8 @@ use crate::{Context, Result};
 
 /// Rows drawn by weight, none twice until all have been.
 pub(super) fn random_rows(weighted: &WeightedPoints, count: usize, random: &mut Rng) -> Vec<usize> {
-    // Each row rings after a time that is exponential at the rate of its weight.
+    // Sorting by exponential draws at the rates of the weights samples without replacement
+    // (Efraimidis and Spirakis, 2006).
     let present = (0..weighted.weights.len()).filter(|&row| weighted.weights[row] > 0.0);
     let draw_time = |row: usize| (-random.random::<f64>().ln() / weighted.weights[row], row);
     let mut times = Vec::from_iter(present.map(draw_time));
@@ -76,18 +77,19 @@ fn gains(
     let lanes = candidates.packed_rows.lanes();
     let mut gains = vec![(0.0, Vec::new()); candidates.count()];
     candidates.for_each_tile(&block.converted, &block.ids(), &mut |ids, lower_bounds| {
-        dispatch!(cx.simd, |simd| for (&id, lower_bounds) in
-            ids.iter().zip(lower_bounds.chunks(lanes))
-        {
-            let row = block.first + id as usize;
-            for (trial, ((gain, won), &lower_bound)) in
-                gains.iter_mut().zip(lower_bounds).enumerate()
-            {
-                if f64::from(lower_bound) < nearest[row] {
-                    let distance = candidates.exact(simd, weighted.points.features.row(row), trial);
-                    if distance < nearest[row] {
-                        *gain += weighted.weights[row] * (nearest[row] - distance);
-                        won.push((row, distance));
+        dispatch!(cx.simd, |simd| {
+            for (&id, lower_bounds) in ids.iter().zip(lower_bounds.chunks(lanes)) {
+                let row = block.first + id as usize;
+                for (trial, ((gain, won), &lower_bound)) in
+                    gains.iter_mut().zip(lower_bounds).enumerate()
+                {
+                    if f64::from(lower_bound) < nearest[row] {
+                        let distance =
+                            candidates.exact(simd, weighted.points.features.row(row), trial);
+                        if distance < nearest[row] {
+                            *gain += weighted.weights[row] * (nearest[row] - distance);
+                            won.push((row, distance));
+                        }
                     }
                 }
             }

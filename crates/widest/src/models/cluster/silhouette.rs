@@ -1,4 +1,5 @@
-//! The silhouette (Rousseeuw, 1987): how much nearer rows are to their own cluster than to the next.
+//! The silhouette (Rousseeuw, 1987): how much nearer rows are to their own cluster than to the
+//! next.
 
 use super::centres::{PointSet, squared_distance};
 use crate::compute::linalg::transpose;
@@ -41,22 +42,24 @@ pub(crate) fn silhouettes(
         let mut distances = vec![0.0; ids.len() * rows];
         packed_rows.lower_bounds(&converted, ids, 0..lanes, &mut lower_bounds);
         let mut point = vec![0.0; features.columns()];
-        dispatch!(cx.simd, |simd| for (at, &id) in ids.iter().enumerate() {
-            let lower_bounds = &lower_bounds[at * lanes..];
-            let out = &mut distances[at * rows..][..rows];
-            let error_bound = converted.error_bounds[id as usize];
-            for ((out, lower_bound), other) in
-                out.iter_mut().zip(lower_bounds).zip(&converted.error_bounds)
-            {
-                *out = f64::from((lower_bound + 0.5 * (error_bound + other)).sqrt());
-            }
-            copy_row(features.row(id as usize), &mut point);
-            let norm = dot(simd, &point, &point);
-            for (row, (lower_bound, other)) in
-                lower_bounds.iter().zip(&converted.error_bounds).enumerate()
-            {
-                if *lower_bound < 100.0 * (error_bound + other) {
-                    out[row] = squared_distance(simd, features.row(row), &point, norm).sqrt();
+        dispatch!(cx.simd, |simd| {
+            for (at, &id) in ids.iter().enumerate() {
+                let lower_bounds = &lower_bounds[at * lanes..];
+                let out = &mut distances[at * rows..][..rows];
+                let error_bound = converted.error_bounds[id as usize];
+                for ((out, lower_bound), other) in
+                    out.iter_mut().zip(lower_bounds).zip(&converted.error_bounds)
+                {
+                    *out = f64::from((lower_bound + 0.5 * (error_bound + other)).sqrt());
+                }
+                copy_row(features.row(id as usize), &mut point);
+                let norm = dot(simd, &point, &point);
+                for (row, (lower_bound, other)) in
+                    lower_bounds.iter().zip(&converted.error_bounds).enumerate()
+                {
+                    if *lower_bound < 100.0 * (error_bound + other) {
+                        out[row] = squared_distance(simd, features.row(row), &point, norm).sqrt();
+                    }
                 }
             }
         });
@@ -64,9 +67,11 @@ pub(crate) fn silhouettes(
         let lines = transpose(&distances, rows);
         let sum = |(clusters, sizes): (&Vec<u32>, &Vec<f64>)| {
             let mut totals = vec![0.0; sizes.len() * ids.len()];
-            dispatch!(cx.simd, |simd| for (row, line) in lines.chunks(ids.len()).enumerate() {
-                let total = &mut totals[clusters[row] as usize * ids.len()..][..ids.len()];
-                add_scaled(simd, total, weights[row], line);
+            dispatch!(cx.simd, |simd| {
+                for (row, line) in lines.chunks(ids.len()).enumerate() {
+                    let total = &mut totals[clusters[row] as usize * ids.len()..][..ids.len()];
+                    add_scaled(simd, total, weights[row], line);
+                }
             });
             let totals = transpose(&totals, ids.len());
             let each = ids.iter().zip(totals.chunks(sizes.len())).map(|(&id, totals)| {

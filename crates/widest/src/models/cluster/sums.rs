@@ -1,4 +1,4 @@
-//! The weighted sum of each cluster's rows, which only the rows that move change.
+//! The weighted sum of each cluster's rows, updated from the rows that change cluster.
 
 use super::assignment::Assignment;
 use super::lloyd::WeightedPoints;
@@ -7,11 +7,12 @@ use crate::compute::simd::dispatch;
 use crate::models::shared::rows::{add_row, prefetch_row};
 use crate::{Context, Matrix};
 
-/// Sums are made afresh once this many times their size has been taken out of them.
+/// Subtracting rows loses digits, so the sums are computed afresh once this many times their size
+/// has been taken out of them.
 const MOST_CHURN: f64 = 1e3;
 /// Up to this many values, each block has sums of its own. Beyond, threads share out the clusters.
 const SMALL: usize = 1024;
-/// A row of up to this many values is added sooner than it is put off for a vector loop.
+/// A row of up to this many values is added at once. Longer ones are queued for a SIMD loop.
 const SHORT_ROW: usize = 16;
 
 pub(super) struct Sums(pub(super) Vec<Sum>);
@@ -49,8 +50,10 @@ impl Sum {
     }
 
     fn add_pending(&mut self, weighted: &WeightedPoints, cx: &Context) {
-        dispatch!(cx.simd, |simd| for (row, weight) in self.pending.drain(..) {
-            add_row(simd, &mut self.values, weight, weighted.points.features.row(row));
+        dispatch!(cx.simd, |simd| {
+            for (row, weight) in self.pending.drain(..) {
+                add_row(simd, &mut self.values, weight, weighted.points.features.row(row));
+            }
         });
     }
 
@@ -100,7 +103,7 @@ impl Sums {
             let block = &weighted.blocks[at];
             let mut moves = assigned[at].moves.clone();
             moves.sort_unstable();
-            // The rows are scattered, and this loop waits for none of them.
+            // The rows are scattered in memory, so all are prefetched before any is read.
             for id in moves.iter().map(|&(id, _)| id as usize) {
                 prefetch(&block.lengths[id..], 1);
                 prefetch(&weighted.weights[block.first + id..], 1);
@@ -125,7 +128,7 @@ impl Sums {
         }
     }
 
-    /// Takes in what `record(block, sums)` notes of each block.
+    /// Applies the changes that `record(block, sums)` records for each block.
     fn change(
         &mut self,
         weighted: &WeightedPoints,

@@ -188,13 +188,15 @@ impl<T: Real + Into<f64>> DesignMatrix for Dense<'_, T> {
             let mut spare = Aligned::default();
             for (index, weights) in weights.chunks(BLOCK).enumerate() {
                 let columns = self.block(index, &mut spare).chunks_exact(BLOCK).skip(piece * run);
-                dispatch!(cx.simd, |simd| for (sums, column) in moments.iter_mut().zip(columns) {
-                    for (row, weight) in weights.iter().enumerate() {
-                        values[row] = column[row].widen();
-                        weighted[row] = weight * values[row];
+                dispatch!(cx.simd, |simd| {
+                    for (sums, column) in moments.iter_mut().zip(columns) {
+                        for (row, weight) in weights.iter().enumerate() {
+                            values[row] = column[row].widen();
+                            weighted[row] = weight * values[row];
+                        }
+                        sums[0] += dot(simd, weights, &values);
+                        sums[1] += dot(simd, &weighted[..weights.len()], &values);
                     }
-                    sums[0] += dot(simd, weights, &values);
-                    sums[1] += dot(simd, &weighted[..weights.len()], &values);
                 });
             }
         });

@@ -1,8 +1,8 @@
 //! Dual coordinate descent for the L2-penalised linear SVM (Hsieh and others, 2008).
 //!
-//! min ½‖Σ αᵢyᵢxᵢ‖² − Σ αᵢ, with αᵢ ≤ Cᵢ for the hinge, or plus Σ αᵢ² / (4Cᵢ) for the squared hinge.
-//! The intercept is one more feature. Where it is free, its penalty is re-centred on it after each
-//! pass, which is the method of multipliers for Σ αᵢyᵢ = 0.
+//! min ½‖Σ αᵢyᵢxᵢ‖² − Σ αᵢ, with αᵢ ≤ Cᵢ for the hinge, or plus Σ αᵢ² / (4Cᵢ) for the squared
+//! hinge. The intercept is one more feature. Where it is free, its penalty is re-centred on it
+//! after each pass, which is the method of multipliers for Σ αᵢyᵢ = 0.
 
 use super::rows::DualRows;
 use super::spec::{FitSpec, Intercept, LinearSolution, LossKind};
@@ -21,7 +21,7 @@ pub(super) struct Dual<'a> {
     alphas: Vec<f64>,
     /// The logarithm of the last solve's C.
     log_cost: f64,
-    /// The same two of the solve before that.
+    /// The alphas and the logarithm of C of the solve before that.
     earlier: (Vec<f64>, f64),
     /// Where the intercept's penalty is centred.
     intercept_centre: f64,
@@ -41,7 +41,7 @@ struct Variable {
 }
 
 impl Variable {
-    /// The gradient at this score, and how far it is from allowing the variable to rest.
+    /// The gradient at this score, and the size of the projected gradient: the KKT violation.
     #[inline(always)]
     fn gradient(&self, score: f64) -> (f64, f64) {
         let gradient = self.sign * score - 1.0 + self.ridge * self.alpha;
@@ -65,9 +65,11 @@ impl Hyperplane {
     fn recompute(&mut self, rows: &DualRows, free: &[&mut Variable], values: &[f64], cx: &Context) {
         self.weights.fill(0.0);
         self.signed_sum = 0.0;
-        dispatch!(cx.simd, |simd| for (variable, value) in free.iter().zip(values) {
-            rows.add(simd, variable.row, variable.sign * value, &mut self.weights);
-            self.signed_sum += variable.sign * value;
+        dispatch!(cx.simd, |simd| {
+            for (variable, value) in free.iter().zip(values) {
+                rows.add(simd, variable.row, variable.sign * value, &mut self.weights);
+                self.signed_sum += variable.sign * value;
+            }
         });
     }
 
@@ -154,7 +156,7 @@ impl<'a> Dual<'a> {
             }
         }
 
-        // From a warm start, the rows that were at rest wait for the first check.
+        // From a warm start, the rows with α = 0 wait for the first check.
         let mut moving = 0;
         for at in 0..count {
             if variables[at].alpha > 0.0 {
@@ -229,9 +231,9 @@ impl<'a> Dual<'a> {
     }
 }
 
-/// Solves for each variable in turn, and sets aside those that press on a bound by a tenth of the
-/// last pass's violation; the check brings back any that were wanted. Returns how many are left, at
-/// the front, and the largest violation.
+/// Solves for each variable in turn. It shrinks away those at a bound whose gradient exceeds a
+/// tenth of the last pass's violation; [`check_all_rows`] brings back any that were needed. Returns
+/// how many are left, at the front, and the largest violation.
 #[inline(always)]
 fn coordinate_pass<S: Simd>(
     simd: S,
@@ -325,9 +327,11 @@ fn margins_with_ridge(
     cx: &Context,
 ) -> Vec<f64> {
     let mut margins = Vec::with_capacity(free.len());
-    dispatch!(cx.simd, |simd| for (variable, value) in free.iter().zip(values) {
-        let score = rows.dot(simd, variable.row, &plane.weights) + plane.intercept();
-        margins.push(variable.sign * score + variable.ridge * value);
+    dispatch!(cx.simd, |simd| {
+        for (variable, value) in free.iter().zip(values) {
+            let score = rows.dot(simd, variable.row, &plane.weights) + plane.intercept();
+            margins.push(variable.sign * score + variable.ridge * value);
+        }
     });
     margins
 }

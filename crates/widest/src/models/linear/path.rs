@@ -128,7 +128,8 @@ enum LinearSolver<'a> {
 
 pub(super) struct PenaltyPath<'a> {
     prepared: &'a PreparedData<'a>,
-    /// One for each class that is set against the rest, or one for all.
+    /// The solvers of the last fit, for warm starts: one for each class that is set against the
+    /// rest, or one for all.
     solvers: Vec<Mutex<Option<LinearSolver<'a>>>>,
 }
 

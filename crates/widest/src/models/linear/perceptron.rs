@@ -191,8 +191,8 @@ fn train<S: Simd>(
     let mut start = || if drawn { random.random_range(-0.5..0.5) } else { 0.0 };
     let mut weights: Vec<f64> = (0..features.columns()).map(|_| start()).collect();
     let mut intercept = if constant > 0.0 { start() } else { 0.0 };
-    // Each update times the steps that it missed. The mean follows from these at the end, so that
-    // a step costs only its non-zeros.
+    // The sum of each update times the number of steps before it. The mean weights follow from that
+    // at the end, so a step costs only its row's non-zeros.
     let mut delayed = vec![0.0; if average { weights.len() } else { 0 }];
     let mut delayed_intercept = 0.0;
     let mut rows: Vec<_> = labels.rows.iter().copied().zip(labels.signed_weights(output)).collect();
@@ -214,8 +214,8 @@ fn train<S: Simd>(
                 let row = features.row(row);
                 let margin = signed.signum() * (row_dot(simd, row, &weights) + intercept);
                 if margin.is_nan() || margin <= 0.0 {
-                    loss = loss - margin;
-                    mistakes = mistakes + 1.0;
+                    loss -= margin;
+                    mistakes += 1.0;
                     add_row(simd, &mut weights, rate * signed, row);
                     intercept += rate * signed * constant;
                     if average {

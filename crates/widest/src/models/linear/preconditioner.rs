@@ -14,6 +14,10 @@ use crate::{Context, Result};
 const SHARED_UP_TO: usize = 2048;
 /// The most columns for a matrix for each output, which is factored at every change.
 const SEPARATE_UP_TO: usize = 160;
+/// A shared matrix may cost this many passes over the data. Beyond that the diagonal is used.
+const MOST_PASSES: f64 = 50.0;
+/// Below this many multiplications, the Hessian is computed at every step.
+const CHEAP_HESSIAN: f64 = 2e6;
 
 /// The weights of ½w² and of ½b² in the objective. Without an intercept the second is `None`.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,16 +30,25 @@ pub(super) struct Ridge {
 
 pub(super) struct Preconditioner {
     hessian: Hessian,
-    /// The passes that one measurement costs, and those made since the last.
+    /// What computing the Hessian costs, in passes over the data, and the passes since it was.
     update_cost: f64,
     passes: f64,
-    /// What the factors were made for.
+    /// The ridge, and the coordinates held at zero, that the factors were made for.
     factored: Option<(Ridge, Vec<bool>)>,
 }
 
 enum Hessian {
-    Full { count: usize, grams: Vec<Vec<f64>>, factors: Vec<Option<Cholesky>> },
-    Diagonal { total: f64, means: Vec<f64>, variances: Vec<f64> },
+    /// `count` matrices: one for each output, or one that all share.
+    Full {
+        count: usize,
+        grams: Vec<Vec<f64>>,
+        factors: Vec<Option<Cholesky>>,
+    },
+    Diagonal {
+        total: f64,
+        means: Vec<f64>,
+        variances: Vec<f64>,
+    },
 }
 
 impl Preconditioner {
@@ -48,7 +61,7 @@ impl Preconditioner {
         let count = if width <= SEPARATE_UP_TO && outputs * width * width <= 1 << 22 {
             outputs
         } else {
-            let affordable = width <= SHARED_UP_TO && full_cost <= 50.0 * pass;
+            let affordable = width <= SHARED_UP_TO && full_cost <= MOST_PASSES * pass;
             usize::from(!has_l1 && (affordable || design.hessian_rows.is_some()))
         };
         let (hessian, update_cost) = match count {
@@ -60,7 +73,7 @@ impl Preconditioner {
             ),
         };
         // Small problems are quick anyway, and Newton's method needs the fewest iterations.
-        let update_cost = if count as f64 * full_cost < 2e6 { 0.0 } else { update_cost };
+        let update_cost = if count as f64 * full_cost < CHEAP_HESSIAN { 0.0 } else { update_cost };
         Self { hessian, update_cost, passes: f64::INFINITY, factored: None }
     }
 
@@ -68,8 +81,8 @@ impl Preconditioner {
         self.passes += 1.0;
     }
 
-    /// Measures afresh once the passes since the last time have cost as much. Returns whether the
-    /// result is the exact Hessian.
+    /// Computes the Hessian again once the passes since the last time have cost as much. Returns
+    /// whether the result is the exact Hessian.
     pub(super) fn update(
         &mut self,
         design: &Design,

@@ -9,16 +9,17 @@ use crate::compute::quasi_newton::{
 use crate::models::shared::loss::Loss;
 use crate::{Context, Result};
 
+/// With an L1 penalty, the share by which the Hessian's diagonal is raised at first.
 const DAMPING: f64 = 0.01;
 
 /// One problem's solver, which starts each solve where the last one ended.
 pub(super) struct Primal<'a> {
     design: &'a Design<'a>,
     outputs: usize,
-    /// On the centred columns.
+    /// The weights of the centred columns, then the intercepts.
     point: Vec<f64>,
     preconditioner: Preconditioner,
-    /// The hinge's multipliers.
+    /// For the hinge loss, each row's Lagrange multiplier as a share of its weight.
     multipliers: Vec<f64>,
 }
 
@@ -40,7 +41,8 @@ impl<'a> Primal<'a> {
         cx: &Context,
     ) -> Result<LinearSolution> {
         let (minimum, _) = self.descend(loss, spec, spec.least_gain(), spec.max_iter, cx)?;
-        // Either the weights put every row on its own side, or the way on harms no row.
+        // Without a penalty there is no optimum if the weights, or the next step, separate the
+        // rows.
         let separable = spec.strength == 0.0
             && (self.is_separating_direction(loss, &self.point, 0.0, cx)
                 || self.is_separating_direction(loss, &minimum.direction, 1e-2, cx));
@@ -108,7 +110,7 @@ impl<'a> Primal<'a> {
             l1.resize(size - self.outputs, spec.strength * spec.l1_ratio);
             l1.resize(size, spec.strength * spec.l1_ratio * spec.intercept.penalty());
         }
-        // As long a memory as costs less than a pass.
+        // L-BFGS keeps as many steps as it can apply in less time than a pass over the data takes.
         let memory = (design.matrix.costs(self.outputs).0 / (100.0 * size as f64)).clamp(4.0, 30.0);
         let memory = if size <= 4096 { 30 } else { memory as usize };
         let _memory = cx.reserve(8 * size * (2 * memory + 6));
@@ -215,6 +217,7 @@ struct PrimalObjective<'a> {
     least_gain: f64,
     /// Without a penalty, a loss this low shows that there is no optimum to reach.
     floor: f64,
+    /// The largest decrease that a step has promised, against which progress is shown.
     first_gain: f64,
 }
 

@@ -25,7 +25,8 @@ enum DualStorage<'a> {
     Sparse { starts: Vec<usize>, packs: Vec<EntryPack>, columns: Vec<u32> },
 }
 
-/// Non-zeros in fours, which spares each row a loop over the remainder. Zeros fill up the last.
+/// Four of a row's non-zeros. The row's last pack is padded with zeros in the spare slots, so that
+/// no loop has a remainder.
 #[derive(Clone, Copy)]
 struct EntryPack {
     slots: [u32; LANES],

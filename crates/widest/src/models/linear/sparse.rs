@@ -49,15 +49,15 @@ impl CompressedMatrix {
         let cost = (self.values.len() / self.count() + 4) * (width + 3);
         let run = piece_length(self.count(), cost, 256);
         let parts = map_chunks(out, run * width, cx, |piece, out| {
-            dispatch!(cx.simd, |simd| for (line, out) in
-                (piece * run..).zip(out.chunks_exact_mut(width))
-            {
-                let (indices, values) = self.line(line);
-                if width == 1 {
-                    // A length that the compiler can see takes the stride out of the loop.
-                    sparse_times_matrix(simd, indices, values, matrix, &mut out[..1]);
-                } else {
-                    sparse_times_matrix(simd, indices, values, matrix, out);
+            dispatch!(cx.simd, |simd| {
+                for (line, out) in (piece * run..).zip(out.chunks_exact_mut(width)) {
+                    let (indices, values) = self.line(line);
+                    if width == 1 {
+                        // A length that the compiler can see takes the stride out of the loop.
+                        sparse_times_matrix(simd, indices, values, matrix, &mut out[..1]);
+                    } else {
+                        sparse_times_matrix(simd, indices, values, matrix, out);
+                    }
                 }
             });
             then(piece * run, out)

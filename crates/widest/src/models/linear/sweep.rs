@@ -1,4 +1,5 @@
-//! Walks each group's path from the strongest penalty down.
+//! Sweeps along the regularisation path: from the strongest penalty down, each fit starting from
+//! the one before.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -20,7 +21,8 @@ pub(crate) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Repo
     let threads = cx.threads();
     let silent = cx.silent();
     let finished = jobs(request, report).and_then(|jobs| {
-        // Five paths would leave one of two threads idle for the last, so the last ones take turns.
+        // Whole paths would leave threads idle at the end, as five would on two threads. So the
+        // last paths share the threads a fit at a time.
         let (early, last) = jobs.split_at((jobs.len() / threads).saturating_sub(1) * threads);
         let alone = |at: usize| take_turns(request, &early[at..=at], &silent, report);
         cx.run_jobs(early.len(), usize::MAX, alone)?;
@@ -29,7 +31,7 @@ pub(crate) fn sweep<L: Penalised>(request: &Sweep<L>, cx: &Context, report: Repo
     Trial::end_of_sweep(finished, cx)
 }
 
-/// Reports the candidates whose settings are at fault, and sorts the others into walks.
+/// Reports the candidates whose settings are at fault, and sorts the others into jobs.
 fn jobs<L: Penalised>(request: &Sweep<L>, report: Report) -> Result<Vec<PathJob>> {
     let mut jobs = Vec::new();
     for split in 0..request.splits() {
@@ -51,7 +53,7 @@ fn jobs<L: Penalised>(request: &Sweep<L>, report: Report) -> Result<Vec<PathJob>
     Ok(jobs)
 }
 
-/// Each thread takes one step of the walk that has waited longest.
+/// Runs the jobs a candidate at a time: each thread goes on with the one that has waited longest.
 fn take_turns<L: Penalised>(
     request: &Sweep<L>,
     jobs: &[PathJob],
@@ -77,7 +79,8 @@ fn take_turns<L: Penalised>(
             let (candidate, spec) = &steps[step];
             let outcome = prepared[at].as_ref().map_err(Clone::clone).and_then(
                 |(fold, (prepared, basis))| {
-                    // Without a penalty the optimum may be many points or none, so the start matters.
+                    // Without a penalty the optimum may be many points or none, so the start
+                    // matters.
                     path.take_if(|_| spec.strength == 0.0);
                     let linear = path
                         .get_or_insert_with(|| PenaltyPath::new(prepared))

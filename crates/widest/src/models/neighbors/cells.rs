@@ -9,7 +9,7 @@ use crate::compute::simd::{Level, dispatch};
 const CELL: usize = 512;
 /// The points from which a cut is chosen.
 const SAMPLE: usize = 48;
-/// Queries whose floors are found together.
+/// Queries whose lower bounds are found together.
 const ACROSS: usize = 16;
 
 /// In more columns, a few cuts make no box small.
@@ -51,8 +51,8 @@ fn most_varied(features: &Features, rows: &[usize]) -> (usize, f64) {
     for &row in rows {
         write_centred(features.row(row), &origin, &mut values);
         for ((sum, squares), value) in sums.iter_mut().zip(&values) {
-            *sum = *sum + value;
-            *squares = *squares + value * value;
+            *sum += value;
+            *squares += value * value;
         }
     }
     let count = rows.len() as f64;
@@ -109,7 +109,7 @@ impl PackedQueries {
         Self { values, norm, level }
     }
 
-    /// Writes the sum from each query to a box, and some more for spare lanes.
+    /// Writes the reduced distance from each query to a box, and some more for spare lanes.
     pub(super) fn lower_bounds(&self, bounds: &BoundingBox, out: &mut Vec<f64>) {
         out.clear();
         match self.norm {

@@ -5,12 +5,13 @@ use std::cmp::Ordering;
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::data::Row;
 
-/// Sums that agree to this share are equal, so that rounding does not settle a tie.
+/// Reduced distances that agree to this share are equal, so that rounding does not settle a tie.
 const TIE: f64 = 1e-10;
 /// The squared distance that rounding can put between two unit rows of one direction.
 const UNIT_ROUNDING: f64 = 1e-28;
 
-/// What the search adds up over the columns. It ranks rows by that *sum*.
+/// What the search adds up over the columns. That sum is the *reduced distance*, which ranks rows
+/// as the distance does without a square root.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Norm {
     /// Squared differences.
@@ -30,7 +31,7 @@ impl Norm {
         }
     }
 
-    /// The largest sum that ties with this one.
+    /// The largest reduced distance that ties with this one.
     #[inline(always)]
     pub(super) fn tie_limit(self, reduced: f64) -> f64 {
         reduced + TIE * reduced + if self == Self::Cosine { UNIT_ROUNDING } else { 0.0 }
@@ -40,7 +41,7 @@ impl Norm {
         if self == Self::Manhattan { term::<true>(difference) } else { term::<false>(difference) }
     }
 
-    /// The sum between two rows. Dense ones have the same length.
+    /// The reduced distance between two rows. Dense ones have the same length.
     pub(super) fn reduced_distance(self, level: Level, a: Row, b: Row) -> f64 {
         if self == Self::Manhattan {
             reduced_distance::<true>(level, a, b)

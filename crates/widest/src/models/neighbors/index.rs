@@ -40,7 +40,7 @@ pub(super) struct Index {
     sketch: Lazy<Option<Sketch>>,
 }
 
-/// Each finds the same points, and they are measured alike.
+/// All methods find the same points, with the same distances.
 #[derive(Clone, Copy)]
 enum SearchMethod<'a> {
     KdTree(&'a KdTree),
@@ -53,12 +53,12 @@ enum SearchMethod<'a> {
 pub(super) struct Queries<'a> {
     pub(super) features: &'a Features<'a>,
     pub(super) point_weights: &'a PointWeights,
-    /// The mass of neighbours that each row wants.
+    /// The weight of neighbours that each row wants.
     pub(super) wanted: &'a (dyn Fn(usize) -> f64 + Sync),
 }
 
 impl Index {
-    /// `tree` says whether to search in a tree, unless the data's size is to decide.
+    /// `tree` says whether to search in a k-d tree. With `None` the data's size decides.
     pub(super) fn new(
         training: &TrainingRows,
         metric: &FittedMetric,
@@ -183,7 +183,7 @@ impl Index {
         })
     }
 
-    /// The engine for this many queries, each of which wants about `count` points.
+    /// The method for this many queries, each of which wants about `count` points.
     fn method(
         &self,
         points: &Features,

@@ -94,7 +94,8 @@ impl FittedMetric {
     }
 }
 
-/// Rows of length 1, behind a new first column. That is the direction of the rows that have none.
+/// The rows scaled to length 1, after a new first column. A row of zeros has no direction, so it
+/// gets 1 in that column, which puts it at a right angle to all other rows.
 fn unit_rows(features: &Features, rows: Range<usize>) -> Result<Features<'static>> {
     let sparse = features.is_sparse();
     let columns = features.columns() + 1;

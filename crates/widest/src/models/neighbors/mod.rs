@@ -1,8 +1,10 @@
 //! Nearest neighbours: the training rows that lie nearest to a row vote on its class.
 //!
-//! A `metric` maps rows to where distance is Euclidean or Manhattan. An `index` over the distinct
-//! rows finds the nearest exactly, by a `scan` or in a `tree`, and `vote` counts them. A scan
-//! skips far `cells` of narrow rows, and reads a `sketch` of wide ones.
+//! A `metric` maps rows to where distance is Euclidean or Manhattan. Equal rows become one *point*
+//! (`duplicates`), and an `index` finds the nearest points exactly: in a k-d `tree`, or by a
+//! brute-force `scan`. The scan rules out most points by cheap lower bounds, and keeps the rest in
+//! a `shortlist` to be measured. It skips far `cells` of narrow rows, and reads a low-dimensional
+//! `sketch` of wide ones. `vote` turns the neighbours into the shares of the classes.
 
 mod cells;
 mod distance;

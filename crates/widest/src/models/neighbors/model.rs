@@ -30,7 +30,7 @@ pub struct KnnModel {
     pub(super) metric: FittedMetric,
     pub(super) rule: VoteRule,
     pub(super) class_weights: Vec<f64>,
-    /// Whether to search in a tree, unless the data's size is to decide.
+    /// Whether to search in a k-d tree. With `None` the data's size decides.
     pub(super) tree: Option<bool>,
     pub(super) warnings: Vec<Warning>,
     /// Built by the first search, so that fitting and loading only copy.

@@ -12,7 +12,7 @@ use crate::{Context, Features, Result};
 const PIECE: usize = 2048;
 /// Queries in a tile.
 const TILE_ROWS: usize = 12;
-/// Vectors of floors that one comparison dismisses.
+/// Vectors of lower bounds that one comparison dismisses.
 const STRIP: usize = 8;
 
 pub(super) struct Scan {
@@ -26,7 +26,7 @@ pub(super) struct Scan {
 
 struct Piece {
     packed_rows: PackedRows,
-    /// The point in each lane, and its part of the most by which a floor falls short.
+    /// The point in each lane, and its error bound.
     points: Vec<u32>,
     error_bounds: Vec<f32>,
 }
@@ -35,10 +35,10 @@ struct Piece {
 pub(super) struct QueryBlock<'a> {
     pub(super) features: &'a Features<'a>,
     pub(super) rows: &'a [usize],
-    /// If the features are only a sketch: the most by which each row's floors may be too high.
-    /// They then say nothing of how far a point is at most.
+    /// If the features are only a sketch: the most by which each row's lower bounds may be too
+    /// high. A sketch gives no upper bounds.
     pub(super) slacks: Option<&'a [f64]>,
-    /// Measures the row at a place in `rows` against a point.
+    /// The exact reduced distance from the row at a place in `rows` to a point.
     pub(super) reduced_distance: &'a dyn Fn(usize, u32) -> f64,
 }
 
@@ -81,7 +81,8 @@ impl Scan {
         points as f64 * (self.distances.cost() + 8.0)
     }
 
-    /// The best number of rows in a block. Only some of them visit a cell, and should fill its tiles.
+    /// The best number of rows in a block. Only some of them visit a cell, and should fill its
+    /// tiles.
     pub(super) fn block_rows(&self) -> usize {
         TILE_ROWS * if self.boxes.is_empty() { 20 } else { 100 }
     }
@@ -138,7 +139,7 @@ impl Scan {
     }
 }
 
-/// A block's way through the pieces.
+/// The state of one block of queries while it visits the pieces.
 struct BlockScan<'a, 'l> {
     block: &'a QueryBlock<'a>,
     converted: ConvertedRows,
@@ -153,7 +154,7 @@ impl BlockScan<'_, '_> {
         self.block.slacks.map(|slacks| slacks[id])
     }
 
-    /// The highest floor that a wanted point can have, with room for a box's rounding.
+    /// The highest lower bound that a wanted point can have, with room for a box's rounding.
     #[inline(always)]
     fn limit(&self, id: usize) -> f64 {
         (self.lists[id].limit + self.slack(id).unwrap_or(0.0)) * (1.0 + 1e-9)
@@ -182,7 +183,7 @@ impl BlockScan<'_, '_> {
         Ok(())
     }
 
-    /// Adds the points, from lane `first` on, whose floors are within a row's limit.
+    /// Adds the points, from lane `first` on, whose lower bounds are within a row's limit.
     #[inline(always)]
     fn collect_within_limit<S: Simd>(
         &mut self,

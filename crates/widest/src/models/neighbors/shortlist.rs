@@ -2,7 +2,8 @@
 
 use super::distance::Norm;
 
-/// Past this many hits, all are measured, which bounds a list's memory where floors tell little.
+/// Past this many hits, all are measured, which bounds a list's memory where lower bounds tell
+/// little.
 const MOST_PENDING: usize = 1024;
 
 /// How much each point counts towards the number of neighbours that is wanted.
@@ -18,13 +19,13 @@ impl PointWeights {
         Self { least, mean: of_points.iter().sum::<f64>() / of_points.len() as f64, of_points }
     }
 
-    /// How many points make up this mass, on average.
+    /// How many points make up this weight, on average.
     pub(super) fn points_in(&self, weight: f64) -> usize {
         ((weight / self.mean).ceil() as usize).min(self.of_points.len())
     }
 }
 
-/// A point, and bounds on its sum from the query. They are equal once the sum is known.
+/// A point, and bounds on its reduced distance. They are equal once it is measured.
 #[derive(Clone, Copy)]
 pub(super) struct Hit {
     pub(super) lower_bound: f64,
@@ -32,19 +33,20 @@ pub(super) struct Hit {
     pub(super) point: u32,
 }
 
-/// The points that may still be among the nearest, up to a wanted mass, or tie with the last.
+/// The points that may still be among the nearest, up to a wanted weight, or tie with the last.
 pub(super) struct Shortlist<'a> {
     point_weights: &'a PointWeights,
     norm: Norm,
     wanted: f64,
-    /// A number of points that surely have the wanted mass, unless that is needlessly many.
+    /// So many points have the wanted weight even if all are the lightest. `None` if the weights
+    /// are so uneven that this would keep far too many.
     enough: Option<usize>,
     /// About how many points are wanted.
     count: usize,
     /// The length at which to prune again.
     room: usize,
     hits: Vec<Hit>,
-    /// No point with a larger sum is wanted.
+    /// No point with a larger reduced distance is wanted.
     pub(super) limit: f64,
 }
 
@@ -69,7 +71,7 @@ impl<'a> Shortlist<'a> {
     /// Lowers the limit, and drops the points beyond it. `reduced_distance` measures a point.
     pub(super) fn tighten(&mut self, reduced_distance: &dyn Fn(u32) -> f64) {
         self.prune();
-        // So many hits have bounds that are too loose to tell them apart.
+        // If this many are left, their bounds are too loose to tell them apart.
         if self.hits.len() > 2 * self.count + 32 {
             let all = self.hits.len() > MOST_PENDING + 4 * self.count;
             self.measure(if all { usize::MAX } else { self.count + 4 }, reduced_distance);
@@ -78,7 +80,7 @@ impl<'a> Shortlist<'a> {
         self.room = self.hits.len() + self.hits.len() / 2 + 4;
     }
 
-    /// The points by rising sum. Some may lie past the wanted mass.
+    /// The points by rising distance. Some may lie past the wanted weight.
     pub(super) fn finish(mut self, reduced_distance: &dyn Fn(u32) -> f64) -> Vec<Hit> {
         let mut batch = self.count + 4;
         self.prune();
@@ -90,7 +92,7 @@ impl<'a> Shortlist<'a> {
         self.hits
     }
 
-    /// Measures the `most` likeliest of the hits that are not yet, and says whether that was all.
+    /// Measures up to `most` unmeasured hits, lowest bound first. Returns whether none is left.
     fn measure(&mut self, most: usize, reduced_distance: &dyn Fn(u32) -> f64) -> bool {
         let is_open = |hit: &Hit| hit.lower_bound < hit.upper_bound;
         let key = |hit: &Hit| if is_open(hit) { hit.lower_bound.to_bits() } else { u64::MAX };

@@ -123,7 +123,8 @@ fn left_out(split: &Split, rows: usize) -> Option<usize> {
 }
 
 /// Answers splits that leave out one row from one search of all rows, and takes those candidates
-/// off each split's list in `pending`. A learned metric changes with the row, so it is not for those.
+/// off each split's list in `pending`. A learned metric changes with the row, so it is not for
+/// those.
 fn leave_one_out(
     request: &Sweep<Knn>,
     (data, splits): (&Examples, &[Split]),

@@ -133,7 +133,8 @@ impl KdTree {
         }
     }
 
-    /// The sum to a node's box. It adds terms as a leaf does, so rounding keeps it a floor.
+    /// The reduced distance to a node's box. It adds terms as a leaf does, so rounding keeps it a
+    /// lower bound.
     #[inline(always)]
     fn lower_bound<const ABSOLUTE: bool>(&self, node: Node, query: &[f64], mut sum: f64) -> f64 {
         for (&value, &side) in query.iter().zip(&self.boxes[node.index * self.width..]) {

@@ -7,7 +7,7 @@ use crate::{Matrix, Prediction};
 /// Less than this share of the wanted weight is rounding, and brings in no further neighbour.
 const ROUNDING: f64 = 1e-12;
 
-/// The weight of one class's rows at one distance.
+/// The vote of one class's rows at one distance from a query: their total weight.
 #[derive(Clone, Copy)]
 pub(super) struct Ballot {
     pub(super) distance: f64,
@@ -89,7 +89,7 @@ impl VoteRule {
         for tie in ballots.chunk_by(|a, b| a.distance == b.distance) {
             let weight: f64 = tie.iter().map(|ballot| ballot.weight).sum();
             last_tie = voters;
-            voters = voters + tie.len();
+            voters += tie.len();
             if weight > left {
                 part = left / weight;
             }

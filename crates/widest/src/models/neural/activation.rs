@@ -29,7 +29,7 @@ impl Activation {
         });
     }
 
-    /// Multiplies each error by the unit's slope, which follows from its output over `scale`.
+    /// Multiplies each delta by the unit's slope, which follows from its output over `scale`.
     pub(super) fn backward<T: Real>(self, level: Level, outputs: &[T], scale: T, deltas: &mut [T]) {
         // With the choice outside them, the loops are vectorised.
         dispatch!(level, |_simd| {

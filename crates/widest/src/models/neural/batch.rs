@@ -31,8 +31,9 @@ pub(super) struct Batch<'a, T> {
     task: NetworkTask<'a>,
     shards: Vec<Shard<T>>,
     shard_rows: usize,
-    /// Each layer's weights as outputs × inputs, for the way back. The first needs none.
+    /// Each layer's weights as outputs × inputs, for the backward pass. The first needs none.
     transposed: Vec<Aligned<T>>,
+    /// The shards processed so far, which numbers the random streams of dropout.
     count: u64,
 }
 
@@ -69,7 +70,7 @@ impl<'a, T: Real> Batch<'a, T> {
         Self { task, shards, shard_rows: rows.div_ceil(count), transposed: buffers(), count: 0 }
     }
 
-    /// Finds the errors of the rows at these positions of the labels. Returns their loss, with each
+    /// Finds the deltas of the rows at these positions of the labels. Returns their loss, with each
     /// row's weight multiplied by `scale`.
     pub(super) fn backpropagate(
         &mut self,
@@ -118,21 +119,29 @@ impl<'a, T: Real> Batch<'a, T> {
                     View::new(deltas, outputs),
                 );
             } else {
-                dispatch!(level, |simd| for (&row, deltas) in
-                    shard.rows.iter().zip(deltas.chunks_exact(outputs))
-                {
-                    let (columns, values) = entries(features, row);
-                    let [from, to] = [strip.inputs.start, strip.inputs.end]
-                        .map(|bound| columns.partition_point(|&column| (column as usize) < bound));
-                    for (&column, &value) in columns[from..to].iter().zip(&values[from..to]) {
-                        let at = (column as usize - strip.inputs.start) * outputs;
-                        add_scaled(simd, &mut weights[at..][..outputs], T::narrow(value), deltas);
+                dispatch!(level, |simd| {
+                    for (&row, deltas) in shard.rows.iter().zip(deltas.chunks_exact(outputs)) {
+                        let (columns, values) = entries(features, row);
+                        let [from, to] = [strip.inputs.start, strip.inputs.end].map(|bound| {
+                            columns.partition_point(|&column| (column as usize) < bound)
+                        });
+                        for (&column, &value) in columns[from..to].iter().zip(&values[from..to]) {
+                            let at = (column as usize - strip.inputs.start) * outputs;
+                            add_scaled(
+                                simd,
+                                &mut weights[at..][..outputs],
+                                T::narrow(value),
+                                deltas,
+                            );
+                        }
                     }
                 });
             }
             if !intercepts.is_empty() {
-                dispatch!(level, |simd| for deltas in deltas.chunks_exact(outputs) {
-                    add_scaled(simd, intercepts, T::ONE, deltas);
+                dispatch!(level, |simd| {
+                    for deltas in deltas.chunks_exact(outputs) {
+                        add_scaled(simd, intercepts, T::ONE, deltas);
+                    }
                 });
             }
         }
@@ -165,7 +174,7 @@ impl<T: Real> Shard<T> {
         }
     }
 
-    /// Leaves the scores in the last layer's errors.
+    /// Leaves the scores in the last layer's deltas.
     fn forward(&mut self, task: &NetworkTask, parameters: &[T], stream: u64, cx: &Context) {
         let NetworkTask { shape, features, dropout, .. } = *task;
         let mut random = generator(cx.seed(), stream);
@@ -177,12 +186,12 @@ impl<T: Real> Shard<T> {
             let sums = later.first_mut().unwrap_or(&mut self.deltas[layer]);
             sums.reuse(self.rows.len() * outputs);
             if layer == 0 && features.is_sparse() {
-                dispatch!(cx.simd, |simd| for (&row, sums) in
-                    self.rows.iter().zip(sums.chunks_exact_mut(outputs))
-                {
-                    let (columns, values) = entries(features, row);
-                    sparse_times_matrix(simd, columns, values, weights, sums);
-                    add_scaled(simd, sums, T::ONE, intercepts);
+                dispatch!(cx.simd, |simd| {
+                    for (&row, sums) in self.rows.iter().zip(sums.chunks_exact_mut(outputs)) {
+                        let (columns, values) = entries(features, row);
+                        sparse_times_matrix(simd, columns, values, weights, sums);
+                        add_scaled(simd, sums, T::ONE, intercepts);
+                    }
                 });
             } else {
                 sums.chunks_exact_mut(outputs).for_each(|sums| sums.copy_from_slice(intercepts));

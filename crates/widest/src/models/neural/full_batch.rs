@@ -36,7 +36,8 @@ pub(super) fn train(
     let stuck =
         minimum.stop == Stop::Overflow || (minimum.stop == Stop::Stalled && iterations == 0);
     ensure!(!stuck, Numerical, "the network's loss overflowed: scale the features");
-    // Where ReLU units put a kink in the loss, a minimum has no small gradient, and the search stalls.
+    // Where ReLU units put a kink in the loss, a minimum has no small gradient, and the search
+    // stalls.
     let converged = minimum.stop != Stop::OutOfSteps;
     let first_loss = minimum.values[0];
     let mut history = NetworkHistory {

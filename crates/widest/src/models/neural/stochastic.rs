@@ -32,7 +32,7 @@ pub(super) fn train(
     let max_iter = settings.number("max_iter");
     let schedule =
         if settings.word("solver") == "sgd" { settings.word("learning_rate") } else { "" };
-    // Idle passes are tolerated up to the limit, and the next one ends the fit.
+    // As in scikit-learn, the fit ends one pass after `n_iter_no_change` without progress.
     let mut plateau =
         Plateau::new(settings.number("tol"), settings.number("n_iter_no_change") + 1.0);
     let mut history = NetworkHistory::default();
@@ -133,7 +133,7 @@ impl<'a> Trainer<'a> {
         let mut parts: Vec<_> = self.strips.iter().zip(parts).map(|part| (part, 0.0)).collect();
         cx.for_each_chunk(&mut parts, if is_small { usize::MAX } else { 1 }, |_, parts| {
             for ((strip, (parameters, moments)), square) in parts {
-                // Fresh from the allocator, the last strip's buffer is still in the cache.
+                // The allocator hands back the last strip's buffer, which is still in the cache.
                 let mut gradient = Aligned::zeros(parameters.len());
                 let weights = &parameters[..strip.weights];
                 *square = dispatch!(cx.simd, |simd| {

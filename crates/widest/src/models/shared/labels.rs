@@ -76,7 +76,7 @@ impl WeightedLabels {
     }
 
     /// Spreads a matrix with a column for each output over the columns of `Prediction::scores`.
-    /// Classes that were absent get `absent`; a lone output is shared between its two classes.
+    /// Classes that were absent get `absent`; a single output is shared between its two classes.
     pub(crate) fn spread(&self, values: Vec<f64>, absent: f64) -> Vec<f64> {
         let count = self.class_weights.len();
         let outputs = self.outputs();

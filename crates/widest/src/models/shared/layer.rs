@@ -72,22 +72,24 @@ impl Layer {
             return self.apply(level, &values);
         }
         let mut out = vec![0.0; rows.len() * outputs];
-        dispatch!(level, |simd| for (row, out) in rows.zip(out.chunks_exact_mut(outputs)) {
-            match features.row(row) {
-                Row::Sparse(columns, values) => {
-                    // A feature that training never saw has no weight.
-                    let known = columns.partition_point(|&column| (column as usize) < inputs);
-                    sparse_times_matrix(
-                        simd,
-                        &columns[..known],
-                        &values[..known],
-                        &self.weights,
-                        out,
-                    );
+        dispatch!(level, |simd| {
+            for (row, out) in rows.zip(out.chunks_exact_mut(outputs)) {
+                match features.row(row) {
+                    Row::Sparse(columns, values) => {
+                        // A feature that training never saw has no weight.
+                        let known = columns.partition_point(|&column| (column as usize) < inputs);
+                        sparse_times_matrix(
+                            simd,
+                            &columns[..known],
+                            &values[..known],
+                            &self.weights,
+                            out,
+                        );
+                    }
+                    row => out[0] = row_dot(simd, row, &self.weights),
                 }
-                row => out[0] = row_dot(simd, row, &self.weights),
+                out.iter_mut().zip(&self.intercepts).for_each(|(out, intercept)| *out += intercept);
             }
-            out.iter_mut().zip(&self.intercepts).for_each(|(out, intercept)| *out += intercept);
         });
         out
     }

@@ -19,7 +19,7 @@ pub(crate) enum Loss<'a> {
     SquaredHinge {
         signed: &'a [f64],
     },
-    /// The hinge's augmented Lagrangian: the largest a·(1 − y·f) − (a − anchor)² / (2·stiffness)
+    /// The hinge's augmented Lagrangian: the largest a·(1 − y·f) − (a − multiplier)² / (2ρ)
     /// over a in [0, 1].
     SmoothHinge {
         signed: &'a [f64],
@@ -184,7 +184,7 @@ fn smooth_hinge(signed: &[f64], multipliers: &[f64], rho: f64, scores: &mut [f64
     for ((score, signed), multiplier) in scores.iter_mut().zip(signed).zip(multipliers) {
         let slack = 1.0 - *score * 1f64.copysign(*signed);
         let share = (multiplier + rho * slack).clamp(0.0, 1.0);
-        // The constant anchor² · give keeps the loss from going below zero.
+        // Adding the constant multiplier² / (2ρ) keeps the loss from going below zero.
         total += signed.abs() * share * (slack + (2.0 * multiplier - share) * half_inverse_rho);
         *score = -signed * share;
     }

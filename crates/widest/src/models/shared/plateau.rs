@@ -33,7 +33,7 @@ impl Plateau {
         Self { tol, patience, lowest: f64::INFINITY, idle: 0.0 }
     }
 
-    /// Takes one pass's loss. Once it has said yes, it counts afresh.
+    /// Takes one pass's loss. After it returns true, the count starts again.
     pub(crate) fn is_reached(&mut self, loss: f64) -> bool {
         self.idle = if loss > self.lowest - self.tol { self.idle + 1.0 } else { 0.0 };
         self.lowest = self.lowest.min(loss);

@@ -83,15 +83,14 @@ pub(crate) fn copy_row<T: Real>(row: Row, out: &mut [T]) {
 
 /// Gathers scattered rows, fetching the start of later ones meanwhile.
 pub(crate) fn copy_rows<T: Real>(level: Level, features: &Features, rows: &[usize], out: &mut [T]) {
-    dispatch!(
-        level,
-        |_simd| for (at, out) in out.chunks_exact_mut(features.columns()).enumerate() {
+    dispatch!(level, |_simd| {
+        for (at, out) in out.chunks_exact_mut(features.columns()).enumerate() {
             if let Some(&later) = rows.get(at + 2) {
                 prefetch_row(features.row(later), 64);
             }
             copy_row(features.row(rows[at]), out);
         }
-    );
+    });
 }
 
 /// Asks for up to `lines` cache lines of a dense row.

@@ -12,6 +12,26 @@ use crate::compute::vector::{add_rows, add_scaled, dot};
 use crate::kernel::KernelBlock;
 use crate::{Context, Result};
 
+/// Removing a variable from the factor costs about as much as adding this many.
+const REMOVAL_COST: usize = 8;
+/// The factor is compacted once more than one slot in this many is empty.
+const SLOTS_PER_GAP: usize = 8;
+/// The ridge is at least this share of the largest diagonal entry, which `f64` can still factor.
+const LEAST_RIDGE: f64 = 1e-12;
+/// A factorisation that fails is tried so many times in all, each with this many times the ridge.
+const FACTOR_ATTEMPTS: usize = 4;
+const RIDGE_GROWTH: f64 = 8.0;
+/// One violator enters for so many free variables, but at least so many. If too many enter at
+/// once, most leave again, each at the cost of a step.
+const FREE_PER_ENTERING: usize = 8;
+const LEAST_ENTERING: usize = 12;
+/// A step that admits no variable has stalled if it leaves over this share of the gap, and so many
+/// in a row end the block's solve.
+const STALLED_SHARE: f64 = 0.9;
+const MOST_STALLS: usize = 3;
+/// Variables that enter the factor between checks for cancellation.
+const ENTERING_BATCH: usize = 192;
+
 /// A factorisation that lives from block to block, and from one C to the next.
 pub(super) struct ActiveSet {
     factor: Cholesky,
@@ -19,6 +39,7 @@ pub(super) struct ActiveSet {
     members: Vec<Option<usize>>,
     /// The variables of the present block.
     block_variables: Vec<u32>,
+    /// What is added to the diagonal, and to all entries within a group.
     ridge: f64,
     constant: f64,
 }
@@ -53,8 +74,8 @@ impl ActiveSet {
         self.members.clear();
     }
 
-    /// Solves the block, whose variables are `working_set`, down to `target`. Returns the steps taken,
-    /// or `None` if its matrix is not definite. `noise` is the rounding error of a kernel value.
+    /// Solves the block, whose variables are those of `working_set`, down to `target`. Returns the
+    /// steps taken, or `None` if its matrix is not definite.
     pub(super) fn run<T: Real>(
         &mut self,
         block: &KernelBlock<T>,
@@ -69,7 +90,7 @@ impl ActiveSet {
                 (0..subproblem.len()).map(|v| block.row(v)[v].widen()).fold(1e-150, f64::max);
             let rounding =
                 limits.noise.max(largest * T::EPSILON / 8.0) * (subproblem.len() as f64).sqrt();
-            self.ridge = (4.0 * rounding).max(1e-12 * largest);
+            self.ridge = (4.0 * rounding).max(LEAST_RIDGE * largest);
             self.constant = largest;
         }
         let mut old = subproblem.beta.clone();
@@ -77,14 +98,18 @@ impl ActiveSet {
         let mut stalls = 0;
         let mut best = f64::INFINITY;
         let mut settled = false;
-        while steps < limits.steps && stalls < 3 {
+        while steps < limits.steps && stalls < MOST_STALLS {
             let kkt = subproblem.kkt_statistics(cx);
             if kkt.gap() < limits.target || kkt.has_diverged(limits.beta_squares) {
                 break;
             }
             let entering = self.entering(subproblem, &kkt, limits.target, settled);
-            // With nobody entering, a further step only refines the last one, down to rounding.
-            stalls = if entering.is_empty() && kkt.gap() > 0.9 * best { stalls + 1 } else { 0 };
+            // If no variable enters, a further step only refines the last one, down to rounding.
+            stalls = if entering.is_empty() && kkt.gap() > STALLED_SHARE * best {
+                stalls + 1
+            } else {
+                0
+            };
             best = if entering.is_empty() { best.min(kkt.gap()) } else { f64::INFINITY };
             if !self.admit(block, subproblem, entering, cx)? {
                 return Ok(None);
@@ -117,8 +142,7 @@ impl ActiveSet {
             .filter(|&slot| self.members[slot].is_some() && kept[slot].is_none())
             .collect();
         self.block_variables = working_set.into();
-        // Removing a slot costs about as much as adding eight.
-        if 8 * leaving.len() > kept.iter().flatten().count() {
+        if REMOVAL_COST * leaving.len() > kept.iter().flatten().count() {
             self.clear();
             return Ok(());
         }
@@ -130,7 +154,8 @@ impl ActiveSet {
         Ok(())
     }
 
-    /// The free variables that are not members, then, once those have settled, the worst violators.
+    /// The variables to add to the factor: the free ones that it lacks and, once a first step has
+    /// `settled` those, the worst violators among the bounded ones.
     fn entering(
         &self,
         subproblem: &Variables,
@@ -150,7 +175,7 @@ impl ActiveSet {
         if !settled {
             return entering;
         }
-        let most = (kkt.free / 8).max(12);
+        let most = (kkt.free / FREE_PER_ENTERING).max(LEAST_ENTERING);
         for (span, multiplier) in subproblem.groups().zip(subproblem.multipliers(kkt)) {
             let violation = |v: usize| {
                 if subproblem.can_rise(v) {
@@ -183,11 +208,12 @@ impl ActiveSet {
         mut entering: Vec<usize>,
         cx: &Context,
     ) -> Result<bool> {
-        if 8 * self.members.iter().filter(|member| member.is_none()).count() > self.members.len() {
+        let gaps = self.members.iter().filter(|member| member.is_none()).count();
+        if SLOTS_PER_GAP * gaps > self.members.len() {
             self.factor.compact();
             self.members.retain(Option::is_some);
         }
-        for _attempt in 0..4 {
+        for _ in 0..FACTOR_ATTEMPTS {
             self.members.extend(entering.iter().map(|&variable| Some(variable)));
             let fill = |slot: usize, out: &mut [f64]| {
                 let Some(variable) = self.members[slot] else { return };
@@ -201,7 +227,7 @@ impl ActiveSet {
                 out[slot] += self.ridge;
             };
             let mut definite = true;
-            for batch in entering.chunks(192) {
+            for batch in entering.chunks(ENTERING_BATCH) {
                 cx.check()?;
                 definite = definite && self.factor.append(batch.len(), self.ridge / 4.0, &fill);
             }
@@ -210,12 +236,13 @@ impl ActiveSet {
             }
             entering = self.members.iter().flatten().copied().collect();
             self.clear();
-            self.ridge *= 8.0;
+            self.ridge *= RIDGE_GROWTH;
         }
         Ok(false)
     }
 
-    /// Steps until one is not cut short. Whoever reaches a bound leaves. Returns the steps taken.
+    /// Takes Newton steps until one is not cut short by a bound. A variable that reaches its bound
+    /// leaves the factor. Returns the steps taken.
     fn descend(
         &mut self,
         subproblem: &mut Variables,
@@ -320,7 +347,7 @@ impl ActiveSet {
 pub(super) struct BlockLimits {
     pub(super) target: f64,
     pub(super) steps: u64,
-    /// Of Σβ².
+    /// From this Σβ² on, the problem is unbounded.
     pub(super) beta_squares: f64,
     /// The rounding error of a kernel value.
     pub(super) noise: f64,

@@ -19,8 +19,27 @@ const MOST_ENTERING: usize = 512;
 pub(crate) const BYTES_PER_PAIR: usize = 20;
 /// A shrunk problem this small keeps its kernel rows.
 const SMALL_SUBPROBLEM: usize = 3072;
+/// Shrinking repays its copies only in a problem with more variables than this.
+const SHRINK_ABOVE: usize = 4 * SINGLE_BLOCK_SIZE;
+/// A shrunk problem is solved until its gap has fallen this many times. The variables that were
+/// left out may have come to violate by then.
+const SHRUNK_GAP_FALL: f64 = 100.0;
+/// `f32` gives way to `f64` when the gap is within this many expected errors of the gradient.
+const SINGLE_GAP_ERRORS: f64 = 8.0;
+/// A gap within this many expected errors that has not fallen for so many rounds is rounding.
+const STALLED_GAP_ERRORS: f64 = 100.0;
+const MOST_STALLED_ROUNDS: usize = 10;
+/// Beside the free variables, one in this many of all enters as a violator, but at least so many.
+const VARIABLES_PER_ENTERING: usize = 24;
+const LEAST_ENTERING: usize = 64;
+/// A block of all the free variables may take up to one part in this many of the memory budget.
+const BUDGET_PER_BLOCK: usize = 8;
+/// Steps in one block, for each of its variables: of SMO where Newton steps are no way out, and of
+/// Newton's method. After that a new working set is more use than further steps.
+const INDEFINITE_STEPS: u64 = 100;
+const NEWTON_STEPS: u64 = 20;
 
-/// Why a descent ended.
+/// Why the solver stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
     Converged,
@@ -41,9 +60,10 @@ pub(super) struct SolveState<'a> {
     /// Whether Newton steps are sound.
     pub(super) definite: bool,
     pub(super) shrinking: bool,
+    /// From this Σβ² on, the problem is taken to be unbounded.
     pub(super) max_beta_squares: f64,
     /// The rounding error of a gradient before any kernel value is in it.
-    pub(super) floor: f64,
+    pub(super) linear_rounding: f64,
     pub(super) steps: u64,
     pub(super) steps_left: u64,
     /// What a Newton step takes from the steps left.
@@ -56,7 +76,8 @@ impl SolveState<'_> {
         self.steps_left = self.steps_left.saturating_sub(steps * step_cost);
     }
 
-    /// The largest error to expect in the gradient when Σβ² is `beta_squares`.
+    /// The largest error to expect in the gradient when Σβ² is `beta_squares`: four standard
+    /// deviations of a sum of independent errors.
     pub(super) fn gradient_error(noise: f64, beta_squares: f64) -> f64 {
         4.0 * noise * beta_squares.sqrt()
     }
@@ -68,7 +89,7 @@ pub(super) struct Decomposition<T> {
     active_set: ActiveSet,
     /// The variable in each slot of the block.
     slots: Vec<u32>,
-    /// A flag for each variable, for passing use; false in between.
+    /// Scratch space for [`keep_slots`]: a flag for each variable, all false between calls.
     marks: Vec<bool>,
     /// The variables that last entered the working set.
     newest: Vec<u32>,
@@ -101,6 +122,7 @@ impl<T: Real> Decomposition<T> {
         let mut least_gap = f64::INFINITY;
         let mut idle_rounds = 0;
         let mut first_gap = None;
+        // An ordinary round comes before each shrinking, so that all variables get their turn.
         let mut may_shrink = false;
         loop {
             state.cx.check()?;
@@ -109,7 +131,10 @@ impl<T: Real> Decomposition<T> {
             let error = SolveState::gradient_error(state.noise, kkt.beta_squares);
             if kkt.has_diverged(state.max_beta_squares) {
                 return Ok(Stop::Unbounded);
-            } else if T::IS_SINGLE && error > state.tolerance / 2.0 && gap < 8.0 * error {
+            } else if T::IS_SINGLE
+                && error > state.tolerance / 2.0
+                && gap < SINGLE_GAP_ERRORS * error
+            {
                 return Ok(Stop::Rounding);
             } else if gap < target {
                 return Ok(Stop::Converged);
@@ -123,32 +148,40 @@ impl<T: Real> Decomposition<T> {
                 if target <= state.tolerance {
                     state.cx.report((first / gap).ln() / (first / target).ln());
                 }
-            } else if gap < 100.0 * (error + state.floor) {
+            } else if gap < STALLED_GAP_ERRORS * (error + state.linear_rounding) {
                 idle_rounds += 1;
-                if idle_rounds > 10 {
+                if idle_rounds > MOST_STALLED_ROUNDS {
                     return Ok(Stop::Rounding);
                 }
             }
 
             let (working_set, movable) = self.choose(variables, &kkt, matrix.is_cached(), state.cx);
-            let sparse = 2 * movable < variables.len() && variables.len() > 4 * SINGLE_BLOCK_SIZE;
-            if may_shrink && sparse && !matrix.is_cached() {
+            let most_are_settled = 2 * movable < variables.len() && variables.len() > SHRINK_ABOVE;
+            if may_shrink && most_are_settled && !matrix.is_cached() {
                 may_shrink = false;
-                let target = target.max(gap / 100.0);
+                let target = target.max(gap / SHRUNK_GAP_FALL);
                 match self.run_shrunk(matrix, variables, &kkt, target, state)? {
                     Stop::Converged | Stop::Rounding => continue,
                     stop => return Ok(stop),
                 }
             }
             may_shrink = state.shrinking;
-            // Precision is wasted on a block whose gradient the next blocks will change.
-            let local_target = match working_set.len() {
-                size if size == variables.len() && !T::IS_SINGLE => (gap * 1e-6).max(0.7 * target),
-                size if size >= movable => (gap / 500.0).max(0.3 * target),
-                _ if kkt.free <= MOST_FOR_SMO => (gap / 12.0).max(0.5 * target),
-                _ => (gap / 5.0).max(0.7 * target),
+            // Precision is wasted on a block whose gradient the next blocks will change, so the
+            // more of the problem a block holds, the further it is solved. It ends somewhat below
+            // the target, or the last rounds would each gain very little.
+            let is_whole_problem = working_set.len() == variables.len();
+            let holds_all_movable = working_set.len() >= movable;
+            let holds_all_free = kkt.free <= MOST_FOR_SMO;
+            let block_target = if is_whole_problem && !T::IS_SINGLE {
+                (gap * 1e-6).max(0.7 * target)
+            } else if holds_all_movable {
+                (gap / 500.0).max(0.3 * target)
+            } else if holds_all_free {
+                (gap / 12.0).max(0.5 * target)
+            } else {
+                (gap / 5.0).max(0.7 * target)
             };
-            if !self.round(matrix, variables, &working_set, local_target, state)? {
+            if !self.round(matrix, variables, &working_set, block_target, state)? {
                 return Ok(if state.steps_left == 0 { Stop::Limit } else { Stop::Rounding });
             }
         }
@@ -167,10 +200,13 @@ impl<T: Real> Decomposition<T> {
         }
         // Newton steps gain most with every free variable in the block, if memory allows.
         let size = kkt.free + MOST_ENTERING;
-        let affordable = || size <= TAGS && cx.could_hold(8 * BYTES_PER_PAIR * size * size);
+        let affordable =
+            || size <= TAGS && cx.could_hold(BUDGET_PER_BLOCK * BYTES_PER_PAIR * size * size);
         let all_free = kkt.free <= MOST_FOR_SMO || (self.needs_newton && affordable());
         let count = match (all_free, cached) {
-            (true, _) => (variables.len() / 24).clamp(64, MOST_ENTERING),
+            (true, _) => {
+                (variables.len() / VARIABLES_PER_ENTERING).clamp(LEAST_ENTERING, MOST_ENTERING)
+            }
             (false, true) => MOST_ENTERING / 2,
             (false, false) => MOST_ENTERING,
         };
@@ -224,9 +260,10 @@ impl<T: Real> Decomposition<T> {
         let cx = state.cx;
         let size = subproblem.len() as u64;
         let mut old = subproblem.beta.clone();
-        // SMO gets about as long as the Newton steps would take, and less once it has lost to them.
+        // SMO gets about as many steps as would pay for Newton's method, whose factorisation grows
+        // faster with the size. It gets fewer once an earlier block has needed Newton steps.
         let smo_steps = match (state.definite, self.needs_newton) {
-            (false, _) => 100 * size,
+            (false, _) => INDEFINITE_STEPS * size,
             (true, false) => 4 * size + size * size / 50,
             (true, true) => 2 * size,
         };
@@ -247,7 +284,7 @@ impl<T: Real> Decomposition<T> {
         refresh(&self.block, subproblem, &mut old, cx);
         let limits = BlockLimits {
             target,
-            steps: state.steps_left.min(20 * size),
+            steps: state.steps_left.min(NEWTON_STEPS * size),
             beta_squares: state.max_beta_squares,
             noise: state.noise,
         };

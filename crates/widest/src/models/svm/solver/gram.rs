@@ -9,6 +9,10 @@ use crate::{Matrix, Result};
 
 /// A matrix that many solvers share is kept whole up to this many rows, however cheap its values.
 const SHARED_ROWS: usize = 8192;
+/// The rounding of `f32` is measured on about this many rows, against every eighth of them.
+const SAMPLE_ROWS: usize = 96;
+/// Terms that are packed together for an exact product, which bounds its memory.
+const TERMS_AT_ONCE: usize = 2048;
 
 pub(crate) struct Gram<'a> {
     pub(crate) source: &'a Source<'a>,
@@ -28,7 +32,7 @@ impl<'a> Gram<'a> {
     /// The matrix of `rows`, which several solvers will read if it is `shared`.
     pub(crate) fn new(source: &'a Source<'a>, rows: Vec<usize>, shared: bool) -> Result<Self> {
         let sample: Vec<usize> =
-            rows.iter().copied().step_by(rows.len().div_ceil(96).max(1)).collect();
+            rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_ROWS).max(1)).collect();
         let all: Vec<u32> = (0..sample.len() as u32).collect();
         let some: Vec<u32> = all.iter().copied().step_by(8).collect();
         let exact = KernelMatrix::<f64>::new(source, &sample, 0).rectangle(&some, &all)?;
@@ -64,7 +68,8 @@ impl<'a> Gram<'a> {
         self.double.get_or_init(|| KernelMatrix::new(self.source, &self.rows, self.cache_up_to))
     }
 
-    /// Σ coefficient × K(position, ·) over `terms` at `positions`, in `f64`, straight from the data.
+    /// Σ coefficient × K(position, ·) over `terms` at `positions`, in `f64`, straight from the
+    /// data.
     pub(super) fn exact_product(
         &self,
         terms: &[(u32, f64)],
@@ -74,7 +79,7 @@ impl<'a> Gram<'a> {
             positions.iter().map(|&position| self.rows[position as usize]).collect();
         self.exact_values.fetch_add((terms.len() * rows.len()) as u64, Ordering::Relaxed);
         let mut sums = vec![0.0; rows.len()];
-        for terms in terms.chunks(2048) {
+        for terms in terms.chunks(TERMS_AT_ONCE) {
             let terms = Terms {
                 rows: terms.iter().map(|term| self.rows[term.0 as usize]).collect(),
                 coefficients: Matrix::new(

@@ -4,6 +4,10 @@
 //! It is solved by decomposition into working sets (Joachims, 1999), with SMO inside a block and
 //! an active-set method (Scheinberg, 2006) where SMO is slow. β and the gradient are `f64`. Kernel
 //! values are `f32` until their measured rounding could hide a gap of the tolerance's size.
+//!
+//! βᵢ is yᵢαᵢ, so the labels show only in the bounds. A variable is *free* if it lies strictly
+//! between them. The *gap* is the largest violation of the KKT conditions: the largest gradient
+//! that can rise less the least that can fall. The *noise* is a kernel value's rounding error.
 
 mod active_set;
 mod decomposition;
@@ -20,12 +24,39 @@ pub(super) use variables::Variables;
 
 use crate::{Context, Result};
 
+/// Without `max_iter`, the steps allowed for each variable, and in all however few they are. Only
+/// badly scaled data needs so many.
+const STEPS_PER_VARIABLE: u64 = 500;
+const LEAST_STEP_LIMIT: u64 = 10_000_000;
+/// That limit is there to bound the time, so a Newton step counts as this many SMO steps.
+const NEWTON_STEP_COST: u64 = 20;
+/// Once βK is this many times the size of p, `f64` keeps five digits of the gradient, and a hard
+/// margin is taken to have no solution.
+const DIVERGENCE: f64 = 1e11;
+/// Aiming this share of the tolerance lets the first certificate pass in spite of rounding.
+const CERTIFIED_TARGET: f64 = 0.9;
+/// The share of the target for each attempt in `f32`. Aiming lower leaves more room for rounding.
+const SINGLE_ATTEMPTS: [f64; 3] = [1.0, 0.8, 0.6];
+/// How often a solve in `f64` goes on from a fresh gradient before rounding is said to stop it.
+const DOUBLE_ATTEMPTS: usize = 3;
+/// The errors of many updates add up in the gradient, to at most about this many times one's.
+const ACCUMULATED_ERROR: f64 = 1e3;
+/// A certificate recomputes the gradients within this many expected errors of violating.
+const RECHECKED_ERRORS: f64 = 50.0;
+/// It trusts the other gradients if that band is this many times the largest error that it finds.
+const TRUSTED_BAND: f64 = 8.0;
+/// A warm start scales β unless there are this many free variables for each bounded one.
+const MOST_FREE_PER_BOUNDED: usize = 8;
+/// A warm start computes the gradient afresh once it may have drifted by the tolerance over this.
+const TOLERANCE_PER_DRIFT: f64 = 1000.0;
+
 /// How to solve.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Controls {
     pub(super) tolerance: f64,
     pub(super) most_steps: Option<u64>,
-    /// Whether the kernel is positive semidefinite, so that the optimum is the only stationary point.
+    /// Whether the kernel is positive semidefinite, so that the optimum is the only stationary
+    /// point.
     pub(super) definite: bool,
     pub(super) shrinking: bool,
     pub(super) projected_gradient: bool,
@@ -38,8 +69,9 @@ pub(super) struct Solver<'a> {
     /// p, less `offset`. That changes no step, and spares the digits that a large mean would take.
     linear: Vec<f64>,
     offset: f64,
-    /// The rounding error of the largest p, and what scaling the gradient has made of it.
+    /// The rounding error of the largest p.
     rounding: f64,
+    /// The error that warm starts have scaled into the gradient since it was last computed afresh.
     drift: f64,
     precision: Precision,
 }
@@ -128,101 +160,103 @@ impl<'a> Solver<'a> {
         certify: bool,
         cx: &Context,
     ) -> Result<Solution> {
-        let tolerance = controls.tolerance;
-        let most_steps =
-            controls.most_steps.unwrap_or((500 * self.variables.len() as u64).max(10_000_000));
+        let default_limit = STEPS_PER_VARIABLE * self.variables.len() as u64;
         let unbounded = self.variables.high.contains(&f64::INFINITY);
-        // Past this size of β, rounding in f64 is a thousandth of the targets' size.
-        let target_size = self.linear.iter().fold(1.0, |most: f64, p| most.max(p.abs()));
-        let largest_beta = 1e11 * target_size / self.gram.scale.max(1e-100);
-        let max_beta_squares = if unbounded { largest_beta.powi(2) } else { f64::INFINITY };
+        let linear_size = self.linear.iter().fold(1.0, |most: f64, p| most.max(p.abs()));
+        let largest_beta = DIVERGENCE * linear_size / self.gram.scale.max(1e-100);
         let mut state = SolveState {
             cx,
-            tolerance,
+            tolerance: controls.tolerance,
             noise: 0.0,
             definite: controls.definite,
             shrinking: controls.shrinking,
-            max_beta_squares,
-            floor: self.rounding,
+            max_beta_squares: if unbounded { largest_beta.powi(2) } else { f64::INFINITY },
+            linear_rounding: self.rounding,
             steps: 0,
-            steps_left: most_steps,
-            // Our own limit is meant to bound the time, and a Newton step takes much longer.
-            newton_step_cost: if controls.most_steps.is_some() { 1 } else { 20 },
+            steps_left: controls.most_steps.unwrap_or(default_limit.max(LEAST_STEP_LIMIT)),
+            newton_step_cost: if controls.most_steps.is_some() { 1 } else { NEWTON_STEP_COST },
         };
-        // Aiming a little low lets the first certificate pass in spite of rounding.
-        let target = if certify { 0.9 * tolerance } else { tolerance };
+        let target = controls.tolerance * if certify { CERTIFIED_TARGET } else { 1.0 };
         let mut stop = Stop::Rounding;
+        if !controls.projected_gradient {
+            stop = self.solve_in_single(target, certify, &mut state)?;
+        }
+        if stop == Stop::Rounding {
+            stop = self.solve_in_double(controls, target, certify, &mut state)?;
+        }
+        Ok(self.solution(stop, state.steps, cx))
+    }
+
+    /// Solves with `f32` kernel values. [`Stop::Rounding`] means that they are not precise enough.
+    fn solve_in_single(
+        &mut self,
+        target: f64,
+        certify: bool,
+        state: &mut SolveState,
+    ) -> Result<Stop> {
+        let cx = state.cx;
         // A certificate that fails leaves exact gradients near the margin, to go on from.
-        for share in [1.0, 0.8, 0.6].into_iter().filter(|_| !controls.projected_gradient) {
+        for share in SINGLE_ATTEMPTS {
             let Precision::Single { decomposition, noise } = &mut self.precision else { break };
             state.noise = *noise;
-            stop = decomposition.run(
-                self.gram.single(),
-                &mut self.variables,
-                share * target,
-                &mut state,
-            )?;
+            let matrix = self.gram.single();
+            let stop = decomposition.run(matrix, &mut self.variables, share * target, state)?;
             if stop == Stop::Rounding || !certify {
+                return Ok(stop);
+            }
+            if !self.confirm_near_margin(state.noise, state.tolerance, cx)? {
                 break;
             }
-            let trusted = self.confirm_near_margin(state.noise, tolerance, cx)?;
-            if trusted
-                && (stop != Stop::Converged || self.variables.kkt_statistics(cx).gap() < tolerance)
+            if stop != Stop::Converged || self.variables.kkt_statistics(cx).gap() < state.tolerance
             {
-                break;
-            }
-            stop = Stop::Rounding;
-            if !trusted {
-                break;
+                return Ok(stop);
             }
         }
+        Ok(Stop::Rounding)
+    }
+
+    /// Solves with `f64` kernel values, and renews the gradient where its errors could matter.
+    fn solve_in_double(
+        &mut self,
+        controls: &Controls,
+        target: f64,
+        certify: bool,
+        state: &mut SolveState,
+    ) -> Result<Stop> {
+        let cx = state.cx;
         state.noise = self.gram.scale * f64::EPSILON / 4.0;
-        for _attempt in 0..3 {
-            if stop != Stop::Rounding {
-                break;
-            }
-            if self.is_single() {
-                self.refresh_in_double(cx)?;
-            }
+        if self.is_single() {
+            self.refresh_in_double(cx)?;
+        }
+        for _ in 0..DOUBLE_ATTEMPTS {
             let Precision::Double(decomposition) = &mut self.precision else {
                 unreachable!("refreshed in f64")
             };
-            stop = match controls.projected_gradient {
-                true => {
-                    projected::run(self.gram.double(), &mut self.variables, target, &mut state)?
-                }
-                false => decomposition.run(
-                    self.gram.double(),
-                    &mut self.variables,
-                    target,
-                    &mut state,
-                )?,
+            let matrix = self.gram.double();
+            let stop = match controls.projected_gradient {
+                true => projected::run(matrix, &mut self.variables, target, state)?,
+                false => decomposition.run(matrix, &mut self.variables, target, state)?,
             };
-            let drift = 1e3
-                * SolveState::gradient_error(
-                    state.noise,
-                    self.variables.kkt_statistics(cx).beta_squares,
-                );
-            if stop == Stop::Rounding
-                || (certify && stop == Stop::Converged && drift > 0.1 * tolerance)
-            {
-                self.refresh_in_double(cx)?;
-                stop = if self.variables.kkt_statistics(cx).gap() < tolerance {
-                    Stop::Converged
-                } else {
-                    Stop::Rounding
-                };
+            let beta_squares = self.variables.kkt_statistics(cx).beta_squares;
+            let error = ACCUMULATED_ERROR * SolveState::gradient_error(state.noise, beta_squares);
+            let in_doubt = certify && stop == Stop::Converged && error > 0.1 * state.tolerance;
+            if stop != Stop::Rounding && !in_doubt {
+                return Ok(stop);
+            }
+            self.refresh(cx)?;
+            if self.variables.kkt_statistics(cx).gap() < state.tolerance {
+                return Ok(Stop::Converged);
             }
         }
-        Ok(self.solution(stop, state.steps, cx))
+        Ok(Stop::Rounding)
     }
 
     /// Recomputes in `f64` the gradients that rounding could put into a violating pair. Returns
     /// whether the errors found are small enough to trust the others.
     fn confirm_near_margin(&mut self, noise: f64, tolerance: f64, cx: &Context) -> Result<bool> {
         let kkt = self.variables.kkt_statistics(cx);
-        let slack =
-            (50.0 * SolveState::gradient_error(noise, kkt.beta_squares)).max(2.0 * tolerance);
+        let slack = (RECHECKED_ERRORS * SolveState::gradient_error(noise, kkt.beta_squares))
+            .max(2.0 * tolerance);
         let near = selection::movable(&self.variables, &kkt, slack, cx);
         let positions: Vec<u32> =
             near.iter().map(|&variable| self.variables.at[variable as usize]).collect();
@@ -230,23 +264,21 @@ impl<'a> Solver<'a> {
         let mut error: f64 = 0.0;
         for (&variable, product) in near.iter().zip(product) {
             let exact = self.linear[variable as usize] - product;
-            error = error.max(
-                (std::mem::replace(&mut self.variables.gradient[variable as usize], exact) - exact)
-                    .abs(),
-            );
+            let rounded = std::mem::replace(&mut self.variables.gradient[variable as usize], exact);
+            error = error.max((rounded - exact).abs());
         }
-        Ok(8.0 * error < slack)
+        Ok(TRUSTED_BAND * error < slack)
     }
 
     fn solution(&self, stop: Stop, steps: u64, cx: &Context) -> Solution {
         let variables = &self.variables;
         let kkt = variables.kkt_statistics(cx);
         let levels = variables.multipliers(&kkt);
-        let mut gain = 0.0;
+        let mut linear_term = 0.0;
         let mut squared_norm = 0.0;
         let mut duality_gap = 0.0;
         for (variable, (&beta, &linear)) in variables.beta.iter().zip(&self.linear).enumerate() {
-            gain += beta * linear;
+            linear_term += beta * linear;
             squared_norm += beta * (linear - variables.gradient[variable]);
             let reduced_gradient =
                 variables.gradient[variable] - levels[variables.group_of(variable)];
@@ -261,7 +293,7 @@ impl<'a> Solver<'a> {
                 -beta * reduced_gradient
             };
         }
-        let dual = gain - squared_norm / 2.0;
+        let dual = linear_term - squared_norm / 2.0;
         Solution {
             stop,
             steps,
@@ -286,17 +318,18 @@ impl<'a> Solver<'a> {
         cx: &Context,
     ) -> Result<()> {
         let variables = &mut self.variables;
-        let gain = last.dual + last.squared_norm / 2.0;
-        let scaled = ratio * gain - ratio * ratio * last.squared_norm / 2.0;
+        let linear_term = last.dual + last.squared_norm / 2.0;
+        let scaled_dual = ratio * linear_term - ratio * ratio * last.squared_norm / 2.0;
         let needs_newton = match &self.precision {
             Precision::Single { decomposition, .. } => decomposition.needs_newton,
-            Precision::Double(d) => d.needs_newton,
+            Precision::Double(decomposition) => decomposition.needs_newton,
         };
         let free = variables.kkt_statistics(cx).free;
         let bounded = variables.beta.iter().filter(|&&beta| beta != 0.0).count() - free;
-        // Scaling keeps the bounded variables at their bounds, and so keeps the factor's members.
-        // But it unsettles every free one, which a handful at their bounds is not worth.
-        if must_scale || (8 * bounded > free && (needs_newton || scaled > last.dual)) {
+        // Scaling keeps the bounded variables at their bounds, so the Newton steps' factor stays
+        // valid. But it moves every free variable off its optimum.
+        let many_bounded = MOST_FREE_PER_BOUNDED * bounded > free;
+        if must_scale || (many_bounded && (needs_newton || scaled_dual > last.dual)) {
             for variable in 0..variables.len() {
                 variables.beta[variable] =
                     match (variables.can_rise(variable), variables.can_fall(variable)) {
@@ -318,7 +351,7 @@ impl<'a> Solver<'a> {
                 > tolerance / 2.0
         {
             self.refresh_in_double(cx)?;
-        } else if self.drift > tolerance / 1000.0 {
+        } else if self.drift > tolerance / TOLERANCE_PER_DRIFT {
             self.refresh(cx)?;
         }
         Ok(())

@@ -1,5 +1,5 @@
 //! Projected gradient ascent: a gradient step, then the exact projection onto the box and the
-//! hyperplane. Nesterov's momentum, restarted whenever it points uphill no more, speeds it up.
+//! hyperplane. Nesterov's momentum, restarted whenever it stops pointing uphill, speeds it up.
 //! It shares no logic with the main solver, and so checks it.
 
 use super::decomposition::{SolveState, Stop};

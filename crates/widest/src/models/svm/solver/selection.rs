@@ -41,7 +41,8 @@ pub(super) fn select(
         let extremes = kkt.groups[group];
         let middle = kkt.groups[group].middle();
         let movable = variables.movable(span, extremes, 0.0);
-        // Those that would fall, those that would rise, and the free. Branches would be mispredicted.
+        // Three bins: the variables that would fall, those that would rise, and the free ones. The
+        // bin is found by arithmetic, since branches would be mispredicted.
         let mut bins = [(); 3].map(|()| vec![0u64; movable.len()]);
         let mut filled = [0; 3];
         for &variable in &movable {
@@ -52,6 +53,7 @@ pub(super) fn select(
             let violation =
                 [extremes.rising - gradient, gradient - extremes.falling][usize::from(rises)];
             let bin = usize::from(rises).max(2 * usize::from(free & all_free));
+            // A key sorts the worst violation first, and has the variable in its low half.
             // Ties, as at the start, are broken in a scattered order: rows often come sorted.
             let rank = u64::from(!(violation.abs() as f32).to_bits());
             bins[bin][filled[bin]] = (rank << 32) | u64::from(variable.wrapping_mul(SCATTER));
@@ -84,7 +86,8 @@ fn keep_first(ranked: &mut Vec<u64>, count: usize) {
     }
 }
 
-/// `working_set`, ordered so that those who were in `slots` stay where they were if they can.
+/// `working_set`, ordered so that a variable keeps its place in `slots` if it can. The
+/// kernel block then keeps that variable's values.
 pub(super) fn keep_slots(slots: &[u32], working_set: &[u32], marks: &mut [bool]) -> Vec<u32> {
     working_set.iter().for_each(|&variable| marks[variable as usize] = true);
     let stays = |slot: usize| {

@@ -6,18 +6,22 @@ use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::kernel::KernelBlock;
 
-/// Added to a gradient to take it out of a search. Infinity would not survive a tag.
+/// Added to a gradient to take it out of a search. [`Real::tag`] would turn infinity into NaN.
 const MASKED: f64 = 1e30;
 
 struct Smo<T> {
-    /// Less the group's middle and over the first gap, so that `f32` has digits where they count.
+    /// Shifted by the group's middle and divided by `unit`, so that `f32` has digits where they
+    /// count.
     gradient: Aligned<T>,
     diagonal: Aligned<T>,
+    /// Each variable's number, in the form that [`Real::tag`] takes.
     indices: Aligned<T>,
     /// For each group, 0 for its variables that can rise (or fall), and `MASKED` for the others.
     no_rise: Vec<Aligned<T>>,
     no_fall: Vec<Aligned<T>>,
+    /// Stands in for a curvature that is zero or negative, like τ in LIBSVM.
     least_curvature: f64,
+    /// The gap at the start.
     unit: f64,
 }
 
@@ -117,7 +121,8 @@ impl<T: Real> Smo<T> {
         (limit, false)
     }
 
-    /// Applies the last step to the gradient, and returns the group's largest that can rise, tagged.
+    /// Applies the last step to the gradient, and returns the group's largest that can rise,
+    /// tagged.
     #[inline(always)]
     fn update_and_find_rising<S: Simd>(
         &mut self,

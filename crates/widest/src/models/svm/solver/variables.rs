@@ -49,10 +49,11 @@ impl GradientExtremes {
     }
 }
 
-/// What one pass over the variables finds.
+/// How far β is from meeting the KKT conditions, found in one pass over the variables.
 #[derive(Clone, Copy)]
 pub(super) struct KktStatistics {
     pub(super) groups: [GradientExtremes; 2],
+    /// How many variables lie strictly between their bounds.
     pub(super) free: usize,
     /// Σβ².
     pub(super) beta_squares: f64,
@@ -107,7 +108,8 @@ impl Variables {
         values.zip(bounds).map(|((&beta, &gradient), (&low, &high))| [beta, low, high, gradient])
     }
 
-    /// Those of `span` that are free or in a violating pair, or would be if gradients moved by `slack`.
+    /// Those of `span` that are free or in a violating pair, or would be if gradients moved by
+    /// `slack`.
     pub(super) fn movable(
         &self,
         span: Range<usize>,
@@ -183,7 +185,7 @@ impl Variables {
         }
     }
 
-    /// The extremes, the number of free variables, and Σβ², which a NaN in the gradient spoils.
+    /// The extremes, the number of free variables, and Σβ². That is NaN if any gradient is.
     #[inline(always)]
     fn scan<S: Simd>(&self, simd: S, span: Range<usize>) -> (GradientExtremes, usize, f64) {
         let [zero, one, none] =
