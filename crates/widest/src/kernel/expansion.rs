@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::panels::Panels;
 use super::points::Points;
-use super::{Kernel, Source, Space};
+use super::{Kernel, KernelSource, Space};
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real, dispatch};
 use crate::compute::vector::dot;
@@ -49,7 +49,7 @@ struct Packed<T> {
 
 impl Expansion {
     /// `width` functions from `terms`, in `f32` if `single`.
-    pub(crate) fn new(source: &Source, terms: &[Terms], width: usize, single: bool) -> Self {
+    pub(crate) fn new(source: &KernelSource, terms: &[Terms], width: usize, single: bool) -> Self {
         let rows: usize = terms.iter().map(|terms| terms.rows.len()).sum();
         let mut cost = rows as f64 * (source.space.cost + 16.0);
         let weights = width.saturating_mul(source.features.columns());
@@ -70,7 +70,7 @@ impl Expansion {
     /// The functions' values on a few of the source's own rows, in `f64`. It packs those rows and
     /// streams the terms past them, which spares packing the terms.
     pub(crate) fn evaluate_once(
-        source: &Source,
+        source: &KernelSource,
         terms: &[Terms],
         width: usize,
         rows: &[usize],
@@ -222,7 +222,7 @@ impl Expansion {
     }
 }
 
-fn pack<T: Real>(source: &Source, terms: &Terms) -> Packed<T> {
+fn pack<T: Real>(source: &KernelSource, terms: &Terms) -> Packed<T> {
     let points = source.points(&terms.rows);
     let panels = source.panels(&points, &points.ids());
     let mut coefficients = Aligned::zeros(terms.targets.len() * panels.lanes);

@@ -1,16 +1,16 @@
 //! Kernel values between a few fixed rows and any others.
 
-use super::Source;
+use super::KernelSource;
 use super::points::Points;
 use crate::compute::simd::Real;
 
 pub(crate) struct Landmarks<'a, T> {
-    source: Source<'a>,
+    source: KernelSource<'a>,
     points: Points<'a, T>,
 }
 
 impl<'a, T: Real> Landmarks<'a, T> {
-    pub(crate) fn new(source: &Source<'a>, rows: &[usize]) -> Self {
+    pub(crate) fn new(source: &KernelSource<'a>, rows: &[usize]) -> Self {
         Self { source: source.clone(), points: source.points(rows) }
     }
 

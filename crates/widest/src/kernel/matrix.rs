@@ -24,14 +24,14 @@ const CACHE_ABOVE_COST: f64 = 40.0;
 
 /// A kernel on a data set.
 #[derive(Clone)]
-pub(crate) struct Source<'a> {
+pub(crate) struct KernelSource<'a> {
     pub(crate) features: &'a Features<'a>,
     pub(crate) kernel: Kernel,
     pub(crate) space: Arc<Space>,
     pub(crate) cx: &'a Context,
 }
 
-impl<'a> Source<'a> {
+impl<'a> KernelSource<'a> {
     /// The kernel on `rows` of `features`.
     pub(crate) fn new(
         features: &'a Features<'a>,
@@ -64,7 +64,7 @@ impl<'a> Source<'a> {
 
 /// The kernel between all pairs of some rows, which it knows by their positions.
 pub(crate) struct KernelMatrix<'a, T> {
-    pub(super) source: &'a Source<'a>,
+    pub(super) source: &'a KernelSource<'a>,
     shared: Arc<SharedPoints<'a, T>>,
     /// The point at each position.
     ids: Vec<u32>,
@@ -80,7 +80,7 @@ struct SharedPoints<'a, T> {
 impl<'a, T: Real> KernelMatrix<'a, T> {
     /// The matrix of `rows`. It has a cache if values are costly, or the rows at most
     /// `cache_up_to`.
-    pub(crate) fn new(source: &'a Source<'a>, rows: &[usize], cache_up_to: usize) -> Self {
+    pub(crate) fn new(source: &'a KernelSource<'a>, rows: &[usize], cache_up_to: usize) -> Self {
         let points = source.points(rows);
         let ids = points.ids();
         let _memory = source.cx.reserve(points.bytes());
@@ -98,7 +98,7 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
     }
 
     fn over(
-        source: &'a Source<'a>,
+        source: &'a KernelSource<'a>,
         shared: Arc<SharedPoints<'a, T>>,
         ids: Vec<u32>,
         cache_up_to: usize,

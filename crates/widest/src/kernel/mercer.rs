@@ -1,6 +1,6 @@
 //! A check, on a sample, that a kernel is symmetric and positive semidefinite.
 
-use super::{KernelMatrix, Source};
+use super::{KernelMatrix, KernelSource};
 use crate::Result;
 use crate::compute::cholesky::Cholesky;
 use crate::error::ensure;
@@ -10,7 +10,10 @@ const SAMPLE: usize = 256;
 const TOLERANCE: f64 = 1e-4;
 
 /// What is clearly wrong with the Gram matrix of a sample of `rows`, if anything.
-pub(crate) fn mercer_fault(source: &Source, rows: &[usize]) -> Result<Option<&'static str>> {
+pub(crate) fn mercer_violation(
+    source: &KernelSource,
+    rows: &[usize],
+) -> Result<Option<&'static str>> {
     let sample: Vec<usize> =
         rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE).max(1)).collect();
     let size = sample.len();

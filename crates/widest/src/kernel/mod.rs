@@ -29,6 +29,6 @@ pub(crate) use distances::{ConvertedRows, Distances, PackedRows};
 pub(crate) use expansion::{Expansion, Terms};
 pub use function::{CustomKernel, Kernel};
 pub(crate) use landmarks::Landmarks;
-pub(crate) use matrix::{KernelMatrix, Source};
-pub(crate) use mercer::mercer_fault;
+pub(crate) use matrix::{KernelMatrix, KernelSource};
+pub(crate) use mercer::mercer_violation;
 pub(crate) use space::Space;

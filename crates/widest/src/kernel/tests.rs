@@ -17,7 +17,7 @@ fn plain(kernel: &Kernel, a: &[f64], b: &[f64]) -> f64 {
     }
 }
 
-fn check<T: Real>(source: &Source, values: &[f64], rows: usize, columns: usize) {
+fn check<T: Real>(source: &KernelSource, values: &[f64], rows: usize, columns: usize) {
     let expected = |i: usize, j: usize| {
         plain(&source.kernel, &values[i * columns..][..columns], &values[j * columns..][..columns])
     };
@@ -107,7 +107,7 @@ fn every_layout_and_level_matches_a_plain_loop() {
             let mut cx = Context::new().with_threads(2);
             cx.simd = level;
             let source =
-                Source::new(&features, &(0..rows).collect::<Vec<_>>(), kernel, &cx).unwrap();
+                KernelSource::new(&features, &(0..rows).collect::<Vec<_>>(), kernel, &cx).unwrap();
             check::<f32>(&source, &values, rows, columns);
             check::<f64>(&source, &values, rows, columns);
         }

@@ -9,7 +9,7 @@ use widest::models::svm::Svm;
 use widest::workflow::{Contender, Options, Recipe, Resampling, TableModel, compare, train};
 use widest::{Context, Error, Examples, Features, Learner, Predictor, WarningKind, catalog};
 
-use crate::drafts::{Draft, options, trained};
+use crate::fixtures::{Fixture, options, trained};
 
 /// Few distinct rows, identical rows with different labels, tiny classes, groups and zero weights.
 fn awkward(seed: u64) -> (Table, Options) {
@@ -132,7 +132,7 @@ fn evaluating_on_training_rows_is_warned_of_with_their_count() {
     };
     let rows =
         |table: &Table, span: std::ops::Range<usize>| table.select(&Vec::from_iter(span)).unwrap();
-    let all = Draft::new(30_000, &[0, 1], 1).table();
+    let all = Fixture::new(30_000, &[0, 1], 1).table();
 
     let model = fit(&rows(&all, 0..300));
     assert!(said(&model, &rows(&all, 0..300)).unwrap().contains("saw 300 of the 300 rows"));
@@ -148,16 +148,20 @@ fn evaluating_on_training_rows_is_warned_of_with_their_count() {
 
     // Where rows repeat by coincidence, new rows do too.
     let coarse = |seed| {
-        let mut draft = Draft::new(500, &[0, 1], seed);
-        draft.x.iter_mut().chain(&mut draft.y).for_each(|value| *value = (*value / 2.0).round());
-        draft.table()
+        let mut fixture = Fixture::new(500, &[0, 1], seed);
+        fixture
+            .x
+            .iter_mut()
+            .chain(&mut fixture.y)
+            .for_each(|value| *value = (*value / 2.0).round());
+        fixture.table()
     };
     assert_eq!(said(&fit(&coarse(1)), &rows(&coarse(2), 0..400)), None);
 }
 
 #[test]
 fn a_comparison_that_the_time_limit_made_unequal_has_no_verdict() {
-    let table = Draft::new(1000, &[0, 1], 1).table();
+    let table = Fixture::new(1000, &[0, 1], 1).table();
     let recipes = ["logistic:C=1", "tree:max_depth=1:ccp_alpha=1"];
     let contenders = recipes.map(|recipe| Contender::from(recipe.parse::<Recipe>().unwrap()));
     let run = |limit| {
@@ -216,7 +220,7 @@ fn a_model_that_cannot_keep_a_limit_is_refused_with_one_that_can() {
         "mlp:hidden_layer_sizes=500x500:alpha=0:tol=0:max_iter=1000000:n_iter_no_change=1000000";
     let given = options(|o| o.time_limit = Some(Duration::ZERO));
     let refused = train(
-        (&Draft::new(500, &[0, 1], 1).table()).into(),
+        (&Fixture::new(500, &[0, 1], 1).table()).into(),
         &endless.parse().unwrap(),
         &given,
         &cx,

@@ -8,7 +8,7 @@ use widest::learn::{Fold, Split};
 use widest::workflow::{Comparison, Contender, Options, Recipe, Tables, compare};
 use widest::{Context, Error, Matrix, Prediction};
 
-use crate::drafts::{Draft, options, tables, trained};
+use crate::fixtures::{Fixture, options, tables, trained};
 
 fn listed(recipe: &str) -> Contender<'static> {
     recipe.parse::<Recipe>().unwrap().into()
@@ -24,7 +24,7 @@ fn oracle(name: &str, errs: fn(usize) -> bool) -> Contender<'static> {
 }
 
 fn table() -> Table {
-    Draft::new(200, &[0, 1], 1).table()
+    Fixture::new(200, &[0, 1], 1).table()
 }
 
 fn compared<'a>(
@@ -144,7 +144,7 @@ fn a_failure_ranks_last_and_a_cancellation_ends_it_all() {
 #[test]
 fn the_winner_is_the_model_that_training_gives() {
     let (data, test, given) =
-        (table(), Draft::new(60, &[0, 1], 2).table(), options(|o| o.refit = true));
+        (table(), Fixture::new(60, &[0, 1], 2).table(), options(|o| o.refit = true));
     for tables in [(&data).into(), tables(&data, None, Some(&test))] {
         let comparison =
             compared(tables, &[oracle("poor", |row| row % 4 < 2), listed("svm")], &given);

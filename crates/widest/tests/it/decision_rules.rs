@@ -9,7 +9,7 @@ use widest::tune::{Dataset, Search, cross_validate};
 use widest::workflow::{Options, Resampling, TableModel, Training};
 use widest::{Context, Examples, Features, Learner, Predictor};
 
-use crate::drafts::{Draft, options, tables, trained};
+use crate::fixtures::{Fixture, options, tables, trained};
 
 /// One rare class in ten, and two among three.
 const RARE: [usize; 10] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 1];
@@ -28,7 +28,7 @@ fn measured(model: &TableModel, table: &Table, metric: Metric) -> f64 {
 fn on_a_validation_table_the_searchs_score_is_the_saved_models() {
     let recipes = ["svm:gamma=0.5:C=1,4", "logistic", "linear-svm", "forest:n_estimators=9", "knn"];
     for pattern in [RARE, TWO_RARE] {
-        let [data, validation] = [1, 2].map(|seed| Draft::new(200, &pattern, seed).table());
+        let [data, validation] = [1, 2].map(|seed| Fixture::new(200, &pattern, seed).table());
         for metric in [Metric::Accuracy, Metric::BalancedAccuracy, Metric::F1, Metric::Mcc] {
             for recipe in recipes {
                 let given = options(|o| (o.metric, o.evaluate) = (Some(metric), Resampling::None));
@@ -49,9 +49,9 @@ fn on_a_validation_table_the_searchs_score_is_the_saved_models() {
 #[test]
 fn a_search_on_folds_scores_the_most_probable_class_and_not_the_sign() {
     for pattern in [RARE, TWO_RARE] {
-        let draft = Draft::new(1000, &pattern, 1);
+        let fixture = Fixture::new(1000, &pattern, 1);
         let features =
-            Features::dense(Vec::from_iter(draft.x.iter().map(|x| x / 10.0)), 1).unwrap();
+            Features::dense(Vec::from_iter(fixture.x.iter().map(|x| x / 10.0)), 1).unwrap();
         let codes = Vec::from_iter(pattern.iter().cycle().take(1000).map(|&class| class as u32));
         let examples = Examples::classified(features, codes).unwrap();
         let (data, cx) = (Dataset::new(&examples).unwrap(), Context::new());
@@ -72,7 +72,7 @@ fn a_search_on_folds_scores_the_most_probable_class_and_not_the_sign() {
 
 #[test]
 fn a_tuned_threshold_is_the_best_of_all_for_its_metric() {
-    let [data, validation] = [1, 2].map(|seed| Draft::new(300, &RARE, seed).table());
+    let [data, validation] = [1, 2].map(|seed| Fixture::new(300, &RARE, seed).table());
     for metric in [Metric::BalancedAccuracy, Metric::F1, Metric::Mcc] {
         let given = options(|o| (o.metric, o.evaluate) = (Some(metric), Resampling::None));
         let model = trained(tables(&data, Some(&validation), None), "logistic:C=1", &given).model;
@@ -90,7 +90,7 @@ fn a_tuned_threshold_is_the_best_of_all_for_its_metric() {
 #[test]
 fn class_offsets_reach_the_balanced_accuracy_of_the_bayes_rule() {
     // The classes lie 15 apart along x with the same spread, so equal priors cut midway.
-    let [data, test] = [1, 2].map(|seed| Draft::new(3000, &TWO_RARE, seed));
+    let [data, test] = [1, 2].map(|seed| Fixture::new(3000, &TWO_RARE, seed));
     let by_bayes = |x: f64| ["a", "b", "c"][usize::from(x > 107.5) + usize::from(x > 122.5)];
     let recall = |label: &str| {
         let rows = test.x.iter().zip(&test.labels).filter(|(_, truth)| **truth == label);
@@ -159,14 +159,14 @@ fn only_a_balanced_margin_keeps_the_true_class_shares() {
 #[test]
 fn the_unit_of_the_weights_changes_no_prediction() {
     let recipes = ["svm", "nu-svm", "logistic", "linear-svm", "perceptron", "knn", "tree"];
-    let draft = Draft::new(120, &[0, 1], 1);
+    let fixture = Fixture::new(120, &[0, 1], 1);
     let given = options(|o| (o.weight, o.evaluate) = (Some("w".into()), Resampling::Holdout));
     for recipe in recipes.into_iter().chain(["approximate-svm:n_components=20", "mlp:max_iter=10"])
     {
         // Powers of two, so that rounding is the same too.
         let [plain, small, large] = [0, -40, 40].map(|power| {
             let weighted =
-                draft.clone().with("w", |row| [0.5, 1.5, 1.0][row % 3] * 2f64.powi(power));
+                fixture.clone().with("w", |row| [0.5, 1.5, 1.0][row % 3] * 2f64.powi(power));
             trained(&weighted.table(), recipe, &given)
         });
         for other in [small, large] {

@@ -4,7 +4,7 @@ use widest::Context;
 use widest::data::{Column, Table};
 use widest::workflow::{Insights, Options, Tables, Training, inspect};
 
-use crate::drafts::{Draft, options, tables, trained};
+use crate::fixtures::{Fixture, options, tables, trained};
 
 fn warnings<'a>(tables: impl Into<Tables<'a>>, options: &Options) -> String {
     let training = trained(tables, "logistic:C=1", options);
@@ -18,14 +18,14 @@ fn explained(table: &Table, recipe: &str) -> (Insights, Training) {
 
 #[test]
 fn an_ordinary_table_gets_no_warning() {
-    let draft =
-        Draft::new(300, &[0, 1, 2], 1).with("strong", |row| (row % 3 + row % 25 / 24) as f64);
-    assert_eq!(warnings(&draft.table(), &Options::default()), "");
+    let fixture =
+        Fixture::new(300, &[0, 1, 2], 1).with("strong", |row| (row % 3 + row % 25 / 24) as f64);
+    assert_eq!(warnings(&fixture.table(), &Options::default()), "");
 }
 
 #[test]
 fn a_column_that_gives_away_the_target_is_named() {
-    let draft = Draft::new(300, &[0, 0, 1], 1);
+    let fixture = Fixture::new(300, &[0, 0, 1], 1);
     let positive = |row: usize| row % 3 == 2;
     let reason =
         |row: usize| Some(if positive(row) { ["moved", "cost"][row % 2] } else { "stayed" });
@@ -36,13 +36,13 @@ fn a_column_that_gives_away_the_target_is_named() {
         ),
         Column::numbers(
             "leak",
-            Vec::from_iter((0..300).map(|r| if positive(r) { draft.y[r] } else { f64::NAN })),
+            Vec::from_iter((0..300).map(|r| if positive(r) { fixture.y[r] } else { f64::NAN })),
         ),
         Column::booleans("leak", (0..300).map(|row| Some(positive(row) && row > 2))),
         Column::text("leak", (0..300).map(reason)),
     ];
     for leak in leaks {
-        let table = Draft { more: vec![leak], ..draft.clone() }.table();
+        let table = Fixture { more: vec![leak], ..fixture.clone() }.table();
         assert!(warnings(&table, &Options::default()).contains("column 'leak' alone gives away"));
         assert_eq!(warnings(&table, &options(|o| o.ignore = vec!["leak".into()])), "");
     }
@@ -50,7 +50,7 @@ fn a_column_that_gives_away_the_target_is_named() {
 
 #[test]
 fn duplicates_across_a_split_are_counted_unless_grouped() {
-    let once = Draft::new(100, &[0, 1], 1).with("source", |row| row as f64).table();
+    let once = Fixture::new(100, &[0, 1], 1).with("source", |row| row as f64).table();
     let twice = once.select(&Vec::from_iter((0..200).map(|row| row / 2))).unwrap();
     assert!(warnings(&twice, &Options::default()).contains("have a duplicate"));
     assert_eq!(warnings(&twice, &options(|o| o.group = Some("source".into()))), "");
@@ -65,7 +65,7 @@ fn duplicates_across_a_split_are_counted_unless_grouped() {
 #[test]
 fn a_rare_class_is_named() {
     let one_in = |count: usize, rows| {
-        Draft::new(rows, &Vec::from_iter((0..count).map(|at| usize::from(at == 0))), 1)
+        Fixture::new(rows, &Vec::from_iter((0..count).map(|at| usize::from(at == 0))), 1)
     };
     assert!(
         warnings(&one_in(10, 50).table(), &Options::default()).contains("'b' is rare, with 5 rows")
@@ -77,7 +77,7 @@ fn a_rare_class_is_named() {
 
 #[test]
 fn a_table_is_summarised_as_training_reads_it() {
-    let table = Draft::new(30, &[0, 0, 1], 1)
+    let table = Fixture::new(30, &[0, 0, 1], 1)
         .with("same", |_| 1.0)
         .with("gaps", |r| [1.0, 2.5, f64::NAN][r / 10]);
     let data = inspect(&table.table(), &Options::default(), &Context::new()).unwrap().data;
@@ -96,22 +96,22 @@ fn a_table_is_summarised_as_training_reads_it() {
 
 #[test]
 fn importance_finds_the_column_that_matters_among_many() {
-    let noise = |draft: Draft, n: usize| {
-        draft.with(&format!("n{n}"), |row| ((row / 2 * (n + 3)) % 101) as f64)
+    let noise = |fixture: Fixture, n: usize| {
+        fixture.with(&format!("n{n}"), |row| ((row / 2 * (n + 3)) % 101) as f64)
     };
-    let mut draft = (0..80).fold(Draft::new(300, &[0, 1], 1), noise);
-    draft.more.push(Column::numbers("last", draft.x.clone()));
-    draft.x.clone_from(&draft.y);
-    let importance = explained(&draft.table(), "logistic:C=0.1").0.importance;
+    let mut fixture = (0..80).fold(Fixture::new(300, &[0, 1], 1), noise);
+    fixture.more.push(Column::numbers("last", fixture.x.clone()));
+    fixture.x.clone_from(&fixture.y);
+    let importance = explained(&fixture.table(), "logistic:C=0.1").0.importance;
     assert_eq!((importance.len(), &importance[0].column[..]), (60, "last"));
     assert!(importance[0].drop > 0.1 && importance[1].drop < 0.05);
 }
 
 #[test]
 fn the_worst_mistake_is_the_mislabelled_row() {
-    let mut draft = Draft::new(200, &[0, 1], 1);
-    (draft.labels[0], draft.x[10]) = ("", 160.0);
-    let (insights, training) = explained(&draft.table(), "logistic");
+    let mut fixture = Fixture::new(200, &[0, 1], 1);
+    (fixture.labels[0], fixture.x[10]) = ("", 160.0);
+    let (insights, training) = explained(&fixture.table(), "logistic");
     let worst = &insights.mistakes[0];
     assert_eq!((worst.row, worst.truth, worst.predicted, &worst.cells[0][..]), (11, 0, 1, "160"));
     assert_eq!(
@@ -124,12 +124,12 @@ fn the_worst_mistake_is_the_mislabelled_row() {
 
 #[test]
 fn two_features_get_the_models_own_boundary() {
-    let draft = Draft::new(80, &[0, 1], 1);
-    let (insights, training) = explained(&draft.table(), "svm:C=1:gamma=0.5");
+    let fixture = Fixture::new(80, &[0, 1], 1);
+    let (insights, training) = explained(&fixture.table(), "svm:C=1:gamma=0.5");
     let (map, cx) = (insights.map.unwrap(), Context::new());
     let support = training.model.inspect().description.fact("support_vectors").cloned();
     assert_eq!(Some(map.points.iter().filter(|point| point.support).count().into()), support);
-    assert_eq!(Vec::from_iter(map.points.iter().map(|point| point.x)), draft.x);
+    assert_eq!(Vec::from_iter(map.points.iter().map(|point| point.x)), fixture.x);
     let grid = map.grid.unwrap();
     let corners =
         [("x", [grid.x[1], grid.x[0]]), ("y", grid.y)].map(|(n, v)| Column::numbers(n, v));
@@ -144,8 +144,8 @@ fn two_features_get_the_models_own_boundary() {
 
 #[test]
 fn more_features_are_projected_on_their_principal_components() {
-    let draft = Draft::new(2500, &[0, 1], 1);
-    let table = draft.clone().with("twice", |row| 2.0 * draft.x[row]).table();
+    let fixture = Fixture::new(2500, &[0, 1], 1);
+    let table = fixture.clone().with("twice", |row| 2.0 * fixture.x[row]).table();
     let map = explained(&table, "logistic:C=1").0.map.unwrap();
     assert!(map.projected && map.grid.is_none() && map.points.len() == 2000);
     // Two of three standardised columns are equal, and the third is unrelated.

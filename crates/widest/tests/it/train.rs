@@ -7,7 +7,7 @@ use widest::workflow::{Options, Resampling, TableModel, Threshold, Training, tra
 use widest::{Context, Error, Features, Prediction};
 
 use crate::damage;
-use crate::drafts::{Draft, options, tables, trained};
+use crate::fixtures::{Fixture, options, tables, trained};
 
 fn evaluation(training: &Training) -> &Evaluation {
     training.model.summary().evaluation.as_ref().unwrap()
@@ -31,7 +31,7 @@ fn refusal(table: &Table, recipe: &str, options: &Options) -> String {
 
 #[test]
 fn the_result_has_the_promised_keys() {
-    let training = trained(&Draft::new(90, &[0, 0, 1], 1).table(), "svm", &Options::default());
+    let training = trained(&Fixture::new(90, &[0, 0, 1], 1).table(), "svm", &Options::default());
     let json = serde_json::to_value(&training).unwrap();
     assert_eq!((&json["rows"], &json["classes"]), (&json!(90), &json!(["a", "b"])));
     assert!(json["best"]["C"].is_number() && json["best"]["gamma"].is_number());
@@ -49,7 +49,8 @@ fn the_result_has_the_promised_keys() {
 
 #[test]
 fn each_method_holds_out_the_rows_that_it_should() {
-    let (small, large) = (Draft::new(40, &[0, 1], 1).table(), Draft::new(2001, &[0, 1], 1).table());
+    let (small, large) =
+        (Fixture::new(40, &[0, 1], 1).table(), Fixture::new(2001, &[0, 1], 1).table());
     let cases = [
         (&small, "auto", None, "cv", 5, 40),
         (&large, "auto", None, "holdout", 1, 400),
@@ -81,7 +82,7 @@ fn the_estimate_on_a_test_table_is_the_saved_models_own() {
         (vec![0, 1, 2], "svm:gamma=0.5", options(|o| o.costs = vec![("b".into(), 5.0)])),
     ];
     for (pattern, recipe, options) in rules {
-        let [data, test] = [1, 2].map(|seed| Draft::new(90, &pattern, seed).table());
+        let [data, test] = [1, 2].map(|seed| Fixture::new(90, &pattern, seed).table());
         let training = trained(tables(&data, None, Some(&test)), recipe, &options);
         let (model, plain) = (reloaded(&training), Options::default());
         let assessment = model.evaluate(&test, &plain, &Context::new()).unwrap();
@@ -95,19 +96,19 @@ fn held_out_rows_influence_nothing() {
     let options = options(|o| {
         (o.no_stratify, o.evaluate, o.costs) = (true, Resampling::Holdout, vec![("b".into(), 3.0)]);
     });
-    let mut draft = Draft::new(100, &[0, 0, 0, 1], 1);
-    let before = trained(&draft.table(), "svm", &options).held_out.unwrap();
+    let mut fixture = Fixture::new(100, &[0, 0, 0, 1], 1);
+    let before = trained(&fixture.table(), "svm", &options).held_out.unwrap();
     // Every held-out label is reversed, and one held-out row would upset any scaling that saw it.
-    before.rows.iter().for_each(|&row| draft.labels[row] = ["b", "a"][usize::from(row % 4 == 3)]);
-    draft.x[before.rows[0]] = 1e6;
-    let after = trained(&draft.table(), "svm", &options).held_out.unwrap();
+    before.rows.iter().for_each(|&row| fixture.labels[row] = ["b", "a"][usize::from(row % 4 == 3)]);
+    fixture.x[before.rows[0]] = 1e6;
+    let after = trained(&fixture.table(), "svm", &options).held_out.unwrap();
     assert_eq!(before.prediction.classes[1..], after.prediction.classes[1..]);
     assert_eq!(before.prediction.scores.values()[1..], after.prediction.scores.values()[1..]);
 }
 
 #[test]
 fn the_bytes_do_not_depend_on_the_threads() {
-    let table = Draft::new(90, &[0, 1, 2], 1).table();
+    let table = Fixture::new(90, &[0, 1, 2], 1).table();
     let [one, two] = [1, 2].map(|threads| {
         let cx = Context::new().with_threads(threads).with_seed(3);
         let training = train((&table).into(), &"svm".parse().unwrap(), &Options::default(), &cx);
@@ -118,7 +119,7 @@ fn the_bytes_do_not_depend_on_the_threads() {
 
 #[test]
 fn a_validation_table_chooses_the_threshold_of_least_cost() {
-    let [data, validation] = [1, 2].map(|seed| Draft::new(120, &[0, 0, 1], seed).table());
+    let [data, validation] = [1, 2].map(|seed| Fixture::new(120, &[0, 0, 1], seed).table());
     let given = options(|o| (o.costs, o.evaluate) = (vec![("b".into(), 8.0)], Resampling::None));
     let training = trained(tables(&data, Some(&validation), None), "logistic", &given);
     assert_eq!(
@@ -136,7 +137,7 @@ fn a_validation_table_chooses_the_threshold_of_least_cost() {
 
 #[test]
 fn a_threshold_concerns_the_positive_class_and_can_be_overridden() {
-    let table = Draft::new(90, &[0, 1, 1], 1).table();
+    let table = Fixture::new(90, &[0, 1, 1], 1).table();
     let training =
         trained(&table, "logistic:C=1", &options(|o| o.threshold = Some(Threshold::At(0.2))));
     let model = reloaded(&training);
@@ -161,7 +162,7 @@ fn a_threshold_concerns_the_positive_class_and_can_be_overridden() {
 
 #[test]
 fn with_many_classes_costs_pick_the_least_expected_cost() {
-    let (table, costs) = (Draft::new(90, &[0, 1, 2], 1).table(), [1.0, 4.0, 1.0]);
+    let (table, costs) = (Fixture::new(90, &[0, 1, 2], 1).table(), [1.0, 4.0, 1.0]);
     let given = options(|o| o.costs = vec![("b".into(), 4.0)]);
     let prediction =
         predict(&reloaded(&trained(&table, "logistic", &given)), &table, &Options::default());
@@ -179,9 +180,9 @@ fn with_many_classes_costs_pick_the_least_expected_cost() {
 
 #[test]
 fn a_weight_column_equals_repeats_and_a_group_column_stays_whole() {
-    let draft = Draft::new(60, &[0, 1], 1).with("w", |row| (row % 3) as f64);
+    let fixture = Fixture::new(60, &[0, 1], 1).with("w", |row| (row % 3) as f64);
     let rows = Vec::from_iter((0..60).flat_map(|row| std::iter::repeat_n(row, row % 3)));
-    let (table, recipe) = (draft.table(), "logistic:C=1:tol=1e-12");
+    let (table, recipe) = (fixture.table(), "logistic:C=1:tol=1e-12");
     let weighted = trained(&table, recipe, &options(|o| o.weight = Some("w".into())));
     let repeated =
         trained(&table.select(&rows).unwrap(), recipe, &options(|o| o.ignore = vec!["w".into()]));
@@ -197,9 +198,9 @@ fn a_weight_column_equals_repeats_and_a_group_column_stays_whole() {
 
 #[test]
 fn rows_without_a_label_keep_their_numbers_and_new_labels_count_as_wrong() {
-    let (mut draft, mut test) = (Draft::new(40, &[0, 1], 1), Draft::new(10, &[0, 1], 2));
-    (draft.labels[3], test.labels[0], test.labels[9]) = ("", "", "z");
-    let (data, test) = (draft.table(), test.table());
+    let (mut fixture, mut test) = (Fixture::new(40, &[0, 1], 1), Fixture::new(10, &[0, 1], 2));
+    (fixture.labels[3], test.labels[0], test.labels[9]) = ("", "", "z");
+    let (data, test) = (fixture.table(), test.table());
     let mut rows = trained(&data, "logistic", &Options::default()).held_out.unwrap().rows;
     rows.sort();
     assert_eq!(rows, Vec::from_iter((0..40).filter(|&row| row != 3)));
@@ -217,12 +218,12 @@ fn rows_without_a_label_keep_their_numbers_and_new_labels_count_as_wrong() {
 #[test]
 fn the_smallest_tables_train() {
     for labels in [&["a", "b"][..], &["a", "a", "b"], &["a", "a", "b", "b"], &["a", "b", "c"]] {
-        let draft = Draft { labels: labels.into(), ..Draft::new(labels.len(), &[0], 1) };
+        let fixture = Fixture { labels: labels.into(), ..Fixture::new(labels.len(), &[0], 1) };
         for recipe in ["svm", "logistic", "perceptron"] {
             let given = options(|o| (o.insights, o.costs) = (true, vec![("b".into(), 2.0)]));
             for options in [Options::default(), given] {
                 assert_eq!(
-                    evaluation(&trained(&draft.table(), recipe, &options)).rows,
+                    evaluation(&trained(&fixture.table(), recipe, &options)).rows,
                     labels.len()
                 );
             }
@@ -232,10 +233,11 @@ fn the_smallest_tables_train() {
 
 #[test]
 fn a_gram_matrix_gives_the_model_of_its_kernel() {
-    let [data, test] = [(50, 1), (20, 2)].map(|(rows, seed)| Draft::new(rows, &[0, 1], seed));
-    let dot = |own: &Draft, i: usize, j: usize| (own.x[i] * data.x[j] + own.y[i] * data.y[j]) / 1e4;
-    let labels = |own: &Draft| Column::text("class", own.labels.iter().map(Some));
-    let columns = |own: &Draft| {
+    let [data, test] = [(50, 1), (20, 2)].map(|(rows, seed)| Fixture::new(rows, &[0, 1], seed));
+    let dot =
+        |own: &Fixture, i: usize, j: usize| (own.x[i] * data.x[j] + own.y[i] * data.y[j]) / 1e4;
+    let labels = |own: &Fixture| Column::text("class", own.labels.iter().map(Some));
+    let columns = |own: &Fixture| {
         let column = |j| {
             Column::numbers(
                 format!("k{j}"),
@@ -245,7 +247,7 @@ fn a_gram_matrix_gives_the_model_of_its_kernel() {
         Table::new((0..50).map(column).chain([labels(own)]).collect()).unwrap()
     };
     // As LIBSVM has it, with the serial numbers in reverse.
-    let sparse = |own: &Draft| {
+    let sparse = |own: &Fixture| {
         let row =
             |i| [50.0 - i as f64].into_iter().chain((0..50).rev().map(move |j| dot(own, i, j)));
         let (rows, values) = (own.x.len(), Vec::from_iter((0..own.x.len()).flat_map(row)));
@@ -271,17 +273,17 @@ fn a_gram_matrix_gives_the_model_of_its_kernel() {
 
 #[test]
 fn a_lift_lets_a_linear_model_draw_a_circle_and_the_baseline_says_when_it_suffices() {
-    let mut draft = Draft::new(200, &[0], 1);
-    let line = trained(&Draft::new(200, &[0, 1], 1).table(), "svm", &Options::default()).model;
+    let mut fixture = Fixture::new(200, &[0], 1);
+    let line = trained(&Fixture::new(200, &[0, 1], 1).table(), "svm", &Options::default()).model;
     assert!(
         line.summary().logistic.as_ref().unwrap().verdict.as_ref().unwrap().contains("as well")
     );
-    let inside = |row: usize| ((draft.x[row] - 100.0) / 10.0).hypot(draft.y[row]) < 1.2;
-    draft.labels = (0..200).map(|row| if inside(row) { "in" } else { "out" }).collect();
-    let circle = trained(&draft.table(), "svm", &Options::default()).model;
+    let inside = |row: usize| ((fixture.x[row] - 100.0) / 10.0).hypot(fixture.y[row]) < 1.2;
+    fixture.labels = (0..200).map(|row| if inside(row) { "in" } else { "out" }).collect();
+    let circle = trained(&fixture.table(), "svm", &Options::default()).model;
     let simpler = circle.summary().logistic.as_ref().unwrap();
     assert!(simpler.verdict.is_none() && simpler.p_value.unwrap() < 0.01);
-    let lifted = trained(&draft.table(), "logistic", &options(|o| o.lift = "poly2".parse().ok()));
+    let lifted = trained(&fixture.table(), "logistic", &options(|o| o.lift = "poly2".parse().ok()));
     let inspection = reloaded(&lifted).inspect();
     let weights = &inspection.description.array("weights").unwrap().values;
     let weight =
@@ -293,7 +295,8 @@ fn a_lift_lets_a_linear_model_draw_a_circle_and_the_baseline_says_when_it_suffic
 fn each_kernel_has_its_own_grid() {
     let given = options(|o| o.evaluate = Resampling::None);
     let search =
-        trained(&Draft::new(40, &[0, 1], 1).table(), "svm:kernel=linear,rbf:C=1,2", &given).search;
+        trained(&Fixture::new(40, &[0, 1], 1).table(), "svm:kernel=linear,rbf:C=1,2", &given)
+            .search;
     let candidates = search.unwrap().candidates;
     let linear = candidates.iter().filter(|c| c.parameters.get("kernel") == Some(&"linear".into()));
     assert_eq!(Vec::from_iter(linear.map(|c| c.parameters.get("gamma"))), [None, None]);
@@ -302,7 +305,8 @@ fn each_kernel_has_its_own_grid() {
 
 #[test]
 fn options_at_odds_are_refused_with_the_cause() {
-    let (two, three) = (Draft::new(30, &[0, 1], 1).table(), Draft::new(30, &[0, 1, 2], 1).table());
+    let (two, three) =
+        (Fixture::new(30, &[0, 1], 1).table(), Fixture::new(30, &[0, 1, 2], 1).table());
     let plain = Options::default;
     let cases = [
         (&two, "svr", plain(), "not a classifier"),
@@ -332,11 +336,11 @@ fn options_at_odds_are_refused_with_the_cause() {
 
 #[test]
 fn a_damaged_file_is_refused_or_harmless() {
-    let mut draft = Draft::new(24, &[0, 1], 1);
-    draft
+    let mut fixture = Fixture::new(24, &[0, 1], 1);
+    fixture
         .more
         .push(Column::text("colour", (0..24).map(|row| ["red", "blue", "green"].get(row % 4))));
-    let (table, cx) = (draft.table(), Context::new().with_threads(1));
+    let (table, cx) = (fixture.table(), Context::new().with_threads(1));
     let training = trained(&table, "logistic:C=1", &options(|o| o.costs = vec![("b".into(), 2.0)]));
     let bytes = training.model.to_bytes().unwrap();
     assert!(TableModel::is_model(&bytes) && !TableModel::is_model(b"x,y,class\n1,2,a\n"));

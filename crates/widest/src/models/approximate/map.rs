@@ -10,7 +10,7 @@ use crate::compute::linalg::{View, add_product, transpose};
 use crate::compute::random::{SliceRandom, generator};
 use crate::compute::simd::Real;
 use crate::error::ensure;
-use crate::kernel::{Kernel, Landmarks, Source};
+use crate::kernel::{Kernel, KernelSource, Landmarks};
 use crate::learn::Settings;
 use crate::models::linear::{
     BLOCK, Design, Fill, FitSpec, LinearInBasis, LinearModel, PrimalOrDual, SINGLE_FROM,
@@ -49,7 +49,7 @@ impl LinearInBasis for ApproximateModel {
         let landmarks = landmarks.partial_shuffle(&mut generator(cx.seed(), 0), rank).0;
         landmarks.sort_unstable();
 
-        let source = Source::new(data.features(), rows, kernel_of(settings, data)?, cx)?;
+        let source = KernelSource::new(data.features(), rows, kernel_of(settings, data)?, cx)?;
         let single = spec.may_round()
             && rows.len() * rank >= SINGLE_FROM
             && source.space.fits_single(&source.kernel);
@@ -79,7 +79,7 @@ impl LinearInBasis for ApproximateModel {
 
 /// Factors the landmarks' kernel matrix, with its diagonal raised by the share `jitter` of its
 /// mean.
-fn factor(source: &Source, landmarks: &[usize], jitter: f64) -> Result<Cholesky> {
+fn factor(source: &KernelSource, landmarks: &[usize], jitter: f64) -> Result<Cholesky> {
     let rank = landmarks.len();
     let cx = source.cx;
     let mut matrix = vec![0.0; rank * rank];
@@ -99,7 +99,7 @@ fn factor(source: &Source, landmarks: &[usize], jitter: f64) -> Result<Cholesky>
 }
 
 fn map<'a, T: Real>(
-    source: &Source<'a>,
+    source: &KernelSource<'a>,
     landmarks: &[usize],
     rows: &[usize],
     inverse: Vec<f64>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::compute::Lazy;
 use crate::compute::linalg::transpose;
 use crate::error::ensure;
-use crate::kernel::{Expansion, Kernel, Source, Terms};
+use crate::kernel::{Expansion, Kernel, KernelSource, Terms};
 use crate::learn::{Description, Record, Stored};
 use crate::models::linear::LinearModel;
 use crate::{Context, Error, Features, Matrix, Prediction, Predictor, Result, Warning};
@@ -47,7 +47,7 @@ impl ApproximateModel {
     fn pack(&self, cx: &Context) -> Result<Expansion> {
         let outputs = self.linear.layer.outputs();
         let rows = Vec::from_iter(0..self.landmarks.rows());
-        let source = Source::new(&self.landmarks, &rows, self.kernel.clone(), cx)?;
+        let source = KernelSource::new(&self.landmarks, &rows, self.kernel.clone(), cx)?;
         let coefficients = Matrix::new(outputs, rows.len(), self.coefficients())?;
         let terms = Terms { rows, coefficients, targets: (0..outputs).collect() };
         Ok(Expansion::new(&source, &[terms], outputs, false))

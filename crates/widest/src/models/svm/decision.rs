@@ -7,7 +7,7 @@ use crate::learn::{Coupling, first_largest};
 use crate::{Matrix, Prediction};
 
 /// Everything of a model that comes after the kernel sums.
-pub(super) struct Rule {
+pub(super) struct ScoreDecoder {
     pub(super) formulation: Formulation,
     pub(super) class_count: usize,
     pub(super) present: Vec<u32>,
@@ -19,7 +19,7 @@ pub(super) struct Rule {
     pub(super) zero_is_second: bool,
 }
 
-impl Rule {
+impl ScoreDecoder {
     /// Decides each row of `sums`, whose columns from `first` on are this model's pairs.
     pub(super) fn decide(&self, sums: &Matrix, first: usize) -> Prediction {
         let rows = sums.rows();
@@ -40,7 +40,7 @@ impl Rule {
                 sums.row(row)[first..].iter().zip(&self.intercepts).map(|(sum, b)| sum + b),
             );
             if !self.formulation.classifies() {
-                self.decide_alone(scores[0], row, &mut out);
+                self.decide_without_classes(scores[0], row, &mut out);
                 continue;
             }
             votes.fill(0.0);
@@ -95,7 +95,7 @@ impl Rule {
     }
 
     /// Regression, and one class.
-    fn decide_alone(&self, score: f64, row: usize, out: &mut Prediction) {
+    fn decide_without_classes(&self, score: f64, row: usize, out: &mut Prediction) {
         out.scores.row_mut(row)[0] = score;
         if self.formulation == Formulation::OneClass {
             out.classes.push(u32::from(score > 0.0));

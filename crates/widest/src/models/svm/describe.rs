@@ -1,6 +1,6 @@
 //! All that a model tells.
 
-use super::formulation::Figures;
+use super::formulation::PairStatistics;
 use super::{Formulation, SvmParts};
 use crate::kernel::{Expansion, Kernel};
 use crate::learn::Description;
@@ -11,7 +11,7 @@ const MOST_WEIGHTS: usize = 1 << 27;
 /// What training found out, beyond the numbers that prediction needs.
 #[derive(Clone)]
 pub(super) struct Diagnostics {
-    pub(super) pairs: Vec<Figures>,
+    pub(super) pairs: Vec<PairStatistics>,
     /// Laid out as the coefficients.
     pub(super) slacks: Vec<f64>,
     pub(super) class_weights: Vec<f64>,
@@ -19,10 +19,10 @@ pub(super) struct Diagnostics {
     pub(super) kernel_values: u64,
 }
 
-type Field = fn(&mut Figures) -> &mut f64;
+type Field = fn(&mut PairStatistics) -> &mut f64;
 
 /// The name of each figure's array, in descriptions and in model files.
-pub(super) const FIGURES: [(&str, Field); 10] = [
+pub(super) const STATISTICS: [(&str, Field); 10] = [
     ("dual_objectives", |pair| &mut pair.dual),
     ("primal_objectives", |pair| &mut pair.primal),
     ("gaps", |pair| &mut pair.gap),
@@ -89,13 +89,13 @@ pub(super) fn describe(parts: &SvmParts, diagnostics: Option<&Diagnostics>) -> D
             out.add_fact("epsilon", pair.epsilon);
         }
     }
-    let figures = || diagnostics.pairs.iter();
-    out.add_fact("dual_objective", figures().map(|pair| pair.dual).sum::<f64>());
-    out.add_fact("primal_objective", figures().map(|pair| pair.primal).sum::<f64>());
-    out.add_fact("gap", figures().map(|pair| pair.gap).fold(0.0, f64::max));
+    let statistics = || diagnostics.pairs.iter();
+    out.add_fact("dual_objective", statistics().map(|pair| pair.dual).sum::<f64>());
+    out.add_fact("primal_objective", statistics().map(|pair| pair.primal).sum::<f64>());
+    out.add_fact("gap", statistics().map(|pair| pair.gap).fold(0.0, f64::max));
     out.add_fact("converged", diagnostics.converged);
     out.add_fact("kernel_values", diagnostics.kernel_values as f64);
-    for (name, field) in FIGURES.into_iter().filter(|(name, _)| *name != "pair_epsilon") {
+    for (name, field) in STATISTICS.into_iter().filter(|(name, _)| *name != "pair_epsilon") {
         out.add_array(name, &[pairs], diagnostics.column(field));
     }
     out.add_array("slacks", &shape, diagnostics.slacks.clone());

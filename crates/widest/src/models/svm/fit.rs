@@ -3,36 +3,39 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::describe::Diagnostics;
-use super::formulation::{PairFit, Prices, Task, pairs, rows_by_class};
-use super::path::Path;
+use super::formulation::{PairFit, PairProblem, Penalties, pairs, rows_by_class};
+use super::path::CostPath;
 use super::probability::{calibrate, density_marks};
 use super::solver::{BYTES_PER_PAIR, Gram, Stop};
 use super::{Formulation, Machine, SvmModel, SvmParts};
-use crate::kernel::{Kernel, Source, mercer_fault};
+use crate::kernel::{Kernel, KernelSource, mercer_violation};
 use crate::{Context, Examples, Features, Matrix, Result, Warning, WarningKind};
 
 /// Below this many rows, threads cost more than they save.
 const FEW_ROWS: usize = 600;
 
 /// A kernel on a data set whose rows are sorted into classes.
-pub(super) struct Training<'a> {
+pub(super) struct KernelData<'a> {
     pub(super) data: &'a Examples<'a>,
     pub(super) classes: Vec<Vec<usize>>,
-    pub(super) source: Source<'a>,
+    pub(super) source: KernelSource<'a>,
     definite: bool,
     mercer_warning: Option<Warning>,
 }
 
-impl<'a> Training<'a> {
+impl<'a> KernelData<'a> {
     pub(super) fn new(machine: &Machine, data: &'a Examples<'a>, cx: &'a Context) -> Result<Self> {
         machine.settings.check()?;
         data.features().check_plain()?;
         let classes = rows_by_class(machine.formulation, data)?;
         let mut rows = classes.concat();
         rows.sort_unstable();
-        let source = Source::new(data.features(), &rows, machine.kernel(data)?, cx)?;
-        let fault =
-            if source.kernel.is_always_definite() { None } else { mercer_fault(&source, &rows)? };
+        let source = KernelSource::new(data.features(), &rows, machine.kernel(data)?, cx)?;
+        let fault = if source.kernel.is_always_definite() {
+            None
+        } else {
+            mercer_violation(&source, &rows)?
+        };
         let supplied = matches!(source.kernel, Kernel::Precomputed | Kernel::Custom(_));
         let definite = source.kernel.is_always_definite() || (supplied && fault.is_none());
         let mercer_warning = fault.map(|fault| {
@@ -58,7 +61,7 @@ impl<'a> Training<'a> {
         &self,
         pair: (usize, usize),
         shared: bool,
-        work: impl FnOnce(&Path) -> Result<R>,
+        work: impl FnOnce(&CostPath) -> Result<R>,
     ) -> Result<R> {
         let mut rows = self.classes[pair.0].clone();
         let first_count = rows.len();
@@ -66,8 +69,8 @@ impl<'a> Training<'a> {
             rows.extend(&self.classes[pair.1]);
         }
         let gram = Gram::new(&self.source, rows, shared)?;
-        let task = Task { data: self.data, rows: &gram.rows, first_count, classes: pair };
-        work(&Path { task, gram: &gram, definite: self.definite })
+        let problem = PairProblem { data: self.data, rows: &gram.rows, first_count, classes: pair };
+        work(&CostPath { problem, gram: &gram, definite: self.definite })
     }
 
     /// How many problems may be in hand together: each holds its rows in up to two precisions,
@@ -84,9 +87,9 @@ impl<'a> Training<'a> {
         let worst = fits
             .iter()
             .filter(|fit| fit.stop != Stop::Converged)
-            .max_by(|a, b| a.figures.gap.total_cmp(&b.figures.gap));
+            .max_by(|a, b| a.statistics.gap.total_cmp(&b.statistics.gap));
         let unconverged = worst.map(|fit| {
-            let (gap, steps, tol) = (fit.figures.gap, fit.figures.steps, machine.settings.number("tol"));
+            let (gap, steps, tol) = (fit.statistics.gap, fit.statistics.steps, machine.settings.number("tol"));
             let (kind, message) = match fit.stop {
                 Stop::Unbounded => (WarningKind::Settings, "nu is too small for classes that overlap this much: the margin has no width, so raise nu".into()),
                 Stop::Limit => (WarningKind::Convergence, format!("the solver did not converge in {steps} steps (gap {gap:.1e}, tol {tol:e}): scale the features, lower C, or raise max_iter")),
@@ -107,27 +110,27 @@ pub(super) fn fit(machine: &Machine, data: &Examples, cx: &Context) -> Result<Sv
 }
 
 fn fit_pairs(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmModel> {
-    let training = Training::new(machine, data, cx)?;
-    let prices = Prices::new(machine, &training.totals(|row| data.weight(row)))?;
-    let class = |place: usize| prices.present[place] as usize;
+    let kernel_data = KernelData::new(machine, data, cx)?;
+    let penalties = Penalties::new(machine, &kernel_data.totals(|row| data.weight(row)))?;
+    let class = |place: usize| penalties.present[place] as usize;
     let pairs: Vec<_> =
-        pairs(prices.present.len()).into_iter().map(|(i, j)| (class(i), class(j))).collect();
+        pairs(penalties.present.len()).into_iter().map(|(i, j)| (class(i), class(j))).collect();
     let mut order: Vec<usize> = (0..pairs.len()).collect();
     order.sort_by_key(|&pair| {
         std::cmp::Reverse(
-            training.classes[pairs[pair].0].len() + training.classes[pairs[pair].1].len(),
+            kernel_data.classes[pairs[pair].0].len() + kernel_data.classes[pairs[pair].1].len(),
         )
     });
 
     let calibrates = machine.settings.flag("probability");
     let (kernel_values, finished) = (AtomicU64::new(0), AtomicUsize::new(0));
     let inner = if pairs.len() == 1 { cx.clone() } else { cx.silent() };
-    let fits = cx.run_jobs(pairs.len(), training.problems_at_once(), |job| {
-        training.with_path(pairs[order[job]], calibrates, |path| {
-            let weights: Vec<f64> = path.task.rows.iter().map(|&row| data.weight(row)).collect();
+    let fits = cx.run_jobs(pairs.len(), kernel_data.problems_at_once(), |job| {
+        kernel_data.with_path(pairs[order[job]], calibrates, |path| {
+            let weights: Vec<f64> = path.problem.rows.iter().map(|&row| data.weight(row)).collect();
             let share = if calibrates { 0.25 } else { 1.0 };
-            let mut fits = path.walk(
-                &[&prices],
+            let mut fits = path.solve_each(
+                &[&penalties],
                 &weights,
                 true,
                 &inner.stage("fitting", 0.0, share),
@@ -137,7 +140,7 @@ fn fit_pairs(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmMode
             if calibrates {
                 calibrate(
                     path,
-                    &[&prices],
+                    &[&penalties],
                     &weights,
                     &mut fits,
                     &inner.stage("fitting probabilities", share, 1.0),
@@ -151,20 +154,20 @@ fn fit_pairs(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmMode
     fits.sort_by_key(|(pair, _)| *pair);
     let fits: Vec<&PairFit> = fits.iter().map(|(_, fit)| fit).collect();
 
-    let (parts, slacks) = gather(&training, &prices, &pairs, &fits)?;
+    let (parts, slacks) = gather(&kernel_data, &penalties, &pairs, &fits)?;
     let mut model = SvmModel::from_parts(parts)?;
-    model.warnings = training.warnings(machine, &fits);
+    model.warnings = kernel_data.warnings(machine, &fits);
     model.diagnostics = Some(Diagnostics {
-        pairs: fits.iter().map(|fit| fit.figures).collect(),
+        pairs: fits.iter().map(|fit| fit.statistics).collect(),
         slacks,
-        class_weights: prices.class_weights,
+        class_weights: penalties.class_weights,
         converged: fits.iter().all(|fit| matches!(fit.stop, Stop::Converged | Stop::Unbounded)),
         kernel_values: kernel_values.into_inner(),
     });
     if calibrates && machine.formulation == Formulation::OneClass {
         let scores = model.pair_scores(data.features(), cx)?;
         model.parts.density_marks =
-            density_marks(training.classes[0].iter().map(|&row| scores.row(row)[0]).collect());
+            density_marks(kernel_data.classes[0].iter().map(|&row| scores.row(row)[0]).collect());
         if model.parts.density_marks.is_empty() {
             let message = "there are no probabilities: they need five training rows on each side of the boundary";
             model.warnings.push(Warning::new(WarningKind::Data, message));
@@ -175,20 +178,20 @@ fn fit_pairs(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmMode
 
 /// Stores each support vector once, however many pairs use it. Also returns the slacks.
 fn gather(
-    training: &Training,
-    prices: &Prices,
+    kernel_data: &KernelData,
+    penalties: &Penalties,
     class_pairs: &[(usize, usize)],
     fits: &[&PairFit],
 ) -> Result<(SvmParts, Vec<f64>)> {
-    let (machine, features) = (prices.machine, training.data.features());
+    let (machine, features) = (penalties.machine, kernel_data.data.features());
     let mut places = vec![None; features.rows()];
     for (&pair, fit) in class_pairs.iter().zip(fits) {
-        fit.terms.iter().for_each(|term| places[training.row_at(pair, term.0)] = Some(0));
+        fit.terms.iter().for_each(|term| places[kernel_data.row_at(pair, term.0)] = Some(0));
     }
     let (mut rows, mut counts) = (Vec::new(), Vec::new());
-    for &class in &prices.present {
+    for &class in &penalties.present {
         let before = rows.len();
-        for &row in &training.classes[class as usize] {
+        for &row in &kernel_data.classes[class as usize] {
             if let Some(place) = &mut places[row] {
                 *place = rows.len();
                 rows.push(row);
@@ -196,21 +199,21 @@ fn gather(
         }
         counts.push(rows.len() - before);
     }
-    let mut coefficients = Matrix::zeros(prices.present.len().max(2) - 1, rows.len());
+    let mut coefficients = Matrix::zeros(penalties.present.len().max(2) - 1, rows.len());
     let mut slacks = coefficients.clone();
-    for ((&pair, fit), (i, j)) in class_pairs.iter().zip(fits).zip(pairs(prices.present.len())) {
+    for ((&pair, fit), (i, j)) in class_pairs.iter().zip(fits).zip(pairs(penalties.present.len())) {
         for (&(position, coefficient), &slack) in fit.terms.iter().zip(&fit.slacks) {
-            let other = if (position as usize) < training.classes[pair.0].len() {
+            let other = if (position as usize) < kernel_data.classes[pair.0].len() {
                 j.saturating_sub(1)
             } else {
                 i
             };
-            let place = places[training.row_at(pair, position)].unwrap_or(0);
+            let place = places[kernel_data.row_at(pair, position)].unwrap_or(0);
             (coefficients.row_mut(other)[place], slacks.row_mut(other)[place]) =
                 (coefficient, slack);
         }
     }
-    let kernel = training.source.kernel.clone();
+    let kernel = kernel_data.source.kernel.clone();
     let vectors = match kernel {
         Kernel::Precomputed => {
             Features::sparse(vec![0; rows.len() + 1], vec![], vec![], features.columns())?
@@ -221,8 +224,8 @@ fn gather(
     let regresses = machine.formulation.regresses();
     let parts = SvmParts {
         support_rows: rows,
-        class_count: training.classes.len(),
-        classes: prices.present.clone(),
+        class_count: kernel_data.classes.len(),
+        classes: penalties.present.clone(),
         support_counts: counts,
         coefficients,
         intercepts: fits.iter().map(|fit| fit.intercept).collect(),

@@ -59,7 +59,7 @@ pub(super) fn rows_by_class(formulation: Formulation, data: &Examples) -> Result
 
 /// One candidate's prices, on one set of training rows.
 #[derive(Clone)]
-pub(super) struct Prices<'a> {
+pub(super) struct Penalties<'a> {
     pub(super) machine: &'a Machine,
     pub(super) cost: f64,
     pub(super) class_weights: Vec<f64>,
@@ -67,7 +67,7 @@ pub(super) struct Prices<'a> {
     pub(super) present: Vec<u32>,
 }
 
-impl<'a> Prices<'a> {
+impl<'a> Penalties<'a> {
     /// Checks that the problem can be solved, given each class's total row weight.
     pub(super) fn new(machine: &'a Machine, totals: &[f64]) -> Result<Self> {
         machine.settings.check()?;
@@ -121,7 +121,7 @@ impl<'a> Prices<'a> {
 }
 
 /// The rows of one problem: for a classifier, a pair of classes.
-pub(super) struct Task<'a> {
+pub(super) struct PairProblem<'a> {
     pub(super) data: &'a Examples<'a>,
     /// The data's row at each position. The first class's come first.
     pub(super) rows: &'a [usize],
@@ -129,10 +129,10 @@ pub(super) struct Task<'a> {
     pub(super) classes: (usize, usize),
 }
 
-impl Task<'_> {
+impl PairProblem<'_> {
     /// The problem at its starting point, given the weight at each position.
-    pub(super) fn variables(&self, prices: &Prices, weights: &[f64]) -> Variables {
-        let (settings, formulation) = (&prices.machine.settings, prices.machine.formulation);
+    pub(super) fn variables(&self, penalties: &Penalties, weights: &[f64]) -> Variables {
+        let (settings, formulation) = (&penalties.machine.settings, penalties.machine.formulation);
         let mut variables = Variables::with_capacity(self.rows.len());
         let mut first_side = 0;
         let sides: &[f64] =
@@ -140,7 +140,7 @@ impl Task<'_> {
         let epsilon = settings.optional_number("epsilon").unwrap_or(0.0);
         // ν-SVC has no C to make up for the unit of the weights.
         let unit = if formulation == Formulation::NuSvc { self.data.weight_unit() } else { 1.0 };
-        let cost = prices.cost / unit;
+        let cost = penalties.cost / unit;
         for &sign in sides {
             first_side = variables.len();
             let (positions, class) = match (formulation.classifies(), sign > 0.0) {
@@ -149,8 +149,8 @@ impl Task<'_> {
                 (false, _) => (0..self.rows.len(), 0),
             };
             for position in positions.filter(|&position| weights[position] > 0.0) {
-                let bound = cost * prices.class_weights[class] * weights[position];
-                variables.at.push(position as u32);
+                let bound = cost * penalties.class_weights[class] * weights[position];
+                variables.positions.push(position as u32);
                 variables.low.push(if sign > 0.0 { 0.0 } else { -bound });
                 variables.high.push(if sign > 0.0 { bound } else { 0.0 });
                 variables.beta.push(0.0);
@@ -164,11 +164,11 @@ impl Task<'_> {
             }
         }
         if let Some(nu) = settings.optional_number("nu") {
-            variables.second = (sides.len() == 2).then_some(first_side);
-            let room: f64 =
+            variables.second_group = (sides.len() == 2).then_some(first_side);
+            let total_bound: f64 =
                 variables.high.iter().zip(&variables.low).map(|(high, low)| high - low).sum();
             let shares = [1.0, 2.0, 4.0][sides.len() - 1 + usize::from(formulation.regresses())];
-            let (mut rise, mut fall) = (nu * room / shares, nu * room / shares);
+            let (mut rise, mut fall) = (nu * total_bound / shares, nu * total_bound / shares);
             for ((beta, &low), &high) in
                 variables.beta.iter_mut().zip(&variables.low).zip(&variables.high)
             {
@@ -191,14 +191,14 @@ pub(super) struct PairFit {
     /// Whether `f32` kernel values were precise enough for it.
     pub(super) single: bool,
     pub(super) stop: Stop,
-    pub(super) figures: Figures,
+    pub(super) statistics: PairStatistics,
     /// The sigmoid's slope and offset, or first the scale of a regression's errors.
     pub(super) calibration: Option<[f64; 2]>,
 }
 
 /// What a solved problem tells.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Figures {
+pub(super) struct PairStatistics {
     /// With LIBSVM's sign: the value that it minimises.
     pub(super) dual: f64,
     pub(super) primal: f64,
@@ -215,17 +215,21 @@ pub(super) struct Figures {
 }
 
 impl PairFit {
-    pub(super) fn read(prices: &Prices, solver: &Solver, solution: &Solution) -> Result<Self> {
+    pub(super) fn read(
+        penalties: &Penalties,
+        solver: &Solver,
+        solution: &Solution,
+    ) -> Result<Self> {
         if solution.stop == Stop::Unbounded {
-            return Err(Error::Numerical(match prices.cost.is_infinite() {
-                true if prices.machine.formulation.regresses() => "no function of this kernel comes within epsilon of every target: use a finite C, or raise epsilon".into(),
+            return Err(Error::Numerical(match penalties.cost.is_infinite() {
+                true if penalties.machine.formulation.regresses() => "no function of this kernel comes within epsilon of every target: use a finite C, or raise epsilon".into(),
                 true => "the classes cannot be separated with this kernel, so there is no hard margin: use a finite C (or scale the features, if they lie far from zero)".into(),
                 false => "the solution overflows: scale the features, or lower C".into(),
             }));
         }
-        let (variables, formulation) = (&solver.variables, prices.machine.formulation);
-        let [first, second] = solution.levels;
-        let (level, half_gap) = if variables.second.is_some() {
+        let (variables, formulation) = (&solver.variables, penalties.machine.formulation);
+        let [first, second] = solution.multipliers;
+        let (multiplier, half_gap) = if variables.second_group.is_some() {
             (first.midpoint(second), (first - second) / 2.0)
         } else {
             (first, 0.0)
@@ -246,16 +250,18 @@ impl PairFit {
         let mut slacks = vec![0.0; terms.len()];
         let mut bounded = 0.0;
         for (variable, slack) in solver.slacks(solution) {
-            if let Ok(term) = terms.binary_search_by_key(&variables.at[variable], |term| term.0) {
+            if let Ok(term) =
+                terms.binary_search_by_key(&variables.positions[variable], |term| term.0)
+            {
                 slacks[term] = scale * slack;
                 bounded += 1.0;
             }
         }
-        let room: f64 =
+        let total_bound: f64 =
             variables.high.iter().zip(&variables.low).map(|(high, low)| high - low).sum();
         let used: f64 = terms.iter().map(|term| term.1.abs()).sum();
         terms.iter_mut().for_each(|term| term.1 *= scale);
-        let figures = Figures {
+        let statistics = PairStatistics {
             dual: -solution.dual * scale * scale,
             primal: solution.primal * scale * scale,
             gap: solution.gap,
@@ -263,18 +269,18 @@ impl PairFit {
             steps: solution.steps as f64,
             support: terms.len() as f64,
             bounded,
-            nu: used / room * if formulation.regresses() { 2.0 } else { 1.0 },
-            cost: prices.cost * scale,
+            nu: used / total_bound * if formulation.regresses() { 2.0 } else { 1.0 },
+            cost: penalties.cost * scale,
             epsilon: if formulation == Formulation::NuSvr { half_gap } else { 0.0 },
         };
         let single = solver.is_single() && scale <= 1.0;
         Ok(Self {
             terms,
             slacks,
-            intercept: (level + solution.offset) * scale,
+            intercept: (multiplier + solution.offset) * scale,
             single,
             stop,
-            figures,
+            statistics,
             calibration: None,
         })
     }

@@ -82,7 +82,7 @@ macro_rules! learner {
                     let rows = splits.first().map_or(0, |split| split.train.len());
                     first.warn_if_slow(data, rows, cx);
                 }
-                let machines = Vec::from_iter(request.candidates.iter().map(|own| own.0.clone()));
+                let machines = Vec::from_iter(request.candidates.iter().map(|learner| learner.0.clone()));
                 Machine::sweep(&request.with_candidates(&machines), cx, report)
             }
         }

@@ -1,7 +1,7 @@
 //! The one learner behind the five formulations.
 
 use super::parameters::{BALANCED_MARGIN, table};
-use super::solver::Controls;
+use super::solver::SolverOptions;
 use super::{Formulation, SvmModel, fit, sweep};
 use crate::kernel::Kernel;
 use crate::learn::{Axis, Report, Settings, Sweep, Value};
@@ -9,7 +9,7 @@ use crate::models::shared::kernel_parameters::{self, follows_data, kernel_of, pu
 use crate::{Context, Examples, Learner, Result};
 
 /// The parameters that do not change the kernel matrix.
-const APART_FROM_KERNEL: &[&str] = &[
+const NON_KERNEL_PARAMETERS: &[&str] = &[
     "C",
     "lam",
     "nu",
@@ -67,7 +67,7 @@ impl Machine {
         let linear = |machine: &Self| machine.settings.word("kernel") == "linear";
         (linear(self) && linear(other))
             || self.custom == other.custom
-                && self.settings.equal_except(&other.settings, APART_FROM_KERNEL)
+                && self.settings.equal_except(&other.settings, NON_KERNEL_PARAMETERS)
     }
 
     /// Whether a solution for these settings is a warm start for the other's.
@@ -92,9 +92,9 @@ impl Machine {
         from_lam.or(self.settings.optional_number("C")).unwrap_or(1.0)
     }
 
-    pub(super) fn controls(&self, definite: bool) -> Controls {
+    pub(super) fn options(&self, definite: bool) -> SolverOptions {
         let most_steps = self.settings.number("max_iter");
-        Controls {
+        SolverOptions {
             tolerance: self.settings.number("tol"),
             most_steps: (most_steps >= 0.0).then_some(most_steps as u64),
             definite,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::SvmParts;
-use super::decision::Rule;
+use super::decision::ScoreDecoder;
 use super::describe::Diagnostics;
 use crate::compute::Lazy;
-use crate::kernel::{Expansion, Kernel, Source};
+use crate::kernel::{Expansion, Kernel, KernelSource};
 use crate::learn::Description;
 use crate::{Context, Features, Matrix, Prediction, Predictor, Result, Warning};
 
@@ -66,7 +66,7 @@ impl SvmModel {
     fn pack(&self, cx: &Context) -> Result<Expansion> {
         let (parts, vectors) = (&self.parts, &self.parts.support_vectors);
         let all: Vec<usize> = (0..vectors.rows()).collect();
-        let source = Source::new(vectors, &all, parts.kernel.clone(), cx)?;
+        let source = KernelSource::new(vectors, &all, parts.kernel.clone(), cx)?;
         let (mut terms, width) = (parts.terms()?, parts.intercepts.len());
         if parts.kernel == Kernel::Precomputed {
             terms
@@ -99,7 +99,7 @@ impl SvmModel {
 impl Predictor for SvmModel {
     fn predict(&self, features: &Features, cx: &Context) -> Result<Prediction> {
         let parts = &self.parts;
-        let rule = Rule {
+        let decoder = ScoreDecoder {
             formulation: parts.formulation,
             class_count: parts.class_count,
             present: parts.classes.clone(),
@@ -109,8 +109,8 @@ impl Predictor for SvmModel {
             break_ties: parts.break_ties,
             zero_is_second: parts.tolerance == 0.0,
         };
-        let blocks = self.map_sums(features, cx, |sums| rule.decide(&sums, 0))?;
-        Ok(rule.join(blocks))
+        let blocks = self.map_sums(features, cx, |sums| decoder.decide(&sums, 0))?;
+        Ok(decoder.join(blocks))
     }
 
     fn describe(&self) -> Description {

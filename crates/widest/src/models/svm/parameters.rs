@@ -100,8 +100,8 @@ const SOLVER: Parameter = Parameter::new(
 );
 
 macro_rules! table {
-    ($($own:expr),+) => {
-        const { &[$($own,)+ KERNEL, GAMMA, SIGMA, DEGREE, COEF0, TOL, MAX_ITER, SHRINKING, PROBABILITY] }
+    ($($specific:expr),+) => {
+        const { &[$($specific,)+ KERNEL, GAMMA, SIGMA, DEGREE, COEF0, TOL, MAX_ITER, SHRINKING, PROBABILITY] }
     };
 }
 

@@ -2,8 +2,8 @@
 //! one-class models have in their place.
 
 use super::Formulation;
-use super::formulation::{PairFit, Prices};
-use super::path::Path;
+use super::formulation::{PairFit, Penalties};
+use super::path::CostPath;
 use crate::compute::random::scramble;
 use crate::data::Target;
 use crate::learn::{LabelledScore, fit_sigmoid};
@@ -17,30 +17,31 @@ const ENOUGH_EACH: usize = 200;
 
 /// Fits the calibration of each fit whose candidate asks for probabilities.
 pub(super) fn calibrate(
-    path: &Path,
-    candidates: &[&Prices],
+    path: &CostPath,
+    candidates: &[&Penalties],
     weights: &[f64],
     fits: &mut [Result<PairFit>],
     cx: &Context,
 ) -> Result<()> {
-    let wants = |prices: &Prices| {
-        prices.machine.settings.flag("probability")
-            && prices.machine.formulation != Formulation::OneClass
+    let wants = |penalties: &Penalties| {
+        penalties.machine.settings.flag("probability")
+            && penalties.machine.formulation != Formulation::OneClass
     };
     let wanted: Vec<usize> =
         (0..fits.len()).filter(|&at| wants(candidates[at]) && fits[at].is_ok()).collect();
     if wanted.is_empty() {
         return Ok(());
     }
-    let chosen: Vec<&Prices> = wanted.iter().map(|&at| candidates[at]).collect();
+    let chosen: Vec<&Penalties> = wanted.iter().map(|&at| candidates[at]).collect();
     let (folds, quiet) = (assign_folds(path, weights, cx.seed()), cx.silent());
     let held_out = cx.run_jobs(folds.len(), usize::MAX, |fold| {
         let mut weights = weights.to_vec();
         folds[fold].iter().for_each(|&position| weights[position as usize] = 0.0);
-        let scores = path.walk(&chosen, &weights, false, &quiet, |prices, solver, solution| {
-            let fit = PairFit::read(prices, solver, solution)?;
-            path.gram.scores(&fit.terms, fit.intercept, &folds[fold], fit.single)
-        });
+        let scores =
+            path.solve_each(&chosen, &weights, false, &quiet, |penalties, solver, solution| {
+                let fit = PairFit::read(penalties, solver, solution)?;
+                path.gram.scores(&fit.terms, fit.intercept, &folds[fold], fit.single)
+            });
         cx.report((fold + 1) as f64 / folds.len() as f64);
         scores
     })?;
@@ -61,23 +62,23 @@ pub(super) fn calibrate(
                 .zip(path.gram.scores(&fit.terms, fit.intercept, &used, fit.single)?)
                 .collect(),
         };
-        let task = &path.task;
+        let problem = &path.problem;
         let scored = scored
             .into_iter()
             .map(|(position, score)| (position as usize, score, weights[position as usize]));
-        fit.calibration = Some(match task.data.target() {
+        fit.calibration = Some(match problem.data.target() {
             Target::Values(values) => {
                 let errors = scored.map(|(position, score, weight)| {
-                    ((values[task.rows[position]] - score).abs(), weight)
+                    ((values[problem.rows[position]] - score).abs(), weight)
                 });
                 [laplace_scale(&errors.collect::<Vec<_>>()), 0.0]
             }
             _ => {
                 let class_weights = candidates[at].calibration_weights();
                 let scored = scored.map(|(position, score, weight)| {
-                    let is_first_class = position < task.first_count;
-                    let class = if is_first_class { task.classes.0 } else { task.classes.1 };
-                    let weight = weight / task.data.weight_unit() * class_weights[class];
+                    let is_first_class = position < problem.first_count;
+                    let class = if is_first_class { problem.classes.0 } else { problem.classes.1 };
+                    let weight = weight / problem.data.weight_unit() * class_weights[class];
                     LabelledScore { score, is_first_class, weight }
                 });
                 fit_sigmoid(&scored.collect::<Vec<_>>())
@@ -90,14 +91,14 @@ pub(super) fn calibrate(
 /// The positions that each fold holds out, or no folds if a class has too few distinct rows.
 /// A row's fold follows its group or else its content, so that copies stay together, and so that
 /// neither the order of the rows nor a weight in place of copies changes the folds.
-fn assign_folds(path: &Path, weights: &[f64], seed: u64) -> Vec<Vec<u32>> {
-    let task = &path.task;
+fn assign_folds(path: &CostPath, weights: &[f64], seed: u64) -> Vec<Vec<u32>> {
+    let problem = &path.problem;
     let key = |position: usize| {
-        let row = task.rows[position];
+        let row = problem.rows[position];
         let mut hash = scramble(seed ^ 0x5EED);
-        match task.data.groups() {
+        match problem.data.groups() {
             Some(groups) => hash = scramble(hash ^ u64::from(groups[row])),
-            None => task.data.features().row(row).for_each_nonzero(|column, value| {
+            None => problem.data.features().row(row).for_each_nonzero(|column, value| {
                 hash = scramble(
                     hash.wrapping_add(column as u64) ^ u64::from((value as f32).to_bits()) << 32,
                 );
@@ -108,9 +109,9 @@ fn assign_folds(path: &Path, weights: &[f64], seed: u64) -> Vec<Vec<u32>> {
     let mut keyed: Vec<_> =
         (0..weights.len()).filter(|&p| weights[p] > 0.0).map(|p| (key(p), p as u32)).collect();
     keyed.sort_unstable();
-    let side = |position: u32| usize::from(position as usize >= task.first_count);
-    let sides = if task.first_count < weights.len() { 2 } else { 1 };
-    let together = task.data.groups().is_some() || !mostly_repeats(&keyed, side);
+    let side = |position: u32| usize::from(position as usize >= problem.first_count);
+    let sides = if problem.first_count < weights.len() { 2 } else { 1 };
+    let together = problem.data.groups().is_some() || !mostly_repeats(&keyed, side);
 
     let mut folds = vec![Vec::new(); FOLDS];
     // Sets of copies are dealt in turn, by the class of their first row.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::describe::{Diagnostics, FIGURES};
-use super::formulation::Figures;
+use super::describe::{Diagnostics, STATISTICS};
+use super::formulation::PairStatistics;
 use super::{Formulation, SvmModel, SvmParts};
 use crate::error::ensure;
 use crate::kernel::Kernel;
@@ -26,12 +26,12 @@ struct Header {
     tolerance: f64,
     break_ties: bool,
     /// Absent for a model that was built from parts.
-    training: Option<Training>,
+    training: Option<FitSummary>,
     warnings: Vec<Warning>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Training {
+struct FitSummary {
     converged: bool,
     kernel_values: u64,
 }
@@ -63,7 +63,7 @@ impl Stored for SvmModel {
             training: self
                 .diagnostics
                 .as_ref()
-                .map(|d| Training { converged: d.converged, kernel_values: d.kernel_values }),
+                .map(|d| FitSummary { converged: d.converged, kernel_values: d.kernel_values }),
             warnings: self.warnings.clone(),
         };
         record.put("svm", header);
@@ -76,7 +76,7 @@ impl Stored for SvmModel {
         record.put_array("sigmoids", parts.sigmoids.concat());
         record.put_array("density_marks", parts.density_marks.clone());
         if let Some(diagnostics) = &self.diagnostics {
-            FIGURES
+            STATISTICS
                 .into_iter()
                 .for_each(|(name, field)| record.put_array(name, diagnostics.column(field)));
             record.put_array("slacks", diagnostics.slacks.clone());
@@ -113,9 +113,9 @@ impl Stored for SvmModel {
             break_ties: header.break_ties,
         })?;
         model.warnings = header.warnings;
-        if let Some(Training { converged, kernel_values }) = header.training {
-            let mut pairs = vec![Figures::default(); model.parts.intercepts.len()];
-            for (name, field) in FIGURES {
+        if let Some(FitSummary { converged, kernel_values }) = header.training {
+            let mut pairs = vec![PairStatistics::default(); model.parts.intercepts.len()];
+            for (name, field) in STATISTICS {
                 let values: Vec<f64> = record.take_array(name)?;
                 ensure!(
                     values.len() == pairs.len(),

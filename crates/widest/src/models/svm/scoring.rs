@@ -1,51 +1,56 @@
 //! Predicts for many fitted candidates together, so that each kernel value is computed once.
 
-use super::decision::Rule;
-use super::fit::Training;
-use super::formulation::{PairFit, Prices};
+use super::decision::ScoreDecoder;
+use super::fit::KernelData;
+use super::formulation::{PairFit, Penalties};
 use crate::compute::random::scramble;
 use crate::kernel::{Expansion, Kernel, Terms};
 use crate::learn::{Outcome, PairScores};
 use crate::{Context, Features, Matrix, Prediction, Result};
 
 /// One candidate on one split.
-pub(super) struct Fitted<'a> {
-    pub(super) prices: &'a Prices<'a>,
+pub(super) struct CandidateFit<'a> {
+    pub(super) penalties: &'a Penalties<'a>,
     pub(super) fits: Vec<((usize, usize), &'a PairFit)>,
 }
 
 /// Each candidate's predictions of the `test` rows, and of the data's `train` rows if given. With
 /// `wants_pair_scores`, those that ask for probabilities are uncalibrated, and give their scores.
 pub(super) fn outcomes(
-    training: &Training,
-    fitted: Vec<Result<Fitted>>,
+    kernel_data: &KernelData,
+    fitted: Vec<Result<CandidateFit>>,
     test: (&Features, &[usize]),
     train: Option<&[usize]>,
     wants_pair_scores: bool,
     cx: &Context,
 ) -> Result<Vec<Result<Outcome>>> {
-    let bounded = matches!(training.source.kernel, Kernel::Rbf { .. });
-    let is_single = |fitted: &Fitted| bounded && fitted.fits.iter().all(|(_, fit)| fit.single);
+    let bounded = matches!(kernel_data.source.kernel, Kernel::Rbf { .. });
+    let is_single =
+        |fitted: &CandidateFit| bounded && fitted.fits.iter().all(|(_, fit)| fit.single);
     // A small C has many support vectors and a large one needs f64, so the two kinds go apart.
     let mut predictions = Vec::new();
     for single in [false, true] {
-        let members: Vec<&Fitted> =
+        let members: Vec<&CandidateFit> =
             fitted.iter().flatten().filter(|fitted| is_single(fitted) == single).collect();
         let columns: Vec<_> = members.iter().flat_map(|fitted| &fitted.fits).collect();
-        let expansion =
-            Expansion::new(&training.source, &terms(training, &columns), columns.len(), single);
+        let expansion = Expansion::new(
+            &kernel_data.source,
+            &terms(kernel_data, &columns),
+            columns.len(),
+            single,
+        );
         let predict = |features, rows| {
-            predict(training, &expansion, &members, (features, rows), wants_pair_scores, cx)
+            predict(kernel_data, &expansion, &members, (features, rows), wants_pair_scores, cx)
         };
-        let trains = train.map(|rows| predict(training.data.features(), rows)).transpose()?;
+        let trains = train.map(|rows| predict(kernel_data.data.features(), rows)).transpose()?;
         predictions
             .push((predict(test.0, test.1)?.into_iter(), trains.unwrap_or_default().into_iter()));
     }
-    let outcome = |fitted: Result<Fitted>| {
+    let outcome = |fitted: Result<CandidateFit>| {
         let fitted = fitted?;
         let (tests, trains) = &mut predictions[usize::from(is_single(&fitted))];
         let fits: Vec<_> = fitted.fits.iter().map(|(_, fit)| *fit).collect();
-        let warnings = training.warnings(fitted.prices.machine, &fits);
+        let warnings = kernel_data.warnings(fitted.penalties.machine, &fits);
         let (test, pair_scores) = tests.next().unwrap_or_default();
         Ok(Outcome { test, train: trains.next().map(|(train, _)| train), warnings, pair_scores })
     };
@@ -54,9 +59,9 @@ pub(super) fn outcomes(
 
 /// A prediction for each member, whose pairs are the expansion's columns in turn.
 fn predict(
-    training: &Training,
+    kernel_data: &KernelData,
     expansion: &Expansion,
-    members: &[&Fitted],
+    members: &[&CandidateFit],
     (features, rows): (&Features, &[usize]),
     wants_pair_scores: bool,
     cx: &Context,
@@ -65,12 +70,12 @@ fn predict(
         return Ok(Vec::new());
     }
     expansion.check_rows(features)?;
-    let rule = |Fitted { prices, fits }: &&Fitted| {
-        let formulation = prices.machine.formulation;
-        Rule {
+    let decoder = |CandidateFit { penalties, fits }: &&CandidateFit| {
+        let formulation = penalties.machine.formulation;
+        ScoreDecoder {
             formulation,
-            class_count: training.classes.len(),
-            present: prices.present.clone(),
+            class_count: kernel_data.classes.len(),
+            present: penalties.present.clone(),
             intercepts: fits.iter().map(|(_, fit)| fit.intercept).collect(),
             sigmoids: fits
                 .iter()
@@ -78,56 +83,56 @@ fn predict(
                 .filter(|_| formulation.classifies())
                 .collect(),
             density_marks: Vec::new(),
-            break_ties: prices.machine.settings.flag("break_ties"),
+            break_ties: penalties.machine.settings.flag("break_ties"),
             zero_is_second: false,
         }
     };
-    let rules: Vec<Rule> = members.iter().map(rule).collect();
-    let gives_scores = |member: &Fitted| {
-        let machine = member.prices.machine;
+    let decoders: Vec<ScoreDecoder> = members.iter().map(decoder).collect();
+    let gives_scores = |member: &CandidateFit| {
+        let machine = member.penalties.machine;
         wants_pair_scores
             && machine.formulation.classifies()
             && machine.settings.flag("probability")
     };
     let decide = |sums: Matrix| {
         let mut end = 0;
-        let each = rules.iter().zip(members).map(|(rule, member)| {
+        let each = decoders.iter().zip(members).map(|(decoder, member)| {
             let first = end;
-            end += rule.intercepts.len();
-            let scores = gives_scores(member).then(|| rule.pair_scores(&sums, first));
-            (rule.decide(&sums, first), scores.unwrap_or_default())
+            end += decoder.intercepts.len();
+            let scores = gives_scores(member).then(|| decoder.pair_scores(&sums, first));
+            (decoder.decide(&sums, first), scores.unwrap_or_default())
         });
         each.collect::<Vec<_>>().into_iter()
     };
     let mut blocks = expansion.map_blocks(features, rows, cx, decide)?;
-    let join = |(rule, member): (&Rule, &&Fitted)| {
+    let join = |(decoder, member): (&ScoreDecoder, &&CandidateFit)| {
         let (predictions, scores): (Vec<_>, Vec<Vec<f64>>) =
             blocks.iter_mut().filter_map(Iterator::next).unzip();
         let pair_scores = gives_scores(member).then(|| PairScores {
-            classes: rule.present.clone(),
-            class_weights: member.prices.calibration_weights(),
+            classes: decoder.present.clone(),
+            class_weights: member.penalties.calibration_weights(),
             values: scores.concat(),
         });
-        (rule.join(predictions), pair_scores)
+        (decoder.join(predictions), pair_scores)
     };
-    Ok(rules.iter().zip(members).map(join).collect())
+    Ok(decoders.iter().zip(members).map(join).collect())
 }
 
 /// The kernel sums of many fits, one for each of `columns`, grouped by the class of their rows.
-fn terms(training: &Training, columns: &[&((usize, usize), &PairFit)]) -> Vec<Terms> {
+fn terms(kernel_data: &KernelData, columns: &[&((usize, usize), &PairFit)]) -> Vec<Terms> {
     // Two classes are summed together and in mixed order, which keeps partial sums small.
-    let together = training.classes.len() <= 2;
-    let mut places = vec![usize::MAX; training.data.rows()];
+    let together = kernel_data.classes.len() <= 2;
+    let mut places = vec![usize::MAX; kernel_data.data.rows()];
     let of_class = |class: usize| {
         let involves = |&column: &usize| {
             together || columns[column].0.0 == class || columns[column].0.1 == class
         };
         let targets: Vec<usize> = (0..columns.len()).filter(involves).collect();
-        let own = |column: usize| {
+        let terms_in_class = |column: usize| {
             let &(pair, fit) = columns[column];
             let cut = fit
                 .terms
-                .partition_point(|term| (term.0 as usize) < training.classes[pair.0].len());
+                .partition_point(|term| (term.0 as usize) < kernel_data.classes[pair.0].len());
             let terms = if together {
                 &fit.terms[..]
             } else if pair.0 == class {
@@ -135,22 +140,22 @@ fn terms(training: &Training, columns: &[&((usize, usize), &PairFit)]) -> Vec<Te
             } else {
                 &fit.terms[cut..]
             };
-            terms
-                .iter()
-                .map(move |&(position, coefficient)| (training.row_at(pair, position), coefficient))
+            terms.iter().map(move |&(position, coefficient)| {
+                (kernel_data.row_at(pair, position), coefficient)
+            })
         };
-        let all = targets.iter().flat_map(|&column| own(column)).map(|term| term.0);
+        let all = targets.iter().flat_map(|&column| terms_in_class(column)).map(|term| term.0);
         let mut rows: Vec<usize> =
             all.filter(|&row| std::mem::replace(&mut places[row], 0) == usize::MAX).collect();
         rows.sort_unstable_by_key(|&row| scramble(row as u64));
         rows.iter().enumerate().for_each(|(place, &row)| places[row] = place);
         let mut coefficients = Matrix::zeros(targets.len(), rows.len());
         for (output, &column) in targets.iter().enumerate() {
-            own(column).for_each(|(row, coefficient)| {
+            terms_in_class(column).for_each(|(row, coefficient)| {
                 coefficients.row_mut(output)[places[row]] = coefficient
             });
         }
         Terms { rows, coefficients, targets }
     };
-    (0..if together { 1 } else { training.classes.len() }).map(of_class).collect()
+    (0..if together { 1 } else { kernel_data.classes.len() }).map(of_class).collect()
 }

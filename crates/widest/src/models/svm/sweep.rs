@@ -4,9 +4,9 @@
 
 use std::time::Instant;
 
-use super::fit::Training;
-use super::formulation::{PairFit, Prices, pairs};
-use super::scoring::{Fitted, outcomes};
+use super::fit::KernelData;
+use super::formulation::{PairFit, Penalties, pairs};
+use super::scoring::{CandidateFit, outcomes};
 use super::{Formulation, Machine};
 use crate::learn::{Folds, Outcome, Report, Split, Sweep, Trial, refit_each};
 use crate::{Context, Error, Examples, Features, Result};
@@ -15,7 +15,7 @@ use crate::{Context, Error, Examples, Features, Result};
 const MOST_COEFFICIENTS: usize = 1 << 22;
 
 /// One split's share of a group.
-struct Job<'a> {
+struct SplitJob<'a> {
     /// Positions in the request.
     candidates: Vec<usize>,
     train: &'a [usize],
@@ -64,8 +64,12 @@ pub(super) fn sweep(request: &Sweep<Machine>, cx: &Context, report: Report) -> R
     rest.for_each_group(cx, report, |fold, group, cx, finish| {
         let (train, test): (Vec<_>, Vec<_>) =
             ((0..fold.train.rows()).collect(), (0..fold.test.rows()).collect());
-        let job =
-            Job { candidates: group.into(), train: &train, test_features: &fold.test, test: &test };
+        let job = SplitJob {
+            candidates: group.into(),
+            train: &train,
+            test_features: &fold.test,
+            test: &test,
+        };
         let outcomes = run(request, &fold.train, &[job], cx)?.remove(0);
         group.iter().zip(outcomes).try_for_each(|(&candidate, outcome)| finish(candidate, outcome))
     })
@@ -90,7 +94,7 @@ fn sweep_shared(
         let clock = Instant::now();
         let job = |(split, candidates): &(usize, Vec<usize>)| {
             let Split { train, test } = &splits[*split];
-            Job { candidates: candidates.clone(), train, test_features: data.features(), test }
+            SplitJob { candidates: candidates.clone(), train, test_features: data.features(), test }
         };
         let outcomes = run(request, data, &batch.iter().map(job).collect::<Vec<_>>(), cx)?;
         let seconds =
@@ -105,65 +109,70 @@ fn sweep_shared(
 }
 
 /// A candidate's fit of one pair on one split, if it has that pair.
-type Slot = Option<Result<PairFit>>;
+type OptionalFit = Option<Result<PairFit>>;
 
 /// The outcome of each job's candidates, which all have the same kernel.
 fn run(
     request: &Sweep<Machine>,
     data: &Examples,
-    jobs: &[Job],
+    jobs: &[SplitJob],
     cx: &Context,
 ) -> Result<Vec<Vec<Result<Outcome>>>> {
     let machines = request.candidates;
     let all = || jobs.iter().flat_map(|job| &job.candidates).map(|&candidate| &machines[candidate]);
     let valid = all().find(|machine| machine.settings.check().is_ok()).or(all().next());
-    let outcomes = Training::new(valid.ok_or(Error::Cancelled)?, data, cx).and_then(|training| {
-        let weights: Vec<Vec<f64>> = jobs.iter().map(|job| row_weights(data, job.train)).collect();
-        let price = |(job, weights): (&Job, &Vec<f64>)| {
-            let totals = training.totals(|row| weights[row]);
-            job.candidates
-                .iter()
-                .map(|&candidate| Prices::new(&machines[candidate], &totals))
-                .collect()
-        };
-        let prices: Vec<Vec<Result<Prices>>> = jobs.iter().zip(&weights).map(price).collect();
-        let mut class_pairs = pairs(training.classes.len());
-        class_pairs
-            .retain(|&(i, j)| !training.classes[i].is_empty() && !training.classes[j].is_empty());
-        let fits = cx.run_jobs(class_pairs.len(), training.problems_at_once(), |pair| {
-            fit_pair(
-                &training,
-                class_pairs[pair],
-                &weights,
-                &prices,
-                !request.wants_pair_scores,
-                cx,
-            )
-        })?;
-        cx.run_jobs(jobs.len(), usize::MAX, |at| {
-            let fitted = prices[at].iter().enumerate().map(|(candidate, prices)| {
-                let own = class_pairs
+    let outcomes =
+        KernelData::new(valid.ok_or(Error::Cancelled)?, data, cx).and_then(|kernel_data| {
+            let weights: Vec<Vec<f64>> =
+                jobs.iter().map(|job| row_weights(data, job.train)).collect();
+            let penalties_of = |(job, weights): (&SplitJob, &Vec<f64>)| {
+                let totals = kernel_data.totals(|row| weights[row]);
+                job.candidates
                     .iter()
-                    .zip(&fits)
-                    .filter_map(|(&pair, fits)| Some((pair, fits[at][candidate].as_ref()?)));
-                let own = own.map(|(pair, fit)| Ok((pair, fit.as_ref().map_err(Clone::clone)?)));
-                Ok(Fitted {
-                    prices: prices.as_ref().map_err(Clone::clone)?,
-                    fits: own.collect::<Result<_>>()?,
-                })
+                    .map(|&candidate| Penalties::new(&machines[candidate], &totals))
+                    .collect()
+            };
+            let penalties: Vec<Vec<Result<Penalties>>> =
+                jobs.iter().zip(&weights).map(penalties_of).collect();
+            let mut class_pairs = pairs(kernel_data.classes.len());
+            class_pairs.retain(|&(i, j)| {
+                !kernel_data.classes[i].is_empty() && !kernel_data.classes[j].is_empty()
             });
-            let Job { train, test_features, test, .. } = jobs[at];
-            let train = request.wants_training.then_some(train);
-            outcomes(
-                &training,
-                fitted.collect(),
-                (test_features, test),
-                train,
-                request.wants_pair_scores,
-                cx,
-            )
-        })
-    });
+            let fits = cx.run_jobs(class_pairs.len(), kernel_data.problems_at_once(), |pair| {
+                fit_pair(
+                    &kernel_data,
+                    class_pairs[pair],
+                    &weights,
+                    &penalties,
+                    !request.wants_pair_scores,
+                    cx,
+                )
+            })?;
+            cx.run_jobs(jobs.len(), usize::MAX, |at| {
+                let fitted = penalties[at].iter().enumerate().map(|(candidate, penalties)| {
+                    let pair_fits = class_pairs
+                        .iter()
+                        .zip(&fits)
+                        .filter_map(|(&pair, fits)| Some((pair, fits[at][candidate].as_ref()?)));
+                    let pair_fits = pair_fits
+                        .map(|(pair, fit)| Ok((pair, fit.as_ref().map_err(Clone::clone)?)));
+                    Ok(CandidateFit {
+                        penalties: penalties.as_ref().map_err(Clone::clone)?,
+                        fits: pair_fits.collect::<Result<_>>()?,
+                    })
+                });
+                let SplitJob { train, test_features, test, .. } = jobs[at];
+                let train = request.wants_training.then_some(train);
+                outcomes(
+                    &kernel_data,
+                    fitted.collect(),
+                    (test_features, test),
+                    train,
+                    request.wants_pair_scores,
+                    cx,
+                )
+            })
+        });
     cx.check()?;
     Ok(outcomes.unwrap_or_else(|error| {
         jobs.iter().map(|job| vec![Err(error.clone()); job.candidates.len()]).collect()
@@ -179,58 +188,61 @@ fn row_weights(data: &Examples, train: &[usize]) -> Vec<f64> {
 
 /// One pair of classes, for each job and each of its candidates.
 fn fit_pair(
-    training: &Training,
+    kernel_data: &KernelData,
     pair: (usize, usize),
     weights: &[Vec<f64>],
-    prices: &[Vec<Result<Prices>>],
+    penalties: &[Vec<Result<Penalties>>],
     calibrates: bool,
     cx: &Context,
-) -> Result<Vec<Vec<Slot>>> {
-    let has_pair = |prices: &&Prices| {
-        [pair.0, pair.1].iter().all(|&class| prices.present.contains(&(class as u32)))
+) -> Result<Vec<Vec<OptionalFit>>> {
+    let has_pair = |penalties: &&Penalties| {
+        [pair.0, pair.1].iter().all(|&class| penalties.present.contains(&(class as u32)))
     };
-    let taking_part =
-        |job: usize| prices[job].iter().map(move |prices| prices.as_ref().ok().filter(has_pair));
-    let into_slots = |job: usize, fits: &mut dyn Iterator<Item = Result<PairFit>>| -> Vec<Slot> {
-        taking_part(job).map(|prices| prices.and_then(|_| fits.next())).collect()
+    let taking_part = |job: usize| {
+        penalties[job].iter().map(move |penalties| penalties.as_ref().ok().filter(has_pair))
     };
-    training.with_path(pair, true, |path| {
+    let by_candidate =
+        |job: usize, fits: &mut dyn Iterator<Item = Result<PairFit>>| -> Vec<OptionalFit> {
+            taking_part(job).map(|penalties| penalties.and_then(|_| fits.next())).collect()
+        };
+    kernel_data.with_path(pair, true, |path| {
         let at_positions =
-            |weights: &[f64]| path.task.rows.iter().map(|&row| weights[row]).collect::<Vec<_>>();
-        let whole: Vec<f64> = path.task.rows.iter().map(|&row| training.data.weight(row)).collect();
-        let first: Vec<&Prices> = taking_part(0).flatten().collect();
+            |weights: &[f64]| path.problem.rows.iter().map(|&row| weights[row]).collect::<Vec<_>>();
+        let full_weights: Vec<f64> =
+            path.problem.rows.iter().map(|&row| kernel_data.data.weight(row)).collect();
+        let first: Vec<&Penalties> = taking_part(0).flatten().collect();
         let left_out = |job: usize| {
             let same_bounds = taking_part(job).flatten().count() == first.len()
                 && taking_part(job).flatten().zip(&first).all(|(a, b)| a.allows_leaving_out(b));
-            let own = at_positions(&weights[job]);
-            let mut differing =
-                (0..whole.len()).filter(|&position| own[position] != whole[position]);
+            let job_weights = at_positions(&weights[job]);
+            let mut differing = (0..full_weights.len())
+                .filter(|&position| job_weights[position] != full_weights[position]);
             let only = differing.next();
-            let dropped =
-                only.is_none_or(|position| own[position] == 0.0) && differing.next().is_none();
+            let dropped = only.is_none_or(|position| job_weights[position] == 0.0)
+                && differing.next().is_none();
             (same_bounds && dropped).then_some(only.map(|position| position as u32))
         };
         let several = path.definite && weights.len() > 1;
         if let Some(left_out) =
             several.then(|| (0..weights.len()).map(left_out).collect::<Option<Vec<_>>>()).flatten()
         {
-            let fits = path.fit_leaving_one_out(&first, &whole, &left_out, cx)?;
+            let fits = path.fit_leaving_one_out(&first, &full_weights, &left_out, cx)?;
             let of_job = |job: usize| {
-                into_slots(
+                by_candidate(
                     job,
                     &mut fits.iter().map(|all| all.as_ref().map_err(Clone::clone)?[job].clone()),
                 )
             };
             return Ok((0..weights.len()).map(of_job).collect());
         }
-        cx.run_jobs(weights.len(), training.problems_at_once(), |job| {
+        cx.run_jobs(weights.len(), kernel_data.problems_at_once(), |job| {
             let fits = path.fit(
                 &taking_part(job).flatten().collect::<Vec<_>>(),
                 &at_positions(&weights[job]),
                 calibrates,
                 cx,
             )?;
-            Ok(into_slots(job, &mut fits.into_iter()))
+            Ok(by_candidate(job, &mut fits.into_iter()))
         })
     })
 }

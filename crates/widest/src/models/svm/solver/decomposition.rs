@@ -220,7 +220,7 @@ impl<T: Real> Decomposition<T> {
         working_set.sort_unstable();
         working_set.dedup();
         self.newest = selection.violators;
-        if variables.second.is_none() {
+        if variables.second_group.is_none() {
             self.marks.resize(variables.len(), false);
             working_set = keep_slots(&self.slots, &working_set, &mut self.marks);
         }
@@ -238,7 +238,7 @@ impl<T: Real> Decomposition<T> {
     ) -> Result<bool> {
         let mut subproblem = variables.subset(working_set);
         self.memory = state.cx.reserve(BYTES_PER_PAIR * working_set.len() * working_set.len());
-        self.block.update(matrix, &subproblem.at)?;
+        self.block.update(matrix, &subproblem.positions)?;
         self.slots = working_set.into();
         self.solve_block(&mut subproblem, working_set, target, state)?;
         let changes = subproblem.changes(|place| variables.beta[working_set[place] as usize]);
@@ -307,12 +307,12 @@ impl<T: Real> Decomposition<T> {
     ) -> Result<Stop> {
         let active = movable(variables, kkt, 0.0, state.cx);
         let mut part = variables.subset(&active);
-        let mut positions = part.at.clone();
+        let mut positions = part.positions.clone();
         positions.sort();
         positions.dedup();
         let renumbered =
-            part.at.iter().map(|at| positions.partition_point(|p| p < at) as u32).collect();
-        let at = std::mem::replace(&mut part.at, renumbered);
+            part.positions.iter().map(|at| positions.partition_point(|p| p < at) as u32).collect();
+        let at = std::mem::replace(&mut part.positions, renumbered);
 
         self.block.clear();
         let mut inner = Self {
@@ -325,7 +325,7 @@ impl<T: Real> Decomposition<T> {
         self.block = inner.block;
         self.needs_newton = inner.needs_newton;
         self.block.clear();
-        part.at = at;
+        part.positions = at;
         let changes = part.changes(|place| variables.beta[active[place] as usize]);
         let mut is_active = vec![false; variables.len()];
         for (place, &variable) in active.iter().enumerate() {
@@ -336,8 +336,10 @@ impl<T: Real> Decomposition<T> {
         }
         let rest: Vec<usize> =
             (0..variables.len()).filter(|&variable| !is_active[variable]).collect();
-        let product = matrix
-            .product_at(&changes, &rest.iter().map(|&v| variables.at[v]).collect::<Vec<_>>())?;
+        let product = matrix.product_at(
+            &changes,
+            &rest.iter().map(|&v| variables.positions[v]).collect::<Vec<_>>(),
+        )?;
         rest.iter()
             .zip(product)
             .for_each(|(&variable, change)| variables.gradient[variable] -= change);

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::decomposition::SINGLE_BLOCK_SIZE;
-use crate::kernel::{Expansion, KernelMatrix, Source, Terms};
+use crate::kernel::{Expansion, KernelMatrix, KernelSource, Terms};
 use crate::{Matrix, Result};
 
 /// A matrix that many solvers share is kept whole up to this many rows, however cheap its values.
@@ -15,7 +15,7 @@ const SAMPLE_ROWS: usize = 96;
 const TERMS_AT_ONCE: usize = 2048;
 
 pub(crate) struct Gram<'a> {
-    pub(crate) source: &'a Source<'a>,
+    pub(crate) source: &'a KernelSource<'a>,
     /// The row of the data at each position.
     pub(crate) rows: Vec<usize>,
     /// The largest magnitude among a sample of kernel values.
@@ -30,7 +30,11 @@ pub(crate) struct Gram<'a> {
 
 impl<'a> Gram<'a> {
     /// The matrix of `rows`, which several solvers will read if it is `shared`.
-    pub(crate) fn new(source: &'a Source<'a>, rows: Vec<usize>, shared: bool) -> Result<Self> {
+    pub(crate) fn new(
+        source: &'a KernelSource<'a>,
+        rows: Vec<usize>,
+        shared: bool,
+    ) -> Result<Self> {
         let sample: Vec<usize> =
             rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_ROWS).max(1)).collect();
         let all: Vec<u32> = (0..sample.len() as u32).collect();

@@ -52,7 +52,7 @@ const TOLERANCE_PER_DRIFT: f64 = 1000.0;
 
 /// How to solve.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Controls {
+pub(super) struct SolverOptions {
     pub(super) tolerance: f64,
     pub(super) most_steps: Option<u64>,
     /// Whether the kernel is positive semidefinite, so that the optimum is the only stationary
@@ -88,7 +88,7 @@ pub(super) struct Solution {
     pub(super) steps: u64,
     pub(super) gap: f64,
     /// Each group's Lagrange multiplier.
-    pub(super) levels: [f64; 2],
+    pub(super) multipliers: [f64; 2],
     /// What was taken from p, and is missing from the multipliers.
     pub(super) offset: f64,
     /// The value that was maximised, and the primal problem's value at the same point.
@@ -156,7 +156,7 @@ impl<'a> Solver<'a> {
     /// the solve goes on if that finds it too wide.
     pub(super) fn solve(
         &mut self,
-        controls: &Controls,
+        options: &SolverOptions,
         certify: bool,
         cx: &Context,
     ) -> Result<Solution> {
@@ -166,23 +166,23 @@ impl<'a> Solver<'a> {
         let largest_beta = DIVERGENCE * linear_size / self.gram.scale.max(1e-100);
         let mut state = SolveState {
             cx,
-            tolerance: controls.tolerance,
+            tolerance: options.tolerance,
             noise: 0.0,
-            definite: controls.definite,
-            shrinking: controls.shrinking,
+            definite: options.definite,
+            shrinking: options.shrinking,
             max_beta_squares: if unbounded { largest_beta.powi(2) } else { f64::INFINITY },
             linear_rounding: self.rounding,
             steps: 0,
-            steps_left: controls.most_steps.unwrap_or(default_limit.max(LEAST_STEP_LIMIT)),
-            newton_step_cost: if controls.most_steps.is_some() { 1 } else { NEWTON_STEP_COST },
+            steps_left: options.most_steps.unwrap_or(default_limit.max(LEAST_STEP_LIMIT)),
+            newton_step_cost: if options.most_steps.is_some() { 1 } else { NEWTON_STEP_COST },
         };
-        let target = controls.tolerance * if certify { CERTIFIED_TARGET } else { 1.0 };
+        let target = options.tolerance * if certify { CERTIFIED_TARGET } else { 1.0 };
         let mut stop = Stop::Rounding;
-        if !controls.projected_gradient {
+        if !options.projected_gradient {
             stop = self.solve_in_single(target, certify, &mut state)?;
         }
         if stop == Stop::Rounding {
-            stop = self.solve_in_double(controls, target, certify, &mut state)?;
+            stop = self.solve_in_double(options, target, certify, &mut state)?;
         }
         Ok(self.solution(stop, state.steps, cx))
     }
@@ -218,7 +218,7 @@ impl<'a> Solver<'a> {
     /// Solves with `f64` kernel values, and renews the gradient where its errors could matter.
     fn solve_in_double(
         &mut self,
-        controls: &Controls,
+        options: &SolverOptions,
         target: f64,
         certify: bool,
         state: &mut SolveState,
@@ -233,7 +233,7 @@ impl<'a> Solver<'a> {
                 unreachable!("refreshed in f64")
             };
             let matrix = self.gram.double();
-            let stop = match controls.projected_gradient {
+            let stop = match options.projected_gradient {
                 true => projected::run(matrix, &mut self.variables, target, state)?,
                 false => decomposition.run(matrix, &mut self.variables, target, state)?,
             };
@@ -259,7 +259,7 @@ impl<'a> Solver<'a> {
             .max(2.0 * tolerance);
         let near = selection::movable(&self.variables, &kkt, slack, cx);
         let positions: Vec<u32> =
-            near.iter().map(|&variable| self.variables.at[variable as usize]).collect();
+            near.iter().map(|&variable| self.variables.positions[variable as usize]).collect();
         let product = self.gram.exact_product(&self.variables.changes(|_| 0.0), &positions)?;
         let mut error: f64 = 0.0;
         for (&variable, product) in near.iter().zip(product) {
@@ -273,7 +273,7 @@ impl<'a> Solver<'a> {
     fn solution(&self, stop: Stop, steps: u64, cx: &Context) -> Solution {
         let variables = &self.variables;
         let kkt = variables.kkt_statistics(cx);
-        let levels = variables.multipliers(&kkt);
+        let multipliers = variables.multipliers(&kkt);
         let mut linear_term = 0.0;
         let mut squared_norm = 0.0;
         let mut duality_gap = 0.0;
@@ -281,7 +281,7 @@ impl<'a> Solver<'a> {
             linear_term += beta * linear;
             squared_norm += beta * (linear - variables.gradient[variable]);
             let reduced_gradient =
-                variables.gradient[variable] - levels[variables.group_of(variable)];
+                variables.gradient[variable] - multipliers[variables.group_of(variable)];
             let bound = if reduced_gradient > 0.0 {
                 variables.high[variable]
             } else {
@@ -298,7 +298,7 @@ impl<'a> Solver<'a> {
             stop,
             steps,
             gap: kkt.gap(),
-            levels,
+            multipliers,
             offset: self.offset,
             dual,
             primal: dual + duality_gap,
@@ -308,7 +308,7 @@ impl<'a> Solver<'a> {
 
     /// Takes the bounds of `wider`, which are `ratio` times the present ones, as a warm start.
     /// β is scaled with them if that is better, or if the groups' sums scale (`must_scale`).
-    pub(super) fn widen(
+    pub(super) fn warm_start(
         &mut self,
         wider: Variables,
         ratio: f64,
@@ -389,7 +389,7 @@ impl<'a> Solver<'a> {
         (0..variables.len()).filter(|&v| variables.beta[v] != 0.0 && !variables.is_free(v)).map(
             move |v| {
                 let reduced_gradient =
-                    variables.gradient[v] - solution.levels[variables.group_of(v)];
+                    variables.gradient[v] - solution.multipliers[variables.group_of(v)];
                 (v, (reduced_gradient * variables.beta[v].signum()).max(0.0))
             },
         )

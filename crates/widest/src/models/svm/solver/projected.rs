@@ -27,7 +27,7 @@ pub(super) fn run(
         Parameter,
         "the projected-gradient solver takes up to {MOST_ROWS} rows for a pair of classes, not {size}; use solver=smo"
     );
-    let gram = matrix.rectangle(&variables.at, &variables.at)?;
+    let gram = matrix.rectangle(&variables.positions, &variables.positions)?;
     let level = state.cx.simd;
     let times = |vector: &[f64]| -> Vec<f64> {
         gram.chunks_exact(size).map(|row| dispatch!(level, |simd| dot(simd, row, vector))).collect()

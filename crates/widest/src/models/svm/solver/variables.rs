@@ -9,14 +9,14 @@ use crate::compute::simd::{Real, Simd, dispatch};
 #[derive(Clone, Default)]
 pub(crate) struct Variables {
     /// Each variable's position in the kernel matrix. Regression has two variables at each.
-    pub(crate) at: Vec<u32>,
+    pub(crate) positions: Vec<u32>,
     pub(crate) low: Vec<f64>,
     pub(crate) high: Vec<f64>,
     pub(crate) beta: Vec<f64>,
     /// p − Kβ.
     pub(crate) gradient: Vec<f64>,
     /// The first variable of the second group, if there is one.
-    pub(crate) second: Option<usize>,
+    pub(crate) second_group: Option<usize>,
 }
 
 /// The largest gradient among a group's variables that can rise, and the least among those that
@@ -73,7 +73,7 @@ impl KktStatistics {
 impl Variables {
     pub(crate) fn with_capacity(count: usize) -> Self {
         let [low, high, beta, gradient] = [(); 4].map(|()| Vec::with_capacity(count));
-        Self { at: Vec::with_capacity(count), low, high, beta, gradient, second: None }
+        Self { positions: Vec::with_capacity(count), low, high, beta, gradient, second_group: None }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -82,11 +82,12 @@ impl Variables {
 
     pub(super) fn groups(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         let all = self.len();
-        std::iter::once(0..self.second.unwrap_or(all)).chain(self.second.map(|second| second..all))
+        std::iter::once(0..self.second_group.unwrap_or(all))
+            .chain(self.second_group.map(|second| second..all))
     }
 
     pub(super) fn group_of(&self, variable: usize) -> usize {
-        usize::from(self.second.is_some_and(|second| variable >= second))
+        usize::from(self.second_group.is_some_and(|second| variable >= second))
     }
 
     pub(super) fn can_rise(&self, variable: usize) -> bool {
@@ -150,13 +151,13 @@ impl Variables {
             working_set.iter().map(|&variable| values[variable as usize]).collect()
         }
         Self {
-            at: pick(&self.at, working_set),
+            positions: pick(&self.positions, working_set),
             low: pick(&self.low, working_set),
             high: pick(&self.high, working_set),
             beta: pick(&self.beta, working_set),
             gradient: pick(&self.gradient, working_set),
-            second: self
-                .second
+            second_group: self
+                .second_group
                 .map(|second| working_set.partition_point(|&v| (v as usize) < second)),
         }
     }
@@ -251,7 +252,7 @@ impl Variables {
     /// Takes `product`, which is K·Δ by position, from the gradient.
     pub(super) fn subtract(&mut self, product: &[f64], cx: &Context) {
         let size = self.piece_size();
-        let at = &self.at;
+        let at = &self.positions;
         cx.for_each_chunk(&mut self.gradient, size, |piece, gradient| {
             gradient
                 .iter_mut()
@@ -263,7 +264,7 @@ impl Variables {
     /// The position and the change of each variable that differs from `old`, by rising position.
     pub(crate) fn changes(&self, old: impl Fn(usize) -> f64) -> Vec<(u32, f64)> {
         let changes = (0..self.len())
-            .map(|variable| (self.at[variable], self.beta[variable] - old(variable)));
+            .map(|variable| (self.positions[variable], self.beta[variable] - old(variable)));
         let mut changes: Vec<_> = changes.filter(|change| change.1 != 0.0).collect();
         changes.sort_by_key(|change| change.0);
         changes.dedup_by(|duplicate, first| {

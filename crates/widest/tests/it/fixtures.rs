@@ -7,14 +7,14 @@ use widest::workflow::{Options, Tables, Training, train};
 
 /// Columns that can be changed before they become a table, whose target is `class`.
 #[derive(Clone)]
-pub struct Draft {
+pub struct Fixture {
     pub x: Vec<f64>,
     pub y: Vec<f64>,
     pub labels: Vec<&'static str>,
     pub more: Vec<Column>,
 }
 
-impl Draft {
+impl Fixture {
     /// Classes that take turns as in `pattern`, and overlap along `x`. `y` is noise.
     pub fn new(rows: usize, pattern: &[usize], seed: u64) -> Self {
         let mut random = rand_pcg::Pcg64::seed_from_u64(seed);
@@ -35,9 +35,9 @@ impl Draft {
 
     pub fn table(&self) -> Table {
         let class = Column::text("class", self.labels.iter().map(Some));
-        let own =
+        let columns =
             [Column::numbers("x", self.x.clone()), Column::numbers("y", self.y.clone()), class];
-        Table::new([&own[..], &self.more].concat()).unwrap()
+        Table::new([&columns[..], &self.more].concat()).unwrap()
     }
 }
 
