@@ -6,7 +6,7 @@ use super::probability::density;
 use crate::learn::{Coupling, first_largest};
 use crate::{Matrix, Prediction};
 
-/// Everything of a model that comes after the kernel sums.
+/// The part of a model that turns kernel sums into classes, scores and probabilities.
 pub(super) struct ScoreDecoder {
     pub(super) formulation: Formulation,
     pub(super) class_count: usize,
@@ -30,9 +30,10 @@ impl ScoreDecoder {
             scores: Matrix::zeros(rows, if classes == 2 { 1 } else { classes }),
             probabilities: calibrated.then(|| Matrix::zeros(rows, classes)),
         };
-        let (pairs, mut scores) = (pairs(self.present.len()), Vec::new());
-        let (mut votes, mut confidence) =
-            (vec![0.0; self.present.len()], vec![0.0; self.present.len()]);
+        let pairs = pairs(self.present.len());
+        let mut scores = Vec::new();
+        let mut votes = vec![0.0; self.present.len()];
+        let mut confidence = vec![0.0; self.present.len()];
         let mut coupling = (!self.sigmoids.is_empty()).then(|| Coupling::new(self.present.len()));
         for row in 0..rows {
             scores.clear();
@@ -106,6 +107,7 @@ impl ScoreDecoder {
         }
     }
 
+    /// Writes the values of the classes present to their places among all classes.
     fn spread(&self, values: &[f64], absent: f64, out: &mut [f64]) {
         out.fill(absent);
         self.present.iter().zip(values).for_each(|(&class, &value)| out[class as usize] = value);

@@ -43,7 +43,8 @@ impl Diagnostics {
 
 pub(super) fn describe(parts: &SvmParts, diagnostics: Option<&Diagnostics>) -> Description {
     let mut out = Description::default();
-    let (vectors, pairs) = (parts.support_rows.len(), parts.intercepts.len());
+    let vectors = parts.support_rows.len();
+    let pairs = parts.intercepts.len();
     out.add_fact("kernel", parts.kernel.name());
     let (gamma, coef0, degree) = parts.kernel.numbers();
     for (name, value) in [

@@ -11,10 +11,15 @@ use super::{Formulation, Machine, SvmModel, SvmParts};
 use crate::kernel::{Kernel, KernelSource, mercer_violation};
 use crate::{Context, Examples, Features, Matrix, Result, Warning, WarningKind};
 
-/// Below this many rows, threads cost more than they save.
+/// Below this many rows and this many values in all, threads cost more than they save.
 const FEW_ROWS: usize = 600;
+const FEW_VALUES: usize = 1 << 16;
+/// Roughly what the solver's vectors take for each row.
+const BYTES_PER_VARIABLE: usize = 200;
+/// The most free variables that SMO takes, with the most violators. Only Newton steps take more.
+const TYPICAL_WORKING_SET: usize = 1280;
 
-/// A kernel on a data set whose rows are sorted into classes.
+/// A kernel on a data set whose rows are sorted into classes: what all pairs of classes share.
 pub(super) struct KernelData<'a> {
     pub(super) data: &'a Examples<'a>,
     pub(super) classes: Vec<Vec<usize>>,
@@ -52,7 +57,8 @@ impl<'a> KernelData<'a> {
 
     /// The data's row at a position of a pair's problem.
     pub(super) fn row_at(&self, (first, second): (usize, usize), position: u32) -> usize {
-        let (position, first) = (position as usize, &self.classes[first]);
+        let position = position as usize;
+        let first = &self.classes[first];
         first.get(position).copied().unwrap_or_else(|| self.classes[second][position - first.len()])
     }
 
@@ -73,12 +79,12 @@ impl<'a> KernelData<'a> {
         work(&CostPath { problem, gram: &gram, definite: self.definite })
     }
 
-    /// How many problems may be in hand together: each holds its rows in up to two precisions,
-    /// and a working set's block and factor.
+    /// How many problems fit in the memory budget at once: each holds its rows in up to two
+    /// precisions, and a working set's block and factor.
     pub(super) fn problems_at_once(&self) -> usize {
         let rows = 2 * self.classes.iter().map(Vec::len).max().unwrap_or(0);
-        let bytes = rows * (self.source.space.bytes_per_row() + 200)
-            + BYTES_PER_PAIR * rows.min(1280).pow(2);
+        let bytes = rows * (self.source.space.bytes_per_row() + BYTES_PER_VARIABLE)
+            + BYTES_PER_PAIR * rows.min(TYPICAL_WORKING_SET).pow(2);
         let cx = self.source.cx;
         (1..=cx.threads()).rfind(|&count| cx.could_hold(count * bytes)).unwrap_or(1)
     }
@@ -89,7 +95,9 @@ impl<'a> KernelData<'a> {
             .filter(|fit| fit.stop != Stop::Converged)
             .max_by(|a, b| a.statistics.gap.total_cmp(&b.statistics.gap));
         let unconverged = worst.map(|fit| {
-            let (gap, steps, tol) = (fit.statistics.gap, fit.statistics.steps, machine.settings.number("tol"));
+            let gap = fit.statistics.gap;
+            let steps = fit.statistics.steps;
+            let tol = machine.settings.number("tol");
             let (kind, message) = match fit.stop {
                 Stop::Unbounded => (WarningKind::Settings, "nu is too small for classes that overlap this much: the margin has no width, so raise nu".into()),
                 Stop::Limit => (WarningKind::Convergence, format!("the solver did not converge in {steps} steps (gap {gap:.1e}, tol {tol:e}): scale the features, lower C, or raise max_iter")),
@@ -103,7 +111,7 @@ impl<'a> KernelData<'a> {
 
 pub(super) fn fit(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmModel> {
     cx.check()?;
-    if data.rows() < FEW_ROWS && data.rows() * data.features().columns() < 1 << 16 {
+    if data.rows() < FEW_ROWS && data.rows() * data.features().columns() < FEW_VALUES {
         return fit_pairs(machine, data, &cx.clone().with_threads(1));
     }
     cx.install(|| fit_pairs(machine, data, cx))
@@ -183,12 +191,14 @@ fn gather(
     class_pairs: &[(usize, usize)],
     fits: &[&PairFit],
 ) -> Result<(SvmParts, Vec<f64>)> {
-    let (machine, features) = (penalties.machine, kernel_data.data.features());
+    let machine = penalties.machine;
+    let features = kernel_data.data.features();
     let mut places = vec![None; features.rows()];
     for (&pair, fit) in class_pairs.iter().zip(fits) {
         fit.terms.iter().for_each(|term| places[kernel_data.row_at(pair, term.0)] = Some(0));
     }
-    let (mut rows, mut counts) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut counts = Vec::new();
     for &class in &penalties.present {
         let before = rows.len();
         for &row in &kernel_data.classes[class as usize] {
@@ -203,14 +213,15 @@ fn gather(
     let mut slacks = coefficients.clone();
     for ((&pair, fit), (i, j)) in class_pairs.iter().zip(fits).zip(pairs(penalties.present.len())) {
         for (&(position, coefficient), &slack) in fit.terms.iter().zip(&fit.slacks) {
+            // In LIBSVM's layout a vector has a row for each other class, skipping its own.
             let other = if (position as usize) < kernel_data.classes[pair.0].len() {
                 j.saturating_sub(1)
             } else {
                 i
             };
             let place = places[kernel_data.row_at(pair, position)].unwrap_or(0);
-            (coefficients.row_mut(other)[place], slacks.row_mut(other)[place]) =
-                (coefficient, slack);
+            coefficients.row_mut(other)[place] = coefficient;
+            slacks.row_mut(other)[place] = slack;
         }
     }
     let kernel = kernel_data.source.kernel.clone();

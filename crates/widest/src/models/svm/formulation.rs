@@ -17,7 +17,7 @@ use crate::{Error, Examples, Result};
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Formulation {
-    /// Classification with a price C on the hinge loss.
+    /// Classification with a penalty C on the hinge loss.
     CSvc,
     /// Classification with a share ν of margin errors.
     NuSvc,
@@ -57,10 +57,12 @@ pub(super) fn rows_by_class(formulation: Formulation, data: &Examples) -> Result
     Ok(classes)
 }
 
-/// One candidate's prices, on one set of training rows.
+/// One candidate's C and class weights, on one set of training rows. With a row's weight they
+/// bound its α.
 #[derive(Clone)]
 pub(super) struct Penalties<'a> {
     pub(super) machine: &'a Machine,
+    /// C.
     pub(super) cost: f64,
     pub(super) class_weights: Vec<f64>,
     /// The classes that have weight.
@@ -85,9 +87,10 @@ impl<'a> Penalties<'a> {
         );
         if machine.formulation == Formulation::NuSvc {
             let weights = || present.iter().map(|&class| weighted[class as usize]);
-            let (least, most) =
-                (weights().fold(f64::INFINITY, f64::min), weights().fold(0.0, f64::max));
-            let (nu, limit) = (machine.settings.number("nu"), 2.0 * least / (least + most));
+            let least = weights().fold(f64::INFINITY, f64::min);
+            let most = weights().fold(0.0, f64::max);
+            let nu = machine.settings.number("nu");
+            let limit = 2.0 * least / (least + most);
             ensure!(
                 nu <= limit * (1.0 + 1e-12),
                 Parameter,
@@ -106,10 +109,11 @@ impl<'a> Penalties<'a> {
         }
     }
 
-    /// Whether this is `other`'s problem with the same bounds, and of a kind whose solution a row
-    /// that is no support vector leaves unchanged.
+    /// Whether leave-one-out can start from `other`'s solution on all rows. The bounds must be the
+    /// same, and the solution must not depend on rows that are no support vectors.
     pub(super) fn allows_leaving_out(&self, other: &Self) -> bool {
-        let (machine, settings) = (self.machine, &self.machine.settings);
+        let machine = self.machine;
+        let settings = &self.machine.settings;
         let plain = !settings.flag("probability")
             && settings.number("max_iter") < 0.0
             && self.cost.is_finite();
@@ -132,9 +136,12 @@ pub(super) struct PairProblem<'a> {
 impl PairProblem<'_> {
     /// The problem at its starting point, given the weight at each position.
     pub(super) fn variables(&self, penalties: &Penalties, weights: &[f64]) -> Variables {
-        let (settings, formulation) = (&penalties.machine.settings, penalties.machine.formulation);
+        let settings = &penalties.machine.settings;
+        let formulation = penalties.machine.formulation;
         let mut variables = Variables::with_capacity(self.rows.len());
         let mut first_side = 0;
+        // A classifier has one variable for each row, signed by its class. Regression has two, one
+        // of each sign.
         let sides: &[f64] =
             if formulation == Formulation::OneClass { &[1.0] } else { &[1.0, -1.0] };
         let epsilon = settings.optional_number("epsilon").unwrap_or(0.0);
@@ -167,13 +174,25 @@ impl PairProblem<'_> {
             variables.second_group = (sides.len() == 2).then_some(first_side);
             let total_bound: f64 =
                 variables.high.iter().zip(&variables.low).map(|(high, low)| high - low).sum();
-            let shares = [1.0, 2.0, 4.0][sides.len() - 1 + usize::from(formulation.regresses())];
-            let (mut rise, mut fall) = (nu * total_bound / shares, nu * total_bound / shares);
+            // Each sign gets an equal part of ν times the rows' bounds, which regression counts
+            // twice.
+            let shares = match formulation {
+                Formulation::OneClass => 1.0,
+                Formulation::NuSvc => 2.0,
+                _ => 4.0,
+            };
+            let mut rise = nu * total_bound / shares;
+            let mut fall = nu * total_bound / shares;
+            // As in LIBSVM, the first variables are filled to their bounds until the sum is
+            // reached.
             for ((beta, &low), &high) in
                 variables.beta.iter_mut().zip(&variables.low).zip(&variables.high)
             {
-                let (up, down) = (high.min(rise), (-low).min(fall));
-                (*beta, rise, fall) = (up - down, rise - up, fall - down);
+                let up = high.min(rise);
+                let down = (-low).min(fall);
+                *beta = up - down;
+                rise -= up;
+                fall -= down;
             }
         }
         variables
@@ -192,11 +211,11 @@ pub(super) struct PairFit {
     pub(super) single: bool,
     pub(super) stop: Stop,
     pub(super) statistics: PairStatistics,
-    /// The sigmoid's slope and offset, or first the scale of a regression's errors.
+    /// The sigmoid's slope and offset. For regression, the scale of its errors and a zero.
     pub(super) calibration: Option<[f64; 2]>,
 }
 
-/// What a solved problem tells.
+/// The figures that describe one solved problem.
 #[derive(Clone, Copy, Default)]
 pub(super) struct PairStatistics {
     /// With LIBSVM's sign: the value that it minimises.
@@ -205,6 +224,7 @@ pub(super) struct PairStatistics {
     pub(super) gap: f64,
     pub(super) margin: f64,
     pub(super) steps: f64,
+    /// The number of support vectors, and of those at their bound.
     pub(super) support: f64,
     pub(super) bounded: f64,
     pub(super) nu: f64,
@@ -215,6 +235,7 @@ pub(super) struct PairStatistics {
 }
 
 impl PairFit {
+    /// Reads the decision function and its statistics from a finished solver.
     pub(super) fn read(
         penalties: &Penalties,
         solver: &Solver,
@@ -227,7 +248,8 @@ impl PairFit {
                 false => "the solution overflows: scale the features, or lower C".into(),
             }));
         }
-        let (variables, formulation) = (&solver.variables, penalties.machine.formulation);
+        let variables = &solver.variables;
+        let formulation = penalties.machine.formulation;
         let [first, second] = solution.multipliers;
         let (multiplier, half_gap) = if variables.second_group.is_some() {
             (first.midpoint(second), (first - second) / 2.0)

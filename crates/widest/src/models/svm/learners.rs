@@ -95,7 +95,7 @@ learner! {
     /// Try it first on scaled features, up to some tens of thousands of rows. Its time grows with
     /// about the square of the rows.
     Svm is CSvc {
-        /// The price of missing the margin. Infinity is the hard margin.
+        /// The penalty for missing the margin. Infinity is the hard margin.
         c("C": f64);
         /// The penalty λ of the form mean hinge + λ‖w‖², in place of C.
         lam("lam": f64);
@@ -109,7 +109,7 @@ learner! {
 learner! {
     /// The classifier that bounds the share of margin errors (ν-SVC).
     ///
-    /// It finds the same models as [`Svm`]. Use it when a share is easier to choose than a price.
+    /// It finds the same models as [`Svm`]. Use it when a share is easier to choose than a penalty.
     NuSvm is NuSvc {
         /// At most this share of rows miss the margin, and at least this share are support vectors.
         nu("nu": f64);
@@ -121,7 +121,7 @@ learner! {
 learner! {
     /// Novelty detection. Class 1 is an inlier, and class 0 an outlier.
     ///
-    /// Use it when there are examples of the usual rows only.
+    /// Use it when there are examples of normal rows only.
     OneClassSvm is OneClass {
         /// At most this share of the training rows are left outside.
         nu("nu": f64);
@@ -133,7 +133,7 @@ learner! {
     ///
     /// Use it to predict a number when you know how large an error does no harm.
     Svr is EpsilonSvr {
-        /// The price of an error outside the tube. Infinity allows none.
+        /// The penalty for an error outside the tube. Infinity allows none.
         c("C": f64);
         /// Errors up to this size cost nothing.
         epsilon("epsilon": f64);
@@ -145,7 +145,7 @@ learner! {
     ///
     /// Use it in place of [`Svr`] when no width suggests itself.
     NuSvr is NuSvr {
-        /// The price of an error outside the tube.
+        /// The penalty for an error outside the tube.
         c("C": f64);
         /// At most this share of rows lie outside the tube.
         nu("nu": f64);

@@ -64,10 +64,12 @@ impl SvmModel {
     /// Packs the support vectors in `f32` if, on a sample of them, that is measured to change the
     /// scores by much less than the solver's tolerance.
     fn pack(&self, cx: &Context) -> Result<Expansion> {
-        let (parts, vectors) = (&self.parts, &self.parts.support_vectors);
+        let parts = &self.parts;
+        let vectors = &self.parts.support_vectors;
         let all: Vec<usize> = (0..vectors.rows()).collect();
         let source = KernelSource::new(vectors, &all, parts.kernel.clone(), cx)?;
-        let (mut terms, width) = (parts.terms()?, parts.intercepts.len());
+        let mut terms = parts.terms()?;
+        let width = parts.intercepts.len();
         if parts.kernel == Kernel::Precomputed {
             terms
                 .iter_mut()
@@ -79,10 +81,8 @@ impl SvmModel {
         if bounded && parts.tolerance > 0.0 && all.len() >= FEW_VECTORS {
             let single = Expansion::new(&source, &terms, width, true);
             let sample: Vec<usize> = all.iter().copied().step_by(all.len() / 16).take(16).collect();
-            let (rounded, exact) = (
-                single.evaluate(vectors, &sample),
-                Expansion::evaluate_once(&source, &terms, width, &sample),
-            );
+            let rounded = single.evaluate(vectors, &sample);
+            let exact = Expansion::evaluate_once(&source, &terms, width, &sample);
             if rounded
                 .values()
                 .iter()
@@ -107,6 +107,7 @@ impl Predictor for SvmModel {
             sigmoids: parts.sigmoids.clone(),
             density_marks: parts.density_marks.clone(),
             break_ties: parts.break_ties,
+            // Only a model that was read from LIBSVM's format has no tolerance.
             zero_is_second: parts.tolerance == 0.0,
         };
         let blocks = self.map_sums(features, cx, |sums| decoder.decide(&sums, 0))?;

@@ -77,9 +77,11 @@ impl SvmParts {
 
     pub(super) fn check(&mut self) -> Result<()> {
         if !self.formulation.classifies() {
-            (self.class_count, self.classes) = (1, vec![0]);
+            self.class_count = 1;
+            self.classes = vec![0];
         }
-        let (vectors, present) = (self.support_vectors.rows(), self.classes.len());
+        let vectors = self.support_vectors.rows();
+        let present = self.classes.len();
         let rising = self.classes.is_sorted_by(|a, b| a < b)
             && self.classes.iter().all(|&c| (c as usize) < self.class_count);
         let enough = present > usize::from(self.formulation.classifies())
@@ -143,7 +145,8 @@ impl SvmParts {
 
     /// The pairs' kernel sums, over the support vectors numbered from zero.
     pub(super) fn terms(&self) -> Result<Vec<Terms>> {
-        let (pairs, mut start) = (pairs(self.classes.len()), 0);
+        let pairs = pairs(self.classes.len());
+        let mut start = 0;
         // Two classes are summed together and in mixed order, which keeps partial sums small.
         if pairs.len() == 1 {
             let mut rows: Vec<usize> = (0..self.support_rows.len()).collect();

@@ -1,4 +1,5 @@
-//! Solves one task for many candidates, in order of rising C, each from the last one's solution.
+//! Solves one pair's problem for many candidates, in order of rising C, each from the last one's
+//! solution.
 
 use super::Formulation;
 use super::formulation::{PairFit, PairProblem, Penalties};
@@ -14,7 +15,7 @@ pub(super) struct CostPath<'a> {
 }
 
 impl<'a> CostPath<'a> {
-    /// What `read` makes of each candidate's solution. Only a cancellation fails the whole walk.
+    /// What `read` makes of each candidate's solution. Only a cancellation fails them all.
     pub(super) fn solve_each<R>(
         &self,
         candidates: &[&Penalties],
@@ -23,6 +24,7 @@ impl<'a> CostPath<'a> {
         cx: &Context,
         read: impl Fn(&Penalties, &Solver<'a>, &Solution) -> Result<R>,
     ) -> Result<Vec<Result<R>>> {
+        // Candidates that differ only in C come together, by rising C.
         let mut order: Vec<usize> = (0..candidates.len()).collect();
         let family = |at: usize| {
             candidates.iter().position(|c| c.machine.differs_only_in_cost(candidates[at].machine))

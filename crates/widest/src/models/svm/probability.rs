@@ -10,7 +10,7 @@ use crate::learn::{LabelledScore, fit_sigmoid};
 use crate::{Context, Result};
 
 const FOLDS: usize = 5;
-/// Two numbers need no more held-out rows than these, in all and of each class. Of a large
+/// A sigmoid needs no more held-out rows than these, in all and of each class. Of a large
 /// problem's folds, only as many are fitted as it takes to have them.
 const ENOUGH_ROWS: usize = 3_000;
 const ENOUGH_EACH: usize = 200;
@@ -33,7 +33,8 @@ pub(super) fn calibrate(
         return Ok(());
     }
     let chosen: Vec<&Penalties> = wanted.iter().map(|&at| candidates[at]).collect();
-    let (folds, quiet) = (assign_folds(path, weights, cx.seed()), cx.silent());
+    let folds = assign_folds(path, weights, cx.seed());
+    let quiet = cx.silent();
     let held_out = cx.run_jobs(folds.len(), usize::MAX, |fold| {
         let mut weights = weights.to_vec();
         folds[fold].iter().for_each(|&position| weights[position as usize] = 0.0);
@@ -119,7 +120,8 @@ fn assign_folds(path: &CostPath, weights: &[f64], seed: u64) -> Vec<Vec<u32>> {
     let mut sets_with_class = [0; 2];
     let mut has_class = [[false; FOLDS]; 2];
     for copies in keyed.chunk_by(|a, b| together && a.0 == b.0) {
-        let (first, last) = (side(copies[0].1), side(copies[copies.len() - 1].1));
+        let first = side(copies[0].1);
+        let last = side(copies[copies.len() - 1].1);
         let fold = turns[first] % FOLDS;
         turns[first] += 1;
         folds[fold].extend(copies.iter().map(|&(_, position)| position));

@@ -38,7 +38,8 @@ struct FitSummary {
 
 impl Stored for SvmModel {
     fn to_record(&self) -> Result<Record> {
-        let (parts, mut record) = (&self.parts, Record::default());
+        let parts = &self.parts;
+        let mut record = Record::default();
         let storable = !matches!(parts.kernel, Kernel::Custom(_));
         ensure!(
             storable,
@@ -124,8 +125,8 @@ impl Stored for SvmModel {
                 );
                 pairs.iter_mut().zip(values).for_each(|(pair, value)| *field(pair) = value);
             }
-            let (slacks, class_weights) =
-                (record.take_array("slacks")?, record.take_array("class_weights")?);
+            let slacks = record.take_array("slacks")?;
+            let class_weights = record.take_array("class_weights")?;
             ensure!(
                 slacks.len() == model.parts.coefficients.values().len(),
                 Model,

@@ -27,7 +27,8 @@ pub(super) fn outcomes(
     let bounded = matches!(kernel_data.source.kernel, Kernel::Rbf { .. });
     let is_single =
         |fitted: &CandidateFit| bounded && fitted.fits.iter().all(|(_, fit)| fit.single);
-    // A small C has many support vectors and a large one needs f64, so the two kinds go apart.
+    // Fits that `f32` serves are evaluated apart from the rest. They have the small values of C,
+    // and so the most support vectors.
     let mut predictions = Vec::new();
     for single in [false, true] {
         let members: Vec<&CandidateFit> =

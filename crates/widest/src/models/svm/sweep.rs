@@ -11,10 +11,10 @@ use super::{Formulation, Machine};
 use crate::learn::{Folds, Outcome, Report, Split, Sweep, Trial, refit_each};
 use crate::{Context, Error, Examples, Features, Result};
 
-/// The coefficients in hand at once, over splits, candidates and rows, stay under about this many.
+/// Splits are fitted in batches, so that splits × candidates × rows stays under about this.
 const MOST_COEFFICIENTS: usize = 1 << 22;
 
-/// One split's share of a group.
+/// The candidates of a group that one split asks for.
 struct SplitJob<'a> {
     /// Positions in the request.
     candidates: Vec<usize>,
@@ -211,6 +211,7 @@ fn fit_pair(
         let full_weights: Vec<f64> =
             path.problem.rows.iter().map(|&row| kernel_data.data.weight(row)).collect();
         let first: Vec<&Penalties> = taking_part(0).flatten().collect();
+        // `Some` if the job trains on all rows but at most one, and then that row's position.
         let left_out = |job: usize| {
             let same_bounds = taking_part(job).flatten().count() == first.len()
                 && taking_part(job).flatten().zip(&first).all(|(a, b)| a.allows_leaving_out(b));
