@@ -55,6 +55,9 @@ def test_a_polars_frame_is_its_parquet_file(tmp_path):
         enum=pl.Series(cycle("NA", "1.0", "1"), dtype=pl.Enum(["1", "1.0", "NA"])),
         home=pl.Series(cycle({"x": 1.5}, None, {"x": 2.5})),
         tags=pl.Series(cycle([1], [])),
+        nothing=pl.Series(cycle(None)),
+        no_tags=pl.Series(cycle([])),
+        half_known=pl.Series(cycle({"x": 1.5, "z": None}, {"x": 3.5, "z": None})),
         y=pl.Series(LABELS),
     )
     frame.write_parquet(tmp_path / "t")
@@ -76,6 +79,11 @@ def test_each_type_has_the_value_that_pandas_gives_it():
     for name, values in expected.items():
         found = seen(frame[[name]].assign(y=LABELS), scale="none")[1]
         assert_allclose(np.ravel(found), values.fillna(values.median()), rtol=1e-14, err_msg=name)
+
+
+def test_dates_among_objects_keep_their_times():
+    moments = pd.Series(cycle(dt.date(1970, 1, 2), dt.datetime(1970, 1, 2, 12)), dtype=object)
+    assert seen(pd.DataFrame({"x": moments, "y": LABELS}), scale="none")[1][:2] == [[1], [1.5]]
 
 
 def test_pandas_needs_no_pyarrow():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from datetime import timedelta
+from datetime import datetime, timedelta
 from numbers import Integral, Real
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -51,7 +51,21 @@ def to_column(name: str, values: Any, format_1: bool = False) -> GivenColumn:
     if dtype in (nw.Object, nw.Int128, nw.UInt128):
         # Arrow has no such types.
         return _of_objects(name, list(series), None, "strings")
+    if series.implementation.is_polars() and (exportable := _without_null(dtype)) is not None:
+        series = series.cast(exportable)
     return GivenColumn(name, "arrow", series.to_frame().to_native())
+
+
+def _without_null(dtype: Any) -> Any:
+    """The type with floats for Polars's Null, or None if it has no Null. Polars exports that type
+    with a buffer, which the Arrow reader refuses."""
+    if dtype == nw.Unknown:
+        return nw.Float64()
+    if isinstance(dtype, nw.List | nw.Array) and (inner := _without_null(dtype.inner)):
+        return nw.List(inner)
+    if isinstance(dtype, nw.Struct) and any(_without_null(f.dtype) for f in dtype.fields):
+        return nw.Struct({f.name: _without_null(f.dtype) or f.dtype for f in dtype.fields})
+    return None
 
 
 def to_labels(name: str, values: Any) -> GivenColumn:
@@ -72,7 +86,11 @@ def _of_pandas(name: str, series: Any) -> GivenColumn:
         series = series.cat.rename_categories(str)
     if (pyarrow := _pyarrow()) is not None:
         try:
-            return GivenColumn(name, "arrow", pyarrow.table({name: series}))
+            table = pyarrow.table({name: series})
+            # Among objects PyArrow goes by the first date, and would cut the times off the rest.
+            may_lose_times = series.dtype == object and pyarrow.types.is_date(table.field(0).type)
+            if not (may_lose_times and any(isinstance(value, datetime) for value in series)):
+                return GivenColumn(name, "arrow", table)
         except (pyarrow.ArrowException, OverflowError, TypeError):
             pass  # Objects of several types, or a type that Arrow lacks.
     if series.dtype.name.startswith("period"):
