@@ -168,6 +168,24 @@ def test_numbers_in_declared_text_are_categories_unless_they_are_measurements():
     assert kinds(frame.to_dict("list"))["zip"] == "number"
 
 
+def test_text_with_a_decimal_comma_has_points_between_thousands(tmp_path):
+    mass = np.arange(ROWS) * 50 + 900
+    frame = pd.DataFrame({"mass": [f"{n:,}".replace(",", ".") for n in mass], "y": LABELS})
+    frame.to_parquet(tmp_path / "t")
+    for data in (frame, tmp_path / "t"):
+        with pytest.raises(ValueError, match=r"'1\.000' can be 1 or 1000"):
+            seen(data)
+        assert np.ravel(seen(data, decimal=",", scale="none")[1]).tolist() == mass.tolist()
+
+
+def test_a_sheet_of_nothing_but_text_declares_only_its_codes(tmp_path):
+    frame = pd.DataFrame({"n": cycle("10", "20", "35"), "zip": cycle("01", "02"), "y": LABELS})
+    frame.to_excel(tmp_path / "text.xlsx", index=False)
+    frame.assign(x=cycle(0.5, 2)).to_excel(tmp_path / "typed.xlsx", index=False)
+    assert kinds(tmp_path / "text.xlsx") == {"n": "number", "zip": "category", "y": "target"}
+    assert kinds(tmp_path / "typed.xlsx", target="y")["n"] == "category"
+
+
 def test_a_model_of_a_csv_finds_its_blanks_in_a_frame_of_text(tmp_path):
     frame = pd.DataFrame(
         {"c": cycle("p", "NA", "q"), "x": cycle("1.5", "?", "4", "2"), "y": LABELS}
@@ -246,7 +264,7 @@ def test_a_page_that_fails_its_checksum_is_refused(tmp_path, version, dictionary
     path.write_bytes(
         path.read_bytes().replace(np.float64(110.5).tobytes(), np.float64(910.5).tobytes(), 1)
     )
-    with pytest.raises(ValueError, match="checksum mismatch.*damaged"):
+    with pytest.raises(ValueError, match=r"checksum mismatch.*damaged"):
         seen(path)
 
 

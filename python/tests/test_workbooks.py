@@ -214,7 +214,7 @@ def test_the_sheet_with_the_wanted_columns_is_read(workbook, tmp_path):
         assert model.predict(path).tolist() == list("aaaabbbb")
         assert model.evaluate(path).to_dict()["rows"] == 8
         assert widest.score(path, "passed", predicted="guess").to_dict()["rows"] == 8
-    assert not [warning for warning in caught if "sheet" in str(warning.message)]
+    assert not [warning for warning in caught if "read sheet" in str(warning.message)]
     for line in [
         ("inspect", path, "--target=passed"),
         ("train", path, "--target=passed", "--model=logistic", "--test", path, "--out", saved),

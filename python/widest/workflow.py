@@ -189,7 +189,7 @@ class TableClassifier(ClassifierMixin, Durable):
             table, names, named = to_table((X, labels), {}), [""] * X.shape[1], False
         else:
             columns, named = to_columns(X)
-            names = [column.name for column in columns]
+            names = [str(column.name) for column in columns]
             target = getattr(y, "name", None)
             target = (
                 target if isinstance(target, str) and target not in ("", *names) else "(target)"

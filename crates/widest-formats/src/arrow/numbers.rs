@@ -18,16 +18,18 @@ pub(super) fn as_printed(number: f32) -> f64 {
     // Printing is slow, so the shortest decimal is sought by rounding to more and more places.
     // Six digits or fewer never give two decimals for one `f32`, and nine always give it back.
     let exponent = (number.to_bits() >> 23 & 0xff) as i32 - 127;
-    let digits_before_point = (exponent * 1233 >> 12) + 1;
-    let fewest_places = usize::try_from(5 - digits_before_point).ok();
-    let scales = fewest_places.and_then(|places| POWERS_OF_TEN.get(places..places + 5));
-    let rounded = |scale: &f64| (wide.abs() * scale + 0.5) as i64 as f64 / scale;
-    let shortest =
-        scales.and_then(|all| all.iter().map(rounded).find(|&n| n as f32 == number.abs()));
-    match shortest {
-        Some(size) => size.copysign(wide),
-        None => format!("{number:e}").parse().unwrap_or(wide),
+    // 1233 / 4096 is the decimal logarithm of 2.
+    let digits_before_point = ((exponent * 1233) >> 12) + 1;
+    let fewest_places = 5 - digits_before_point;
+    if (0..POWERS_OF_TEN.len() as i32 - 4).contains(&fewest_places) {
+        for &scale in &POWERS_OF_TEN[fewest_places as usize..][..5] {
+            let rounded = (wide.abs() * scale + 0.5) as i64 as f64 / scale;
+            if rounded as f32 == number.abs() {
+                return rounded.copysign(wide);
+            }
+        }
     }
+    format!("{number:e}").parse().unwrap_or(wide)
 }
 
 /// The nearest `f64` to `digits` over ten to the power `scale`.

@@ -42,6 +42,8 @@ pub(crate) struct Delimited {
     unnamed: Vec<bool>,
     /// The columns that a workbook stores as text, in rising order.
     pub(crate) text_columns: Vec<usize>,
+    /// Whether it stores every cell as text, which then says nothing about its numbers.
+    pub(crate) is_all_text: bool,
     pub(crate) origin: Origin,
     parts: Vec<ParsedBlock>,
     pending: PendingRows,
@@ -96,6 +98,7 @@ impl Delimited {
             names,
             unnamed,
             text_columns: Vec::new(),
+            is_all_text: false,
             origin,
             parts,
             pending,
@@ -190,7 +193,8 @@ impl Delimited {
         let finish = |(at, builder): (usize, ColumnBuilder)| {
             let is_categorical = self.layout.annotations.categorical.binary_search(&at).is_ok();
             let mut column = builder.finish();
-            if self.text_columns.binary_search(&at).is_ok() {
+            let is_text = self.text_columns.binary_search(&at).is_ok();
+            if is_text && !(self.is_all_text && column.holds_quoted_numbers()) {
                 // In a workbook this one is the error of a formula, and not text.
                 let cells =
                     (0..column.rows()).map(|row| Some(column.cell(row)).filter(|c| c != "#N/A"));

@@ -59,6 +59,7 @@ fn as_table(sheet: Sheet, reader: &Reader) -> Result<Delimited> {
     let mut table = Delimited::open(Text::new(Input::of_bytes(file, csv.into_bytes())?)?, &reader)?;
     let is_text = |&at: &usize| last_typed_lines[at] < table.next_line();
     table.text_columns = (0..last_typed_lines.len()).filter(is_text).collect();
+    table.is_all_text = table.text_columns.len() == last_typed_lines.len();
     table.origin.by_row = true;
     table.origin.warnings.extend(errors.warning(file));
     Ok(table)

@@ -18,6 +18,11 @@ impl Column {
     /// For strings from a source whose writers often quote numbers. They stay numbers if that
     /// loses nothing, and are otherwise declared text.
     pub fn into_strings_unless_numbers(self) -> Self {
+        if self.holds_quoted_numbers() { self } else { self.into_strings() }
+    }
+
+    /// Whether all the cells are numbers or blanks, and none is spelled as a code is.
+    pub fn holds_quoted_numbers(&self) -> bool {
         let levels = self.levels();
         let read = |name: &str| formatted_number(name, '.').or_else(|| formatted_number(name, ','));
         let numbers = levels.read_each(read).unwrap_or_default();
@@ -26,7 +31,7 @@ impl Column {
             levels.names.iter().any(|name| cell::has_leading_zero(name))
                 || cell::two_spellings(&levels.names, |_, _| true).is_some()
         };
-        if are_numbers && !are_codes() { self } else { self.into_strings() }
+        are_numbers && !are_codes()
     }
 
     /// Marks the words `False` and `True` as truth values.

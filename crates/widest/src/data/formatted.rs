@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::column::Values;
-use super::{Column, Role, Schema, Table};
+use super::{Column, Role, Schema, Table, ValueType};
 use crate::data::cell;
 use crate::wording::quoted;
 use crate::{Error, Result, Warning, WarningKind};
@@ -103,7 +103,12 @@ impl DecimalMarks {
         let readings: Vec<_> = readings.collect();
         self.commas |= readings.iter().any(|r| r.comma.is_some() && r.point.is_none())
             || table.columns().iter().any(Column::has_decimal_comma);
-        let grouped = |column| !table.origin.typed && has_grouping_points(column);
+        // A typed source's true numbers have no thousands, but the numbers in its text may.
+        let reads_text = schema.is_some_and(|schema| !schema.is_format_1());
+        let grouped = |column: &Column| {
+            let was_text = reads_text && column.value_type == Some(ValueType::Text);
+            (!table.origin.typed || was_text) && has_grouping_points(column)
+        };
         let grouped: Vec<_> = table.columns().iter().map(grouped).collect();
         let in_doubt =
             self.commas || grouped.contains(&true) || readings.iter().any(|r| r.comma.is_some());
@@ -222,7 +227,7 @@ fn has_grouping_points(column: &Column) -> bool {
 
 /// Whether such points are too likely to separate thousands to be taken as decimal points: among
 /// semicolons, or where `1.250` stands beside `307`, which no way of printing fractions gives.
-fn suggests_thousands(column: &Column, semicolons: bool) -> bool {
+pub(super) fn suggests_thousands(column: &Column, semicolons: bool) -> bool {
     let cells =
         || (0..column.rows()).filter(|&row| !column.is_missing(row)).map(|row| column.cell(row));
     let pointed = || cells().filter(|cell| cell.contains('.'));

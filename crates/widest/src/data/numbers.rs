@@ -1,7 +1,7 @@
 //! A column as the numbers that a feature, a weight or a score needs.
 
 use super::column::{Levels, Values};
-use super::formatted::formatted_number;
+use super::formatted::{formatted_number, suggests_thousands};
 use super::schema::is_blank_time;
 use super::{Column, Table, cell, duration};
 use crate::Result;
@@ -42,13 +42,19 @@ impl Table {
                 _ => None,
             })
         });
+        // A reader turns `$12` and `0,5` into numbers only in columns whose type it guesses.
+        let may_be_formatted = column.missing_words.is_some();
+        let with_mark = |mark| levels.read_each(|name| formatted_number(name, mark));
+        let points_may_group = || match self.origin.decimal_mark {
+            Some(mark) => mark == ',' && with_mark(',').is_ok(),
+            None => with_mark(',').is_ok() && suggests_thousands(column, false),
+        };
         let mut bad_level = match plain {
-            Ok(numbers) => return Ok(numbers),
+            Ok(numbers) if !(may_be_formatted && points_may_group()) => return Ok(numbers),
+            Ok(_) => 0,
             Err(level) => level,
         };
-        // A reader turns `$12` and `0,5` into numbers only in columns whose type it guesses.
-        if column.missing_words.is_some() {
-            let with_mark = |mark| levels.read_each(|name| formatted_number(name, mark));
+        if may_be_formatted {
             match (with_mark('.'), with_mark(','), self.origin.decimal_mark) {
                 (Ok(numbers), _, Some('.')) | (_, Ok(numbers), Some(',')) => return Ok(numbers),
                 (Ok(point), Ok(comma), _) => {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::{Role, Schema};
+use crate::data::formatted::formatted_number;
 use crate::data::missing::MissingWords;
 use crate::data::{Column, Table, cell};
 
@@ -34,6 +35,17 @@ impl Schema {
     fn conformed(&self, role: &Role, column: &Column, table: &Table) -> Option<Column> {
         if let Some(former) = column.format_1.as_deref().filter(|_| self.is_format_1) {
             return Some(former.clone());
+        }
+        // A frame has no reader to give it training's decimal comma.
+        let is_frame = table.file().is_none() && table.origin.decimal_mark.is_none();
+        if self.decimal_comma && is_frame && *role == Role::Number && column.is_declared_text() {
+            let mut column = column.clone();
+            self.missing_words.iter().for_each(|words| column.set_missing_words(words));
+            let numbers = column.levels().read_each(|name| formatted_number(name, ','));
+            if let Some(numbers) = numbers.ok().filter(|_| !self.is_format_1) {
+                column.read_levels_as(&numbers);
+                return Some(column);
+            }
         }
         // Words that were given for this table hold, whatever training had.
         if table.origin.missing_words.is_some() || matches!(role, Role::Dropped(_)) {
