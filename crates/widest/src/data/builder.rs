@@ -167,7 +167,10 @@ impl ColumnBuilder {
             Values::Text(levels) if levels.codes[row] != MISSING => {
                 levels.codes.push(levels.codes[row]);
             }
-            _ => self.push(&self.column.cell(row).into_owned()),
+            _ => {
+                let text = self.column.cell(row).into_owned();
+                self.push(&text);
+            }
         }
     }
 
