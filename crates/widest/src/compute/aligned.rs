@@ -13,13 +13,15 @@ pub(crate) struct Aligned<T> {
     length: usize,
 }
 
-impl<T: Real> Aligned<T> {
+impl<T: Clone> Aligned<T> {
     pub(crate) fn filled(length: usize, value: T) -> Self {
         let slack = LINE / size_of::<T>();
         let storage = vec![value; length + slack];
         Self { start: storage.as_ptr().align_offset(LINE).min(slack), storage, length }
     }
+}
 
+impl<T: Real> Aligned<T> {
     pub(crate) fn zeros(length: usize) -> Self {
         Self::filled(length, T::ZERO)
     }

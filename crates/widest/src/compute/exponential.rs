@@ -19,28 +19,33 @@ const SHORT_SERIES: [f64; 7] = {
     [c0, c1 + c7 * 7.0 / 4096.0, c2, c3 - c7 * 7.0 / 128.0, c4, c5 + c7 * 7.0 / 16.0, c6]
 };
 
-/// 2ˣ for x up to the overflow limit, and exactly zero for x up to `floor`, which must be a normal
-/// exponent. One vector is a long chain of dependent operations, so several run interleaved.
+/// 2ˣ for x up to the overflow limit, and exactly zero where x rounds to `floor` or less, which must
+/// be a normal exponent. One vector is a long chain of dependent operations, so several run interleaved.
 #[inline(always)]
 pub(crate) fn exp2_above<T: Real, S: Simd, const N: usize>(
     simd: S,
     mut x: [T::Vector<S>; N],
-    floor: f64,
+    floor: i32,
 ) -> [T::Vector<S>; N] {
     let series: &[f64] = if T::IS_SINGLE { &SHORT_SERIES } else { &SERIES };
     let zero = T::splat(simd, T::ZERO);
-    let floor = T::splat(simd, T::narrow(floor));
+    // The scales count their exponent from the floor, which makes the lowest zero at no cost. The
+    // coefficients carry the rest of the exponent's bias.
+    let rest = floor + if T::IS_SINGLE { 127 } else { 1023 };
+    let rest = f64::from_bits(((1023 + rest) as u64) << 52);
+    let coefficient = |power: usize| T::narrow(series[power] * rest);
+    let least = T::splat(simd, T::narrow(floor.into()));
     let mut scales = [zero; N];
     for at in 0..N {
-        let clamped = T::larger(simd, floor, x[at]);
-        let (whole, scale) = T::round_and_raise(simd, clamped);
-        scales[at] = T::if_greater(simd, x[at], floor, scale, zero);
+        let clamped = T::larger(simd, least, x[at]);
+        let (whole, scale) = T::round_and_raise(simd, clamped, -f64::from(floor));
+        scales[at] = scale;
         x[at] = T::minus(simd, clamped, whole);
     }
-    let mut values = [T::splat(simd, T::narrow(series[series.len() - 1])); N];
+    let mut values = [T::splat(simd, coefficient(series.len() - 1)); N];
     for power in (0..series.len() - 1).rev() {
         for at in 0..N {
-            values[at] = T::fma(simd, values[at], x[at], T::splat(simd, T::narrow(series[power])));
+            values[at] = T::fma(simd, values[at], x[at], T::splat(simd, coefficient(power)));
         }
     }
     for at in 0..N {

@@ -153,6 +153,7 @@ pub(crate) trait Real:
     Pod
     + Debug
     + Default
+    + From<u8>
     + PartialOrd
     + Send
     + Sync
@@ -203,10 +204,15 @@ pub(crate) trait Real:
     /// since products with them would be denormal, and slow.
     #[inline(always)]
     fn exp2<S: Simd>(simd: S, x: Self::Vector<S>) -> Self::Vector<S> {
-        exp2_above::<Self, S, 1>(simd, [x], if Self::IS_SINGLE { -60.0 } else { -500.0 })[0]
+        exp2_above::<Self, S, 1>(simd, [x], if Self::IS_SINGLE { -61 } else { -501 })[0]
     }
-    /// The integer n nearest to x, and 2ⁿ, which must be a normal number.
-    fn round_and_raise<S: Simd>(simd: S, x: Self::Vector<S>) -> (Self::Vector<S>, Self::Vector<S>);
+    /// The integer n nearest to x, and the number with n + `bias` in its exponent's bits. That is
+    /// a power of two, or zero where n = −`bias`.
+    fn round_and_raise<S: Simd>(
+        simd: S,
+        x: Self::Vector<S>,
+        bias: f64,
+    ) -> (Self::Vector<S>, Self::Vector<S>);
 
     /// The value whose bits, read as an integer, are `index`.
     fn from_index(index: usize) -> Self;
@@ -298,8 +304,8 @@ macro_rules! real {
                 simd.$largest(a)
             }
             #[inline(always)]
-            fn round_and_raise<S: Simd>(simd: S, x: S::$vector) -> (S::$vector, S::$vector) {
-                $raise(simd, x)
+            fn round_and_raise<S: Simd>(simd: S, x: S::$vector, bias: f64) -> (S::$vector, S::$vector) {
+                $raise(simd, x, bias)
             }
         }
     };
@@ -313,19 +319,19 @@ real!(f64, f64s, raise_double, splat_f64s, mul_add_e_f64s, greater_than_f64s, se
     over = div_f64s, larger = max_f64s, smaller = min_f64s);
 
 #[inline(always)]
-fn raise_single<S: Simd>(simd: S, x: S::f32s) -> (S::f32s, S::f32s) {
+fn raise_single<S: Simd>(simd: S, x: S::f32s, bias: f64) -> (S::f32s, S::f32s) {
     // Adding this rounds x to an integer, which then sits in the low bits with the exponent's bias.
-    let rounder = simd.splat_f32s(12_582_912.0 + 127.0);
+    let rounder = simd.splat_f32s(12_582_912.0 + bias as f32);
     let shifted = simd.add_f32s(x, rounder);
     let power = simd.wrapping_dyn_shl_u32s(cast(shifted), simd.splat_u32s(23));
     (simd.sub_f32s(shifted, rounder), cast(power))
 }
 
 #[inline(always)]
-fn raise_double<S: Simd>(simd: S, x: S::f64s) -> (S::f64s, S::f64s) {
+fn raise_double<S: Simd>(simd: S, x: S::f64s, bias: f64) -> (S::f64s, S::f64s) {
     let rounder = simd.splat_f64s(6_755_399_441_055_744.0);
     let whole = simd.sub_f64s(simd.add_f64s(x, rounder), rounder);
     // This puts the integer in the low bits of the upper word, where a 32-bit shift reaches it.
-    let upper = simd.add_f64s(whole, simd.splat_f64s(1_572_864.0 + 1023.0));
+    let upper = simd.add_f64s(whole, simd.splat_f64s(1_572_864.0 + bias));
     (whole, cast(simd.wrapping_dyn_shl_u32s(cast(upper), simd.splat_u32s(20))))
 }

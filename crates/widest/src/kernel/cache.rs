@@ -17,7 +17,7 @@ pub(super) struct Cache<T> {
 
 impl<T: Real> Cache<T> {
     pub(super) fn new(panels: Panels<T>, size: usize, cx: &Context) -> Self {
-        let _memory = cx.reserve(size_of_val(&panels.values[..]));
+        let _memory = cx.reserve(panels.bytes());
         Self { panels, rows: (0..size).map(|_| OnceLock::new()).collect(), _memory }
     }
 
@@ -46,16 +46,16 @@ pub(super) enum KernelRow<T> {
 }
 
 impl<T: Real> KernelRow<T> {
-    pub(super) fn new(values: &[T], level: Level) -> Self {
+    pub(super) fn new(values: Vec<T>, level: Level) -> Self {
         let count =
             dispatch!(level, |_simd| values.iter().map(|&v| u32::from(v != T::ZERO)).sum::<u32>())
                 as usize;
         if 4 * count > values.len() {
-            return Self::Dense(values.into());
+            return Self::Dense(values);
         }
         let mut entries = vec![(0, T::ZERO); count + 1];
         let mut filled = 0;
-        for (position, &value) in (0..).zip(values) {
+        for (position, value) in (0..).zip(values) {
             entries[filled] = (position, value);
             filled += usize::from(value != T::ZERO);
         }

@@ -51,7 +51,7 @@ impl Distances {
         // sparse.
         let space = |rows: &[usize]| {
             let wide = Kernel::Rbf { gamma: f64::MIN_POSITIVE };
-            Space::new(features, rows, &wide, level).map_err(|error| match error {
+            Space::without_indicators(features, rows, &wide, level).map_err(|error| match error {
                 Error::Numerical(_) => {
                     Error::Numerical("distances overflow on this data: scale the features".into())
                 }
@@ -89,7 +89,8 @@ impl Distances {
             PointRows::Sparse(rows) => PointRows::Sparse(rows),
             PointRows::Unconverted { .. } => unreachable!("the space of an RBF kernel"),
         };
-        let mut points = Points { rows: owned, norms: borrowing.norms };
+        let mut points =
+            Points { rows: owned, indicators: borrowing.indicators, norms: borrowing.norms };
         let mut error_bounds = Vec::with_capacity(rows.len());
         for (point, norm) in (0..).zip(&mut points.norms) {
             let terms = match &points.rows {

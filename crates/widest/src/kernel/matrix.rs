@@ -203,13 +203,13 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
             if cx.check().is_err() {
                 return Vec::new();
             }
-            let mut values = vec![T::ZERO; tasks[task].len() * size];
-            let mut rows: Vec<_> = values.chunks_exact_mut(size).collect();
+            let mut values: Vec<_> = tasks[task].iter().map(|_| vec![T::ZERO; size]).collect();
+            let mut rows: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
             cache.panels.write_rows(&self.shared.points, &self.ids_of(tasks[task]), &mut rows);
             let offer = |(&position, row)| {
                 Some((position, cache.keep(position, KernelRow::new(row, cx.simd), cx)?))
             };
-            tasks[task].iter().zip(values.chunks_exact(size)).filter_map(offer).collect()
+            tasks[task].iter().zip(values).filter_map(offer).collect()
         });
         cx.check().map(|()| uncached.into_iter().flatten().collect())
     }

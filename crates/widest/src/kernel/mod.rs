@@ -12,6 +12,7 @@ mod columns;
 mod distances;
 mod expansion;
 mod function;
+mod indicators;
 mod landmarks;
 mod matrix;
 mod mercer;

@@ -1,6 +1,7 @@
 //! Points packed so that one vector holds one column of several points.
 
 use super::Kernel;
+use super::indicators::{self, IndicatorPanels};
 use super::points::{PointRows, Points, SparseRows, to_dense};
 use super::space::{PointLayout, Space};
 use crate::compute::aligned::Aligned;
@@ -17,6 +18,8 @@ pub(super) struct Panels<T> {
     pub(super) level: Level,
     pub(super) kernel: Kernel,
     pub(super) differences: bool,
+    /// Whether the dense panels hold no column.
+    pub(super) only_indicators: bool,
     /// The number of lanes: the number of points, rounded up to whole panels.
     pub(super) lanes: usize,
     /// How many lanes, and how many streamed points, make one tile.
@@ -33,6 +36,7 @@ pub(super) struct Panels<T> {
 /// What the panels themselves do not hold.
 pub(super) enum PanelExtras<T> {
     Nothing,
+    Indicators(IndicatorPanels),
     /// For each rare slot, the lanes that use it, rising, with their values.
     Postings {
         starts: Vec<u32>,
@@ -58,7 +62,8 @@ impl<T: Real> Panels<T> {
             PointLayout::Unconverted => (DENSE_VECTORS, 0),
         };
         let across = vectors * level.lanes::<T>();
-        let lanes = ids.len().next_multiple_of(across);
+        let whole = if space.indicators.is_some() { indicators::ACROSS } else { across };
+        let lanes = ids.len().next_multiple_of(whole);
         let (mut packed, mut norms) = (Aligned::zeros(lanes * depth), Aligned::zeros(lanes));
         norms.iter_mut().zip(ids).for_each(|(norm, &id)| *norm = points.norms[id as usize]);
         let cached = (CHUNK_BYTES / size_of::<T>() / depth.max(1)).max(across);
@@ -79,6 +84,13 @@ impl<T: Real> Panels<T> {
                                 .for_each(|(out, &v)| out[lane] = v);
                         }
                     }
+                }
+                if let Some(indicators) = &space.indicators {
+                    // Shorter chunks keep more of the bytes in the first-level cache.
+                    chunk = chunk.min(2 * indicators::ACROSS);
+                    tile_rows = 24;
+                    let bytes = IndicatorPanels::new(&points.indicators, ids, indicators.count());
+                    extras = PanelExtras::Indicators(bytes);
                 }
             }
             PointRows::Sparse(rows) => {
@@ -111,14 +123,23 @@ impl<T: Real> Panels<T> {
             level,
             kernel: kernel.clone(),
             differences: space.uses_differences::<T>(kernel),
+            only_indicators: space.indicators.as_ref().is_some_and(|all| all.numeric.is_empty()),
             lanes,
-            chunk: (chunk / across * across).min(lanes).max(across),
+            chunk: (chunk / whole * whole).min(lanes).max(whole),
             tile_rows,
             values: packed,
             depth,
             norms,
             extras,
         }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let indicators = match &self.extras {
+            PanelExtras::Indicators(panels) => panels.bytes(),
+            _ => 0,
+        };
+        size_of_val(&self.values[..]) + indicators
     }
 }
 

@@ -1,6 +1,7 @@
 //! Rows converted to a space's layout and one precision.
 
 use super::Kernel;
+use super::indicators::IndicatorRows;
 use super::space::{PointLayout, Space};
 use crate::Features;
 use crate::compute::simd::{Level, Real, dispatch};
@@ -8,6 +9,8 @@ use crate::compute::vector::dot;
 
 pub(super) struct Points<'a, T> {
     pub(super) rows: PointRows<'a, T>,
+    /// Empty unless the space keeps its 0/1 columns apart.
+    pub(super) indicators: IndicatorRows,
     /// What each row adds to its squared distances beyond its products with other rows: its squared
     /// norm or, where differences are used, that of its columns without a slot.
     pub(super) norms: Vec<T>,
@@ -57,6 +60,7 @@ impl<'a, T: Real> Points<'a, T> {
         let rbf = matches!(kernel, Kernel::Rbf { .. });
         let is_too_far = |norm: T| rbf && (norm + norm).widen().is_infinite();
         let mut norms = Vec::with_capacity(rows.len());
+        let mut indicators = IndicatorRows::default();
         let rows = match space.layout {
             PointLayout::Dense { .. } => {
                 let width = space.width;
@@ -64,11 +68,19 @@ impl<'a, T: Real> Points<'a, T> {
                 let mut values = vec![T::ZERO; rows.len() * width];
                 dispatch!(level, |simd| {
                     for (&row, out) in rows.iter().zip(values.chunks_exact_mut(width)) {
-                        let outside = T::narrow(space.write_dense(features.row(row), out));
+                        let mut outside = space.write_dense(features.row(row), out);
+                        if let Some(split) = &space.indicators {
+                            outside = split.write(features.row(row), &mut indicators);
+                        }
+                        let outside = T::narrow(outside);
                         let norm =
                             if differences { outside } else { outside + dot(simd, out, out) };
                         if is_too_far(norm) {
                             out.fill(T::ZERO);
+                            indicators.drop_irregular();
+                        }
+                        if space.indicators.is_some() {
+                            indicators.finish_point();
                         }
                         norms.push(norm);
                     }
@@ -105,7 +117,7 @@ impl<'a, T: Real> Points<'a, T> {
                 PointRows::Unconverted { features, rows: rows.into() }
             }
         };
-        Self { rows, norms }
+        Self { rows, indicators, norms }
     }
 
     /// Every point's index.
@@ -115,7 +127,7 @@ impl<'a, T: Real> Points<'a, T> {
 
     pub(super) fn bytes(&self) -> usize {
         match &self.rows {
-            PointRows::Dense { values, .. } => size_of_val(&values[..]),
+            PointRows::Dense { values, .. } => size_of_val(&values[..]) + self.indicators.bytes(),
             PointRows::Sparse(rows) => size_of_val(&rows.entries[..]),
             PointRows::Unconverted { .. } => 0,
         }

@@ -32,7 +32,7 @@ impl Panels<f32> {
         match &points.rows {
             PointRows::Dense { width, values } => {
                 dispatch!(self.level, |simd| dense::<f32, _, 4, OVERLAP>(
-                    simd, values, *width, ids, panels, out
+                    simd, values, *width, ids, panels, false, out
                 ));
             }
             PointRows::Sparse(rows) => self.sparse::<OVERLAP>(rows, ids, lanes, out),
@@ -51,15 +51,31 @@ impl<T: Real> Panels<T> {
         out: &mut [T],
     ) {
         let panels = &self.values[lanes.start * self.depth..lanes.end * self.depth];
+        let started = matches!(self.extras, PanelExtras::Indicators(_));
+        if let PanelExtras::Indicators(indicators) = &self.extras {
+            // A product counts −2 times in a squared distance.
+            let factor = T::narrow(if self.differences { 1.0 } else { -0.5 });
+            indicators.write_distances(
+                self.level,
+                &points.indicators,
+                ids,
+                lanes.clone(),
+                factor,
+                out,
+            );
+            if self.only_indicators {
+                return;
+            }
+        }
         match &points.rows {
             PointRows::Dense { width, values } if self.differences => {
                 dispatch!(self.level, |simd| dense::<T, _, 4, SQUARED_DIFFERENCE>(
-                    simd, values, *width, ids, panels, out
+                    simd, values, *width, ids, panels, started, out
                 ));
             }
             PointRows::Dense { width, values } => {
                 dispatch!(self.level, |simd| dense::<T, _, 6, PRODUCT>(
-                    simd, values, *width, ids, panels, out
+                    simd, values, *width, ids, panels, started, out
                 ));
             }
             PointRows::Sparse(rows) => self.sparse::<PRODUCT>(rows, ids, lanes, out),
@@ -121,6 +137,7 @@ impl<T: Real> Panels<T> {
     }
 }
 
+/// The sums go on from those in `out` if they are `started`.
 #[inline(always)]
 fn dense<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     simd: S,
@@ -128,16 +145,17 @@ fn dense<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     width: usize,
     ids: &[u32],
     panels: &[T],
+    started: bool,
     out: &mut [T],
 ) {
     let count = panels.len() / width;
     for (ids, out) in ids.chunks(ROWS).zip(out.chunks_mut(ROWS * count)) {
         let row = |at: usize| &values[ids[at] as usize * width..][..width];
         if ids.len() == ROWS {
-            dense_rows::<T, S, ROWS, TERM>(simd, std::array::from_fn(row), panels, count, out);
+            dense_rows::<T, S, ROWS, TERM>(simd, std::array::from_fn(row), panels, started, out);
         } else {
             for (at, out) in out.chunks_mut(count).enumerate().take(ids.len()) {
-                dense_rows::<T, S, 1, TERM>(simd, [row(at)], panels, count, out);
+                dense_rows::<T, S, 1, TERM>(simd, [row(at)], panels, started, out);
             }
         }
     }
@@ -149,17 +167,24 @@ fn dense_rows<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     simd: S,
     mut rows: [&[T]; ROWS],
     panels: &[T],
-    count: usize,
+    started: bool,
     out: &mut [T],
 ) {
     let lanes = T::lanes::<S>();
     let width = rows[0].len();
+    let count = panels.len() / width;
     let across = DENSE_VECTORS * lanes;
     for row in &mut rows {
         *row = &row[..width];
     }
     for (index, panel) in panels.chunks_exact(across * width).enumerate() {
         let mut sums = [[T::splat(simd, T::ZERO); DENSE_VECTORS]; ROWS];
+        if started {
+            for row in 0..ROWS {
+                let out = &out[row * count + index * across..][..across];
+                sums[row] = [T::load(simd, out), T::load(simd, &out[lanes..])];
+            }
+        }
         for (slot, line) in (0..width).zip(panel.chunks_exact(across)) {
             let line = [T::load(simd, line), T::load(simd, &line[lanes..])];
             for row in 0..ROWS {

@@ -3,6 +3,7 @@
 
 use super::Kernel;
 use super::columns::{ColumnPositions, sparse_column_counts};
+use super::indicators::{Indicators, SPARSE_ENTRY_COST};
 use crate::compute::simd::{Level, Real, dispatch};
 use crate::compute::vector::dot;
 use crate::data::Row;
@@ -27,6 +28,8 @@ pub(crate) struct Space {
     pub(super) layout: PointLayout,
     /// Each column's slot. A column that no sparse row uses has none.
     slots: ColumnPositions,
+    /// The 0/1 columns, if they are kept apart. The dense layout then holds only the others.
+    pub(super) indicators: Option<Indicators>,
     /// The number of slots.
     pub(super) width: usize,
     /// The largest squared norm of a row, after centring.
@@ -48,7 +51,25 @@ pub(super) enum PointLayout {
 }
 
 impl Space {
+    /// The quickest layout of `rows` for `kernel`.
     pub(crate) fn new(
+        features: &Features,
+        rows: &[usize],
+        kernel: &Kernel,
+        level: Level,
+    ) -> Result<Self> {
+        if let Kernel::Rbf { .. } = kernel
+            && let Some(indicators) = Indicators::find(features, level)
+        {
+            let space = Self::dense(features, rows, &indicators.numeric, true, level);
+            let cost = indicators.cost;
+            return Self { indicators: Some(indicators), cost, ..space }.check_range(kernel);
+        }
+        Self::without_indicators(features, rows, kernel, level)
+    }
+
+    /// A layout that treats all columns alike.
+    pub(super) fn without_indicators(
         features: &Features,
         rows: &[usize],
         kernel: &Kernel,
@@ -59,6 +80,7 @@ impl Space {
             return Ok(Self {
                 layout: PointLayout::Unconverted,
                 slots: ColumnPositions::new(&[]),
+                indicators: None,
                 width,
                 max_squared_norm: 0.0,
                 integer_valued: false,
@@ -83,15 +105,24 @@ impl Space {
                 space = Some(sparse);
             }
         }
-        let space = space.unwrap_or_else(|| Self::dense(features, rows, &used, gamma > 0.0, level));
-        let bounded = space.max_squared_norm < 1e300 && space.largest_value(kernel) < 1e150;
+        let dense = || {
+            // Dense containers keep their unused columns, so that their rows convert without a map.
+            let columns =
+                if features.is_sparse() { used } else { (0..features.columns() as u32).collect() };
+            Self::dense(features, rows, &columns, gamma > 0.0, level)
+        };
+        space.unwrap_or_else(dense).check_range(kernel)
+    }
+
+    fn check_range(self, kernel: &Kernel) -> Result<Self> {
+        let bounded = self.max_squared_norm < 1e300 && self.largest_value(kernel) < 1e150;
         ensure!(
             bounded,
             Numerical,
             "the {} kernel overflows on this data: scale the features, or lower gamma or the degree",
             kernel.name()
         );
-        Ok(space)
+        Ok(self)
     }
 
     fn with_slots(layout: PointLayout, order: &[u32], cost: f64) -> Self {
@@ -99,6 +130,7 @@ impl Space {
         Self {
             layout,
             slots,
+            indicators: None,
             width: order.len().max(1),
             max_squared_norm: 0.0,
             integer_valued: false,
@@ -115,7 +147,7 @@ impl Space {
         let (frequent, rare): (Vec<_>, Vec<_>) =
             used.iter().zip(counts).partition(|(_, c)| **c > least);
         let share = |count: &u32| f64::from(*count) / rows.len() as f64;
-        let cost = frequent.iter().map(|(_, count)| 1.5 * share(count)).sum::<f64>()
+        let cost = frequent.iter().map(|(_, count)| SPARSE_ENTRY_COST * share(count)).sum::<f64>()
             + rare.iter().map(|(_, count)| (1.0 + 50.0 * share(count)) * share(count)).sum::<f64>();
         let order: Vec<u32> = frequent.iter().chain(&rare).map(|(column, _)| **column).collect();
         let mut space =
@@ -135,19 +167,13 @@ impl Space {
     fn dense(
         features: &Features,
         rows: &[usize],
-        used: &[u32],
+        columns: &[u32],
         centred: bool,
         level: Level,
     ) -> Self {
-        // Dense containers keep their unused columns, so that their rows convert without a map.
-        let all: Vec<u32> = if features.is_sparse() {
-            used.into()
-        } else {
-            (0..features.columns() as u32).collect()
-        };
-        let mut centre = vec![0.0; all.len().max(1)];
-        let mut space =
-            Self::with_slots(PointLayout::Dense { centre: centre.clone() }, &all, all.len() as f64);
+        let mut centre = vec![0.0; columns.len().max(1)];
+        let layout = PointLayout::Dense { centre: centre.clone() };
+        let mut space = Self::with_slots(layout, columns, columns.len() as f64);
         let mut values = centre.clone();
         dispatch!(level, |simd| {
             if centred {
@@ -173,7 +199,8 @@ impl Space {
         self.slots.get(column)
     }
 
-    /// Writes a row in the dense layout, and returns the squared norm of what has no slot.
+    /// Writes a row in the dense layout, and returns the squared norm of what has no slot. Where
+    /// there are indicators, [`Indicators::write`] tells that instead.
     #[inline(always)]
     pub(super) fn write_dense<T: Real>(&self, row: Row, out: &mut [T]) -> f64 {
         let PointLayout::Dense { centre } = &self.layout else { unreachable!("a dense space") };
@@ -191,6 +218,13 @@ impl Space {
                     .zip(row)
                     .zip(centre)
                     .for_each(|((out, v), c)| *out = T::narrow(v - c));
+                0.0
+            }
+            Row::Single(_) | Row::Double(_) if self.indicators.is_some() => {
+                let numeric = self.indicators.as_ref().map_or(&[][..], |split| &split.numeric);
+                for ((out, &column), c) in out.iter_mut().zip(numeric).zip(centre) {
+                    *out = T::narrow(row.get(column as usize) - c);
+                }
                 0.0
             }
             _ => {
@@ -225,7 +259,9 @@ impl Space {
     /// The most memory that a row takes, in both precisions.
     pub(crate) fn bytes_per_row(&self) -> usize {
         match self.layout {
-            PointLayout::Dense { .. } => 12 * self.width,
+            PointLayout::Dense { .. } => {
+                12 * self.width + self.indicators.as_ref().map_or(0, Indicators::count)
+            }
             PointLayout::Sparse { .. } => 24 * self.cost as usize,
             PointLayout::Unconverted => 0,
         }
@@ -246,8 +282,8 @@ impl Space {
             (Kernel::Rbf { .. }, _) => gamma * self.max_squared_norm < 30.0,
             _ => true,
         };
-        resolved
-            && [gamma, self.max_squared_norm, self.largest_value(kernel)].into_iter().all(moderate)
+        let squared_norm = self.max_squared_norm + f64::from(self.indicators.is_some());
+        resolved && [gamma, squared_norm, self.largest_value(kernel)].into_iter().all(moderate)
     }
 
     /// Whether RBF distances are sums of squared differences. The other way, from norms and a dot

@@ -113,3 +113,93 @@ fn every_layout_and_level_matches_a_plain_loop() {
         }
     }
 }
+
+/// Rows of `numeric` columns, then `indicators` columns of 0 and 1, then a column of zeros.
+fn one_hot(rows: usize, numeric: usize, indicators: usize, density: f64) -> Vec<f64> {
+    let mut rng = generator(rows as u64, 1);
+    let mut values = Vec::new();
+    for _ in 0..rows {
+        values.extend((0..numeric).map(|_| rng.random_range(-1.0..1.0)));
+        values.extend((0..indicators).map(|_| f64::from(rng.random_bool(density))));
+        values.push(0.0);
+    }
+    values
+}
+
+fn as_sparse(values: &[f64], columns: usize) -> Features<'static> {
+    let mut starts = vec![0];
+    let mut indices = Vec::new();
+    for row in values.chunks(columns) {
+        indices.extend((0..columns as u32).filter(|&column| row[column as usize] != 0.0));
+        starts.push(indices.len());
+    }
+    let nonzeros = Vec::from_iter(values.iter().copied().filter(|&value| value != 0.0));
+    Features::sparse(starts, indices, nonzeros, columns).unwrap()
+}
+
+#[test]
+fn indicator_columns_match_a_plain_loop() {
+    // The last shape has rows with more ones than a byte can count.
+    let shapes = [(5, 0, 40, 0.3), (300, 3, 30, 0.2), (140, 20, 200, 0.45), (30, 2, 300, 0.5)];
+    for (shape, (rows, numeric, indicators, density)) in shapes.into_iter().enumerate() {
+        let columns = numeric + indicators + 1;
+        let values = one_hot(rows, numeric, indicators, density);
+        let all = Vec::from_iter(0..rows);
+        for features in [Features::dense(&values, columns).unwrap(), as_sparse(&values, columns)] {
+            for level in Level::available() {
+                let mut cx = Context::new().with_threads(2);
+                cx.simd = level;
+                for gamma in [1.0 / columns as f64, 2.0] {
+                    let source =
+                        KernelSource::new(&features, &all, Kernel::rbf(gamma), &cx).unwrap();
+                    assert_eq!(source.space.indicators.is_some(), shape < 3);
+                    check::<f32>(&source, &values, rows, columns);
+                    check::<f64>(&source, &values, rows, columns);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_query_may_hold_anything_in_an_indicator_column() {
+    let cx = Context::new();
+    let rows = 200;
+    let kernel = Kernel::rbf(0.01);
+    for numeric in [0, 2, 12] {
+        let columns = numeric + 301;
+        let values = one_hot(rows, numeric, 300, 0.1);
+        let features = Features::dense(&values, columns).unwrap();
+        let all = Vec::from_iter(0..rows);
+        let source = KernelSource::new(&features, &all, kernel.clone(), &cx).unwrap();
+        assert!(source.space.indicators.is_some());
+
+        let with = |column: usize, value: f64| {
+            let mut row = values[..columns].to_vec();
+            row[column] = value;
+            row
+        };
+        let queries = [
+            with(numeric, 0.5),
+            with(numeric + 1, -3.0),
+            with(columns - 1, 2.0),
+            with(numeric, 1e200),
+            vec![1.0; columns],
+            values[..columns].to_vec(),
+        ]
+        .concat();
+        let dense = Features::dense(&queries, columns).unwrap();
+        for (given, single) in
+            [(&dense, true), (&dense, false), (&as_sparse(&queries, columns), false)]
+        {
+            let coefficients = Matrix::new(1, rows, vec![1.0 / rows as f64; rows]).unwrap();
+            let terms = Terms { rows: all.clone(), coefficients, targets: vec![0] };
+            let means = Expansion::new(&source, &[terms], 1, single).evaluate(given, &all[..6]);
+            for (query, got) in queries.chunks(columns).zip(means.values()) {
+                let sum: f64 = values.chunks(columns).map(|row| plain(&kernel, query, row)).sum();
+                let error = (got - sum / rows as f64).abs();
+                assert!(error < if single { 1e-6 } else { 1e-14 }, "{error}");
+            }
+        }
+    }
+}

@@ -146,7 +146,7 @@ fn rbf_values<T: Real, S: Simd, const N: usize, const DIFFERENCES: bool>(
     let minus_two = constant::<T, S>(simd, -2.0);
     let outside = T::times(simd, scale, norm);
     // Values far below the rounding of those near 1 become zero, which lets rows be sparse.
-    let floor = if T::IS_SINGLE { -30.0 } else { -64.0 };
+    let floor = if T::IS_SINGLE { -30 } else { -64 };
     for (row, norms) in row.chunks_exact_mut(N * lanes).zip(norms.chunks_exact(N * lanes)) {
         let mut exponents = [zero; N];
         for (part, exponent) in exponents.iter_mut().enumerate() {

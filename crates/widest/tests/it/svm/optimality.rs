@@ -55,7 +55,7 @@ fn the_reported_gap_and_objective_are_true_of_the_model() {
     let cx = Context::new();
     // Whole, decomposed, shrunk, cached, and sparse with an inverted index.
     for (rows, columns, density) in
-        [(60, 3, 1.0), (700, 5, 1.0), (2600, 2, 1.0), (600, 60, 1.0), (600, 500, 0.01)]
+        [(60, 3, 1.0), (700, 5, 1.0), (6400, 2, 1.0), (600, 60, 1.0), (600, 500, 0.01)]
     {
         let sample = Sample::new(rows, columns, 2, density, rows as u64);
         let gamma = 1.0 / (2.0 + density * columns as f64);
@@ -102,6 +102,29 @@ fn neither_threads_nor_a_spent_cache_change_a_bit() {
 }
 
 #[test]
+fn large_problems_are_optimal_and_the_same_on_any_threads() {
+    // A sixth of the rows weigh nothing, which leaves just over 4,096, 8,192 and 16,384. From 41
+    // columns on, rows are cached at any size if the budget allows.
+    for (rows, columns) in [(5200, 3), (10_200, 3), (20_200, 3), (10_200, 41), (20_200, 41)] {
+        let mut sample = Sample::new(rows, columns, 2, 1.0, rows as u64);
+        // Little overlap and faint noise keep the support vectors, and so the plain check, small.
+        for (row, &code) in sample.values.chunks_mut(columns).zip(&sample.codes) {
+            row[0] += 0.6 - 1.2 * f64::from(code);
+            row[2..].iter_mut().for_each(|value| *value /= 8.0);
+        }
+        let svm = Svm::new().kernel(Kernel::rbf(0.5)).c(4.0);
+        for memory in [1 << 31, 8 << 20] {
+            let [alone, together] = [1, 3].map(|threads| {
+                let cx = Context::new().with_threads(threads).with_memory(memory);
+                svm.fit(&sample.classified(), &cx).unwrap()
+            });
+            assert_eq!(alone.parts().coefficients, together.parts().coefficients);
+            check_soft_margin(&sample, &alone, 4.0, 1e-3);
+        }
+    }
+}
+
+#[test]
 fn both_dual_solvers_reach_the_same_objective() {
     let cx = Context::new();
     for seed in 0..12 {
@@ -120,7 +143,7 @@ fn both_dual_solvers_reach_the_same_objective() {
 
 #[test]
 fn a_nu_classifier_is_the_soft_margin_at_its_own_c_and_keeps_its_bounds() {
-    for (rows, nu) in [(80, 0.5), (900, 0.35), (2400, 0.6)] {
+    for (rows, nu) in [(80, 0.5), (900, 0.35), (2400, 0.6), (7000, 0.35)] {
         let sample = Sample::new(rows, 3, 2, 1.0, 5);
         let model = NuSvm::new()
             .kernel(Kernel::rbf(0.7))
@@ -143,7 +166,7 @@ fn a_nu_classifier_is_the_soft_margin_at_its_own_c_and_keeps_its_bounds() {
 
 #[test]
 fn a_one_class_model_is_optimal() {
-    for rows in [50, 2400] {
+    for rows in [50, 2400, 7000] {
         let sample = Sample::new(rows, 3, 2, 1.0, 6);
         let model = OneClassSvm::new()
             .kernel(Kernel::rbf(0.3))

@@ -1,7 +1,12 @@
-//! The outer loop: choose a working set, solve its block, apply what moved, and shrink.
+//! The outer loop: choose a working set, solve its block, and apply what moved.
+//!
+//! Applying a change costs a kernel value for every variable, and most variables move several
+//! times before they settle. So a large problem is *shrunk* to its free variables and worst
+//! violators. Those are solved as a problem of their own, which may shrink again, and only their
+//! net change is applied to the rest.
 
 use super::active_set::{ActiveSet, BlockLimits, refresh};
-use super::selection::{keep_slots, movable, select};
+use super::selection::{keep_slots, select};
 use super::smo;
 use super::variables::{KktStatistics, Variables};
 use crate::compute::Reservation;
@@ -20,10 +25,18 @@ pub(crate) const BYTES_PER_PAIR: usize = 20;
 /// A shrunk problem this small keeps its kernel rows.
 const SMALL_SUBPROBLEM: usize = 3072;
 /// Shrinking repays its copies only in a problem with more variables than this.
-const SHRINK_ABOVE: usize = 4 * SINGLE_BLOCK_SIZE;
-/// A shrunk problem is solved until its gap has fallen this many times. The variables that were
-/// left out may have come to violate by then.
-const SHRUNK_GAP_FALL: f64 = 100.0;
+const SHRINK_ABOVE: usize = 2048;
+/// A shrunk problem takes one in this many variables as a violator, but at least so many. It is
+/// worth making if it is then under this share of the whole.
+const VARIABLES_PER_KEPT: usize = 4;
+const LEAST_KEPT: usize = 1024;
+const MOST_KEPT_SHARE: f64 = 0.7;
+/// A shrunk problem is solved until its gap has fallen this many times: a little if violators were
+/// left out, which will undo its work, and far if none was.
+const PARTIAL_GAP_FALL: f64 = 6.0;
+const COMPLETE_GAP_FALL: f64 = 1000.0;
+/// Solving for f free variables by Newton's method takes as long as f³ over this many SMO steps.
+const CUBE_PER_SMO_STEP: f64 = 5e4;
 /// `f32` gives way to `f64` when the gap is within this many expected errors of the gradient.
 const SINGLE_GAP_ERRORS: f64 = 8.0;
 /// A gap within this many expected errors that has not fallen for so many rounds is rounding.
@@ -122,8 +135,9 @@ impl<T: Real> Decomposition<T> {
         let mut least_gap = f64::INFINITY;
         let mut idle_rounds = 0;
         let mut first_gap = None;
-        // An ordinary round comes before each shrinking, so that all variables get their turn.
-        let mut may_shrink = false;
+        let first_step = state.steps;
+        let shrinks = state.shrinking && variables.len() > SHRINK_ABOVE && !matrix.is_cached();
+        let mut may_shrink = shrinks;
         loop {
             state.cx.check()?;
             let kkt = variables.kkt_statistics(state.cx);
@@ -155,17 +169,24 @@ impl<T: Real> Decomposition<T> {
                 }
             }
 
-            let (working_set, movable) = self.choose(variables, &kkt, matrix.is_cached(), state.cx);
-            let most_are_settled = 2 * movable < variables.len() && variables.len() > SHRINK_ABOVE;
-            if may_shrink && most_are_settled && !matrix.is_cached() {
-                may_shrink = false;
-                let target = target.max(gap / SHRUNK_GAP_FALL);
-                match self.run_shrunk(matrix, variables, &kkt, target, state)? {
-                    Stop::Converged | Stop::Rounding => continue,
+            if may_shrink && let Some((active, gap_fall)) = shrink(variables, &kkt, state.cx) {
+                let steps = state.steps;
+                let target = target.max(gap / gap_fall);
+                // If the shrunk problem gets nowhere, an ordinary round comes next.
+                may_shrink = match self.run_shrunk(matrix, variables, &active, target, state)? {
+                    Stop::Converged => state.steps > steps,
+                    Stop::Rounding => false,
                     stop => return Ok(stop),
-                }
+                };
+                continue;
             }
-            may_shrink = state.shrinking;
+            may_shrink = shrinks;
+            // Blocks that hold only some of the free variables can zigzag, though each is easy.
+            let newton_cost = (kkt.free as f64).powi(3) / CUBE_PER_SMO_STEP;
+            let zigzags =
+                kkt.free > MOST_FOR_SMO && (state.steps - first_step) as f64 > newton_cost;
+            self.needs_newton |= state.definite && zigzags && gap > 4.0 * target;
+            let (working_set, movable) = self.choose(variables, &kkt, matrix.is_cached(), state.cx);
             // Precision is wasted on a block whose gradient the next blocks will change, so the
             // more of the problem a block holds, the further it is solved. It ends somewhat below
             // the target, or the last rounds would each gain very little.
@@ -295,18 +316,17 @@ impl<T: Real> Decomposition<T> {
         Ok(())
     }
 
-    /// Solves the variables that can still violate as a problem of their own, then applies their
-    /// net change to the rest.
+    /// Solves the `active` variables as a problem of their own, then applies their net change to
+    /// the rest.
     fn run_shrunk(
         &mut self,
         matrix: &KernelMatrix<T>,
         variables: &mut Variables,
-        kkt: &KktStatistics,
+        active: &[u32],
         target: f64,
         state: &mut SolveState,
     ) -> Result<Stop> {
-        let active = movable(variables, kkt, 0.0, state.cx);
-        let mut part = variables.subset(&active);
+        let mut part = variables.subset(active);
         let mut positions = part.positions.clone();
         positions.sort();
         positions.dedup();
@@ -345,4 +365,20 @@ impl<T: Real> Decomposition<T> {
             .for_each(|(&variable, change)| variables.gradient[variable] -= change);
         Ok(stop)
     }
+}
+
+/// The variables of a shrunk problem, rising, and how many times its gap should fall. `None` if
+/// too few would be left out.
+fn shrink(variables: &Variables, kkt: &KktStatistics, cx: &Context) -> Option<(Vec<u32>, f64)> {
+    let most = (MOST_KEPT_SHARE * variables.len() as f64) as usize;
+    if kkt.free >= most {
+        return None;
+    }
+    let count = (variables.len() / VARIABLES_PER_KEPT).max(kkt.free / 2).max(LEAST_KEPT);
+    let selection = select(variables, kkt, true, count, cx);
+    let mut active = [selection.free, selection.violators].concat();
+    active.sort_unstable();
+    let gap_fall =
+        if active.len() < selection.movable { PARTIAL_GAP_FALL } else { COMPLETE_GAP_FALL };
+    (active.len() < most).then_some((active, gap_fall))
 }

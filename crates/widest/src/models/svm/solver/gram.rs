@@ -4,11 +4,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::decomposition::SINGLE_BLOCK_SIZE;
-use crate::kernel::{Expansion, KernelMatrix, KernelSource, Terms};
+use crate::kernel::{Expansion, Kernel, KernelMatrix, KernelSource, Terms};
 use crate::{Matrix, Result};
 
 /// A matrix that many solvers share is kept whole up to this many rows, however cheap its values.
 const SHARED_ROWS: usize = 8192;
+/// One solver rereads its rows often enough to keep them up to this many.
+const UNSHARED_ROWS: usize = 5120;
 /// The rounding of `f32` is measured on about this many rows, against every eighth of them.
 const SAMPLE_ROWS: usize = 96;
 /// Terms that are packed together for an exact product, which bounds its memory.
@@ -50,7 +52,12 @@ impl<'a> Gram<'a> {
         let scale = exact
             .iter()
             .fold(source.space.largest_value(&source.kernel), |most, v| v.abs().max(most));
-        let cache_up_to = if shared { SHARED_ROWS } else { 0 };
+        let cache_up_to = match (shared, &source.kernel) {
+            (true, _) => SHARED_ROWS,
+            // Its product is one pass over the data, which is quicker than reading rows.
+            (false, Kernel::Linear) => 0,
+            (false, _) => UNSHARED_ROWS,
+        };
         let (single, double) = (OnceLock::new(), OnceLock::new());
         Ok(Self {
             source,
