@@ -11,6 +11,11 @@ use crate::models::shared::layer::Layer;
 use crate::models::shared::plateau::{SHUFFLE, n_iter_no_change};
 use crate::{Context, Examples, Learner, Result};
 
+/// From this many rows a pass has ten batches or more, and a search stops at a looser tolerance.
+/// Passes that gain less than that are learning the training rows by heart.
+const MANY_ROWS: usize = 2_000;
+const TOLERANCE_FOR_MANY_ROWS: f64 = 1e-3;
+
 static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "hidden_layer_sizes",
@@ -274,10 +279,16 @@ impl Learner for Mlp {
 
     /// Each point costs a whole training, so the grid is short and does not grow.
     fn default_grid(&self, data: &Examples) -> Vec<Axis> {
-        if self.0.is_set("alpha") {
-            Vec::new()
-        } else {
-            vec![Axis::new("alpha", [1.0, 1e-2, 1e-4].map(|alpha| alpha * data.weight_unit()))]
+        let settings = &self.0;
+        if settings.is_set("alpha") {
+            return Vec::new();
         }
+        let alphas = [1.0, 1e-2, 1e-4].map(|alpha| alpha * data.weight_unit());
+        let mut grid = vec![Axis::new("alpha", alphas)];
+        let stops_by_loss = settings.word("solver") == "adam" && !settings.flag("early_stopping");
+        if stops_by_loss && !settings.is_set("tol") && data.rows() >= MANY_ROWS {
+            grid.push(Axis::new("tol", [TOLERANCE_FOR_MANY_ROWS]));
+        }
+        grid
     }
 }
