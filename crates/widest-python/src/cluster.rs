@@ -61,6 +61,6 @@ pub(crate) fn centre_distances<'py>(
     rows: Rows,
     control: Control,
 ) -> PyResult<PyMatrix<'py>> {
-    let own = kmeans(model)?;
-    matrix(py, model.query(py, &rows, &control, |rows, cx| own.distances(rows, cx))?)
+    let fitted = kmeans(model)?;
+    matrix(py, model.query(py, &rows, &control, |rows, cx| fitted.distances(rows, cx))?)
 }

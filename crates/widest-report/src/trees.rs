@@ -29,8 +29,8 @@ pub(crate) fn rules(model: &ModelInspection) -> Option<Listing> {
 pub(crate) fn importances(model: &ModelInspection) -> Option<Table> {
     let shares = &model.description.array("feature_importances")?.values;
     let mut used =
-        Vec::from_iter(model.feature_names.iter().zip(shares).filter(|own| *own.1 > 0.0));
-    used.sort_by_key(|own| !own.1.to_bits());
+        Vec::from_iter(model.feature_names.iter().zip(shares).filter(|feature| *feature.1 > 0.0));
+    used.sort_by_key(|feature| !feature.1.to_bits());
     let row = |(name, share): &(&String, &f64)| vec![shorten(name, 40), format!("{share:.3}")];
     let rows = used.iter().take(MOST_COLUMNS).map(row);
     let caption = "Measured on the training rows, which favours columns with many values.";

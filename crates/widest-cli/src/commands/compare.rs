@@ -112,10 +112,12 @@ pub fn held_out(comparison: &Comparison) -> Option<Spreadsheet<'_>> {
     let mut sheet =
         Spreadsheet::of_held_out(comparison.models.first()?.held_out.as_ref()?, classes);
     for model in &comparison.models {
-        let Some(own) = model.held_out.as_ref().map(|own| &own.prediction) else { continue };
-        sheet.add_labels(&model.name, &own.classes, classes);
-        sheet.add_probabilities(&format!("{}_p", model.name), own, classes);
-        sheet.add_scores(&format!("{}_score", model.name), own, classes);
+        let Some(held_out) = model.held_out.as_ref().map(|held_out| &held_out.prediction) else {
+            continue;
+        };
+        sheet.add_labels(&model.name, &held_out.classes, classes);
+        sheet.add_probabilities(&format!("{}_p", model.name), held_out, classes);
+        sheet.add_scores(&format!("{}_score", model.name), held_out, classes);
     }
     Some(sheet)
 }

@@ -86,7 +86,10 @@ pub(super) fn default_name(data: &Path) -> PathBuf {
     ];
     let named = data.file_name().filter(|_| data.is_file());
     let mut name = PathBuf::from(named.unwrap_or("model".as_ref()));
-    while name.extension().is_some_and(|own| ENDINGS.iter().any(|e| own.eq_ignore_ascii_case(e))) {
+    while name
+        .extension()
+        .is_some_and(|ending| ENDINGS.iter().any(|e| ending.eq_ignore_ascii_case(e)))
+    {
         name.set_extension("");
     }
     name.with_added_extension("widest")

@@ -132,8 +132,8 @@ fn ranges(pipeline: &Pipeline, indices: &[usize]) -> Outcome<Option<Ranges>> {
 
 /// The classes as LIBSVM's whole numbers, and whether they had to be numbered from 1 for that.
 fn numbered(classes: &Labels) -> (Vec<i32>, bool) {
-    let own = classes.names().iter().map(|name| class_label(name.parse().ok()?));
-    match own.collect() {
+    let labels = classes.names().iter().map(|name| class_label(name.parse().ok()?));
+    match labels.collect() {
         Some(numbers) => (numbers, false),
         None => ((1..).take(classes.names().len()).collect(), true),
     }

@@ -182,9 +182,9 @@ fn scaled<'g>(pipeline: &Pipeline, x: Value<'g>, span: Range<usize>) -> Value<'g
     if pipeline.preparation().raw {
         return x;
     }
-    let own = |all: &[f64]| x.graph.doubles(all[span.clone()].iter().copied());
-    let x = x.map("IsNaN").choose(own(pipeline.fills_and_idf().0), x);
-    pipeline.scaling().map_or(x, |(centres, spreads)| (x - own(centres)) / own(spreads))
+    let in_span = |all: &[f64]| x.graph.doubles(all[span.clone()].iter().copied());
+    let x = x.map("IsNaN").choose(in_span(pipeline.fills_and_idf().0), x);
+    pipeline.scaling().map_or(x, |(centres, spreads)| (x - in_span(centres)) / in_span(spreads))
 }
 
 /// A column of categories as 0/1 features, or if `raw` as one feature of codes.

@@ -86,8 +86,8 @@ pub fn export(model: &TableModel) -> Result<Export> {
     graph.output(name, answers.values, Element::Double, &[None, Some(width)]);
 
     let graph = graph.finish(model.model().name(), &["label", name]);
-    let [inputs, outputs] =
-        [&graph.input, &graph.output].map(|all| all.iter().map(|own| own.described()).collect());
+    let [inputs, outputs] = [&graph.input, &graph.output]
+        .map(|all| all.iter().map(|value| value.described()).collect());
     let operators = |(domain, version): (&str, i64)| OperatorSet { domain: domain.into(), version };
     let names = serde_json::Value::from(model.classes()).to_string();
     let file = proto::Model {

@@ -46,8 +46,8 @@ pub(super) fn counts<'g>(column: Value<'g>, known: &[String]) -> Value<'g> {
     // Most pieces are words already, and are spared a pass for each other separator.
     let plain = pieces.texts.matches("[a-z0-9]+");
     let both = [pieces.only(plain), WORD_ENDS.chars().fold(pieces.only(!plain), Pieces::split)];
-    let words = graph.concatenate(&both.map(|own| own.texts), 0);
-    let rows = graph.concatenate(&both.map(|own| own.rows), 0);
+    let words = graph.concatenate(&both.map(|terms| terms.texts), 0);
+    let rows = graph.concatenate(&both.map(|terms| terms.rows), 0);
 
     let mut table = BTreeMap::new();
     for (code, word) in (0..).zip(known) {

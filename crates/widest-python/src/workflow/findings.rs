@@ -106,7 +106,9 @@ impl Findings {
     fn write_held_out(&self, path: PathBuf, verbatim: bool) -> PyResult<Vec<(String, bool)>> {
         let sheet = match &self.0 {
             Found::Comparison(found) => compared_predictions(found),
-            found => found.held_out().map(|(own, classes)| Spreadsheet::of_one_model(own, classes)),
+            found => found
+                .held_out()
+                .map(|(held_out, classes)| Spreadsheet::of_one_model(held_out, classes)),
         };
         let sheet = sheet.ok_or_else(|| PyValueError::new_err("no rows were held out"))?;
         let mut guard = FormulaGuard::new(verbatim);

@@ -206,7 +206,8 @@ fn overview(data: &DataSummary) -> Lines {
 
 /// The columns by kind, and each dropped one with its reason.
 fn columns(data: &DataSummary) -> Lines {
-    let of_kind = |kind: &'static str| data.columns.iter().filter(move |own| own.kind == kind);
+    let of_kind =
+        |kind: &'static str| data.columns.iter().filter(move |column| column.kind == kind);
     let kinds = [
         ("Numbers", "number"),
         ("Binary", "binary"),

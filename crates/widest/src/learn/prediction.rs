@@ -65,7 +65,7 @@ impl Prediction {
             && self.classes.iter().all(|&class| (class as usize) < classes)
             && (self.scores.values().is_empty()
                 || shaped(&self.scores, if classes == 2 { 1 } else { classes }))
-            && self.probabilities.as_ref().is_none_or(|own| shaped(own, classes))
+            && self.probabilities.as_ref().is_none_or(|matrix| shaped(matrix, classes))
     }
 }
 

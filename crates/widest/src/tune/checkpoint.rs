@@ -66,7 +66,7 @@ impl Checkpoint {
         reader.by_ref().take(256).read_until(b'\n', &mut line).map_err(io)?;
         if !header.as_bytes().starts_with(&line) {
             let mut fields = line.split(|&byte| byte == b'\t').zip(header.split('\t'));
-            let origin = match fields.position(|(found, own)| found != own.as_bytes()) {
+            let origin = match fields.position(|(found, expected)| found != expected.as_bytes()) {
                 Some(0) => return Err(refuse("it is some other file; choose another name")),
                 Some(1) => "a later version of widest",
                 Some(2) => "other data",

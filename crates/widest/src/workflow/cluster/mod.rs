@@ -74,9 +74,9 @@ pub fn cluster(
     warnings.extend(discrete_features(&encoder).filter(|_| recipe.is_mixture()));
 
     let (mut class_counts, mut sizes) = (vec![0; clusters], vec![0.0; clusters]);
-    for (row, &own) in assignments.classes.iter().enumerate() {
-        class_counts[own as usize] += 1;
-        sizes[own as usize] += data.weight(row);
+    for (row, &cluster) in assignments.classes.iter().enumerate() {
+        class_counts[cluster as usize] += 1;
+        sizes[cluster as usize] += data.weight(row);
     }
     let (labels, majorities) =
         profile::majorities(&schema, table, &data, &assignments.classes, clusters)?;
@@ -153,25 +153,28 @@ fn choose(
     }
     let weights = Vec::from_iter(rows.iter().map(|&row| data.weight(row)));
     let found = silhouettes(&judged, &weights, &clusterings, cx)?;
-    candidates.iter_mut().zip(found).for_each(|(candidate, own)| candidate.silhouette = own);
+    candidates
+        .iter_mut()
+        .zip(found)
+        .for_each(|(candidate, silhouette)| candidate.silhouette = silhouette);
 
     // One cluster has no silhouette, and loses to any that have one.
     let cost = |at: usize| match &candidates[at] {
         ClusterCandidate { error: Some(_), .. } => f64::INFINITY,
         ClusterCandidate { bic: Some(bic), .. } => *bic,
-        ClusterCandidate { silhouette, .. } => silhouette.map_or(2.0, |own| -own),
+        ClusterCandidate { silhouette, .. } => silhouette.map_or(2.0, |silhouette| -silhouette),
     };
     let position = (0..candidates.len()).min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(0);
     let model = models.swap_remove(position)?;
     let mut warn = |message: String| warnings.push(Warning::new(WarningKind::Settings, message));
     let mut failed =
-        candidates.iter().filter_map(|own| Some((&own.parameters, own.error.as_ref()?)));
+        candidates.iter().filter_map(|tried| Some((&tried.parameters, tried.error.as_ref()?)));
     if let Some((parameters, error)) = failed.next() {
         let (count, all) = (failed.count() + 1, candidates.len());
         warn(format!("{count} of {all} candidates failed (the first, {parameters}: {error})"));
     }
     let (count, counts) =
-        (candidates[position].clusters, candidates.iter().map(|own| own.clusters));
+        (candidates[position].clusters, candidates.iter().map(|tried| tried.clusters));
     if counts.clone().max() == Some(count) && counts.min() < Some(count) {
         warn(format!(
             "the best number of clusters, {count}, is the largest tried; more may be better"
@@ -184,7 +187,7 @@ fn choose(
 /// A Gaussian that holds one value of a 0/1 feature has a density there that only `reg_covar` limits.
 fn discrete_features(encoder: &Encoder) -> Option<Warning> {
     let (schema, inputs) = (encoder.schema(), encoder.schema().inputs());
-    let discrete = inputs.iter().filter(|(_, own)| schema.kinds[own.start] == Kind::Indicator);
+    let discrete = inputs.iter().filter(|(_, span)| schema.kinds[span.start] == Kind::Indicator);
     discrete.clone().next().map(|_| {
         let message = format!(
             "a mixture gains most by splitting rows on categories and 0/1 columns ({}), whatever \

@@ -87,15 +87,15 @@ pub(super) fn map(
     cx: &Context,
 ) -> Result<Map> {
     let rows = sample((0..data.rows()).collect(), MOST_POINTS, cx.seed());
-    let own = |row: usize, at: usize| unscaled(encoder, at, data.features().row(row).get(at));
+    let cell = |row: usize, at: usize| unscaled(encoder, at, data.features().row(row).get(at));
     let names = encoder.feature_names();
     let ([x_label, y_label], positions): (_, Vec<_>) = match &names[..] {
         [x] => {
-            let position = |&row: &usize| [own(row, 0), clusters[row].into()];
+            let position = |&row: &usize| [cell(row, 0), clusters[row].into()];
             ([x.clone(), "cluster".into()], rows.iter().map(position).collect())
         }
         [x, y] => {
-            ([x.clone(), y.clone()], rows.iter().map(|&row| [own(row, 0), own(row, 1)]).collect())
+            ([x.clone(), y.clone()], rows.iter().map(|&row| [cell(row, 0), cell(row, 1)]).collect())
         }
         _ => projection(&data.features().select(&rows), cx)?,
     };

@@ -36,7 +36,7 @@ pub(super) fn of(
     let (table, located) = (&*data.table, schema.locate(&data.table)?);
     let fields = || schema.fields().iter().zip(&located).filter_map(|(f, c)| Some((f, (*c)?)));
     let identifier = fields().find(|(field, _)| field.role == Role::Dropped(Reason::Identifier));
-    let important = importance.iter().map(|own| own.column.as_str());
+    let important = importance.iter().map(|entry| entry.column.as_str());
     let names: Vec<_> = identifier
         .map(|(f, _)| f.name.as_str())
         .into_iter()
@@ -47,7 +47,8 @@ pub(super) fn of(
     let cell = |row: usize, name: &str| match fields().find(|(field, _)| field.name == name) {
         Some((_, column)) => column.cell(row).chars().take(MOST_LETTERS).collect(),
         None => {
-            let feature = inputs.iter().find(|input| input.0 == name).map_or(0, |own| own.1.start);
+            let feature =
+                inputs.iter().find(|input| input.0 == name).map_or(0, |input| input.1.start);
             four_digits(data.encoded.row(row).get(feature)).to_string()
         }
     };
