@@ -12,7 +12,7 @@ use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::data::Row;
 
 /// The lanes of a panel: a few vectors of bytes at any instruction set.
-pub(super) const ACROSS: usize = 128;
+pub(super) const PANEL_LANES: usize = 128;
 /// Two rows with at most this many ones each have a distance that fits a byte.
 const MOST_ONES: usize = 127;
 /// With more columns a panel outgrows the processor's caches, and an inverted index is quicker.
@@ -229,12 +229,14 @@ pub(super) struct IndicatorPanels {
 
 impl IndicatorPanels {
     pub(super) fn new(rows: &IndicatorRows, ids: &[u32], slots: usize) -> Self {
-        let mut bytes = Aligned::filled(ids.len().next_multiple_of(ACROSS) * (slots + 1), 0);
-        for (panel, ids) in bytes.chunks_exact_mut(ACROSS * (slots + 1)).zip(ids.chunks(ACROSS)) {
+        let mut bytes = Aligned::filled(ids.len().next_multiple_of(PANEL_LANES) * (slots + 1), 0);
+        for (panel, ids) in
+            bytes.chunks_exact_mut(PANEL_LANES * (slots + 1)).zip(ids.chunks(PANEL_LANES))
+        {
             for (lane, &id) in ids.iter().enumerate() {
                 let ones = rows.ones(id);
-                ones.iter().for_each(|&slot| panel[usize::from(slot) * ACROSS + lane] = 2);
-                panel[slots * ACROSS + lane] = ones.len() as u8;
+                ones.iter().for_each(|&slot| panel[usize::from(slot) * PANEL_LANES + lane] = 2);
+                panel[slots * PANEL_LANES + lane] = ones.len() as u8;
             }
         }
         Self { bytes, slots }
@@ -255,13 +257,13 @@ impl IndicatorPanels {
         factor: T,
         out: &mut [T],
     ) {
-        let (lines, _) = self.bytes.as_chunks::<ACROSS>();
-        let panels = lines.chunks_exact(self.slots + 1).skip(lanes.start / ACROSS);
-        for (panel, first) in panels.zip((0..lanes.len()).step_by(ACROSS)) {
+        let (lines, _) = self.bytes.as_chunks::<PANEL_LANES>();
+        let panels = lines.chunks_exact(self.slots + 1).skip(lanes.start / PANEL_LANES);
+        for (panel, first) in panels.zip((0..lanes.len()).step_by(PANEL_LANES)) {
             dispatch!(level, |simd| {
                 for (&id, out) in ids.iter().zip(out.chunks_exact_mut(lanes.len())) {
                     let distances = hamming_distances(simd, panel, rows.ones(id));
-                    for (out, distance) in out[first..][..ACROSS].iter_mut().zip(distances) {
+                    for (out, distance) in out[first..][..PANEL_LANES].iter_mut().zip(distances) {
                         *out = factor * T::from(distance);
                     }
                 }
@@ -284,7 +286,11 @@ impl IndicatorPanels {
 }
 
 #[inline(always)]
-fn hamming_distances<S: Simd>(simd: S, panel: &[[u8; ACROSS]], ones: &[u16]) -> [u8; ACROSS] {
+fn hamming_distances<S: Simd>(
+    simd: S,
+    panel: &[[u8; PANEL_LANES]],
+    ones: &[u16],
+) -> [u8; PANEL_LANES] {
     let mut distances = panel[panel.len() - 1];
     let (parts, _) = S::as_mut_simd_u8s(&mut distances);
     for part in parts.iter_mut() {

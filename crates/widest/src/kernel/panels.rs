@@ -62,7 +62,7 @@ impl<T: Real> Panels<T> {
             PointLayout::Unconverted => (DENSE_VECTORS, 0),
         };
         let across = vectors * level.lanes::<T>();
-        let whole = if space.indicators.is_some() { indicators::ACROSS } else { across };
+        let whole = if space.indicators.is_some() { indicators::PANEL_LANES } else { across };
         let lanes = ids.len().next_multiple_of(whole);
         let (mut packed, mut norms) = (Aligned::zeros(lanes * depth), Aligned::zeros(lanes));
         norms.iter_mut().zip(ids).for_each(|(norm, &id)| *norm = points.norms[id as usize]);
@@ -87,7 +87,7 @@ impl<T: Real> Panels<T> {
                 }
                 if let Some(indicators) = &space.indicators {
                     // Shorter chunks keep more of the bytes in the first-level cache.
-                    chunk = chunk.min(2 * indicators::ACROSS);
+                    chunk = chunk.min(2 * indicators::PANEL_LANES);
                     tile_rows = 24;
                     let bytes = IndicatorPanels::new(&points.indicators, ids, indicators.count());
                     extras = PanelExtras::Indicators(bytes);

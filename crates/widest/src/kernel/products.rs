@@ -51,7 +51,7 @@ impl<T: Real> Panels<T> {
         out: &mut [T],
     ) {
         let panels = &self.values[lanes.start * self.depth..lanes.end * self.depth];
-        let started = matches!(self.extras, PanelExtras::Indicators(_));
+        let accumulate = matches!(self.extras, PanelExtras::Indicators(_));
         if let PanelExtras::Indicators(indicators) = &self.extras {
             // A product counts −2 times in a squared distance.
             let factor = T::narrow(if self.differences { 1.0 } else { -0.5 });
@@ -70,12 +70,12 @@ impl<T: Real> Panels<T> {
         match &points.rows {
             PointRows::Dense { width, values } if self.differences => {
                 dispatch!(self.level, |simd| dense::<T, _, 4, SQUARED_DIFFERENCE>(
-                    simd, values, *width, ids, panels, started, out
+                    simd, values, *width, ids, panels, accumulate, out
                 ));
             }
             PointRows::Dense { width, values } => {
                 dispatch!(self.level, |simd| dense::<T, _, 6, PRODUCT>(
-                    simd, values, *width, ids, panels, started, out
+                    simd, values, *width, ids, panels, accumulate, out
                 ));
             }
             PointRows::Sparse(rows) => self.sparse::<PRODUCT>(rows, ids, lanes, out),
@@ -137,7 +137,7 @@ impl<T: Real> Panels<T> {
     }
 }
 
-/// The sums go on from those in `out` if they are `started`.
+/// With `accumulate`, the sums go on from those in `out`.
 #[inline(always)]
 fn dense<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     simd: S,
@@ -145,17 +145,17 @@ fn dense<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     width: usize,
     ids: &[u32],
     panels: &[T],
-    started: bool,
+    accumulate: bool,
     out: &mut [T],
 ) {
     let count = panels.len() / width;
     for (ids, out) in ids.chunks(ROWS).zip(out.chunks_mut(ROWS * count)) {
         let row = |at: usize| &values[ids[at] as usize * width..][..width];
         if ids.len() == ROWS {
-            dense_rows::<T, S, ROWS, TERM>(simd, std::array::from_fn(row), panels, started, out);
+            dense_rows::<T, S, ROWS, TERM>(simd, std::array::from_fn(row), panels, accumulate, out);
         } else {
             for (at, out) in out.chunks_mut(count).enumerate().take(ids.len()) {
-                dense_rows::<T, S, 1, TERM>(simd, [row(at)], panels, started, out);
+                dense_rows::<T, S, 1, TERM>(simd, [row(at)], panels, accumulate, out);
             }
         }
     }
@@ -167,7 +167,7 @@ fn dense_rows<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     simd: S,
     mut rows: [&[T]; ROWS],
     panels: &[T],
-    started: bool,
+    accumulate: bool,
     out: &mut [T],
 ) {
     let lanes = T::lanes::<S>();
@@ -179,7 +179,7 @@ fn dense_rows<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     }
     for (index, panel) in panels.chunks_exact(across * width).enumerate() {
         let mut sums = [[T::splat(simd, T::ZERO); DENSE_VECTORS]; ROWS];
-        if started {
+        if accumulate {
             for row in 0..ROWS {
                 let out = &out[row * count + index * across..][..across];
                 sums[row] = [T::load(simd, out), T::load(simd, &out[lanes..])];

@@ -12,7 +12,7 @@ use crate::learn::{Outcome, Split};
 use crate::{Context, Error, Learner, Result, Warning};
 
 /// The share of a choice's time that goes to the search, if a rule is to be tuned after it.
-const BEFORE_RULE: f64 = 0.75;
+const SEARCH_TIME_SHARE: f64 = 0.75;
 
 /// Choices are made side by side until their rows add up to this many, since each holds its splits.
 const MOST_ROWS_AT_ONCE: usize = 1 << 21;
@@ -45,8 +45,8 @@ pub(crate) struct Choice<L> {
     pub(crate) cut_short: Option<Warning>,
 }
 
-/// A choice in the making.
-pub(super) struct Selection<'a, L> {
+/// One running search with its inner splits.
+pub(super) struct PendingChoice<'a, L> {
     experiment: Experiment<'a, L>,
     inner_splits: Vec<Split>,
     /// The middle of the grid, for when there is no winner.
@@ -87,7 +87,7 @@ impl<'a, L: Learner> Experiment<'a, L> {
         always: bool,
         deadline: Deadline,
         cx: &Context,
-    ) -> Result<Selection<'a, L>> {
+    ) -> Result<PendingChoice<'a, L>> {
         let Self { search, data, .. } = self;
         let grid = search.grid(data, rows)?;
         let size = grid.points().len();
@@ -99,7 +99,7 @@ impl<'a, L: Learner> Experiment<'a, L> {
         let centre = grid.centre();
         let study = (searches && !inner_splits.is_empty())
             .then(|| search.study(data, grid, &inner_splits, deadline, cx.seed()));
-        Ok(Selection {
+        Ok(PendingChoice {
             experiment: self,
             inner_splits,
             centre,
@@ -131,7 +131,7 @@ impl<'a, L: Learner> Experiment<'a, L> {
                 candidates: distinct.iter().map(|choice| choice.learner.clone()).collect(),
                 splits: splits.into(),
                 goal: Goal::Predictions(candidate_of_split),
-                deadline: deadline.overtime(),
+                deadline: deadline.at_hard_stop(),
                 rank: 0,
             }
         };
@@ -148,13 +148,13 @@ pub(super) fn choose_all<L: Learner>(
     cx: &Context,
 ) -> Result<Vec<Result<Choice<L>>>> {
     let most_rows = wanted.iter().map(|(_, rows)| rows.len()).max().unwrap_or(0);
-    let lots: Vec<_> = wanted.chunks((MOST_ROWS_AT_ONCE / most_rows.max(1)).max(1)).collect();
+    let batches: Vec<_> = wanted.chunks((MOST_ROWS_AT_ONCE / most_rows.max(1)).max(1)).collect();
     let mut choices = Vec::new();
-    for (at, lot) in lots.iter().enumerate() {
-        let deadline = deadline.share(1.0 / (lots.len() - at) as f64);
-        let cx = cx.part(at as f64 / lots.len() as f64, (at + 1) as f64 / lots.len() as f64);
+    for (at, lot) in batches.iter().enumerate() {
+        let deadline = deadline.share(1.0 / (batches.len() - at) as f64);
+        let cx = cx.part(at as f64 / batches.len() as f64, (at + 1) as f64 / batches.len() as f64);
         let tunes_rule = lot.iter().any(|(e, _)| e.search.policy(e.data).is_tuned());
-        let share = if tunes_rule { BEFORE_RULE } else { 1.0 };
+        let share = if tunes_rule { SEARCH_TIME_SHARE } else { 1.0 };
         let search_deadline = deadline.share(share);
         let mut selections = cx.run_jobs(lot.len(), usize::MAX, |at| {
             let (experiment, rows) = lot[at];
@@ -171,7 +171,7 @@ pub(super) fn choose_all<L: Learner>(
 /// Asks every study for its units, runs them all, and tells each its scores, until none asks for
 /// more. A selection whose work fails as a whole becomes that error.
 pub(super) fn run_studies<L: Learner>(
-    selections: &mut [Result<Selection<L>>],
+    selections: &mut [Result<PendingChoice<L>>],
     pool: &mut Pool<L>,
     cx: &Context,
 ) -> Result<()> {
@@ -182,7 +182,7 @@ pub(super) fn run_studies<L: Learner>(
         let mut origins = Vec::new();
         let mut later_cost = 0.0;
         for (at, slot) in selections.iter_mut().enumerate() {
-            let Ok(Selection { experiment, study: Some(study), .. }) = slot else { continue };
+            let Ok(PendingChoice { experiment, study: Some(study), .. }) = slot else { continue };
             match experiment.ask(study, pool.executor.shares_threads(), cx.seed()) {
                 Ok(asked) => {
                     later_cost += if asked.is_empty() { 0.0 } else { study.later_cost() };
@@ -202,7 +202,7 @@ pub(super) fn run_studies<L: Learner>(
         pool.run(&tasks, &cx.part(done, done_after), &|task, output| {
             let (at, unit) = origins[task];
             match (&mut lock(&selections)[at], output) {
-                (Ok(Selection { study: Some(study), .. }), Ok(Output::Scores(scores))) => {
+                (Ok(PendingChoice { study: Some(study), .. }), Ok(Output::Scores(scores))) => {
                     study.tell(unit, scores)?;
                 }
                 (slot, Err(error)) => *slot = Err(error),
@@ -217,15 +217,15 @@ pub(super) fn run_studies<L: Learner>(
 /// Gives each winner its rule. Where that is tuned, the winner predicts the inner splits as the
 /// final model will predict, with probabilities of its own.
 fn tune_rules<L: Learner>(
-    selections: Vec<Result<Selection<L>>>,
+    selections: Vec<Result<PendingChoice<L>>>,
     deadline: Deadline,
     pool: &mut Pool<L>,
     cx: &Context,
 ) -> Result<Vec<Result<Choice<L>>>> {
-    let time_for_each = deadline.share(1.0 / selections.len() as f64);
+    let share = 1.0 / selections.len() as f64;
     let mut winners = Vec::new();
     for selection in selections {
-        winners.push(match selection.and_then(|found| found.winner(time_for_each, cx)) {
+        winners.push(match selection.and_then(|found| found.winner(deadline.share(share), cx)) {
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             winner => winner,
         });
@@ -238,24 +238,25 @@ fn tune_rules<L: Learner>(
         Err(_) => Vec::new(),
     });
     let outcomes = predict_all(tasks.collect(), pool, cx)?;
-    let with_rule =
-        |(winner, outcomes): (Result<(Selection<L>, Choice<L>)>, Result<Option<Vec<Outcome>>>)| {
-            let (Selection { experiment, inner_splits, .. }, mut choice) = winner?;
-            let Experiment { search, data, .. } = experiment;
-            match outcomes? {
-                Some(outcomes) => {
-                    let predictions = outcomes.iter().map(|outcome| &outcome.test);
-                    choice.decision =
-                        search.policy(data).tuned(data, &inner_splits, predictions)?;
-                }
-                None => choice.cut_short = Some(out_of_time("the decision rule is untuned")),
+    let with_rule = |(winner, outcomes): (
+        Result<(PendingChoice<L>, Choice<L>)>,
+        Result<Option<Vec<Outcome>>>,
+    )| {
+        let (PendingChoice { experiment, inner_splits, .. }, mut choice) = winner?;
+        let Experiment { search, data, .. } = experiment;
+        match outcomes? {
+            Some(outcomes) => {
+                let predictions = outcomes.iter().map(|outcome| &outcome.test);
+                choice.decision = search.policy(data).tuned(data, &inner_splits, predictions)?;
             }
-            Ok(choice)
-        };
+            None => choice.cut_short = Some(out_of_time("the decision rule is untuned")),
+        }
+        Ok(choice)
+    };
     Ok(winners.into_iter().zip(outcomes).map(with_rule).collect())
 }
 
-impl<L: Learner> Selection<'_, L> {
+impl<L: Learner> PendingChoice<'_, L> {
     /// The study's winner, with the inner splits cut to those that its rule is to be tuned on.
     fn winner(mut self, deadline: Deadline, cx: &Context) -> Result<(Self, Choice<L>)> {
         let Experiment { search, data, .. } = self.experiment;

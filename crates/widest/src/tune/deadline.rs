@@ -26,7 +26,7 @@ impl Deadline {
     }
 
     /// The hard stop, as a deadline of its own.
-    pub(crate) fn overtime(self) -> Self {
+    pub(crate) fn at_hard_stop(self) -> Self {
         Self { end: self.hard_stop, ..self }
     }
 

@@ -22,8 +22,8 @@ pub fn work_units<L: Learner>(
 ) -> Vec<(Vec<usize>, Range<usize>)> {
     let groups = sharing_groups(candidates, &Vec::from_iter(0..candidates.len()));
     let size = super::task::splits_per_task(splits, splits_share_work);
-    let lots = (0..splits).step_by(size).map(|start| start..splits.min(start + size));
-    groups.iter().flat_map(|group| lots.clone().map(|lot| (group.clone(), lot))).collect()
+    let batches = (0..splits).step_by(size).map(|start| start..splits.min(start + size));
+    groups.iter().flat_map(|group| batches.clone().map(|lot| (group.clone(), lot))).collect()
 }
 
 /// One of the grids, and a position on each of its axes.

@@ -88,7 +88,7 @@ impl RowLabels {
     }
 
     /// The share of these rows that are not of their largest class, or 1 if there is no other.
-    pub(super) fn share_of_others(&self, rows: &[usize]) -> f64 {
+    pub(super) fn non_majority_share(&self, rows: &[usize]) -> f64 {
         let others = rows.len() - self.counts(rows).into_iter().max().unwrap_or(0);
         if others == 0 { 1.0 } else { others as f64 / rows.len() as f64 }
     }
@@ -96,7 +96,7 @@ impl RowLabels {
     /// The size of the smallest useful sample of these rows.
     pub(crate) fn smallest_sample(&self, rows: &[usize]) -> usize {
         let for_classes = FEWEST_EACH * self.class_count as f64;
-        let for_others = FEWEST_OTHERS / self.share_of_others(rows);
+        let for_others = FEWEST_OTHERS / self.non_majority_share(rows);
         (FEWEST_ROWS.max(for_classes).max(for_others) as usize).min(rows.len())
     }
 

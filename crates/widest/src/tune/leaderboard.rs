@@ -177,9 +177,11 @@ impl Leaderboard {
 
     /// Why none of the points has a score.
     pub(super) fn why_no_leader(&self, points: &[Parameters]) -> Error {
-        let errors = points.iter().map(|point| self.latest_score(point)?.values.clone().err());
-        if let Some(mut errors) = errors.collect::<Option<Vec<_>>>() {
-            return errors.swap_remove(0);
+        // Points that a race dropped earlier have no score in its latest round.
+        let scores = points.iter().filter_map(|point| self.latest_score(point));
+        let errors: Option<Vec<_>> = scores.map(|score| score.values.clone().err()).collect();
+        if let Some(error) = errors.and_then(|errors| errors.into_iter().next()) {
+            return error;
         }
         let cause = match self.metric.needs_probabilities() {
             true => "it needs a model with probabilities",

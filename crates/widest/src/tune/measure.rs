@@ -11,7 +11,7 @@ use crate::{Context, Error, Learner, Prediction, Result, Warning, WarningKind};
 
 /// Under a time limit, up to this many splits are always measured, on samples if need be. Any more
 /// are measured while time lasts.
-const SURE_SPLITS: usize = 15;
+const LEAST_MEASURED_SPLITS: usize = 15;
 
 /// The share of a measurement's time, and of its progress, that goes to its searches.
 const TIME_FOR_CHOOSING: f64 = 0.7;
@@ -80,7 +80,7 @@ pub(crate) fn resample_all<L: Learner>(
     cx: &Context,
 ) -> Result<Vec<Attempt<NestedRun<L>>>> {
     let Some(first) = experiments.first() else { return Ok(Vec::new()) };
-    let all = with_whole(first.data, splits, with_apparent);
+    let all = with_resubstitution_split(first.data, splits, with_apparent);
     let results = choose_and_predict(experiments, &all, None, Deadline::default(), pool, cx)?;
     let each = experiments.iter().zip(results);
     Ok(each.map(|(e, found)| Ok(found?.map(|found| gather(e.data, splits, found)))).collect())
@@ -98,11 +98,11 @@ impl<L: Learner> Experiment<'_, L> {
         pool: &mut Pool<L>,
         cx: &Context,
     ) -> Attempt<NestedRun<L>> {
-        let all = with_whole(self.data, splits, with_apparent);
+        let all = with_resubstitution_split(self.data, splits, with_apparent);
         let mut run = |splits: &[Split], most_rows, deadline, cx: &Context| {
             choose_and_predict(&[self], splits, most_rows, deadline, pool, cx)?.remove(0)
         };
-        if !deadline.is_set() || all.len() <= SURE_SPLITS {
+        if !deadline.is_set() || all.len() <= LEAST_MEASURED_SPLITS {
             let found = run(&all, most_rows, deadline, cx)?;
             return Ok(found.map(|found| gather(self.data, splits, found)));
         }
@@ -116,7 +116,8 @@ impl<L: Learner> Experiment<'_, L> {
         while results.len() < all.len() {
             // Without searches, large batches are worth their risk: their splits share work.
             let from = results.len();
-            let to = (from + if chooses { 1 } else { from / 2 }).clamp(SURE_SPLITS, all.len());
+            let to =
+                (from + if chooses { 1 } else { from / 2 }).clamp(LEAST_MEASURED_SPLITS, all.len());
             let batch = Vec::from_iter(order[from..to].iter().map(|&at| all[at].clone()));
             let cx = cx.part(from as f64 / all.len() as f64, to as f64 / all.len() as f64);
             let more = match results.first().map(|first| first.sample) {
@@ -166,7 +167,7 @@ impl<L: Learner> Experiment<'_, L> {
 }
 
 /// The splits and, if it is `wanted`, one more that trains and tests on all rows.
-fn with_whole(data: &Dataset, splits: &[Split], wanted: bool) -> Vec<Split> {
+fn with_resubstitution_split(data: &Dataset, splits: &[Split], wanted: bool) -> Vec<Split> {
     let whole = wanted.then(|| Split::new(data.all_rows(), data.all_rows()));
     splits.iter().cloned().chain(whole).collect()
 }

@@ -51,7 +51,7 @@ impl Dataset<'_> {
         let mut last = None::<Pace>;
         while size < rows.len() {
             let timed = |cx: &Context| self.pace(learner, rows, size, cx);
-            let Some(mut pace) = deadline.overtime().attempt(&cx.silent(), timed)? else {
+            let Some(mut pace) = deadline.at_hard_stop().attempt(&cx.silent(), timed)? else {
                 return Ok(Some(smallest));
             };
             let left = deadline.seconds_left();

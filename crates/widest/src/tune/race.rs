@@ -122,7 +122,7 @@ pub(super) fn schedule(
 
 /// How many of the splits it takes to tell close candidates apart.
 pub(super) fn enough_splits(labels: &RowLabels, splits: &[Split]) -> usize {
-    let others = splits.first().map_or(1.0, |split| labels.share_of_others(&split.train));
+    let others = splits.first().map_or(1.0, |split| labels.non_majority_share(&split.train));
     let wanted = VALIDATION_ROWS.max(VALIDATION_OTHERS / others);
     let mut tested = 0;
     let needed = |split: &&Split| {

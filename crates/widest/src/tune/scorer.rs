@@ -225,7 +225,8 @@ impl Scorer {
         };
         rule.apply(&mut outcome.test);
         outcome.train.iter_mut().for_each(|prediction| rule.apply(prediction));
-        let training = outcome.train.map(|said| value(self.metric, &split.train, &said));
+        let training =
+            outcome.train.map(|prediction| value(self.metric, &split.train, &prediction));
         let tie_break = self.tie_breaker.map(|metric| value(metric, &split.test, &outcome.test));
         Ok(MetricValues {
             validation: value(self.metric, &split.test, &outcome.test)?,

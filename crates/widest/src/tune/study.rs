@@ -156,19 +156,18 @@ impl Study {
             // A race's steps are fits of all rows, which are wasted where validation cannot tell the
             // best from another.
             let rivals = self.board.rivals(&self.grid.points());
-            if self.strategy == Strategy::Race && self.board.has_tie_breaker() && rivals.len() > 1 {
-                return Vec::new();
-            }
+            let is_settled =
+                self.strategy == Strategy::Race && self.board.has_tie_breaker() && rivals.len() > 1;
             let best = self.best();
             let mut untried = match best.as_ref().filter(|_| self.strategy == Strategy::Race) {
                 Some(best) => self.grid.neighbours(best),
                 None => self.grid.points(),
             };
-            untried.retain(|point| !self.board.is_in_latest_round(point));
+            untried.retain(|point| !is_settled && !self.board.is_in_latest_round(point));
             let Some(best) = best.filter(|_| untried.is_empty()) else { return untried };
             let mut edges = self.grid.edges(&best, |point| rivals.contains(point));
             edges.retain(|edge| space.allows(&edge.name, edge.next));
-            if edges.iter().filter(|edge| self.grid.grow(edge)).count() == 0 {
+            if is_settled || edges.iter().filter(|edge| self.grid.grow(edge)).count() == 0 {
                 self.edges = edges;
                 return Vec::new();
             }

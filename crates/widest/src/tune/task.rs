@@ -8,7 +8,7 @@ use crate::learn::{Outcome, Split};
 use crate::{Context, Learner, Result};
 
 /// Splits that share no work are divided among at most this many tasks.
-const MOST_LOTS_OF_SPLITS: usize = 16;
+const MOST_SPLIT_BATCHES: usize = 16;
 
 pub(crate) struct Task<'a, L> {
     /// The number of the [`Experiment`](super::Experiment) that it serves.
@@ -45,7 +45,7 @@ pub(super) fn cost(candidates: usize, splits: &[Split]) -> f64 {
 }
 
 pub(super) fn splits_per_task(splits: usize, share_work: bool) -> usize {
-    splits.div_ceil(if share_work { 1 } else { MOST_LOTS_OF_SPLITS }).max(1)
+    splits.div_ceil(if share_work { 1 } else { MOST_SPLIT_BATCHES }).max(1)
 }
 
 impl<L: Learner> Task<'_, L> {

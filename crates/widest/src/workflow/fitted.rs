@@ -33,7 +33,8 @@ impl Fitted {
         let all = job.data.all();
         let mut examples = setup.dataset.training(&all)?;
         if let Some(size) = sample {
-            examples = weighing_only(examples, &job.data.labels.sample(&all, size, cx.seed()))?;
+            examples =
+                zero_weights_except(examples, &job.data.labels.sample(&all, size, cx.seed()))?;
         }
         let model = choice.learner.fit(&examples, cx)?;
         let (fixed, encoder) = (setup.fixed.clone(), setup.encoder.clone());
@@ -51,7 +52,8 @@ impl Fitted {
         let (data, Encoder { pipeline, gram }) = (&job.data, &setup.encoder);
         let encoder = Encoder::fit(pipeline.preparation(), gram.clone(), data, rows)?;
         let features = encoder.transform(&data.table, &data.encoded)?;
-        let examples = weighing_only(data.labels.examples(&data.all(), features, false)?, rows)?;
+        let examples =
+            zero_weights_except(data.labels.examples(&data.all(), features, false)?, rows)?;
         let model = choice.learner.fit(&examples, cx)?;
         let sample = (rows.len() < data.count()).then_some(rows.len());
         Ok(Self { choice, fixed: setup.fixed.clone(), encoder, model, sample, is_pilot: true })
@@ -71,7 +73,7 @@ impl Fitted {
 }
 
 /// The other rows stay, without weight, so that the model numbers rows as the table does.
-fn weighing_only<'a>(examples: Examples<'a>, rows: &[usize]) -> Result<Examples<'a>> {
+fn zero_weights_except<'a>(examples: Examples<'a>, rows: &[usize]) -> Result<Examples<'a>> {
     let mut weights = vec![0.0; examples.rows()];
     rows.iter().for_each(|&row| weights[row] = examples.weight(row));
     examples.with_weights(weights)

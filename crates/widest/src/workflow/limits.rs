@@ -91,7 +91,7 @@ pub(super) fn pilot(
     let all = job.data.all();
     let available = outer.splits.first().map_or(&all, |split| &split.train);
     let rows = smallest_sample(job, available, cx);
-    let allowed = deadline.share(TIME_FOR_PILOT).with_grace(GRACE).overtime();
+    let allowed = deadline.share(TIME_FOR_PILOT).with_grace(GRACE).at_hard_stop();
     let started = Instant::now();
     let fit = |cx: &Context| {
         if is_projected_past(job, setup, &rows, allowed.seconds_left(), cx)? {

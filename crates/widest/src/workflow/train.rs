@@ -117,7 +117,7 @@ impl<'a> Trainer<'a> {
             let tested = job.test.as_ref().map_or(0, |test| test.count());
             let rows = (&job.data.all()[..], tested);
             let sample = setup.dataset.affordable_rows(&choice.learner, rows, deadline, &cx)?;
-            deadline.overtime().attempt(&cx, |cx| Fitted::new(job, setup, choice, sample, cx))
+            deadline.at_hard_stop().attempt(&cx, |cx| Fitted::new(job, setup, choice, sample, cx))
         };
         let fitted = choice.map(fit).transpose()?.flatten();
         let fallback = self.pilot.take().map(|pilot| pilot.fitted);
@@ -171,7 +171,7 @@ impl<'a> Trainer<'a> {
         if outer.design() == Design::TestTable || fitted.is_pilot {
             // The saved model itself has not seen the first split's test rows.
             let predict = |cx: &Context| fitted.predict(job, &splits[0].test, cx);
-            let Some(prediction) = deadline.overtime().attempt(&cx.silent(), predict)? else {
+            let Some(prediction) = deadline.at_hard_stop().attempt(&cx.silent(), predict)? else {
                 return Ok(None);
             };
             let mut resampled = Resampled::new(&setup.dataset, &splits[..1], vec![prediction]);

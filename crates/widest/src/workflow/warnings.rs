@@ -197,7 +197,7 @@ fn shared_groups(job: &Job, other: &LabelledRows) -> Option<String> {
     })
 }
 
-/// For a table on its training, before any split.
+/// Duplicate rows within one table, before any split.
 pub(super) fn repeated_rows(rows: &LabelledRows) -> Option<Warning> {
     let all = rows.count();
     let repeats = all - HashSet::<u64>::from_iter(row_hashes(rows)).len();

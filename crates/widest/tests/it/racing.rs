@@ -173,6 +173,14 @@ fn a_sample_that_says_nothing_drops_no_candidate() {
 }
 
 #[test]
+fn a_race_whose_finalists_all_fail_gives_their_error() {
+    let always = run(&racing(&runner(|_, _| f64::NAN)), &numbered(9000)).unwrap_err();
+    let on_all_rows = |power, rows| if rows < 7200 { peak(power, 9.0) } else { f64::NAN };
+    let late = run(&racing(&runner(on_all_rows)), &numbered(9000)).unwrap_err();
+    assert_eq!(late.to_string(), always.to_string());
+}
+
+#[test]
 fn auto_goes_by_rows_times_candidates() {
     let search = Search::new(runner(|power, _| peak(power, 9.0))).strategy(Strategy::Auto);
     let strategy = |rows| run(&search, &numbered(rows)).unwrap().strategy;

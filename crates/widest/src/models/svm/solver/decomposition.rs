@@ -36,7 +36,7 @@ const MOST_KEPT_SHARE: f64 = 0.7;
 const PARTIAL_GAP_FALL: f64 = 6.0;
 const COMPLETE_GAP_FALL: f64 = 1000.0;
 /// Solving for f free variables by Newton's method takes as long as f³ over this many SMO steps.
-const CUBE_PER_SMO_STEP: f64 = 5e4;
+const NEWTON_WORK_PER_SMO_STEP: f64 = 5e4;
 /// `f32` gives way to `f64` when the gap is within this many expected errors of the gradient.
 const SINGLE_GAP_ERRORS: f64 = 8.0;
 /// A gap within this many expected errors that has not fallen for so many rounds is rounding.
@@ -182,7 +182,7 @@ impl<T: Real> Decomposition<T> {
             }
             may_shrink = shrinks;
             // Blocks that hold only some of the free variables can zigzag, though each is easy.
-            let newton_cost = (kkt.free as f64).powi(3) / CUBE_PER_SMO_STEP;
+            let newton_cost = (kkt.free as f64).powi(3) / NEWTON_WORK_PER_SMO_STEP;
             let zigzags =
                 kkt.free > MOST_FOR_SMO && (state.steps - first_step) as f64 > newton_cost;
             self.needs_newton |= state.definite && zigzags && gap > 4.0 * target;
