@@ -53,9 +53,9 @@ fn check_soft_margin(sample: &Sample, model: &SvmModel, c: f64, tol: f64) -> f64
 #[test]
 fn the_reported_gap_and_objective_are_true_of_the_model() {
     let cx = Context::new();
-    // Whole, decomposed, shrunk, cached, and sparse with an inverted index.
+    // Whole, decomposed, cached for its size or its cost, and sparse with an inverted index.
     for (rows, columns, density) in
-        [(60, 3, 1.0), (700, 5, 1.0), (6400, 2, 1.0), (600, 60, 1.0), (600, 500, 0.01)]
+        [(60, 3, 1.0), (700, 5, 1.0), (2600, 2, 1.0), (600, 60, 1.0), (600, 500, 0.01)]
     {
         let sample = Sample::new(rows, columns, 2, density, rows as u64);
         let gamma = 1.0 / (2.0 + density * columns as f64);
@@ -98,6 +98,23 @@ fn neither_threads_nor_a_spent_cache_change_a_bit() {
         let other = fit(cx);
         assert_eq!(alone.parts().coefficients, other.parts().coefficients);
         assert_eq!(alone.parts().sigmoids, other.parts().sigmoids);
+    }
+}
+
+#[test]
+fn a_shrunk_problem_is_optimal_for_every_kernel() {
+    let sample = Sample::new(6400, 2, 2, 1.0, 2);
+    let settings = [
+        (Kernel::rbf(0.01), 30_000.0, 1e-3),
+        (Kernel::rbf(50.0), 10.0, 1e-3),
+        (Kernel::rbf(0.25), 20.0, 1e-9),
+        (Kernel::polynomial(0.25, 1.0, 3), 2.0, 1e-3),
+        (Kernel::sigmoid(0.125, -0.5), 1.0, 1e-3),
+    ];
+    for (kernel, c, tol) in settings {
+        let svm = Svm::new().kernel(kernel).c(c).tol(tol);
+        let model = svm.fit(&sample.classified(), &Context::new()).unwrap();
+        check_soft_margin(&sample, &model, c, tol);
     }
 }
 
