@@ -157,7 +157,7 @@ def joined_results(batches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     for name in batches[-1]:
         if name.startswith("rank_"):
             losses = -np.nan_to_num(results[name.replace("rank", "mean", 1)], nan=-np.inf)
-            keys = np.rec.fromarrays([-results["iter"], losses])
+            keys = np.rec.fromarrays([np.negative(results["iter"]), losses])
             results[name] = (1 + np.sort(keys).searchsorted(keys)).astype(np.int32)
     return results
 

@@ -238,10 +238,8 @@ fn tune_rules<L: Learner>(
         Err(_) => Vec::new(),
     });
     let outcomes = predict_all(tasks.collect(), pool, cx)?;
-    let with_rule = |(winner, outcomes): (
-        Result<(PendingChoice<L>, Choice<L>)>,
-        Result<Option<Vec<Outcome>>>,
-    )| {
+    let with_rule = |winner: Result<(PendingChoice<L>, Choice<L>)>,
+                     outcomes: Result<Option<Vec<Outcome>>>| {
         let (PendingChoice { experiment, inner_splits, .. }, mut choice) = winner?;
         let Experiment { search, data, .. } = experiment;
         match outcomes? {
@@ -253,7 +251,11 @@ fn tune_rules<L: Learner>(
         }
         Ok(choice)
     };
-    Ok(winners.into_iter().zip(outcomes).map(with_rule).collect())
+    Ok(winners
+        .into_iter()
+        .zip(outcomes)
+        .map(|(winner, outcomes)| with_rule(winner, outcomes))
+        .collect())
 }
 
 impl<L: Learner> PendingChoice<'_, L> {
