@@ -63,3 +63,21 @@ fn a_model_of_format_2_reads_codes_blanks_and_durations_as_it_did() {
         assert!(pairs.all(|(now, then)| (now - then).abs() < 1e-9), "{name}");
     }
 }
+
+#[test]
+fn models_of_format_2_keep_their_offsets_and_their_hashed_indices() {
+    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-2");
+    let read = |name: &str| std::fs::read(kept.join(name)).unwrap();
+    for (model, rows, probability) in
+        [("offsets", "offsets-rows.csv", "p_c"), ("hashed", "hashed-rows.svm", "p_1")]
+    {
+        let folder = Folder::new();
+        folder.write("model.widest", read(&format!("{model}.widest")));
+        folder.write(rows, read(rows));
+        let then = String::from_utf8(read(&format!("{model}.csv"))).unwrap();
+        let now = folder.text(&format!("predict model.widest {rows} --probabilities"));
+        assert_eq!(column(&now, "predicted"), column(&then, "predicted"));
+        let mut pairs = numbers(&now, probability).into_iter().zip(numbers(&then, probability));
+        assert!(pairs.all(|(now, then)| (now - then).abs() < 1e-4), "{model}");
+    }
+}
