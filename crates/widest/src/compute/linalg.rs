@@ -95,6 +95,9 @@ fn add_broadcasts<T: Real>(
     let depth = (24_576 / (b.columns * size_of::<T>())).max(48);
     let depth = b.rows.div_ceil(b.rows.div_ceil(depth + depth / 8).max(1)).max(1);
     dispatch!(level, |simd| {
+        // Local copies of what the closure borrows. Without them the innermost loop reads a stride
+        // from the stack, and is a fifth slower in `f32`.
+        let (a, b, width, stride, depth, out) = (a, b, width, stride, depth, out);
         for start in (0..b.rows).step_by(depth) {
             let mut band =
                 Band { a, b, top: 0, inner: (start, b.rows.min(start + depth)), width, stride };
