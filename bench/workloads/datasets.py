@@ -93,6 +93,19 @@ def magic(folder: Path) -> Dataset:
     return _coded(x[:15_000], labels[:15_000], x[15_000:], labels[15_000:])
 
 
+def suite(folder: Path, name: str) -> tuple[Dataset, list[int]]:
+    """A table of the suite, with every third row to test on, and its columns of categories."""
+    import pandas as pd
+
+    frame = pd.read_csv(folder / "suite" / f"{name}.csv.gz")
+    labels = frame.pop("target").to_numpy()
+    words = frame.select_dtypes(exclude="number").columns
+    codes = {word: frame[word].astype("category").cat.codes.replace(-1, np.nan) for word in words}
+    x, is_test = frame.assign(**codes).to_numpy(float), np.arange(len(frame)) % 3 == 0
+    data = _coded(x[~is_test], labels[~is_test], x[is_test], labels[is_test])
+    return data, [frame.columns.get_loc(word) for word in words]
+
+
 def skin(folder: Path) -> Dataset:
     """All 245,057 rows, shuffled, over 255. It has no test rows, so its last 20,000 stand in."""
     x, labels = _shuffled(*_table(folder / "tables" / "Skin_NonSkin.txt.gz"))

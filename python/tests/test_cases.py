@@ -214,6 +214,7 @@ CLASSIFIERS = [
     widest.KNeighborsClassifier(3),
     widest.DecisionTreeClassifier(),
     widest.RandomForestClassifier(3, random_state=0),
+    widest.HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=1),
 ]
 MODELS = [
     *CLASSIFIERS,

@@ -28,6 +28,10 @@ ESTIMATORS = [
     widest.DecisionTreeClassifier(),
     widest.RandomForestClassifier(10),
     widest.RandomForestClassifier(10, bootstrap=False),
+    widest.HistGradientBoostingClassifier(max_iter=20),
+    widest.HistGradientBoostingClassifier(
+        max_iter=20, min_samples_leaf=1, l2_regularization=1, shared_trees=True
+    ),
     widest.KMeans(),
     widest.GaussianMixture(),
     widest.PolynomialLift(),

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 RBF = {"C": 2, "gamma": 0.2}
 TREE = "tree", {"max_depth": 6, "min_samples_leaf": 2, "ccp_alpha": 0}
 FOREST = "forest", {"n_estimators": 15, "max_features": 0.5, "min_samples_leaf": 2}
+BOOSTING = "boosting", {"max_iter": 15, "max_leaf_nodes": 6}
 KNN = "knn", {"n_neighbors": 5, "metric": "manhattan", "weights": "gaussian", "bandwidth": 2}
 KINDS = [
     ("svm", RBF),
@@ -38,6 +39,8 @@ KINDS = [
     TREE,
     FOREST,
     KNN,
+    BOOSTING,
+    ("boosting", BOOSTING[1] | {"shared_trees": False}),
 ]
 
 
@@ -136,7 +139,9 @@ def test_every_kind_of_model_agrees(model, settings, classes, tmp_path):
     assert_agrees(fitted, later_rows(classes), tmp_path)
 
 
-@pytest.mark.parametrize(("model", "settings"), [KINDS[0], ("logistic", {"C": 1}), FOREST])
+@pytest.mark.parametrize(
+    ("model", "settings"), [KINDS[0], ("logistic", {"C": 1}), FOREST, BOOSTING]
+)
 def test_every_kind_of_column_agrees(model, settings, tmp_path):
     rows, fitted = later_rows(3), on_mixed_table(model, settings, 3)
     kinds = [column["kind"] for column in fitted.inspect()["columns"]]

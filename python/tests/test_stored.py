@@ -23,8 +23,9 @@ STORED = [
 
 
 @pytest.mark.parametrize("kind", STORED, ids=lambda kind: kind.__name__)
-def test_a_pickle_of_format_1_answers_as_it_did(kind):
-    model, rows, answers = pickle.loads((KEPT / f"{kind.__name__}.pickle").read_bytes())
+def test_the_first_pickle_of_each_kind_answers_as_it_did(kind):
+    first = min(KEPT.parent.glob(f"format-*/{kind.__name__}.pickle"))
+    model, rows, answers = pickle.loads(first.read_bytes())
     assert type(model) is kind and answers
     for method, then in answers.items():
         now = getattr(model, method)(rows)

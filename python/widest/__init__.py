@@ -23,6 +23,7 @@ _HOMES = {
     "MLPClassifier": "neural_network",
     "DecisionTreeClassifier": "tree",
     "RandomForestClassifier": "ensemble",
+    "HistGradientBoostingClassifier": "ensemble",
     "GaussianMixture": "clustering",
     "KMeans": "clustering",
     "GridSearchCV": "model_selection",
@@ -47,6 +48,7 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from .clustering import GaussianMixture as GaussianMixture
     from .clustering import KMeans as KMeans
+    from .ensemble import HistGradientBoostingClassifier as HistGradientBoostingClassifier
     from .ensemble import RandomForestClassifier as RandomForestClassifier
     from .linear_model import LogisticRegression as LogisticRegression
     from .linear_model import Perceptron as Perceptron

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 # Text with more distinct numbers than this, and fewer words, is a column of numbers with slips.
 _FEW_NUMBERS = 10
 
+# The engine takes codes of categories up to this one.
+_LAST_CODE = 2**24
+
 
 class TreeClassifier(Classifier):
     """A classifier that takes NaN and categories as they are."""
@@ -62,11 +65,7 @@ class TreeClassifier(Classifier):
 
     def _rows(self, X: Any, *, fitting: bool) -> Rows:
         if self.categories_:
-            known, coded = self.categories_, np.empty(X.shape)
-            for at in range(X.shape[1]):
-                values = _column(X, at)
-                coded[:, at] = _codes(values, known[at]) if at in known else _numbers(values, at)
-            return coded, list(known)
+            return _coded(X, self.categories_), list(self.categories_)
         if scipy.sparse.issparse(X):
             return _inputs.checked_rows(self, X, fitting=fitting)
         if _inputs.is_plain(X) and "feature_names_in_" not in vars(self):
@@ -127,8 +126,46 @@ class TreeClassifier(Classifier):
         return len(self.classes_)
 
 
+def _coded(X: Any, known: dict[int, list[Any]]) -> Array:
+    """The table as numbers, with codes in the columns whose categories are `known`."""
+    if isinstance(X, np.ndarray) and X.dtype in FLOATS:
+        coded = np.array(X, order="C")
+        for at in _not_yet_codes(X, known):
+            coded[:, at] = _codes(X[:, at], known[at])
+        return coded
+    coded = np.empty(X.shape)
+    for at in range(X.shape[1]):
+        if at not in known:
+            coded[:, at] = _numbers(_column(X, at), at)
+        elif (levels := _pandas_levels(X, at)) is not None:
+            # A blank has the position -1.
+            coded[:, at] = np.append(_codes(levels[0], known[at]), np.nan)[levels[1]]
+        else:
+            coded[:, at] = _codes(_column(X, at), known[at])
+    return coded
+
+
+def _not_yet_codes(X: Array, known: dict[int, list[Any]]) -> list[int]:
+    """A column whose categories are 0, 1, 2 … can stay as it is, if it has only such numbers."""
+    values = X[:, list(known)]
+    is_code = (values == np.rint(values.clip(0, _LAST_CODE))) | np.isnan(values)
+    return [
+        at
+        for (at, categories), has_codes in zip(known.items(), is_code.all(axis=0), strict=True)
+        if not (has_codes and categories == list(range(len(categories))))
+    ]
+
+
+def _pandas_levels(X: Any, at: int) -> tuple[Array, Array] | None:
+    """The levels of a pandas column of categories, and each row's position among them."""
+    column = X.iloc[:, at].array if hasattr(X, "iloc") else None
+    if column is None or str(column.dtype) != "category":
+        return None
+    return np.asarray(column.categories.astype(object)), column.codes
+
+
 def _column(X: Any, at: int) -> Array:
-    column = _safe_indexing(X, at, axis=1)
+    column = X[:, at] if isinstance(X, np.ndarray) else _safe_indexing(X, at, axis=1)
     # With a blank among them, NumPy would round large whole categories to floats.
     is_category = str(column.dtype) == "category"
     return np.asarray(column.astype(object) if is_category else column)
@@ -168,17 +205,23 @@ def _holds_categories(X: Any, at: int, dtype: Any) -> bool:
 
 
 def _categories(values: Array, at: int) -> list[Any]:
+    if values.dtype.kind == "f":
+        return list(np.unique(values[~np.isnan(values)]).tolist())
     try:
         return sorted(_distinct(values))
     except TypeError as error:
         raise TypeError(f"the categories of column {at} must be of one type ({error})") from None
 
 
-def _codes(values: Array, categories: list[Any]) -> list[float]:
+def _codes(values: Array, categories: list[Any]) -> Array:
     """A category that training lacked gets the code after the last."""
+    if values.dtype.kind == "f" and all(isinstance(category, float) for category in categories):
+        places = np.searchsorted(categories, values)
+        is_known = np.append(categories, np.nan)[places] == values
+        return np.where(np.isnan(values), np.nan, np.where(is_known, places, len(categories)))
     cells, known = values.tolist(), {value: code for code, value in enumerate(categories)}
     codes = {v: np.nan if _is_missing(v) else known.get(v, len(known)) for v in set(cells)}
-    return [codes[cell] for cell in cells]
+    return np.array([codes[cell] for cell in cells], float)
 
 
 def _numbers(values: Array, at: int) -> Array:

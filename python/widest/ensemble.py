@@ -1,17 +1,30 @@
-"""Random forests, in place of `sklearn.ensemble`."""
+"""Random forests and boosted trees, in place of `sklearn.ensemble`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from scipy.special import softmax
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit
+from sklearn.utils import _safe_indexing, check_consistent_length
 
+from . import _boosting, _inputs, _native
+from ._base import Classifier
 from ._inputs import Array
-from ._model import fitted
+from ._model import Model, fitted
+from ._progress import progress
 from ._tree_base import TreeClassifier
 
-__all__ = ["RandomForestClassifier"]
+__all__ = ["HistGradientBoostingClassifier", "RandomForestClassifier"]
+
+# (X, y, sample_weight), as they were given.
+Part: TypeAlias = tuple[Any, Any, Any]
+
+# Above this many rows, `early_stopping="auto"` is on.
+_MANY_ROWS = 10_000
 
 
 class RandomForestClassifier(TreeClassifier):
@@ -132,3 +145,319 @@ class RandomForestClassifier(TreeClassifier):
         if not self.oob_decision_function_.any():
             return np.nan
         return float(vars(self).get("_own_oob_score", self._model.facts["oob_score"]))
+
+
+class HistGradientBoostingClassifier(TreeClassifier):
+    """Gradient-boosted trees, which take categories, NaN and sparse rows as they are.
+
+    The defaults are scikit-learn's. `TableClassifier(model="boosting")` chooses better ones.
+
+    Parameters
+    ----------
+    loss : "log_loss", default="log_loss"
+        The loss that is minimised.
+    learning_rate : float, default=0.1
+        Multiplies each tree's values.
+    max_iter : int, default=100
+        The most rounds.
+    max_leaf_nodes : int or None, default=31
+        The most leaves in a tree. The best splits are made first.
+    max_depth : int, default=None
+        The most splits from the root to a leaf.
+    min_samples_leaf : int, default=20
+        The fewest rows in a leaf.
+    l2_regularization : float, default=0.0
+        The penalty on the square of each leaf's value.
+    max_features : float, default=1.0
+        The share of the features that is drawn for each split.
+    max_bins : int, default=255
+        The most bins that a column's numbers are sorted into.
+    categorical_features : "from_dtype", list of columns or None, default="from_dtype"
+        The columns that hold categories, by position, by name or as a mask. "from_dtype" takes a
+        data frame's columns of categories and of text.
+    monotonic_cst : list or dict, default=None
+        For each feature, 1 if the second of two classes may only grow likelier with it, -1 if only
+        less likely, and else 0. A dict has them by column name.
+    interaction_cst : "pairwise", "no_interactions" or lists of positions, default=None
+        The features that may meet on a path from a root to a leaf.
+    warm_start : bool, default=False
+        Whether `fit` adds rounds to the previous fit.
+    early_stopping : "auto" or bool, default="auto"
+        Whether to stop once the score stops rising. "auto" means above 10,000 rows.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches. None is accuracy, and "loss" is much the fastest.
+    validation_fraction : float, int or None, default=0.1
+        The share or the number of the rows that early stopping holds out. With None it watches the
+        training rows.
+    n_iter_no_change : int, default=10
+        The rounds without progress after which to stop.
+    tol : float, default=1e-7
+        The least rise in the score that counts as progress.
+    verbose : bool, default=0
+        Whether to show progress.
+    random_state : int or RandomState, default=None
+        Seeds the draws of rows and features.
+    class_weight : dict or "balanced", default=None
+        Multiplies the weight of each class's rows.
+    subsample : float, default=1.0
+        The share of the rows that is drawn to choose each round's splits.
+    extra_trees : bool, default=False
+        Whether a split tries one random edge of each feature, and not all.
+    shared_trees : bool, default=False
+        Whether one tree in each round serves all classes, in place of one for each.
+    category_penalty : float, default=0.0
+        How much of the gain that chance gives a column of many categories is held against it.
+    n_jobs : int, default=None
+        Threads; None means all cores. The model does not depend on it.
+    """
+
+    _model_name = "boosting"
+
+    def __init__(
+        self,
+        loss: str = "log_loss",
+        *,
+        learning_rate: float = 0.1,
+        max_iter: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 20,
+        l2_regularization: float = 0.0,
+        max_features: float = 1.0,
+        max_bins: int = 255,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        warm_start: bool = False,
+        early_stopping: bool | str = "auto",
+        scoring: str | Callable[..., float] | None = "loss",
+        validation_fraction: float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        subsample: float = 1.0,
+        extra_trees: bool = False,
+        shared_trees: bool = False,
+        category_penalty: float = 0.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_regularization = l2_regularization
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.warm_start = warm_start
+        self.early_stopping = early_stopping
+        self.scoring = scoring
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.class_weight = class_weight
+        self.subsample = subsample
+        self.extra_trees = extra_trees
+        self.shared_trees = shared_trees
+        self.category_penalty = category_penalty
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Fits the trees. Early stopping watches `X_val` if it is given. Otherwise it holds out
+        some of the rows, and then keeps each of the `groups` on one side."""
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together")
+        if X_val is not None and not self.early_stopping:
+            raise ValueError("X_val and y_val are for early stopping, but early_stopping is False")
+        if groups is not None:
+            check_consistent_length(X, groups)
+        before = vars(self).copy()
+        validation = None if X_val is None else (X_val, y_val, sample_weight_val)
+        try:
+            self._fit((X, y, sample_weight), validation, groups)
+        except BaseException:
+            # A fit that fails or is interrupted leaves the previous one usable.
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, training: Part, validation: Part | None, groups: Any) -> None:
+        X, y, sample_weight = training
+        previous = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        if previous is None:
+            self._random_seed = self._seed()
+            rows = self._training_rows(X)
+            codes, classes = self._target(y)
+        else:
+            if self.max_iter < self.n_iter_:
+                raise ValueError(
+                    f"max_iter={self.max_iter} must be larger than or equal to "
+                    f"n_iter_={self.n_iter_} when warm_start==True"
+                )
+            rows, known = self._query_rows(X), self.classes_
+            codes, classes = self._target(y)
+            if not np.array_equal(known, self.classes_):
+                raise ValueError("a warm start needs the same classes as the fit before it")
+        weights = _inputs.checked_weights(sample_weight, rows)
+        self._scores: list[list[float]] | None = None
+        many = _boosting.row_count(rows) > _MANY_ROWS
+        if self.scoring != "loss" and (
+            many if self.early_stopping == "auto" else self.early_stopping
+        ):
+            self._fit_by_scorer(training, validation, groups, previous)
+            return
+
+        held_out = 0
+        if validation is not None:
+            check_consistent_length(*validation)
+            more = self._query_rows(validation[0])
+            held_out = _boosting.row_count(more)
+            both = weights, _inputs.checked_weights(validation[2], more)
+            sizes = len(codes), held_out
+            each = (np.ones(n) if w is None else w for w, n in zip(both, sizes, strict=True))
+            rows, weights = _boosting.stacked(rows, more), np.concatenate(list(each))
+            codes = np.concatenate([codes, _boosting.codes_among(self.classes_, validation[1])])
+            groups = None
+        if groups is not None:
+            groups = np.unique(groups, return_inverse=True)[1].ravel().tolist()
+        self._boost((rows, (codes, classes, weights)), (groups, held_out), previous)
+
+    def _boost(self, data: Any, watched: Any, previous: Model | None, **changes: Any) -> None:
+        learner = _native.Learner(self._model_name, self._settings() | changes)
+        start = None if previous is None else previous.native
+        with progress(type(self).__name__, self.verbose) as show:
+            control = self._control(self._random_seed, show)
+            self._model = Model(_native.boost(learner, data, watched, start, control))
+
+    def _fit_by_scorer(
+        self, training: Part, validation: Part | None, groups: Any, previous: Model | None
+    ) -> None:
+        """The engine watches only the loss. For another score, this fits twice as many rounds until
+        one of them is the place to stop, and then fits that many."""
+        scorer = check_scoring(self, self.scoring)
+        if validation is None and self.validation_fraction is not None:
+            kind = StratifiedShuffleSplit if groups is None else GroupShuffleSplit
+            seed = self._random_seed % 2**32
+            splitter = kind(1, test_size=self.validation_fraction, random_state=seed)
+            training, validation = [
+                _rows_of(training, side) for side in next(splitter.split(*training[:2], groups))
+            ]
+        rows = self._query_rows(training[0])
+        codes = _boosting.codes_among(self.classes_, training[1])
+        data = rows, (codes, len(self.classes_), _inputs.checked_weights(training[2], rows))
+        parts = [training] if validation is None else [training, validation]
+        scores: list[list[float]] = [[] for _ in parts]
+        grown = None
+        first = 0 if previous is None else int(previous.facts["rounds"])
+        for rounds in range(first, self.max_iter + 1):
+            if grown is None or rounds > grown.facts["rounds"]:
+                most = min(self.max_iter, 2 * rounds + 32)
+                self._boost(data, (None, 0), previous, max_iter=most, early_stopping=False)
+                grown = self._model
+            self._model = Model(_native.first_rounds(grown.native, rounds))
+            for found, (X, y, weights) in zip(scores, parts, strict=True):
+                weighted = {} if weights is None else {"sample_weight": weights}
+                found.append(scorer(self, X, y, **weighted))
+            if _boosting.has_stalled(scores[-1], self.n_iter_no_change, self.tol):
+                break
+        self._boost(data, (None, 0), previous, max_iter=rounds, early_stopping=False)
+        self._scores = [*scores, []][:2]
+
+    def _has_scores(self) -> bool:
+        return True
+
+    def _settings(self) -> dict[str, Any]:
+        if self.loss != "log_loss":
+            raise ValueError(f"loss cannot be {self.loss!r}; it takes 'log_loss'")
+        if isinstance(self.validation_fraction, float) and self.validation_fraction >= 1:
+            raise ValueError("validation_fraction must be a share below 1, or an int")
+        names = getattr(self, "feature_names_in_", None)
+        return Classifier._settings(self) | {
+            "monotonic_cst": _boosting.monotonic_signs(self.monotonic_cst, names),
+            "interaction_cst": _boosting.interaction_sets(self.interaction_cst),
+        }
+
+    def _sweep_group(self) -> Hashable | None:
+        needs_fit = self.scoring != "loss" or isinstance(self.monotonic_cst, Mapping)
+        return None if needs_fit or self.warm_start else super()._sweep_group()
+
+    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+        """`decision_function` after each round."""
+        model = self._fitted()
+        rows = self._query_rows(X)
+        scores = model.arrays["baseline"]
+        for number in range(self.n_iter_):
+            scores = scores + _native.round_scores(model.native, number, rows, self._control())
+            yield scores.ravel().copy() if scores.shape[1] == 1 else scores.copy()
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+        """`predict_proba` after each round."""
+        for scores in self.staged_decision_function(X):
+            by_class = np.c_[np.zeros_like(scores), scores] if scores.ndim == 1 else scores
+            yield softmax(by_class, axis=1)
+
+    def staged_predict(self, X: Any) -> Iterator[Array]:
+        """`predict` after each round."""
+        for scores in self.staged_decision_function(X):
+            yield self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+
+    def _score_curve(self, part: int, name: str) -> Array:
+        if self._scores is not None:
+            return np.array(self._scores[part])
+        losses = self._model.arrays.get(name) if self.do_early_stopping_ else None
+        return np.array([]) if losses is None else -losses
+
+    @fitted
+    def n_iter_(self) -> int:
+        """The number of rounds that were made."""
+        return int(self._model.facts["rounds"])
+
+    @fitted
+    def n_trees_per_iteration_(self) -> int:
+        """The number of trees in a round."""
+        return int(self._model.facts["trees"]) // self.n_iter_
+
+    @fitted
+    def do_early_stopping_(self) -> bool:
+        """Whether early stopping was on."""
+        return self._scores is not None or "early_stopping" in self._model.facts
+
+    @fitted
+    def train_score_(self) -> Array:
+        """The training rows' score before the first round and after each, if early stopping was
+        on. For `scoring="loss"` it is the negated loss."""
+        return self._score_curve(0, "loss_curve")
+
+    @fitted
+    def validation_score_(self) -> Array:
+        """The same for the rows that early stopping held out."""
+        return self._score_curve(1, "validation_curve")
+
+    @fitted
+    def is_categorical_(self) -> Array | None:
+        """Whether each feature holds categories, or None if none does."""
+        marks = np.isin(np.arange(self.n_features_in_), list(self.categories_))
+        return marks if marks.any() else None
+
+
+def _rows_of(part: Part, rows: Array) -> Part:
+    X, y, weights = (None if values is None else _safe_indexing(values, rows) for values in part)
+    return X, y, weights

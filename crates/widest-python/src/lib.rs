@@ -3,6 +3,7 @@
 //! Nothing here is public. `python/widest/_native.pyi` describes it to the package.
 
 mod arrays;
+mod boosting;
 mod cluster;
 mod command;
 mod control;
@@ -25,6 +26,8 @@ mod workflow;
 mod _native {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::boosting::{boost, first_rounds, round_scores};
     #[pymodule_export]
     use crate::cluster::{centre_distances, kmeans_from, mixture_from, training_clusters};
     #[pymodule_export]

@@ -62,6 +62,11 @@ impl Model {
         Self { model, size: BRIEF_PRODUCTS }
     }
 
+    /// A model that takes about so many steps for a row.
+    pub(crate) fn of_size(model: AnyModel, size: usize) -> Self {
+        Self { model, size }
+    }
+
     /// Runs `answer` on the rows, starting no thread if they are few.
     pub(crate) fn query<R: Send>(
         &self,

@@ -1,4 +1,4 @@
-//! What the terminal and the page show of trees and forests.
+//! What the terminal and the page show of trees, forests and boosted trees.
 
 use widest::workflow::ModelInspection;
 
@@ -34,6 +34,7 @@ pub(crate) fn importances(model: &ModelInspection) -> Option<Table> {
     let row = |(name, share): &(&String, &f64)| vec![shorten(name, 40), format!("{share:.3}")];
     let rows = used.iter().take(MOST_COLUMNS).map(row);
     let caption = "Measured on the training rows, which favours columns with many values.";
-    let table = Table::new("Fall in impurity", [words("feature"), numbers("share")], rows);
+    let title = if model.summary.model == "boosting" { "Fall in loss" } else { "Fall in impurity" };
+    let table = Table::new(title, [words("feature"), numbers("share")], rows);
     table.captioned(caption).if_any()
 }

@@ -17,8 +17,11 @@ fn with_format_1() -> Folder {
 }
 
 #[test]
-fn models_of_format_1_predict_what_they_did() {
+fn a_model_of_each_kind_predicts_what_it_did() {
     let folder = with_format_1();
+    // Boosting began with format 2.
+    folder.write("boosting.widest", include_bytes!("../format-2/boosting.widest"));
+    folder.write("boosting.csv", include_bytes!("../format-2/boosting.csv"));
     for entry in catalog::entries() {
         let model = entry.name();
         // Regression and novelty models are stored only in pickles, which Python's tests keep.

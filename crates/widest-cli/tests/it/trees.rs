@@ -61,3 +61,18 @@ fn a_forest_has_importances_and_a_score_but_no_rules() {
     assert_eq!(description["arrays"]["feature_importances"]["values"][2], 0.0);
     assert!(!folder.run("inspect forest.widest --rules").status.success());
 }
+
+#[test]
+fn boosting_chooses_its_rounds_and_tells_of_them() {
+    let folder = folder();
+    let trained = folder
+        .json("train rows.csv --model boosting --evaluate holdout --out b.widest --report b.html");
+    assert_eq!(trained["evaluation"]["metrics"]["accuracy"]["value"], 1.0);
+    let text = folder.text("inspect b.widest");
+    assert!(text.contains("mixture") && text.contains("Fall in loss"), "{text}");
+    assert!(folder.read("b.html").contains("Fall in loss"));
+
+    let line =
+        "train rows.csv --model boosting --set max_iter=1,40 --metric log_loss --evaluate none";
+    assert_eq!(folder.json(line)["best"]["max_iter"], 40.0);
+}

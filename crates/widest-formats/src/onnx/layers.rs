@@ -44,7 +44,7 @@ fn array<'g>(model: &Description, name: &str, x: Value<'g>) -> Result<(Value<'g>
 }
 
 /// From scores with a column for each class, or one for two. They may be log odds.
-fn of_scores(scores: Value<'_>, columns: usize, are_log_odds: bool) -> Answers<'_> {
+pub(super) fn of_scores(scores: Value<'_>, columns: usize, are_log_odds: bool) -> Answers<'_> {
     let (classes, by_class) = match columns {
         1 => {
             let by_class = scores.padded(1, 0.0).gather(1, scores.graph.integers([1, 0]));

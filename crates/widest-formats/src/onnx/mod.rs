@@ -21,6 +21,7 @@ use std::collections::HashSet;
 use prost::Message;
 use widest::data::{Labels, ValueType};
 use widest::models::approximate::ApproximateModel;
+use widest::models::boosting::BoostingModel;
 use widest::models::neighbors::KnnModel;
 use widest::models::svm::SvmModel;
 use widest::models::trees::TreeModel;
@@ -115,6 +116,9 @@ fn answers<'g>(table_model: &TableModel, x: Value<'g>) -> Result<Answers<'g>> {
     }
     if let Some(forest) = model.downcast::<TreeModel>() {
         return Ok(trees::answers(forest.trees(), table_model.classes().len(), x));
+    }
+    if let Some(boosted) = model.downcast::<BoostingModel>() {
+        return Ok(trees::boosted(boosted, x));
     }
     if let Some(stored) = model.downcast::<KnnModel>() {
         return Ok(neighbors::answers(stored, x));

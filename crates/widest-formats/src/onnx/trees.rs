@@ -1,12 +1,14 @@
-//! Trees and forests: in each step of a loop, every row goes one node down every tree.
+//! Trees, forests and boosted trees: in each step of a loop, every row goes one node down every tree.
 //!
 //! ONNX's own tree ensembles either round thresholds to single precision or have one class to a leaf.
 
 use std::collections::HashMap;
 
 use widest::internal::{Node, Tree};
+use widest::models::boosting::BoostingModel;
 
 use super::Answers;
+use super::layers::of_scores;
 use super::proto::{Element, Tensor};
 use super::value::Value;
 
@@ -71,6 +73,17 @@ impl Nodes {
 }
 
 pub(super) fn answers<'g>(trees: &[Tree], classes: usize, x: Value<'g>) -> Answers<'g> {
+    Answers::of_shares(leaf_sums(trees, classes, x) / trees.len() as f64)
+}
+
+pub(super) fn boosted<'g>(model: &BoostingModel, x: Value<'g>) -> Answers<'g> {
+    let baseline = model.baseline();
+    let sums = leaf_sums(model.trees(), baseline.len(), x);
+    of_scores(sums + x.graph.doubles(baseline.iter().copied()), baseline.len(), true)
+}
+
+/// For each row, the sum of its leaves' values, of which each has one for each of `classes`.
+fn leaf_sums<'g>(trees: &[Tree], classes: usize, x: Value<'g>) -> Value<'g> {
     let (graph, nodes) = (x.graph, Nodes::new(trees, classes));
     let (features, children) = (graph.indices(nodes.features), graph.indices(nodes.children));
     let (thresholds, members) = (graph.doubles(nodes.thresholds), nodes.members);
@@ -90,5 +103,5 @@ pub(super) fn answers<'g>(trees: &[Tree], classes: usize, x: Value<'g>) -> Answe
     let shares = graph
         .matrix(nodes.shares, &shape)
         .gather(0, graph.indices(nodes.answers).gather(0, leaves));
-    Answers::of_shares(shares.reduce("ReduceSum", 1, false) / trees.len() as f64)
+    shares.reduce("ReduceSum", 1, false)
 }

@@ -31,8 +31,15 @@ pub(super) fn parameters(sheet: &mut Sheet, parameters: &Parameters) {
 }
 
 pub(super) fn facts(description: &Description) -> Table {
-    let row = |fact: &Fact| vec![fact.name.replace('_', " "), precisely(&fact.value)];
-    Table::new("The fit", [words("name"), numbers("value")], description.facts.iter().map(row))
+    let mut rows = Vec::new();
+    for Fact { name, value, .. } in &description.facts {
+        // A fact that lists several things takes a line for each.
+        let mut name = name.replace('_', " ");
+        for part in precisely(value).split("; ") {
+            rows.push(vec![std::mem::take(&mut name), part.to_owned()]);
+        }
+    }
+    Table::new("The fit", [words("name"), numbers("value")], rows)
 }
 
 /// Seven significant digits, enough to compare an objective with another solver's.

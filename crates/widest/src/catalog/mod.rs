@@ -6,6 +6,7 @@ pub use any::{AnyLearner, AnyModel};
 
 use crate::learn::{Record, Stored};
 use crate::models::approximate::ApproximateSvm;
+use crate::models::boosting::{BoostingModel, GradientBoosting};
 use crate::models::cluster::{KMeans, Mixture};
 use crate::models::linear::{LinearSvm, Logistic, Perceptron};
 use crate::models::neighbors::Knn;
@@ -75,12 +76,21 @@ catalog! {
         "a decision tree, whose rules can be read";
     "forest": RandomForest, classifies: true,
         "a random forest: many trees that vote";
+    "boosting": GradientBoosting, classifies: true,
+        "boosted trees: each corrects those before it";
     "knn": Knn, classifies: true,
         "nearest neighbours: the most similar training rows vote";
     "kmeans": KMeans, classifies: false,
         "k-means: each row belongs to its nearest centre";
     "mixture": Mixture, classifies: false,
         "a mixture of Gaussians, by expectation maximisation";
+}
+
+#[doc(hidden)]
+impl From<BoostingModel> for AnyModel {
+    fn from(model: BoostingModel) -> Self {
+        Self::new::<GradientBoosting>(model)
+    }
 }
 
 /// Every kind of model, the default first.

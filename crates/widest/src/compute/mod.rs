@@ -1,6 +1,7 @@
 //! Threads, memory, randomness and SIMD: what every model computes with.
 
 pub(crate) mod aligned;
+pub(crate) mod bytes;
 pub(crate) mod cholesky;
 mod context;
 pub(crate) mod exponential;

@@ -163,7 +163,7 @@ impl<'a> Features<'a> {
 
     /// Refuses missing values and categories, for a model that needs plain numbers.
     pub(crate) fn check_plain(&self) -> Result<()> {
-        let remedy = "or use a tree or a forest";
+        let remedy = "or use a tree, a forest or boosting";
         ensure!(!self.incomplete, Input, "this model takes no NaN: impute or drop it, {remedy}");
         let plain = self.categories.is_empty();
         ensure!(plain, Input, "this model takes no category codes: encode them, {remedy}");

@@ -39,6 +39,10 @@ pub(crate) enum Range {
     Square,
     /// Whatever the learner itself accepts.
     Any,
+    /// −1, 0 or 1 for each feature.
+    Signs,
+    /// Sets of features, which are counted from 1, with a 0 between two sets.
+    Sets,
 }
 
 impl Range {
@@ -62,6 +66,10 @@ impl Range {
                 let square = !list.is_empty() && list.len().isqrt().pow(2) == list.len();
                 square && list.iter().all(|n| n.is_finite())
             }
+            (Self::Signs, Value::Number(n)) => whole(*n, -1) && *n <= 1.0,
+            (Self::Signs, Value::List(list)) => list.iter().all(|&n| whole(n, -1) && n <= 1.0),
+            (Self::Sets, Value::Number(n)) => whole(*n, 1),
+            (Self::Sets, Value::List(list)) => list.iter().all(|&n| whole(n, 0)),
             _ => false,
         }
     }
@@ -82,6 +90,8 @@ impl Range {
             Self::Words(words) => words.join(", "),
             Self::Sizes => "sizes such as 128x64".into(),
             Self::Weights => "a weight for each class, such as 1x5".into(),
+            Self::Signs => "-1, 0 or 1 for each feature, such as 1x0x-1".into(),
+            Self::Sets => "sets of features counted from 1, with 0 between: 1x2x0x3x4".into(),
             Self::Square => "a square matrix row after row, such as 2x0x0x1".into(),
             Self::Any => "any value".into(),
         }

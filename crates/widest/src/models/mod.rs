@@ -8,6 +8,7 @@
 mod builders;
 
 pub mod approximate;
+pub mod boosting;
 pub mod cluster;
 pub mod linear;
 pub mod neighbors;

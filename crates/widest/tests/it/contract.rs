@@ -86,6 +86,7 @@ fn learner(entry: &Entry) -> AnyLearner {
     match STOCHASTIC.contains(&entry.name()) {
         true => with(with(entry.learner(), "max_iter", 15.0), "hidden_layer_sizes", 8.0),
         false if entry.name() == "forest" => with(entry.learner(), "n_estimators", 7.0),
+        false if entry.name() == "boosting" => with(entry.learner(), "max_iter", 12.0),
         false if entry.name() == "mixture" => with(entry.learner(), "n_components", 3.0),
         false => with(with(entry.learner(), "tol", 1e-9), "max_iter", 100_000.0),
     }
@@ -267,7 +268,9 @@ fn a_weight_equals_repeats() {
             return;
         }
         // A bootstrap draws other rows when there are more of them.
-        let learner = with(learner, "bootstrap", false);
+        let learner = with(with(learner, "bootstrap", false), "subsample", 1.0);
+        // The fewest rows in a leaf are counted, and not weighed.
+        let learner = with(learner, "min_samples_leaf", 1.0);
         let copies = |row: usize| 1 + row * row % 4 + usize::from(sample.codes[row] == 0);
         let weights = Vec::from_iter((0..45).map(|row| copies(row) as f64));
         let rows = Vec::from_iter((0..45).flat_map(|row| std::iter::repeat_n(row, copies(row))));

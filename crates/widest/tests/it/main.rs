@@ -2,6 +2,7 @@
 
 mod approximate;
 mod awkward;
+mod boosting;
 mod cluster;
 mod cluster_tables;
 mod columns;

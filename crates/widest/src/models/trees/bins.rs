@@ -5,7 +5,7 @@ const HASHED_VALUES: usize = 512;
 const HASH_BITS: u32 = 12;
 
 /// The values that each code stands for. The code after the last is a missing value.
-pub(super) struct Bins {
+pub(crate) struct Bins {
     lows: Vec<f64>,
     /// Empty if each bin holds one value.
     highs: Vec<f64>,
@@ -14,7 +14,7 @@ pub(super) struct Bins {
 
 impl Bins {
     /// The bins of `values`, at most `most` with that of the missing ones, and each value's code.
-    pub(super) fn of(values: &[f64], weights: &[f64], most: usize) -> (Self, Vec<u32>) {
+    pub(crate) fn of(values: &[f64], weights: &[f64], most: usize) -> (Self, Vec<u32>) {
         let (mut distinct, mut codes) = ranks_of_few(values).unwrap_or_else(|| ranks(values));
         let count = distinct.len();
         let has_missing = distinct.pop_if(|last| last.is_nan()).is_some();
@@ -44,21 +44,21 @@ impl Bins {
     }
 
     /// The number of codes in use.
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.lows.len() + usize::from(self.has_missing)
     }
 
-    pub(super) fn missing(&self) -> u32 {
+    pub(crate) fn missing(&self) -> u32 {
         self.lows.len() as u32
     }
 
     /// The least value in a bin.
-    pub(super) fn low(&self, code: u32) -> f64 {
+    pub(crate) fn low(&self, code: u32) -> f64 {
         self.lows[code as usize]
     }
 
     /// Halfway between two bins. Every number lies below the missing values.
-    pub(super) fn between(&self, lower: u32, upper: u32) -> f64 {
+    pub(crate) fn between(&self, lower: u32, upper: u32) -> f64 {
         let below = self.highs.get(lower as usize).copied().unwrap_or(self.low(lower));
         let Some(&above) = self.lows.get(upper as usize) else { return f64::INFINITY };
         Some(below.midpoint(above)).filter(|&middle| middle < above).unwrap_or(below)

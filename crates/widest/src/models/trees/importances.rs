@@ -28,6 +28,11 @@ impl Importances {
         Self { features, shares }
     }
 
+    /// Each used feature and its share.
+    pub(crate) fn shares(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.shares.iter().map(|(&feature, &share)| (feature, share))
+    }
+
     pub(crate) fn describe(&self, description: &mut Description) {
         let mut all = vec![0.0; self.features];
         self.shares.iter().for_each(|(&feature, &share)| all[feature as usize] = share);

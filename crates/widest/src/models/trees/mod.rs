@@ -4,7 +4,7 @@
 //! [categories](crate::Features::with_categories).
 
 mod bag;
-mod bins;
+pub(super) mod bins;
 mod categories;
 mod columns;
 mod fit;
@@ -15,13 +15,13 @@ mod learners;
 mod model;
 mod parameters;
 mod prune;
-mod record;
+pub(super) mod record;
 mod rules;
 mod search;
 mod sparse;
 mod sparse_walk;
 pub(crate) mod tree;
-mod vote;
+pub(super) mod vote;
 
 pub use learners::{DecisionTree, RandomForest};
 pub use model::TreeModel;

@@ -15,7 +15,7 @@ use crate::{Error, Matrix, Result};
 const LEAF: u32 = u32::MAX;
 
 #[derive(Default)]
-struct StoredNodes {
+pub(crate) struct StoredNodes {
     nodes: Vec<u32>,
     /// One for each test of a number.
     thresholds: Vec<f64>,
@@ -38,6 +38,30 @@ fn take_list<'a>(lists: &mut &'a [u32]) -> Option<&'a [u32]> {
 }
 
 impl StoredNodes {
+    pub(crate) fn of(trees: &[Tree]) -> Self {
+        let mut nodes = Self::default();
+        trees.iter().for_each(|tree| nodes.add(tree));
+        nodes
+    }
+
+    pub(crate) fn store(self, record: &mut Record) {
+        record.put_array("nodes", self.nodes);
+        record.put_array("thresholds", self.thresholds);
+        record.put_array("sets", self.sets);
+        record.put_array("classes", self.classes);
+        record.put_array("shares", self.shares);
+    }
+
+    pub(crate) fn load(record: &mut Record) -> Result<Self> {
+        Ok(Self {
+            nodes: record.take_array("nodes")?,
+            thresholds: record.take_array("thresholds")?,
+            sets: record.take_array("sets")?,
+            classes: record.take_array("classes")?,
+            shares: record.take_array("shares")?,
+        })
+    }
+
     fn add(&mut self, tree: &Tree) {
         for (at, packed) in tree.nodes.iter().enumerate() {
             self.nodes.push(tree.left(at).map_or(LEAF, |_| packed.feature << 3 | packed.flags()));
@@ -54,7 +78,13 @@ impl StoredNodes {
         }
     }
 
-    fn trees(&self, is_single_tree: bool, features: usize, present: &[bool]) -> Option<Vec<Tree>> {
+    /// The trees, unless the nodes make none or `is_sound(classes, shares)` refuses one.
+    pub(crate) fn trees(
+        &self,
+        is_single_tree: bool,
+        features: usize,
+        is_sound: impl Fn(&[u32], &[f64]) -> bool,
+    ) -> Option<Vec<Tree>> {
         let (mut thresholds, mut sets) = (&self.thresholds[..], &self.sets[..]);
         let (mut all_classes, mut all_shares) = (&self.classes[..], &self.shares[..]);
         let mut trees = Vec::new();
@@ -77,9 +107,7 @@ impl StoredNodes {
             if is_single_tree || rule.is_none() {
                 let classes = take_list(&mut all_classes)?;
                 let shares = all_shares.split_off(..classes.len())?;
-                let known = classes.iter().all(|&class| present.get(class as usize) == Some(&true));
-                let whole = (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6;
-                (known && whole && shares.iter().all(|&share| share >= 0.0)).then_some(())?;
+                is_sound(classes, shares).then_some(())?;
                 tree.push(rule, classes, shares);
             } else {
                 tree.push(rule, &[], &[]);
@@ -97,16 +125,10 @@ impl StoredNodes {
 impl Stored for TreeModel {
     fn to_record(&self) -> Result<Record> {
         let mut record = Record::default();
-        let mut nodes = StoredNodes::default();
         let node_statistics = &self.node_statistics;
-        self.trees.iter().for_each(|tree| nodes.add(tree));
+        StoredNodes::of(&self.trees).store(&mut record);
         record.put("present", &self.present);
         record.put("warnings", &self.warnings);
-        record.put_array("nodes", nodes.nodes);
-        record.put_array("thresholds", nodes.thresholds);
-        record.put_array("sets", nodes.sets);
-        record.put_array("classes", nodes.classes);
-        record.put_array("shares", nodes.shares);
         self.importances.store(&mut record);
         record.put_array("node_rows", Vec::from_iter(node_statistics.iter().map(|node| node.rows)));
         record.put_array(
@@ -137,14 +159,13 @@ impl Stored for TreeModel {
         let (weights, impurities) = (amounts("node_weights")?, amounts("node_impurities")?);
         ensure!(present.len() >= 2, Model, "its trees have no classes");
         let rows: Vec<u32> = record.take_array("node_rows")?;
-        let nodes = StoredNodes {
-            nodes: record.take_array("nodes")?,
-            thresholds: record.take_array("thresholds")?,
-            sets: record.take_array("sets")?,
-            classes: record.take_array("classes")?,
-            shares: record.take_array("shares")?,
+        let is_sound = |classes: &[u32], shares: &[f64]| {
+            classes.iter().all(|&class| present.get(class as usize) == Some(&true))
+                && (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6
+                && shares.iter().all(|&share| share >= 0.0)
         };
-        let trees = nodes.trees(!rows.is_empty(), importances.features, &present);
+        let nodes = StoredNodes::load(&mut record)?;
+        let trees = nodes.trees(!rows.is_empty(), importances.features, is_sound);
         let trees = trees.ok_or_else(|| Error::Model("its nodes do not make trees".into()))?;
         let counted = (rows.is_empty() || (trees.len() == 1 && rows.len() == trees[0].len()))
             && [weights.len(), impurities.len()] == [rows.len(); 2];

@@ -1,33 +1,37 @@
 //! One fitted tree.
 
 /// Nodes and features are numbered below this, which leaves room for three flags in 32 bits.
-pub(super) const INDEX_LIMIT: usize = 1 << 29;
+pub(crate) const INDEX_LIMIT: usize = 1 << 29;
 
 const MISSING_RIGHT: u32 = 1;
 const CATEGORY: u32 = 2;
 const SAW_MISSING: u32 = 4;
 
+/// The low bits of a leaf's NaN hold its class, which spares most votes a look-up, or else this.
+const MIXED: u32 = u32::MAX;
+const LEAF_NAN: u64 = 0x7FF8 << 48;
+
 /// What sends a row to the left.
 #[derive(Clone, Debug)]
-pub(super) enum Condition {
+pub(crate) enum Condition {
     AtMost(f64),
     /// Rising category codes.
     Among(Vec<u32>),
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct SplitRule {
-    pub(super) feature: u32,
-    pub(super) condition: Condition,
-    pub(super) missing_left: bool,
+pub(crate) struct SplitRule {
+    pub(crate) feature: u32,
+    pub(crate) condition: Condition,
+    pub(crate) missing_left: bool,
     /// Whether the node had missing values in training.
-    pub(super) saw_missing: bool,
+    pub(crate) saw_missing: bool,
 }
 
 /// A node as prediction reads it. A leaf is its own left child, and sends every row there.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct PackedNode {
-    /// For a category, the position of its set.
+    /// For a category, the position of its set. For a leaf it is a NaN, which no value is above.
     pub(super) threshold: f64,
     pub(super) feature: u32,
     /// The left child above the flags. The right child follows it.
@@ -38,6 +42,12 @@ impl PackedNode {
     #[inline(always)]
     pub(super) fn left(self) -> usize {
         (self.link >> 3) as usize
+    }
+
+    /// The class of a leaf that has only one, with a share of 1.
+    #[inline(always)]
+    pub(super) fn pure_class(self) -> Option<usize> {
+        Some(self.threshold.to_bits() as u32).filter(|&class| class != MIXED).map(|c| c as usize)
     }
 
     pub(super) fn flags(self) -> u32 {
@@ -89,9 +99,10 @@ impl SplitRule {
 #[allow(clippy::len_without_is_empty)]
 impl Tree {
     /// Adds the next node in level order, which settles where its children will be.
-    pub(super) fn push(&mut self, rule: Option<SplitRule>, classes: &[u32], shares: &[f64]) {
-        let mut packed =
-            PackedNode { threshold: f64::INFINITY, feature: 0, link: (self.len() as u32) << 3 };
+    pub(crate) fn push(&mut self, rule: Option<SplitRule>, classes: &[u32], shares: &[f64]) {
+        let class = if shares == [1.0] { classes[0] } else { MIXED };
+        let threshold = f64::from_bits(LEAF_NAN | u64::from(class));
+        let mut packed = PackedNode { threshold, feature: 0, link: (self.len() as u32) << 3 };
         if let Some(SplitRule { feature, condition, missing_left, saw_missing }) = rule {
             let flags =
                 (MISSING_RIGHT * u32::from(!missing_left)) | (SAW_MISSING * u32::from(saw_missing));
@@ -156,7 +167,7 @@ impl Tree {
         (&self.classes[span.clone()], &self.shares[span])
     }
 
-    pub(super) fn leaves(&self) -> usize {
+    pub(crate) fn leaves(&self) -> usize {
         self.inner as usize + 1
     }
 
@@ -171,7 +182,7 @@ impl Tree {
         !self.sets.is_empty()
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         20 * self.len() + 12 * self.shares.len()
     }
 

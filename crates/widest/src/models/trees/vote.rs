@@ -13,8 +13,8 @@ const DENSE_BLOCK: usize = 1024;
 /// Fewer rows than this are not worth a thread.
 const LEAST_BLOCK: usize = 128;
 
-/// Rows that have reached their leaves are taken out after this many levels.
-const LEVELS: usize = 3;
+/// The dense rows that go down a tree side by side, so that none waits for its own last step.
+const ABREAST: usize = 8;
 
 /// Adds each tree's leaf values, in order, to the rows of `sums` for which `votes(tree, row)`.
 pub(crate) fn add_votes(
@@ -37,12 +37,12 @@ pub(crate) fn add_votes(
             walker.descend(tree, &mut leaves, cx);
             let rows = (first..).zip(sums.chunks_exact_mut(classes)).zip(&leaves);
             for ((_, sums), &leaf) in rows.filter(|((row, _), _)| votes(number, *row)) {
-                match tree.shares(leaf as usize) {
-                    (&[class], &[share]) => sums[class as usize] += share,
-                    (classes, shares) => {
-                        let each = classes.iter().zip(shares);
-                        each.for_each(|(&class, share)| sums[class as usize] += share);
-                    }
+                if let Some(class) = tree.nodes[leaf as usize].pure_class() {
+                    sums[class] += 1.0;
+                } else {
+                    let (classes, shares) = tree.shares(leaf as usize);
+                    let each = classes.iter().zip(shares);
+                    each.for_each(|(&class, share)| sums[class as usize] += share);
                 }
             }
         }
@@ -60,8 +60,8 @@ enum Walker<'a> {
 impl<'a> Walker<'a> {
     fn new(features: &'a Features, first: usize, rows: usize) -> Self {
         match features.dense_from(first) {
-            Some(Row::Single(values)) => Self::Single(DenseBlock::new(features, values, rows)),
-            Some(Row::Double(values)) => Self::Double(DenseBlock::new(features, values, rows)),
+            Some(Row::Single(values)) => Self::Single(DenseBlock::new(features, values)),
+            Some(Row::Double(values)) => Self::Double(DenseBlock::new(features, values)),
             _ => Self::Sparse(SparseBlock::new(features, first, rows)),
         }
     }
@@ -80,17 +80,14 @@ struct DenseBlock<'a, T> {
     values: &'a [T],
     width: usize,
     has_missing: bool,
-    /// (row, node) of the rows that are still on their way.
-    places: Vec<(u32, u32)>,
 }
 
 impl<'a, T: Copy + Into<f64>> DenseBlock<'a, T> {
-    fn new(features: &Features, values: &'a [T], rows: usize) -> Self {
-        let width = features.columns();
-        Self { values, width, has_missing: features.is_incomplete(), places: vec![(0, 0); rows] }
+    fn new(features: &Features, values: &'a [T]) -> Self {
+        Self { values, width: features.columns(), has_missing: features.is_incomplete() }
     }
 
-    fn descend(&mut self, tree: &Tree, leaves: &mut [u32]) {
+    fn descend(&self, tree: &Tree, leaves: &mut [u32]) {
         // Many rows will read most of a tree, which arrives faster in order than node by node.
         if 8 * leaves.len() >= tree.len() {
             prefetch(&tree.nodes, size_of_val(&tree.nodes[..]).div_ceil(64));
@@ -101,28 +98,30 @@ impl<'a, T: Copy + Into<f64>> DenseBlock<'a, T> {
         }
     }
 
-    /// All rows go down a level at a time, so that no step waits for another and no branch depends
-    /// on the data.
-    fn descend_as<const PLAIN: bool>(&mut self, tree: &Tree, leaves: &mut [u32]) {
-        let (values, width) = (self.values, self.width);
+    /// No branch depends on the data but the one that ends a batch, once no row has moved.
+    #[inline(never)]
+    fn descend_as<const PLAIN: bool>(&self, tree: &Tree, leaves: &mut [u32]) {
         let nodes = &tree.nodes[..];
-        let mut places = &mut self.places[..];
-        places.iter_mut().zip(0..).for_each(|(place, row)| *place = (row, 0));
-        while !places.is_empty() {
-            let mut active = 0;
-            for at in 0..places.len() {
-                let (row, mut node) = places[at];
-                let start = row as usize * width;
-                for _ in 0..LEVELS {
-                    let packed = nodes[node as usize];
-                    let value = values[start + packed.feature as usize].into();
-                    node = tree.child::<PLAIN>(packed, value) as u32;
+        let last = leaves.len() - 1;
+        for (batch, leaves) in leaves.chunks_mut(ABREAST).enumerate() {
+            // A short batch repeats its last row.
+            let start = |at: usize| last.min(batch * ABREAST + at) * self.width;
+            let rows: [&[T]; ABREAST] =
+                std::array::from_fn(|at| &self.values[start(at)..][..self.width]);
+            let mut places = [0; ABREAST];
+            let mut before = 0;
+            loop {
+                for (place, row) in places.iter_mut().zip(rows) {
+                    let node = nodes[*place];
+                    *place = tree.child::<PLAIN>(node, row[node.feature as usize].into());
                 }
-                leaves[row as usize] = node;
-                places[active] = (row, node);
-                active += usize::from(nodes[node as usize].left() != node as usize);
+                // Children follow their parents, so the sum rises with every move.
+                let sum = places.iter().sum();
+                if std::mem::replace(&mut before, sum) == sum {
+                    break;
+                }
             }
-            places = &mut places[..active];
+            leaves.iter_mut().zip(places).for_each(|(leaf, place)| *leaf = place as u32);
         }
     }
 }
