@@ -162,7 +162,7 @@ def test_every_kind_of_column_agrees(model, settings, tmp_path):
         (KINDS[1], 2, {"threshold": 0.7, "positive": "class 1"}),
         (("logistic", {"C": 1}), 3, {"cost": {"class 1": 9}}),
         (("logistic", {"C": 1}), 3, {"metric": "f1", "positive": "class 1"}),
-        (("linear-svm", {"C": 1}), 3, {"metric": "f1", "positive": "class 1"}),
+        (("linear-svm", {"C": 1}), 3, {"metric": "f1", "positive": "class 0"}),
     ],
 )
 def test_the_decision_rule_goes_along(kind, classes, options, tmp_path):
@@ -194,7 +194,12 @@ def test_hashed_indices_keep_their_places_in_the_input(tmp_path):
     X = scipy.sparse.random(60, 50_000, density=1e-4, format="csr", random_state=0)
     fitted = widest.TableClassifier(set=RBF, folds=2).fit(X, np.arange(60) % 2).model_
     assert fitted.inspect()["features"] <= X.nnz
-    assert_agrees(fitted, X[:10, : X.indices.max() + 1], tmp_path)
+    # Index 0 is unused, so the graph's input starts at 1.
+    rows = X[:10, : X.indices.max() + 1]
+    (probabilities,) = session_of(fitted, tmp_path).run(
+        ["probabilities"], {"features": rows[:, 1:].toarray()}
+    )
+    assert_allclose(probabilities, fitted.predict_proba(rows), atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("vote", ["uniform", "distance", "gaussian"])

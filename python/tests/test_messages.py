@@ -1,5 +1,6 @@
 """Messages name Python's keywords, and not the command's flags."""
 
+import pandas as pd
 import pytest
 
 import widest
@@ -18,6 +19,6 @@ def test_a_value_after_a_flag_becomes_text():
 
 
 def test_a_warning_names_the_keyword():
-    data = {"colour": ["red", "Red", "blue"] * 20, "y": ["a", "a", "b"] * 20}
-    model = widest.train(data, model="logistic", evaluate="none", quiet=True)
-    assert any(warning.endswith("the column with categorical=") for warning in model.warnings)
+    data = {"size": pd.array(["10", "20", "30"] * 20, dtype="string"), "y": ["a", "b"] * 30}
+    model = widest.train(pd.DataFrame(data), model="logistic", evaluate="none", quiet=True)
+    assert any(warning.endswith("with numeric= or categorical=") for warning in model.warnings)

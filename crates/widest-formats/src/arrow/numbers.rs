@@ -17,7 +17,7 @@ pub(super) fn as_printed(number: f32) -> f64 {
     }
     // Printing is slow, so the shortest decimal is sought by rounding to more and more places.
     // Six digits or fewer never give two decimals for one `f32`, and nine always give it back.
-    let exponent = (number.to_bits() >> 23 & 0xff) as i32 - 127;
+    let exponent = ((number.to_bits() >> 23) & 0xff) as i32 - 127;
     // 1233 / 4096 is the decimal logarithm of 2.
     let digits_before_point = ((exponent * 1233) >> 12) + 1;
     let fewest_places = 5 - digits_before_point;
