@@ -206,6 +206,7 @@ def test_groups_stay_on_one_side_of_nested_splits():
 CLASSIFIERS = [
     widest.SVC(tol=1e-9),
     widest.NuSVC(nu=0.3, tol=1e-9),
+    widest.AdaptiveSVC(tol=1e-9, random_state=0),
     widest.ApproximateSVC(tol=1e-9, random_state=0),
     widest.LinearSVC(tol=1e-9, random_state=0),
     widest.LogisticRegression(tol=1e-9),

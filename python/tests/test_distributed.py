@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from test_derived import parcels
 
 import widest
 
@@ -146,6 +147,18 @@ def test_train_on_a_cluster_gives_one_machines_result(client, penguins, options)
     local = widest.train(penguins, "species", quiet=True, **options)
     assert without_times(found.to_dict()) == without_times(local.to_dict())
     assert_array_equal(found.predict_proba(penguins), local.predict_proba(penguins))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_workers_derive_the_same_features(client):
+    table = parcels(2000, seed=2)[0]
+    options = {"model": "logistic", "categorical": "postcode", "derive": "all", "folds": 2}
+    before = sum(tasks_done(client).values())
+    with joblib.parallel_config(backend="dask"):
+        found = widest.train(table, "y", quiet=True, **options)
+    assert sum(tasks_done(client).values()) > before
+    local = widest.train(table, "y", quiet=True, **options)
+    assert without_times(found.to_dict()) == without_times(local.to_dict())
 
 
 def test_compare_and_the_table_classifier_use_the_cluster(client, blobs):

@@ -14,6 +14,7 @@ ESTIMATORS = [
     widest.OneClassSVM(),
     widest.SVR(),
     widest.NuSVR(),
+    widest.AdaptiveSVC(),
     widest.ApproximateSVC(),
     widest.LinearSVC(),
     widest.LinearSVC(loss="hinge"),

@@ -29,6 +29,8 @@ KINDS = [
     ("svm", {"C": 1, "gamma": 0.02, "kernel": "sigmoid"}),
     ("nu-svm", {"nu": 0.3, "gamma": 0.2}),
     ("approximate-svm", RBF | {"n_components": 40}),
+    ("svm", RBF | {"kernel": "exponential"}),
+    ("approximate-svm", RBF | {"kernel": "exponential", "n_components": 40}),
     ("linear-svm", {"C": 1}),
     ("logistic", {"C": 1}),
     ("perceptron", {}),
@@ -118,7 +120,7 @@ def feeds(session, rows):
     return {tensor.name: column(tensor) for tensor in session.get_inputs()}
 
 
-def assert_agrees(model, rows, folder):
+def assert_agrees(model, rows, folder, tolerance=1e-6):
     session = session_of(model, folder)
     labels, values = session.run(None, feeds(session, rows))
     if session.get_outputs()[1].name == "probabilities":
@@ -127,7 +129,7 @@ def assert_agrees(model, rows, folder):
         ours = model.decision_function(rows).reshape(rows.shape[0], -1)
         with pytest.raises(ValueError, match="no probabilities"):
             model.predict_proba(rows)
-    assert_allclose(values, ours, atol=1e-6, rtol=0)
+    assert_allclose(values, ours, atol=tolerance, rtol=0)
     assert_array_equal(labels, model.predict(rows))
     return session
 

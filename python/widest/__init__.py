@@ -15,6 +15,7 @@ _HOMES = {
     "NuSVR": "svm",
     "OneClassSVM": "svm",
     "SVR": "svm",
+    "AdaptiveSVC": "svm",
     "ApproximateSVC": "svm",
     "LinearSVC": "svm",
     "LogisticRegression": "linear_model",
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from .preprocessing import SquaredNormLift as SquaredNormLift
     from .svm import SVC as SVC
     from .svm import SVR as SVR
+    from .svm import AdaptiveSVC as AdaptiveSVC
     from .svm import ApproximateSVC as ApproximateSVC
     from .svm import LinearSVC as LinearSVC
     from .svm import NuSVC as NuSVC

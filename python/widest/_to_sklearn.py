@@ -67,6 +67,8 @@ def _copy_inputs(state: Mapping[str, Any], converted: Any) -> None:
 
 def of_model(name: str, model: Model, parameters: Mapping[str, Any], classes: Array | None) -> Any:
     """A fitted scikit-learn estimator that has its own copy of the model's numbers."""
+    if parameters.get("kernel") == "exponential":
+        raise ValueError("scikit-learn has no exponential kernel: export the model as ONNX")
     if name in _KERNEL_MACHINES:
         return _kernel_machine(_unfitted(_KERNEL_MACHINES[name], parameters), model, classes)
     if name == "approximate-svm":

@@ -19,7 +19,16 @@ from ._to_sklearn import of_estimator
 if TYPE_CHECKING:
     from ._native import Answers
 
-__all__ = ["SVC", "SVR", "ApproximateSVC", "LinearSVC", "NuSVC", "NuSVR", "OneClassSVM"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "AdaptiveSVC",
+    "ApproximateSVC",
+    "LinearSVC",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+]
 
 # A one-class score this close to 0 is on the boundary, but for rounding.
 _BOUNDARY_TOLERANCE = 1e-10
@@ -32,7 +41,7 @@ class SVC(KernelClassifier):
     ----------
     C : float, default=1.0
         The price of a margin violation. `inf` asks for a hard margin.
-    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+    kernel : {"linear", "poly", "rbf", "exponential", "sigmoid", "precomputed"} or callable
         A callable takes two sets of rows, and returns the matrix of kernel values between them.
     degree : int, default=3
         The power in (γ x·z + coef0)^degree.
@@ -385,6 +394,78 @@ class LinearSVC(LinearClassifier):
         return super()._settings()
 
 
+class AdaptiveSVC(Classifier):
+    """An SVM with the kernel exp(-‖w ∘ (x - z)‖), which learns the column weights w.
+
+    `fit` puts the columns on one scale, chooses what is left at "auto" by cross-validated log loss,
+    and calibrates, so it needs neither a scaler nor a search. Its scores are log odds.
+
+    Parameters
+    ----------
+    C : float or "auto", default="auto"
+        The price of missing the margin, for a row of average weight.
+    width : float or "auto", default="auto"
+        The kernel's width, in typical distances between rows.
+    weight_power : float or "auto", default="auto"
+        The power of the learned weights: 1 takes them whole, and 0 makes them equal.
+    max_exact_rows : int, default=50000
+        With more distinct rows than this, the approximate SVM takes over, with a warning.
+    n_components : int, default=1000
+        The rank of the approximate SVM.
+    tol : float, default=1e-3
+        The optimality gap at which the exact solver stops.
+    class_weight : dict or "balanced", default=None
+        Multiplies the weight of each class's rows, and so moves the probabilities. Rare classes
+        are handled without it.
+    verbose : bool, default=False
+        Whether to show progress.
+    random_state : int or RandomState, default=None
+        Seeds the folds and the samples.
+    n_jobs : int, default=None
+        Threads; None means all cores. The model does not depend on it.
+    """
+
+    _model_name = "adaptive-svm"
+
+    def __init__(
+        self,
+        *,
+        C: float | str = "auto",
+        width: float | str = "auto",
+        weight_power: float | str = "auto",
+        max_exact_rows: int = 50_000,
+        n_components: int = 1000,
+        tol: float = 1e-3,
+        class_weight: Mapping[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.width = width
+        self.weight_power = weight_power
+        self.max_exact_rows = max_exact_rows
+        self.n_components = n_components
+        self.tol = tol
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _has_probabilities(self) -> bool:
+        return True
+
+    @fitted
+    def feature_weights_(self) -> Array:
+        """How much each column counts, once the columns are on one scale. The largest is 1."""
+        return self._model.arrays["feature_weights"]
+
+    @fitted
+    def best_params_(self) -> dict[str, float]:
+        """The `C`, `width` and `weight_power` in use, whether given or chosen."""
+        return {name: float(self._model.facts[name]) for name in ("C", "width", "weight_power")}
+
+
 class ApproximateSVC(Classifier):
     """An approximate kernel SVM, in time linear in the rows: Nyström's map, then a linear SVM.
 
@@ -396,7 +477,7 @@ class ApproximateSVC(Classifier):
         The weight of the loss against the penalty.
     n_components : int, default=500
         The rank of the approximation: how many random rows, the landmarks, stand for all.
-    kernel : {"rbf", "poly"}, default="rbf"
+    kernel : {"rbf", "exponential", "poly"}, default="rbf"
         The similarity between rows.
     gamma, sigma, degree, coef0
         As for `SVC`, except that `coef0` cannot be negative.

@@ -148,6 +148,7 @@ class TableClassifier(ClassifierMixin, Durable):
         search: str = "auto",
         time_limit: float | None = None,
         missing: str | Sequence[str | float] | None = None,
+        derive: str | None = None,
     ) -> None:
         self.model = model
         self.set = set
@@ -174,6 +175,7 @@ class TableClassifier(ClassifierMixin, Durable):
         self.search = search
         self.time_limit = time_limit
         self.missing = missing
+        self.derive = derive
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tunes and fits. Rows of equal `groups` stay on one side of every inner split."""

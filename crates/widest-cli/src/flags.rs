@@ -7,7 +7,7 @@ use clap::{Args, value_parser};
 use widest::Context;
 use widest::data::{Column, DateOrder};
 use widest::evaluate::Metric;
-use widest::prepare::{Lift, Scale};
+use widest::prepare::{Derive, Lift, Scale};
 use widest::workflow::{Options, Resampling, Strategy, Tables, Threshold};
 use widest_formats::{ReadOptions, Reader};
 
@@ -106,12 +106,15 @@ pub(crate) struct Columns {
     /// Pool the rarest categories of a column that has more than this [default: 100]
     #[arg(long, value_name = "N")]
     max_categories: Option<usize>,
-    /// Scale numbers: auto, standard, range or none
+    /// Scale numbers: auto, standard, robust, range or none
     #[arg(long, value_name = "HOW", default_value = "auto")]
     scale: Scale,
     /// Add terms to the features: poly2, poly3 ... or norm
     #[arg(long, value_name = "TERMS")]
     lift: Option<Lift>,
+    /// Add features for blanks, dates, categories, all or none [default: as suits the model]
+    #[arg(long, value_name = "KINDS")]
+    derive: Option<Derive>,
     #[command(flatten)]
     weighting: Weighting,
 }
@@ -135,6 +138,7 @@ impl Columns {
         options.weight.clone_from(&self.weighting.weight);
         options.group.clone_from(&self.weighting.group);
         (options.scale, options.lift) = (self.scale, self.lift);
+        options.derive = self.derive;
         options
     }
 }

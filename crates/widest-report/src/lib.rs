@@ -3,6 +3,7 @@
 //! It serves the command and the Python package. It is not a supported API, and may change in any
 //! release.
 
+mod column_weights;
 mod figures;
 mod page;
 mod phrases;

@@ -51,10 +51,15 @@ pub mod internal {
     pub use crate::data::lines::Lines;
     pub use crate::data::missing::MissingWords;
     pub use crate::data::numeral::Numeral;
-    pub use crate::data::schema::{NO_DATES, WORD_ENDS, category_codes};
+    pub use crate::data::schema::{NO_DATES, WORD_ENDS, category_codes, pooled_positions};
     pub use crate::data::table::{Origin, name_key};
     pub use crate::error::merge_warnings;
+    pub use crate::models::adaptive::columns::Curve;
+    pub use crate::models::adaptive::machine::Machine as AdaptiveMachine;
     pub use crate::models::trees::tree::{Node, Tree};
+    pub use crate::prepare::calendar::DatePart;
+    pub use crate::prepare::derived::{Key, LookUp};
+    pub use crate::prepare::scale::ROBUST_LIMIT;
     pub use crate::store::{Destination, write_atomically};
     pub use crate::tune::external::{ExternalBatch, ExternalRace, GridPosition, work_units};
     pub use crate::wording::{counted, listed, quoted};

@@ -80,6 +80,7 @@ class TrainOptions(EvaluateOptions, FitOptions, total=False):
     test: Any
     validation: Any
     lift: str | None
+    derive: str | None
     evaluate: str
     folds: int | None
     repeats: int | None

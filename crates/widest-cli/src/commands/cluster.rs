@@ -22,6 +22,7 @@ use crate::terminal::Terminal;
 #[command(after_long_help = models::clustering_parameters())]
 #[command(mut_arg("target", |flag| flag.help("A column of known labels, to leave out and show beside the clusters")))]
 #[command(mut_arg("group", |flag| flag.hide(true)), mut_arg("lift", |flag| flag.hide(true)))]
+#[command(mut_arg("derive", |flag| flag.hide(true)))]
 pub(crate) struct Cluster {
     /// A table, as for train; - is standard input
     data: PathBuf,

@@ -29,6 +29,11 @@ pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome 
     if matches!(parts.kernel, Kernel::Precomputed) {
         return Err(refusal("its kernel is precomputed; train it with svm-train -t 4"));
     }
+    if matches!(parts.kernel, Kernel::Exponential { .. }) {
+        return Err(refusal(
+            "LIBSVM has no exponential kernel; export it as ONNX, or use kernel=rbf",
+        ));
+    }
     // A rule that came with the metric was not asked for, so the model can go without it.
     let came_with_metric =
         matches!(saved.summary().metric, Metric::BalancedAccuracy | Metric::F1 | Metric::Mcc);
@@ -96,6 +101,12 @@ fn check_preparation(pipeline: &Pipeline) -> Outcome {
             "it fills the blanks of column {}; train on complete columns (see --ignore)",
             quoted(name)
         )));
+    }
+    if pipeline.bent().contains(&true) {
+        return Err(refusal("svm-scale has no robust scaling; train with --scale standard"));
+    }
+    if !pipeline.look_ups().is_empty() {
+        return Err(refusal("it has derived features; train with --derive none"));
     }
     match pipeline.preparation().lift {
         Some(lift) => {

@@ -19,7 +19,9 @@ fn with_format_1() -> Folder {
 #[test]
 fn a_model_of_each_kind_predicts_what_it_did() {
     let folder = with_format_1();
-    // Boosting began with format 2.
+    // These began with format 2.
+    folder.write("adaptive-svm.widest", include_bytes!("../format-2/adaptive-svm.widest"));
+    folder.write("adaptive-svm.csv", include_bytes!("../format-2/adaptive-svm.csv"));
     folder.write("boosting.widest", include_bytes!("../format-2/boosting.widest"));
     folder.write("boosting.csv", include_bytes!("../format-2/boosting.csv"));
     for entry in catalog::entries() {

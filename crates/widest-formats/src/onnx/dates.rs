@@ -125,10 +125,10 @@ fn seconds<'g>(hour: Value<'g>, rest: Value<'g>) -> Value<'g> {
     (hour * 60.0 + read(minutes) - offset) * 60.0 + read(seconds)
 }
 
-fn floor(value: Value<'_>, divisor: f64) -> Value<'_> {
+pub(super) fn floor(value: Value<'_>, divisor: f64) -> Value<'_> {
     (value / divisor).map("Floor")
 }
 
-fn remainder(value: Value<'_>, divisor: f64) -> Value<'_> {
+pub(super) fn remainder(value: Value<'_>, divisor: f64) -> Value<'_> {
     value - floor(value, divisor) * divisor
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 use widest::data::{Field, Role, Schema, ValueType};
-use widest::internal::{category_codes, is_missing, listed};
+use widest::internal::{Key, ROBUST_LIMIT, category_codes, is_missing, listed, pooled_positions};
 use widest::prepare::{Lift, Pipeline};
 use widest::workflow::Encoder;
 use widest::{Error, Result, Warning, WarningKind};
@@ -14,13 +14,14 @@ use super::graph::Graph;
 use super::proto::{Element, Tensor};
 use super::strings::{BLANKS, case_variants};
 use super::value::Value;
-use super::{OUTPUTS, dates, words};
+use super::{OUTPUTS, dates, derived, words};
 
 /// The one input of a model whose training table was sparse, and so had no named columns.
 const SPARSE_INPUT: &str = "features";
 
 pub(super) fn features<'g>(graph: &'g Graph, encoder: &Encoder) -> Result<Value<'g>> {
     let (schema, pipeline) = (encoder.schema(), encoder.pipeline());
+    let mut derived = Vec::new();
     let prepared = match (encoder.kernel_columns(), schema.sparse_indices()) {
         (Some(columns), Some(_)) => graph.input(SPARSE_INPUT, Element::Double, columns.len()),
         (Some(columns), None) => {
@@ -38,11 +39,16 @@ pub(super) fn features<'g>(graph: &'g Graph, encoder: &Encoder) -> Result<Value<
             }
             scaled(pipeline, x, 0..schema.width())
         }
-        (None, None) => of_columns(graph, pipeline),
+        (None, None) => of_columns(graph, pipeline, &mut derived),
     };
-    Ok(match pipeline.preparation().lift {
+    let prepared = match pipeline.preparation().lift {
         Some(lift) => lifted(prepared, schema.width(), lift),
         None => prepared,
+    };
+    Ok(if derived.is_empty() {
+        prepared
+    } else {
+        graph.concatenate(&[vec![prepared], derived].concat(), 1)
     })
 }
 
@@ -55,7 +61,12 @@ fn input<'g>(graph: &'g Graph, field: &Field, is_text: bool) -> Value<'g> {
     graph.input(&name, if is_text { Element::Text } else { Element::Double }, 1)
 }
 
-fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline) -> Value<'g> {
+/// The columns' own features. Those that they give by look-up are added to `derived`.
+fn of_columns<'g>(
+    graph: &'g Graph,
+    pipeline: &Pipeline,
+    derived: &mut Vec<Value<'g>>,
+) -> Value<'g> {
     let (schema, raw) = (pipeline.schema(), pipeline.preparation().raw);
     let idf = pipeline.fills_and_idf().1;
     let used = schema.fields().iter().filter(|field| field.role.width() > 0);
@@ -84,6 +95,13 @@ fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline) -> Value<'g> {
             }
             _ => column,
         };
+        for look_up in pipeline.look_ups().iter().filter(|look_up| look_up.input == at) {
+            let cells = match look_up.key {
+                Key::Category => category_keys(field, column, tidy, &blanks, true),
+                _ => values,
+            };
+            derived.push(derived::features(look_up, cells));
+        }
         parts.push((values, span, matches!(field.role, Role::Text { .. })));
     }
     // Texts are wide and need no scaling, so the columns between them are scaled apart.
@@ -184,30 +202,45 @@ fn scaled<'g>(pipeline: &Pipeline, x: Value<'g>, span: Range<usize>) -> Value<'g
     }
     let in_span = |all: &[f64]| x.graph.doubles(all[span.clone()].iter().copied());
     let x = x.map("IsNaN").choose(in_span(pipeline.fills_and_idf().0), x);
-    pipeline.scaling().map_or(x, |(centres, spreads)| (x - in_span(centres)) / in_span(spreads))
+    let x = pipeline
+        .scaling()
+        .map_or(x, |(centres, spreads)| (x - in_span(centres)) / in_span(spreads));
+    let Some(bent) = pipeline.bent().get(span.clone()) else { return x };
+    // A feature that is not bent has no limit.
+    let inverse_limits =
+        x.graph.doubles(bent.iter().map(|&is_bent| f64::from(is_bent) / ROBUST_LIMIT));
+    let x = x.with("Max", -1e100).with("Min", 1e100);
+    let ratio = x * inverse_limits;
+    x / (ratio * ratio + 1.0).map("Sqrt")
 }
 
-/// A column of categories as 0/1 features, or if `raw` as one feature of codes.
-fn category<'g>(
+/// Each cell's category as a code. A blank's follows the categories'. With `apart`, each pooled
+/// category has a code of its own after that. The last code is for an unknown category, if that
+/// has no feature or is kept `apart`.
+fn category_keys<'g>(
     field: &Field,
     column: Value<'g>,
     tidy: Value<'g>,
     blanks: &[&str],
-    raw: bool,
+    apart: bool,
 ) -> Value<'g> {
-    let Role::Category { levels, missing, pooled, .. } = &field.role else { return column };
-    let graph = column.graph;
-    // After the categories' codes come a blank's, and a code that has no feature.
+    let Role::Category { levels, pooled, .. } = &field.role else { return column };
     let count = levels.names().len();
-    let (blank, featureless) = (count as i64, count as i64 + 1);
-    let unknown = if pooled.is_empty() { featureless } else { blank - 1 };
+    let blank = count as i64;
+    let unknown =
+        if apart || pooled.is_empty() { blank + 1 + pooled.len() as i64 } else { blank - 1 };
     let names = category_names(&field.role);
     let coded = |texts: Vec<String>| {
-        let codes = category_codes(&field.role, &texts);
+        let mut codes = category_codes(&field.role, &texts);
+        if apart {
+            for (code, position) in codes.iter_mut().zip(pooled_positions(&field.role, &texts)) {
+                *code = position.map(|position| count as u32 + 1 + position).or(*code);
+            }
+        }
         texts.into_iter().zip(codes).filter_map(|(text, code)| Some((text, i64::from(code?))))
     };
 
-    let codes = if !takes_text(field) {
+    if !takes_text(field) {
         let (keys, codes): (Vec<f64>, _) =
             coded(names).filter_map(|(name, code)| Some((exact_number(&name)?, code))).unzip();
         column.map("IsNaN").choose(blank, column.look_up(Tensor::doubles(keys), codes, unknown))
@@ -225,8 +258,21 @@ fn category<'g>(
         [tidy, column.trimmed()]
             .into_iter()
             .fold(tidy.lower_case().look_up_text(alike, unknown), closer)
-    };
+    }
+}
 
+/// A column of categories as 0/1 features, or if `raw` as one feature of codes.
+fn category<'g>(
+    field: &Field,
+    column: Value<'g>,
+    tidy: Value<'g>,
+    blanks: &[&str],
+    raw: bool,
+) -> Value<'g> {
+    let Role::Category { levels, missing, .. } = &field.role else { return column };
+    let graph = column.graph;
+    let count = levels.names().len();
+    let codes = category_keys(field, column, tidy, blanks, false);
     let (width, by_code) = (field.role.width(), |table| graph.doubles(table).gather(0, codes));
     if raw {
         let (known, unseen) = ((0..count).map(|code| code as f64), count as f64);

@@ -3,7 +3,9 @@
 //! The graph uses only standard operators, and computes in double precision. ONNX's ready-made
 //! classifiers are single precision, and could not keep the scores to four places.
 
+mod adaptive;
 mod dates;
+mod derived;
 mod graph;
 mod inputs;
 mod layers;
@@ -20,6 +22,7 @@ use std::collections::HashSet;
 
 use prost::Message;
 use widest::data::{Labels, ValueType};
+use widest::models::adaptive::AdaptiveModel;
 use widest::models::approximate::ApproximateModel;
 use widest::models::boosting::BoostingModel;
 use widest::models::neighbors::KnnModel;
@@ -113,6 +116,9 @@ fn answers<'g>(table_model: &TableModel, x: Value<'g>) -> Result<Answers<'g>> {
     if let Some(machine) = model.downcast::<ApproximateModel>() {
         let values = Vectors::new(machine.landmarks()).kernel_values(x, machine.kernel())?;
         return layers::linear(&model.describe(), "coefficients", false, values);
+    }
+    if let Some(machine) = model.downcast::<AdaptiveModel>() {
+        return adaptive::answers(machine, x);
     }
     if let Some(forest) = model.downcast::<TreeModel>() {
         return Ok(trees::answers(forest.trees(), table_model.classes().len(), x));

@@ -15,7 +15,7 @@ pub(super) fn answers<'g>(parts: &SvmParts, x: Value<'g>) -> Result<Answers<'g>>
     let graph = x.graph;
     let present = parts.classes.len();
     let pairs = Pairs::new(present);
-    let by_pair = kernel_sums(parts, &pairs, x)? + graph.doubles(parts.intercepts.iter().copied());
+    let by_pair = pair_scores(parts, x)?;
     // Each class's place among those present, or the place after the last.
     let place = |class| parts.classes.binary_search(&(class as u32)).unwrap_or(present);
     let spread = |values: Value<'g>, absent: f64| {
@@ -45,6 +45,12 @@ pub(super) fn answers<'g>(parts: &SvmParts, x: Value<'g>) -> Result<Answers<'g>>
     }
     let classes = graph.integers(parts.classes.iter().map(|&class| class.into()));
     Ok(Answers { classes: classes.gather(0, winner), values, are_probabilities })
+}
+
+/// Each pair's score, which is positive for its first class.
+pub(super) fn pair_scores<'g>(parts: &SvmParts, x: Value<'g>) -> Result<Value<'g>> {
+    let sums = kernel_sums(parts, &Pairs::new(parts.classes.len()), x)?;
+    Ok(sums + x.graph.doubles(parts.intercepts.iter().copied()))
 }
 
 /// Each pair's sum over the support vectors of its two classes.
@@ -87,13 +93,13 @@ fn kernel_sums<'g>(parts: &SvmParts, pairs: &Pairs, x: Value<'g>) -> Result<Valu
 }
 
 /// The pairs (0, 1), (0, 2) … (1, 2) … of some classes.
-struct Pairs {
+pub(super) struct Pairs {
     classes: usize,
-    list: Vec<(usize, usize)>,
+    pub(super) list: Vec<(usize, usize)>,
 }
 
 impl Pairs {
-    fn new(classes: usize) -> Self {
+    pub(super) fn new(classes: usize) -> Self {
         let list = (0..classes).flat_map(|i| (i + 1..classes).map(move |j| (i, j))).collect();
         Self { classes, list }
     }

@@ -161,6 +161,9 @@ impl Vectors {
         Ok(match *kernel {
             Kernel::Linear => self.products(x, 1.0),
             Kernel::Rbf { gamma } => (self.squared_distances(x).0 * -gamma).map("Exp"),
+            Kernel::Exponential { gamma } => {
+                (self.squared_distances(x).0.map("Sqrt") * -gamma).map("Exp")
+            }
             Kernel::Polynomial { gamma, coef0, degree } => {
                 (self.products(x, gamma) + coef0).with("Pow", f64::from(degree))
             }

@@ -43,6 +43,7 @@ fn set(options: &mut Options, name: &str, given: &Bound<'_, PyAny>) -> PyResult<
         "max_categories" => options.max_categories = given.extract()?,
         "scale" => options.scale = parsed(given)?,
         "lift" => options.lift = Some(parsed(given)?),
+        "derive" => options.derive = Some(parsed(given)?),
         "evaluate" => options.evaluate = parsed(given)?,
         "metric" => options.metric = Some(parsed(given)?),
         "threshold" => options.threshold = Some(parsed(given)?),

@@ -5,6 +5,7 @@ use widest::tune::{Parameters, Strategy, Tuning};
 use widest::workflow::{DataSummary, Insights, ModelInspection, Rule};
 
 use super::layout::{Block, Section, Table, numbers, sentences, words};
+use crate::column_weights::column_weights;
 use crate::phrases::{capitalised, count, number, shorten, value};
 use crate::{figures, trees};
 
@@ -49,6 +50,7 @@ pub(super) fn model(model: &ModelInspection) -> Section {
     let losses = description.array("loss_curve").filter(|curve| !curve.values.is_empty());
     Section::new("The model", rule(&summary.rule))
         .with(weights.and_then(|w| figures::weights(&w.values, &model.feature_names, classes)))
+        .with(column_weights(model))
         .with(trees::rules(model).map(Block::Listing))
         .with(losses.map(|curve| figures::loss_curve(&curve.values)))
         .with(parameters(&model.parameters))

@@ -6,6 +6,7 @@ use widest::workflow::ModelInspection;
 
 use super::sheet::Sheet;
 use super::{MOST_CLASSES, label};
+use crate::column_weights::column_weights;
 use crate::page::layout::{Table, numbers, words};
 use crate::phrases::{count, number};
 use crate::trees;
@@ -16,7 +17,10 @@ const MAX_SUPPORT_VECTORS: usize = 10;
 
 pub(super) fn tables(sheet: &mut Sheet, model: &ModelInspection) {
     let facts = facts(&model.description);
-    for table in [Some(facts), weights(model), support_vectors(model)].into_iter().flatten() {
+    for table in [Some(facts), weights(model), column_weights(model), support_vectors(model)]
+        .into_iter()
+        .flatten()
+    {
         table.if_any().iter().for_each(|table| sheet.table(table));
     }
     trees::importances(model).iter().for_each(|table| sheet.table(table));

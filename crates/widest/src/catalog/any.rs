@@ -28,6 +28,7 @@ trait ErasedLearner: Any + Send + Sync {
     fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context);
     fn least_memory(&self, rows: usize, classes: usize) -> usize;
     fn takes_raw_features(&self) -> bool;
+    fn prefers_full_preparation(&self) -> bool;
     fn shares_work_with(&self, other: &AnyLearner) -> bool;
     fn sweep(&self, request: &Sweep<AnyLearner>, cx: &Context, report: Report) -> Result<()>;
 }
@@ -71,6 +72,10 @@ impl<L: Listed> ErasedLearner for L {
 
     fn takes_raw_features(&self) -> bool {
         Learner::takes_raw_features(self)
+    }
+
+    fn prefers_full_preparation(&self) -> bool {
+        Learner::prefers_full_preparation(self)
     }
 
     fn shares_work_with(&self, other: &AnyLearner) -> bool {
@@ -138,6 +143,10 @@ impl Learner for AnyLearner {
 
     fn takes_raw_features(&self) -> bool {
         self.0.takes_raw_features()
+    }
+
+    fn prefers_full_preparation(&self) -> bool {
+        self.0.prefers_full_preparation()
     }
 
     fn kind(&self) -> &'static str {

@@ -5,6 +5,7 @@ mod any;
 pub use any::{AnyLearner, AnyModel};
 
 use crate::learn::{Record, Stored};
+use crate::models::adaptive::AdaptiveSvm;
 use crate::models::approximate::ApproximateSvm;
 use crate::models::boosting::{BoostingModel, GradientBoosting};
 use crate::models::cluster::{KMeans, Mixture};
@@ -64,6 +65,8 @@ catalog! {
         "support vector regression that finds its own tube";
     "approximate-svm": ApproximateSvm, classifies: true,
         "an approximate kernel SVM, for very many rows";
+    "adaptive-svm": AdaptiveSvm, classifies: true,
+        "an SVM that learns which columns matter, and tunes itself";
     "linear-svm": LinearSvm, classifies: true,
         "a linear support vector machine, for many rows or sparse text";
     "logistic": Logistic, classifies: true,

@@ -198,6 +198,8 @@ pub(crate) trait Real:
         yes: Self::Vector<S>,
         no: Self::Vector<S>,
     ) -> Self::Vector<S>;
+    /// The square root.
+    fn root<S: Simd>(simd: S, a: Self::Vector<S>) -> Self::Vector<S>;
     fn sum<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
     fn largest<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
     /// 2ˣ for x up to the overflow limit. Results too small to matter beside 1 are exactly zero,
@@ -256,7 +258,7 @@ macro_rules! binary {
 
 macro_rules! real {
     ($real:ident, $vector:ident, $raise:ident, $splat:ident, $fma:ident, $greater:ident,
-     $select:ident, $sum:ident, $largest:ident; $($binary:tt)+) => {
+     $select:ident, $root:ident, $sum:ident, $largest:ident; $($binary:tt)+) => {
         impl Real for $real {
             type Vector<S: Simd> = S::$vector;
             const ZERO: Self = 0.0;
@@ -296,6 +298,10 @@ macro_rules! real {
                 simd.$select(simd.$greater(a, b), yes, no)
             }
             #[inline(always)]
+            fn root<S: Simd>(simd: S, a: S::$vector) -> S::$vector {
+                simd.$root(a)
+            }
+            #[inline(always)]
             fn sum<S: Simd>(simd: S, a: S::$vector) -> Self {
                 simd.$sum(a)
             }
@@ -312,11 +318,11 @@ macro_rules! real {
 }
 
 real!(f32, f32s, raise_single, splat_f32s, mul_add_e_f32s, greater_than_f32s, select_f32s,
-    reduce_sum_f32s, reduce_max_f32s; plus = add_f32s, minus = sub_f32s, times = mul_f32s,
-    over = div_f32s, larger = max_f32s, smaller = min_f32s);
+    sqrt_f32s, reduce_sum_f32s, reduce_max_f32s; plus = add_f32s, minus = sub_f32s,
+    times = mul_f32s, over = div_f32s, larger = max_f32s, smaller = min_f32s);
 real!(f64, f64s, raise_double, splat_f64s, mul_add_e_f64s, greater_than_f64s, select_f64s,
-    reduce_sum_f64s, reduce_max_f64s; plus = add_f64s, minus = sub_f64s, times = mul_f64s,
-    over = div_f64s, larger = max_f64s, smaller = min_f64s);
+    sqrt_f64s, reduce_sum_f64s, reduce_max_f64s; plus = add_f64s, minus = sub_f64s,
+    times = mul_f64s, over = div_f64s, larger = max_f64s, smaller = min_f64s);
 
 #[inline(always)]
 fn raise_single<S: Simd>(simd: S, x: S::f32s, bias: f64) -> (S::f32s, S::f32s) {

@@ -209,6 +209,18 @@ impl Labels {
         texts.iter().map(|text| index.find(text).map(|code| code.min(last))).collect()
     }
 
+    /// The position among `pooled` of each text that is one of those.
+    pub(super) fn pooled_positions(
+        &self,
+        pooled: &[String],
+        column: Option<&Column>,
+        texts: &[String],
+    ) -> Vec<Option<u32>> {
+        let index = self.index_for(column, pooled);
+        let first = self.names.len() as u32;
+        texts.iter().map(|text| index.find(text)?.checked_sub(first)).collect()
+    }
+
     /// Keeps only the commonest of the spellings that are alike, such as `Male`, `male` and
     /// `MALE.`, unless letter case seems to mean something, as in `Aa` and `AA`, or they are codes.
     pub(super) fn merge_lookalikes(&mut self, column: &Column) -> Option<Warning> {

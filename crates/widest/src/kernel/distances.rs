@@ -89,8 +89,12 @@ impl Distances {
             PointRows::Sparse(rows) => PointRows::Sparse(rows),
             PointRows::Unconverted { .. } => unreachable!("the space of an RBF kernel"),
         };
-        let mut points =
-            Points { rows: owned, indicators: borrowing.indicators, norms: borrowing.norms };
+        let mut points = Points {
+            rows: owned,
+            indicators: borrowing.indicators,
+            norms: borrowing.norms,
+            outside: Vec::new(),
+        };
         let mut error_bounds = Vec::with_capacity(rows.len());
         for (point, norm) in (0..).zip(&mut points.norms) {
             let terms = match &points.rows {

@@ -11,6 +11,7 @@ mod cache;
 mod columns;
 mod distances;
 mod expansion;
+mod exponential;
 mod function;
 mod indicators;
 mod landmarks;

@@ -31,6 +31,8 @@ pub(super) struct Panels<T> {
     pub(super) depth: usize,
     pub(super) norms: Aligned<T>,
     pub(super) extras: PanelExtras<T>,
+    /// Each lane's sparse row, which the exponential kernel needs for close pairs.
+    pub(super) sparse_lanes: Vec<Vec<(u32, T)>>,
 }
 
 /// What the panels themselves do not hold.
@@ -70,6 +72,7 @@ impl<T: Real> Panels<T> {
         let mut chunk = cached.min(2048 / size_of::<T>());
         let mut tile_rows = 12;
         let mut extras = PanelExtras::Nothing;
+        let mut sparse_lanes = Vec::new();
         let panels = packed.chunks_exact_mut((across * depth).max(1)).zip(ids.chunks(across));
         match &points.rows {
             PointRows::Dense { values, .. } => {
@@ -101,6 +104,9 @@ impl<T: Real> Panels<T> {
                             .for_each(|&(slot, v)| panel[slot as usize * across + lane] = v);
                     }
                 }
+                if matches!(kernel, Kernel::Exponential { .. }) {
+                    sparse_lanes = ids.iter().map(|&id| rows.all(id).to_vec()).collect();
+                }
                 tile_rows = 48;
                 if depth < space.width {
                     // Each rare entry costs a search in every chunk, so chunks are long.
@@ -131,6 +137,7 @@ impl<T: Real> Panels<T> {
             depth,
             norms,
             extras,
+            sparse_lanes,
         }
     }
 

@@ -14,6 +14,8 @@ pub(super) struct Points<'a, T> {
     /// What each row adds to its squared distances beyond its products with other rows: its squared
     /// norm or, where differences are used, that of its columns without a slot.
     pub(super) norms: Vec<T>,
+    /// The part of that from columns which have no slot.
+    pub(super) outside: Vec<T>,
 }
 
 pub(super) enum PointRows<'a, T> {
@@ -55,12 +57,13 @@ impl<'a, T: Real> Points<'a, T> {
         kernel: &Kernel,
         level: Level,
     ) -> Self {
-        // A row whose norm overflows has RBF values of zero, but its products could make them NaN.
-        // So its values are dropped, and only its norm is kept.
-        let rbf = matches!(kernel, Kernel::Rbf { .. });
-        let is_too_far = |norm: T| rbf && (norm + norm).widen().is_infinite();
+        // A row whose norm overflows has radial values of zero, but its products could make them
+        // NaN. So its values are dropped, and only its norm is kept.
+        let is_radial = kernel.is_radial();
+        let is_too_far = |norm: T| is_radial && (norm + norm).widen().is_infinite();
         let mut norms = Vec::with_capacity(rows.len());
         let mut indicators = IndicatorRows::default();
+        let mut outside_norms = Vec::with_capacity(rows.len());
         let rows = match space.layout {
             PointLayout::Dense { .. } => {
                 let width = space.width;
@@ -83,6 +86,7 @@ impl<'a, T: Real> Points<'a, T> {
                             indicators.finish_point();
                         }
                         norms.push(norm);
+                        outside_norms.push(outside);
                     }
                 });
                 PointRows::Dense { width, values }
@@ -93,12 +97,15 @@ impl<'a, T: Real> Points<'a, T> {
                 let mut rare = Vec::new();
                 for &row in rows {
                     let mut norm = 0.0;
+                    let mut outside = T::ZERO;
                     features.row(row).for_each_nonzero(|column, value| {
                         let value = T::narrow(value);
                         norm += value.widen() * value.widen();
                         if let Some(slot) = space.slot(column) {
                             if slot < frequent { &mut entries } else { &mut rare }
                                 .push((slot as u32, value));
+                        } else {
+                            outside += value * value;
                         }
                     });
                     if is_too_far(T::narrow(norm)) {
@@ -109,6 +116,7 @@ impl<'a, T: Real> Points<'a, T> {
                     entries.append(&mut rare);
                     starts.push(entries.len());
                     norms.push(T::narrow(norm));
+                    outside_norms.push(outside);
                 }
                 PointRows::Sparse(SparseRows { starts, entries })
             }
@@ -117,7 +125,7 @@ impl<'a, T: Real> Points<'a, T> {
                 PointRows::Unconverted { features, rows: rows.into() }
             }
         };
-        Self { rows, indicators, norms }
+        Self { rows, indicators, norms, outside: outside_norms }
     }
 
     /// Every point's index.

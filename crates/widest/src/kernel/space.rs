@@ -41,7 +41,7 @@ pub(crate) struct Space {
 }
 
 pub(super) enum PointLayout {
-    /// Every slot of every row, less `centre`, which only an RBF kernel moves from zero.
+    /// Every slot of every row, less `centre`, which only a radial kernel moves from zero.
     Dense { centre: Vec<f64> },
     /// Non-zeros only. The first `frequent` slots are multiplied in SIMD, and the others, which
     /// two rows seldom share, through an inverted index.
@@ -90,7 +90,7 @@ impl Space {
         let (used, counts) = count_nonzeros(features, rows, level);
         let nonzeros: f64 = counts.iter().map(|&count| f64::from(count)).sum();
         let cells = used.len() * rows.len();
-        let gamma = if let Kernel::Rbf { gamma } = kernel { *gamma } else { 0.0 };
+        let gamma = kernel.inverse_squared_width().unwrap_or(0.0);
         let mut space = None;
         if used.len() >= LEAST_SPARSE_COLUMNS && nonzeros < SPARSE_DENSITY * cells as f64 {
             let sparse = Self::sparse(features, rows, &used, &counts);
@@ -100,7 +100,8 @@ impl Space {
                 ensure!(
                     exponent < MOST_SPARSE_EXPONENT,
                     Numerical,
-                    "the features are too large for gamma = {gamma}: scale them"
+                    "the features are too large for gamma = {}: scale them",
+                    kernel.numbers().0.unwrap_or(gamma)
                 );
                 space = Some(sparse);
             }
@@ -274,22 +275,24 @@ impl Space {
         let Some(gamma) = kernel.numbers().0 else { return false };
         // The rounding of an RBF exponent grows with γ‖x‖². Differences tolerate the most of it,
         // then the exact products of whole numbers.
-        let resolved = match (kernel, &self.layout) {
-            (Kernel::Rbf { .. }, PointLayout::Dense { .. }) => gamma * self.max_squared_norm < 1e5,
-            (Kernel::Rbf { .. }, _) if self.integer_valued && self.max_squared_norm < 4e6 => {
+        let resolved = match (kernel.inverse_squared_width(), &self.layout) {
+            (Some(gamma), PointLayout::Dense { .. }) => gamma * self.max_squared_norm < 1e5,
+            (Some(gamma), _) if self.integer_valued && self.max_squared_norm < 4e6 => {
                 gamma * self.max_squared_norm < 1e3
             }
-            (Kernel::Rbf { .. }, _) => gamma * self.max_squared_norm < 30.0,
-            _ => true,
+            (Some(gamma), _) => gamma * self.max_squared_norm < 30.0,
+            (None, _) => true,
         };
         let squared_norm = self.max_squared_norm + f64::from(self.indicators.is_some());
         resolved && [gamma, squared_norm, self.largest_value(kernel)].into_iter().all(moderate)
     }
 
-    /// Whether RBF distances are sums of squared differences. The other way, from norms and a dot
+    /// Whether distances are sums of squared differences. The other way, from norms and a dot
     /// product, takes half the operations, but cancels where the norms are large.
     pub(super) fn uses_differences<T: Real>(&self, kernel: &Kernel) -> bool {
-        let (Kernel::Rbf { gamma }, PointLayout::Dense { .. }) = (kernel, &self.layout) else {
+        let (Some(gamma), PointLayout::Dense { .. }) =
+            (kernel.inverse_squared_width(), &self.layout)
+        else {
             return false;
         };
         self.width <= 8 || gamma * self.max_squared_norm > if T::IS_SINGLE { 8.0 } else { 100.0 }

@@ -11,6 +11,9 @@ fn plain(kernel: &Kernel, a: &[f64], b: &[f64]) -> f64 {
         Kernel::Rbf { gamma } => {
             (-gamma * a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>()).exp()
         }
+        Kernel::Exponential { gamma } => {
+            (-gamma * a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()).exp()
+        }
         Kernel::Polynomial { gamma, coef0, degree } => (gamma * dot + coef0).powi(degree as i32),
         Kernel::Sigmoid { gamma, coef0 } => (gamma * dot + coef0).tanh(),
         _ => dot,
@@ -97,6 +100,8 @@ fn every_layout_and_level_matches_a_plain_loop() {
             Kernel::rbf(gamma),
             Kernel::rbf(20.0 * gamma),
             Kernel::rbf(70.0 * gamma),
+            Kernel::exponential(gamma.sqrt()),
+            Kernel::exponential(9.0 * gamma.sqrt()),
             Kernel::polynomial(gamma, 1.0, 5),
             Kernel::sigmoid(gamma, -0.5),
             custom,
@@ -200,6 +205,34 @@ fn a_query_may_hold_anything_in_an_indicator_column() {
                 let error = (got - sum / rows as f64).abs();
                 assert!(error < if single { 1e-6 } else { 1e-14 }, "{error}");
             }
+        }
+    }
+}
+
+#[test]
+fn the_exponential_kernel_is_exact_for_duplicates_and_near_duplicates() {
+    for (columns, density) in [(3, 1.0), (40, 1.0), (70, 0.1), (900, 0.02)] {
+        let mut rng = generator(columns as u64, 0);
+        let mut values = Vec::new();
+        for _ in 0..12 {
+            let cell = |_| if rng.random_bool(density) { rng.random_range(-1.0..1.0) } else { 0.0 };
+            let row = Vec::from_iter((0..columns).map(cell));
+            for gap in [0.0, 0.0, 1e-12, 1e-8, 1e-6, 1e-4, 1e-3, 0.03, 0.1, 0.3] {
+                values.extend(row.iter().map(|x| x * (1.0 + gap * rng.random_range(-1.0..1.0))));
+                // One column that the original may lack.
+                *values.last_mut().unwrap() += gap;
+            }
+        }
+        let features = Features::dense(&values, columns).unwrap();
+        let rows = features.rows();
+        for level in Level::available() {
+            let mut cx = Context::new().with_threads(1);
+            cx.simd = level;
+            let kernel = Kernel::exponential((columns as f64 * density).sqrt().recip());
+            let source =
+                KernelSource::new(&features, &Vec::from_iter(0..rows), kernel, &cx).unwrap();
+            check::<f32>(&source, &values, rows, columns);
+            check::<f64>(&source, &values, rows, columns);
         }
     }
 }

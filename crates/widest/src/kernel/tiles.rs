@@ -27,6 +27,10 @@ impl<T: Real> Panels<T> {
                 self.products(points, ids, lanes.clone(), &mut tile);
                 dispatch!(self.level, |simd| {
                     for (&id, row) in ids.iter().zip(tile.chunks_exact_mut(lanes.len())) {
+                        if let Kernel::Exponential { gamma } = self.kernel {
+                            self.exponential_values(simd, gamma, (points, id), lanes.start, row);
+                            continue;
+                        }
                         self.apply_kernel(
                             simd,
                             row,

@@ -45,6 +45,12 @@ pub trait Learner: Clone + Send + Sync {
         false
     }
 
+    /// Whether the workflows give it robust scaling and every kind of
+    /// [derived feature](crate::prepare::Derive), where their options leave that open.
+    fn prefers_full_preparation(&self) -> bool {
+        false
+    }
+
     /// What tells its scores in a checkpoint from those of other learners.
     #[doc(hidden)]
     fn kind(&self) -> &'static str {

@@ -7,6 +7,7 @@
 #[macro_use]
 mod builders;
 
+pub mod adaptive;
 pub mod approximate;
 pub mod boosting;
 pub mod cluster;

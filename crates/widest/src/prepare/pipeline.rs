@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::derived::{Derived, LookUp};
 use super::raw::RawColumns;
-use super::scale::{Scaling, WeightedRows};
-use super::{Lift, Scale, words};
+use super::scale::{Scaling, WeightedRows, bent_features, unbend};
+use super::{Derive, Lift, Scale, Supervision, words};
 use crate::data::{Cells, Encoded, Kind, Row, Schema, Table};
 use crate::error::ensure;
 use crate::learn::{Record, Split, Stored};
@@ -21,6 +22,8 @@ pub struct Preparation {
     /// Leaves the columns as they are, for trees: a category is one feature of codes, a blank is
     /// NaN, and `scale` is not used. It cannot go with a lift.
     pub raw: bool,
+    /// Features to add after all others. `None` leaves it to the learner, and else adds none.
+    pub derive: Option<Derive>,
 }
 
 /// A schema with fitted imputation and scaling: all that turns a table into features.
@@ -31,22 +34,38 @@ pub struct Pipeline {
     scaling: Scaling,
     /// The features that had blanks in the training table.
     imputed: Vec<u32>,
+    derived: Derived,
 }
 
 impl Preparation {
     /// What a learner gets when this is asked for. Raw features cannot be lifted, so with a lift a
     /// learner that takes them gets features that are only left unscaled.
     pub(crate) fn for_learner(self, learner: &impl Learner) -> Self {
+        let mut wanted = self;
+        if learner.prefers_full_preparation() {
+            wanted.derive = self.derive.or(Some(Derive::ALL));
+            wanted.scale = if self.scale == Scale::Auto { Scale::Robust } else { self.scale };
+        }
         match learner.takes_raw_features() {
-            true => Self { scale: Scale::None, lift: self.lift, raw: self.lift.is_none() },
-            false => self,
+            true => Self { scale: Scale::None, raw: self.lift.is_none(), ..wanted },
+            false => wanted,
         }
     }
 
     /// Fits a pipeline on some rows. `weights` has one for every row of `data`, and a weight of 2
     /// counts as two copies of its row.
     pub fn fit(self, data: &Encoded, rows: &[usize], weights: Option<&[f64]>) -> Result<Pipeline> {
-        self.fit_for(data, rows, weights, true)
+        self.fit_for(data, rows, weights, None, true)
+    }
+
+    /// Like [`Self::fit`], with the labels that class shares need.
+    pub(crate) fn fit_labelled(
+        self,
+        data: &Encoded,
+        rows: &[usize],
+        labels: Supervision,
+    ) -> Result<Pipeline> {
+        self.fit_for(data, rows, labels.weights, Some(labels), true)
     }
 
     /// A split's training and test features, prepared from its training rows alone. This is
@@ -57,14 +76,28 @@ impl Preparation {
         split: &Split,
         weights: Option<&[f64]>,
     ) -> Result<(Features<'static>, Features<'static>)> {
-        let pipeline = self.fit_for(data, &split.train, weights, false)?;
+        let pipeline = self.fit_for(data, &split.train, weights, None, false)?;
         Ok((pipeline.transform(data, &split.train)?, pipeline.transform(data, &split.test)?))
+    }
+
+    /// Like [`Self::split`], with the labels that class shares need.
+    pub(crate) fn split_labelled(
+        self,
+        data: &Encoded,
+        Split { train, test }: &Split,
+        labels: Supervision,
+    ) -> Result<(Features<'static>, Features<'static>)> {
+        let pipeline = self.fit_for(data, train, labels.weights, Some(labels), false)?;
+        Ok((pipeline.transform_training(data, train, labels)?, pipeline.transform(data, test)?))
     }
 
     /// Whether the features of `data` depend on which of its rows a pipeline is fitted on. If not,
     /// all splits can share one set of features, which makes a sweep faster.
     #[doc(hidden)]
     pub fn depends_on_rows(self, data: &Encoded) -> bool {
+        if self.derive.is_some_and(|derive| Derived::may_apply(derive, data)) {
+            return true;
+        }
         if self.raw {
             return false;
         }
@@ -80,7 +113,9 @@ impl Preparation {
                 Scale::None => false,
                 Scale::Standard => true,
                 Scale::Range => kinds.iter().any(|&kind| kind != Kind::Indicator),
-                Scale::Auto => kinds.contains(&Kind::Dense) || values.iter().any(|x| x.abs() > 1.0),
+                Scale::Auto | Scale::Robust => {
+                    kinds.contains(&Kind::Dense) || values.iter().any(|x| x.abs() > 1.0)
+                }
             }
     }
 
@@ -89,6 +124,7 @@ impl Preparation {
         data: &Encoded,
         rows: &[usize],
         weights: Option<&[f64]>,
+        labels: Option<Supervision>,
         other_tables: bool,
     ) -> Result<Pipeline> {
         data.check_rows(rows)?;
@@ -99,19 +135,29 @@ impl Preparation {
         let total: f64 = rows.iter().map(|&row| weight(row)).sum();
         ensure!(total > 0.0, Input, "there are no training rows with a weight above zero");
         ensure!(total.is_finite(), Input, "the weights are too large to add up; scale them down");
+        let counted = Vec::from_iter(rows.iter().copied().filter(|&row| weight(row) > 0.0));
+        let derived = match self.derive {
+            Some(derive) => Derived::fit(derive, self.raw, data, &counted, labels)?,
+            None => Derived::default(),
+        };
         if self.raw {
             let (schema, scaling) = (data.schema.clone(), Scaling::identity(data.schema.width()));
-            return Ok(Pipeline { schema, preparation: self, scaling, imputed: Vec::new() });
+            return Ok(Pipeline {
+                schema,
+                preparation: self,
+                scaling,
+                imputed: Vec::new(),
+                derived,
+            });
         }
-        let counted = rows.iter().filter(|&&row| weight(row) > 0.0);
-        let shares = counted.map(|&row| (row, weight(row) / total)).collect();
+        let shares = counted.iter().map(|&row| (row, weight(row) / total)).collect();
         let sample = WeightedRows { data, shares, weighted: weights.is_some() };
         // Weights in a small unit must not make a table of many texts count as a few.
         let idf = words::idf(&sample, total.max(sample.shares.len() as f64));
         let scaling = Scaling { idf, ..Scaling::fit(&sample, self.scale, other_tables) };
         let imputed =
             (0..).zip(&data.incomplete).filter(|pair| *pair.1).map(|pair| pair.0).collect();
-        Ok(Pipeline { schema: data.schema.clone(), preparation: self, scaling, imputed })
+        Ok(Pipeline { schema: data.schema.clone(), preparation: self, scaling, imputed, derived })
     }
 
     fn width(self, schema: &Schema) -> Result<usize> {
@@ -136,17 +182,50 @@ impl Pipeline {
 
     /// The number of features that it makes.
     pub fn width(&self) -> usize {
-        self.preparation.width(&self.schema).unwrap_or(0)
+        self.preparation.width(&self.schema).unwrap_or(0) + self.derived.width()
     }
 
-    /// The features' names, such as `age`, `colour=red`, `remark:late` or `age^2`.
+    /// The features' names, such as `age`, `colour=red`, `remark:late`, `age^2` or `age (is blank)`.
     pub fn feature_names(&self) -> Vec<String> {
         let names = self.schema.feature_names();
-        match self.preparation.lift {
+        let mut names = match self.preparation.lift {
             Some(lift) => lift.names(&names),
             None if self.preparation.raw => RawColumns::of(&self.schema).names(names),
             None => names,
+        };
+        names.extend(self.derived.names(&self.schema).into_iter().map(|(_, name)| name));
+        names
+    }
+
+    /// The column that each feature comes from. A lift's term, which may have several, is its own.
+    pub(crate) fn feature_columns(&self) -> Vec<String> {
+        let mut columns = self.feature_names();
+        if !self.preparation.raw {
+            self.schema.inputs().into_iter().for_each(|(name, span)| columns[span].fill(name));
         }
+        columns.truncate(columns.len() - self.derived.width());
+        columns.extend(self.derived.names(&self.schema).into_iter().map(|(column, _)| column));
+        columns
+    }
+
+    /// How the derived features, which come last, are made.
+    #[doc(hidden)]
+    pub fn look_ups(&self) -> &[LookUp] {
+        &self.derived.0
+    }
+
+    /// Whether robust scaling bends each feature. It is empty under any other scaling.
+    #[doc(hidden)]
+    pub fn bent(&self) -> &[bool] {
+        &self.scaling.bent
+    }
+
+    /// A scaled feature's value in its column's units.
+    pub(crate) fn unscaled(&self, feature: usize, value: f64) -> f64 {
+        let Some((centres, spreads)) = self.scaling() else { return value };
+        let value = if self.bent().get(feature) == Some(&true) { unbend(value) } else { value };
+        // Halving is exact, and keeps the terms finite in a column that spans the whole range.
+        2.0 * (0.5 * centres[feature] + 0.5 * spreads[feature] * value)
     }
 
     /// The features that hold codes, each with the categories that the codes stand for. The code
@@ -162,8 +241,8 @@ impl Pipeline {
         self.imputed.iter().filter_map(|&feature| names.get(feature as usize).cloned()).collect()
     }
 
-    /// Each feature's centre and spread before any lift: x becomes (x − centre) / spread. `None`
-    /// if all values stay as they are.
+    /// Each feature's centre and spread before any lift: x becomes (x − centre) / spread, which
+    /// robust scaling then bends. `None` if all values stay as they are.
     pub fn scaling(&self) -> Option<(&[f64], &[f64])> {
         (!self.scaling.is_identity()).then_some((&self.scaling.centres, &self.scaling.spreads))
     }
@@ -184,6 +263,21 @@ impl Pipeline {
 
     /// The features of some rows, which this pipeline's schema encoded.
     pub fn transform(&self, data: &Encoded, rows: &[usize]) -> Result<Features<'static>> {
+        self.derived.append(self.underived(data, rows)?, data, rows, None)
+    }
+
+    /// The features of the rows that it was fitted on, to train a model with. They differ from
+    /// those of [`Self::transform`] in that no row's class shares depend on its own label.
+    pub(crate) fn transform_training(
+        &self,
+        data: &Encoded,
+        rows: &[usize],
+        labels: Supervision,
+    ) -> Result<Features<'static>> {
+        self.derived.append(self.underived(data, rows)?, data, rows, Some(labels))
+    }
+
+    fn underived(&self, data: &Encoded, rows: &[usize]) -> Result<Features<'static>> {
         let same =
             Arc::ptr_eq(&self.schema, &data.schema) || self.schema.kinds == data.schema.kinds;
         ensure!(same, Input, "the rows were encoded for another schema than the pipeline's");
@@ -245,14 +339,22 @@ impl Stored for Pipeline {
         if !self.scaling.idf.is_empty() {
             record.put_array("idf", self.scaling.idf.clone());
         }
+        if let Some(derive) = self.preparation.derive {
+            record.put("derive", derive);
+            record.put_part("derived", self.derived.to_record()?);
+        }
         Ok(record)
     }
 
     fn from_record(mut record: Record) -> Result<Self> {
         let schema = Schema::from_record(record.take_part("schema")?)?;
         let raw = record.take::<Option<bool>>("raw")?.unwrap_or(false);
+        let derive: Option<Derive> = record.take("derive")?;
+        let derived = derive.map(|_| Derived::from_record(record.take_part("derived")?));
+        let derived = derived.transpose()?.unwrap_or_default();
+        derived.check(&schema)?;
         let preparation =
-            Preparation { scale: record.take("scale")?, lift: record.take("lift")?, raw };
+            Preparation { scale: record.take("scale")?, lift: record.take("lift")?, raw, derive };
         let mut array = |name: &str| {
             let values: Vec<f64> = record.take_array(name)?;
             let fits = values.len() == schema.width() && values.iter().all(|v| v.is_finite());
@@ -264,9 +366,10 @@ impl Stored for Pipeline {
         let idf = if weighs_words { array("idf")? } else { Vec::new() };
         ensure!(spreads.iter().all(|&spread| spread > 0.0), Model, "a spread is not positive");
         ensure!(preparation.width(&schema).is_ok(), Model, "its lift is out of range");
-        let (scaling, imputed) =
-            (Scaling { fills, centres, spreads, idf }, record.take_array("imputed")?);
-        Ok(Self { schema: schema.into(), preparation, scaling, imputed })
+        let bent = if raw { Vec::new() } else { bent_features(preparation.scale, &schema.kinds) };
+        let scaling = Scaling { fills, centres, spreads, idf, bent };
+        let imputed = record.take_array("imputed")?;
+        Ok(Self { schema: schema.into(), preparation, scaling, imputed, derived })
     }
 }
 

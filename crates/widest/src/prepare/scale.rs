@@ -21,16 +21,23 @@ pub enum Scale {
     Range,
     /// Values stay as they are.
     None,
+    /// Dense numbers are centred on their median, divided by their interquartile range, and bent
+    /// smoothly into ±3, so that a wild value cannot decide a distance. The rest are as for `Auto`.
+    Robust,
 }
 
+/// Robust scaling bends z into z / √(1 + (z / this)²), after Holzmüller and others (2024).
+pub const ROBUST_LIMIT: f64 = 3.0;
+
 impl Scale {
-    /// The name that [`str::parse`] reads: `auto`, `standard`, `range` or `none`.
+    /// The name that [`str::parse`] reads: `auto`, `standard`, `robust`, `range` or `none`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
             Self::Standard => "standard",
             Self::Range => "range",
             Self::None => "none",
+            Self::Robust => "robust",
         }
     }
 }
@@ -45,9 +52,11 @@ impl std::str::FromStr for Scale {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let all = [Self::Auto, Self::Standard, Self::Range, Self::None];
+        let all = [Self::Auto, Self::Standard, Self::Range, Self::None, Self::Robust];
         all.into_iter().find(|scale| scale.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            Error::Parameter(format!("scale must be auto, standard, range or none, not '{name}'"))
+            Error::Parameter(format!(
+                "scale must be auto, standard, robust, range or none, not '{name}'"
+            ))
         })
     }
 }
@@ -60,6 +69,8 @@ pub(super) struct Scaling {
     pub(super) spreads: Vec<f64>,
     /// What the count of a word is multiplied by instead. Empty if no feature is a word.
     pub(super) idf: Vec<f64>,
+    /// Whether each feature is then bent into ±[`ROBUST_LIMIT`]. Empty if none is.
+    pub(super) bent: Vec<bool>,
 }
 
 /// The rows to fit on, each with its share of their total weight.
@@ -75,11 +86,12 @@ impl Scaling {
     pub(super) fn fit(sample: &WeightedRows, scale: Scale, all_fills: bool) -> Self {
         let WeightedRows { data, .. } = sample;
         let (schema, width) = (&data.schema, data.schema.width());
-        let wanted = |at: usize| all_fills || data.incomplete[at];
+        let wanted = |at: usize| all_fills || data.incomplete[at] || scale == Scale::Robust;
         let mut scaling = Self::identity(width);
         if (0..width).any(wanted) {
             scaling.fills = sample.fills(wanted);
         }
+        scaling.bent = bent_features(scale, &schema.kinds);
         let only_indicators = schema.kinds.iter().all(|&kind| kind == Kind::Indicator);
         if scale == Scale::None || (only_indicators && scale != Scale::Standard) {
             return scaling;
@@ -88,10 +100,15 @@ impl Scaling {
         for (at, &Summary { low, high, mean, deviation }) in summaries.iter().enumerate() {
             let magnitude = high.max(-low);
             let (centre, spread) = match (scale, schema.kinds[at]) {
-                (Scale::Auto | Scale::Range, Kind::Indicator)
+                (Scale::Auto | Scale::Range | Scale::Robust, Kind::Indicator)
                 | (Scale::None, _)
                 | (_, Kind::Word) => continue,
-                (Scale::Auto, Kind::Sparse) => (0.0, magnitude.max(1.0)),
+                (Scale::Auto | Scale::Robust, Kind::Sparse) => (0.0, magnitude.max(1.0)),
+                (Scale::Robust, Kind::Dense) => {
+                    let [lower, upper] = sample.quantiles(at, [0.25, 0.75]);
+                    let spread = if upper > lower { upper - lower } else { high / 2.0 - low / 2.0 };
+                    (scaling.fills[at], spread.min(f64::MAX))
+                }
                 (Scale::Range, Kind::Sparse) => (0.0, magnitude),
                 (Scale::Range, Kind::Dense) => (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0),
                 (_, kind) if kind == Kind::Sparse || !schema.is_always_stored(at) => {
@@ -107,25 +124,32 @@ impl Scaling {
 
     pub(super) fn identity(width: usize) -> Self {
         let (fills, centres) = (vec![0.0; width], vec![0.0; width]);
-        Self { fills, centres, spreads: vec![1.0; width], idf: Vec::new() }
+        Self { fills, centres, spreads: vec![1.0; width], idf: Vec::new(), bent: Vec::new() }
     }
 
     pub(super) fn is_identity(&self) -> bool {
-        self.centres.iter().all(|&c| c == 0.0) && self.spreads.iter().all(|&s| s == 1.0)
+        !self.bent.contains(&true)
+            && self.centres.iter().all(|&c| c == 0.0)
+            && self.spreads.iter().all(|&s| s == 1.0)
     }
 
     /// Appends a dense row, prepared.
     pub(super) fn extend_dense(&self, prepared: &mut Vec<f64>, row: &[f64]) {
         let steps = self.fills.iter().zip(&self.centres).zip(&self.spreads);
         let scale = |(&x, ((&fill, &centre), &spread))| scaled(filled(x, fill), centre, spread);
+        let start = prepared.len();
         prepared.extend(row.iter().zip(steps).map::<f64, _>(scale));
+        for (value, &is_bent) in prepared[start..].iter_mut().zip(&self.bent) {
+            *value = if is_bent { bend(*value) } else { *value };
+        }
     }
 
     /// One value, prepared. A feature that training lacked stays as it is.
     #[inline]
     pub(super) fn apply(&self, feature: usize, value: f64) -> f64 {
         self.fills.get(feature).map_or(value, |&fill| {
-            scaled(filled(value, fill), self.centres[feature], self.spreads[feature])
+            let value = scaled(filled(value, fill), self.centres[feature], self.spreads[feature]);
+            if self.bent.get(feature) == Some(&true) { bend(value) } else { value }
         })
     }
 
@@ -146,6 +170,25 @@ impl Scaling {
              that it overflows when scaled; if it stands for a missing value, leave it blank"
         )))
     }
+}
+
+pub(super) fn bent_features(scale: Scale, kinds: &[Kind]) -> Vec<bool> {
+    match scale {
+        Scale::Robust => kinds.iter().map(|&kind| kind == Kind::Dense).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[inline(always)]
+fn bend(value: f64) -> f64 {
+    // Past this the result is the limit anyway, and the square could overflow.
+    let value = value.clamp(-1e100, 1e100);
+    value / (1.0 + (value / ROBUST_LIMIT).powi(2)).sqrt()
+}
+
+/// The inverse of the bend, for a value between the limits.
+pub(super) fn unbend(value: f64) -> f64 {
+    value / (1.0 - (value / ROBUST_LIMIT).powi(2)).max(f64::EPSILON).sqrt()
 }
 
 #[inline(always)]
@@ -192,29 +235,34 @@ impl WeightedRows<'_> {
         self.scan(&mut excess, |excess, share, x| *excess += share * filled(x, 0.5));
         let fill = |(at, kind): (usize, &Kind)| match kind {
             Kind::Indicator => f64::from(excess[at] > 1e-9),
-            Kind::Dense if wanted(at) => self.median(at),
+            Kind::Dense if wanted(at) => self.quantiles(at, [0.5])[0],
             _ => 0.0,
         };
         kinds.iter().enumerate().map(fill).collect()
     }
 
-    fn median(&self, feature: usize) -> f64 {
+    /// The values below which these parts of the weight lie. Where a part ends between two rows,
+    /// it is their midpoint.
+    fn quantiles<const N: usize>(&self, feature: usize, parts: [f64; N]) -> [f64; N] {
         let cells =
             self.shares.iter().map(|&(row, share)| (self.data.row(row).get(feature), share));
         let mut present: Vec<_> = cells.filter(|(value, _)| !value.is_nan()).collect();
-        let (count, by_value) =
-            (present.len(), |a: &(f64, f64), b: &(f64, f64)| a.0.total_cmp(&b.0));
+        let count = present.len();
+        let by_value = |a: &(f64, f64), b: &(f64, f64)| a.0.total_cmp(&b.0);
         if count == 0 {
-            return 0.0;
+            return [0.0; N];
         }
         if !self.weighted {
-            let (below, &mut (upper, _), _) = present.select_nth_unstable_by(count / 2, by_value);
-            let lower = below.iter().map(|cell| cell.0).reduce(f64::max).filter(|_| count % 2 == 0);
-            return lower.unwrap_or(upper).midpoint(upper);
+            return parts.map(|part| {
+                let rank = part * count as f64;
+                let (below, &mut (upper, _), _) =
+                    present.select_nth_unstable_by(rank as usize, by_value);
+                let lower = below.iter().map(|cell| cell.0).reduce(f64::max);
+                lower.filter(|_| rank.fract() == 0.0).unwrap_or(upper).midpoint(upper)
+            });
         }
         present.sort_by(by_value);
-        // The margin keeps an exact half from falling to either side by rounding.
-        let half = present.iter().map(|cell| cell.1).sum::<f64>() / 2.0;
+        let total = present.iter().map(|cell| cell.1).sum::<f64>();
         let reaching = |goal: f64| {
             let mut sum = 0.0;
             let passes = |cell: &&(f64, f64)| {
@@ -223,7 +271,11 @@ impl WeightedRows<'_> {
             };
             present.iter().find(passes).unwrap_or(&present[count - 1]).0
         };
-        reaching(half * (1.0 - 1e-12)).midpoint(reaching(half * (1.0 + 1e-12)))
+        // The margin keeps an exact part from falling to either side by rounding.
+        parts.map(|part| {
+            let goal = part * total;
+            reaching(goal * (1.0 - 1e-12)).midpoint(reaching(goal * (1.0 + 1e-12)))
+        })
     }
 
     /// Each feature's extremes and moments, with its blanks filled.

@@ -41,14 +41,14 @@ impl FeatureSource<'_> {
     pub(crate) fn encoded(
         tables: Vec<Arc<Encoded>>,
         preparation: Preparation,
-        weights: Option<&[f64]>,
+        labels: &RowLabels,
     ) -> Result<Self> {
         let training = &tables[0];
         let mut shared = None;
         if !preparation.depends_on_rows(training) {
             let all = Split::new((0..training.rows()).collect(), Vec::new());
-            let weights = weights.map(|weights| &weights[..training.rows()]);
-            shared = Some(Arc::new(preparation.split(training, &all, weights)?.0));
+            let labels = labels.supervision(training.rows());
+            shared = Some(Arc::new(preparation.split_labelled(training, &all, labels)?.0));
         }
         Ok(Self::Encoded { tables, preparation, shared })
     }
@@ -100,7 +100,7 @@ impl<'a> Dataset<'a> {
     pub(crate) fn prepared_as(&self, wanted: Preparation) -> Result<Self> {
         let source = match &self.source {
             FeatureSource::Encoded { tables, preparation, .. } if *preparation != wanted => {
-                FeatureSource::encoded(tables.clone(), wanted, self.labels.weights.as_deref())?
+                FeatureSource::encoded(tables.clone(), wanted, &self.labels)?
             }
             source => source.clone(),
         };
@@ -210,14 +210,14 @@ impl<'a> Dataset<'a> {
             (FeatureSource::Given(features), _) => select(std::slice::from_ref(features)),
             (FeatureSource::Gram(tables), _) => select(tables),
             (FeatureSource::Encoded { tables, preparation, .. }, _) => {
-                let weights = self.labels.weights.as_ref().map(|weights| &weights[..self.rows]);
+                let labels = self.labels.supervision(self.rows);
                 let (table, test) = locate(tables.iter().map(|table| table.rows()), test)?;
                 if table == 0 {
-                    return preparation.split(&tables[0], split, weights);
+                    return preparation.split_labelled(&tables[0], split, labels);
                 }
-                let pipeline = preparation.fit(&tables[0], train, weights)?;
+                let pipeline = preparation.fit_labelled(&tables[0], train, labels)?;
                 Ok((
-                    pipeline.transform(&tables[0], train)?,
+                    pipeline.transform_training(&tables[0], train, labels)?,
                     pipeline.transform(&tables[table], &test)?,
                 ))
             }

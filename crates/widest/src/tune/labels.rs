@@ -3,6 +3,7 @@
 use crate::compute::random::{SliceRandom, generator};
 use crate::data::{Target, pick};
 use crate::evaluate::{Answers, Scoring};
+use crate::prepare::Supervision;
 use crate::{Examples, Features, Prediction, Result};
 
 /// A sample teaches little with fewer rows than this: in all, for each class, and outside the
@@ -24,6 +25,17 @@ pub(crate) struct RowLabels {
 }
 
 impl RowLabels {
+    /// The labels of the first `rows`, which are the training table's, as a preparation reads them.
+    pub(crate) fn supervision(&self, rows: usize) -> Supervision<'_> {
+        Supervision {
+            codes: &self.codes[..rows],
+            class_count: self.class_count,
+            weights: self.weights.as_ref().map(|weights| &weights[..rows]),
+            weight_unit: self.weight_unit,
+            groups: self.groups.as_ref().map(|groups| &groups[..rows]),
+        }
+    }
+
     /// These rows with their `features`. Where `copies` occur, each row is a group of its own, so
     /// that a learner's inner splits keep them together.
     pub(crate) fn examples<'f>(

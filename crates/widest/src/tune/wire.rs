@@ -7,6 +7,7 @@ use std::time::{Instant, SystemTime};
 use super::scorer::{CandidateScore, Saved, Scorer};
 use super::task::{Goal, Output, Task};
 use super::{Dataset, Deadline, FeatureSource, Parameters, Policy, RowLabels};
+use crate::data::schema::PooledColumn;
 use crate::data::{Encoded, Schema};
 use crate::evaluate::Scoring;
 use crate::learn::{Outcome, Record, Split, Stored};
@@ -77,7 +78,7 @@ impl Dataset<'_> {
             Some(preparation) => {
                 let schema = Arc::new(Schema::from_record(record.take_part("schema")?)?);
                 let tables = record.take_list("tables", |part| read_table(part, &schema))?;
-                FeatureSource::encoded(tables, preparation, labels.weights.as_deref())?
+                FeatureSource::encoded(tables, preparation, &labels)?
             }
             None if grams.is_empty() => {
                 FeatureSource::Given(Features::from_record(record.take_part("features")?)?.into())
@@ -107,6 +108,10 @@ fn table_record(table: &Encoded) -> Record {
     record.put_array("starts", starts);
     record.put_array("features", features);
     record.put_array("values", values);
+    record.put("pooled", Vec::from_iter(table.pooled.iter().map(|column| column.feature)));
+    for PooledColumn { feature, positions } in &table.pooled {
+        record.put_array(&format!("pooled {feature}"), positions.clone());
+    }
     record
 }
 
@@ -118,7 +123,13 @@ fn read_table(mut record: Record, schema: &Arc<Schema>) -> Result<Arc<Encoded>> 
         let span = starts[row] as usize..starts[row + 1] as usize;
         entries.extend(span.map(|at| (features[at] as usize, values[at])));
     };
-    Ok(Encoded::from_rows(schema.clone(), starts.len() - 1, record.take("width")?, fill).into())
+    let mut table =
+        Encoded::from_rows(schema.clone(), starts.len() - 1, record.take("width")?, fill);
+    for feature in record.take::<Vec<usize>>("pooled")? {
+        let positions = record.take_array(&format!("pooled {feature}"))?;
+        table.pooled.push(PooledColumn { feature, positions });
+    }
+    Ok(table.into())
 }
 
 impl<L: Learner> Task<'_, L> {
@@ -130,7 +141,8 @@ impl<L: Learner> Task<'_, L> {
         record
             .put("ends", self.deadline.left().and_then(|left| SystemTime::now().checked_add(left)));
         if let FeatureSource::Encoded { preparation, .. } = &self.data.source {
-            record.put("preparation", (preparation.scale, preparation.lift, preparation.raw));
+            let Preparation { scale, lift, raw, derive } = preparation;
+            record.put("preparation", (scale, lift, raw, derive));
         }
         let candidates = self.candidates.iter().map(|c| (c.kind(), Parameters::set_in(c)));
         record.put("candidates", Vec::from_iter(candidates));
@@ -182,7 +194,8 @@ pub(crate) fn answer_message<L: Learner>(
     let left = ends.map(|ends| ends.duration_since(SystemTime::now()).unwrap_or_default());
     let deadline = Deadline::after(left);
     let preparation = task.take::<Option<_>>("preparation")?;
-    let preparation = preparation.map(|(scale, lift, raw)| Preparation { scale, lift, raw });
+    let preparation =
+        preparation.map(|(scale, lift, raw, derive)| Preparation { scale, lift, raw, derive });
     let candidates: Vec<(String, Parameters)> = task.take("candidates")?;
     let learner =
         |(kind, set): &(String, Parameters)| super::grid::configured(&learner_of(kind)?, set);

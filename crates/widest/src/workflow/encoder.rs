@@ -89,7 +89,8 @@ impl Encoder {
         data: &LabelledRows,
         rows: &[usize],
     ) -> Result<Self> {
-        let pipeline = preparation.fit(&data.encoded, rows, data.labels.weights.as_deref())?;
+        let labels = data.labels.supervision(data.count());
+        let pipeline = preparation.fit_labelled(&data.encoded, rows, labels)?;
         Ok(Self { pipeline, gram })
     }
 
@@ -98,7 +99,7 @@ impl Encoder {
         self.pipeline.schema()
     }
 
-    /// The fitted imputation, scaling and lift.
+    /// The fitted imputation, scaling, lift and derived features.
     pub fn pipeline(&self) -> &Pipeline {
         &self.pipeline
     }

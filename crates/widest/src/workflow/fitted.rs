@@ -51,7 +51,17 @@ impl Fitted {
     ) -> Result<Self> {
         let (data, Encoder { pipeline, gram }) = (&job.data, &setup.encoder);
         let encoder = Encoder::fit(pipeline.preparation(), gram.clone(), data, rows)?;
-        let features = encoder.transform(&data.table, &data.encoded)?;
+        let features = match gram {
+            Some(_) => encoder.transform(&data.table, &data.encoded)?,
+            None => {
+                // The other rows keep their places, but their labels must have no say.
+                let mut weights = vec![0.0; data.count()];
+                rows.iter().for_each(|&row| weights[row] = data.labels.weight_of(&[row]));
+                let mut labels = data.labels.supervision(data.count());
+                labels.weights = Some(&weights);
+                encoder.pipeline.transform_training(&data.encoded, &data.all(), labels)?
+            }
+        };
         let examples =
             zero_weights_except(data.labels.examples(&data.all(), features, false)?, rows)?;
         let model = choice.learner.fit(&examples, cx)?;
@@ -97,6 +107,7 @@ pub(super) fn finish(
 ) -> Result<Training> {
     let resampled = measured.as_ref().map(|measured| &measured.resampled);
     let mut warnings = warnings::of_job(job, &outer.splits);
+    warnings.extend(warnings::codes_as_numbers(job, &fitted.encoder));
     warnings.extend(warnings_of_fits(job, &fitted, resampled));
     let held_out = resampled.map(|resampled| resampled.held_out(&job.dataset, &outer.splits));
     let held_out = held_out.transpose()?.map(|held_out| job.as_given(held_out));

@@ -10,7 +10,7 @@ use crate::data::{Schema, Table};
 use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
 use crate::learn::{CLASS_WEIGHT, Splitter};
-use crate::prepare::{Preparation, Scale};
+use crate::prepare::{Derive, Preparation, Scale};
 use crate::tune::{
     Checkpoint, Dataset, Decision, Experiment, FeatureSource, Fingerprint, HeldOut, PROBABILITY,
     Parameters, Policy, RowLabels, Search, Strategy, Tuning,
@@ -69,12 +69,14 @@ impl<'a> Job<'a> {
             return Err(crate::Error::Input(format!("{message}; correct or remove those rows")));
         }
 
-        let untouched =
-            matches!(options.scale, Scale::Auto | Scale::None) && options.lift.is_none();
-        let reason = "a precomputed kernel's values cannot be scaled or lifted";
+        let untouched = matches!(options.scale, Scale::Auto | Scale::None)
+            && options.lift.is_none()
+            && options.derive.unwrap_or_default() == Derive::default();
+        let reason = "a precomputed kernel's values cannot be scaled or lifted, and no features derived from them";
         ensure!(untouched || !precomputed, Parameter, "{reason}");
         let scale = if precomputed { Scale::None } else { options.scale };
-        let preparation = Preparation { scale, lift: options.lift, raw: false };
+        let preparation =
+            Preparation { scale, lift: options.lift, raw: false, derive: options.derive };
         let gram = precomputed.then(|| Gram::of(&schema, &data.table)).transpose()?;
         let encoder = Encoder::fit(preparation, gram, &data, &data.all())?;
         let parts: Vec<_> =
@@ -305,7 +307,7 @@ fn assemble(parts: &[&LabelledRows], encoder: &Encoder) -> Result<Dataset<'stati
         None => {
             let tables = parts.iter().map(|part| part.encoded.clone()).collect();
             let preparation = encoder.pipeline.preparation();
-            FeatureSource::encoded(tables, preparation, labels.weights.as_deref())?
+            FeatureSource::encoded(tables, preparation, &labels)?
         }
     };
     Ok(Dataset { labels: labels.into(), source, rows: data.count(), validation: 0..0 })

@@ -40,8 +40,8 @@ pub use model::TableModel;
 pub use options::{Options, Resampling, Tables};
 pub use recipe::Recipe;
 pub use results::{
-    Assessment, ColumnSummary, Comparison, DataInspection, DataSummary, ModelInspection,
-    Predictions, Rule, SimplerModel, Standing, Summary, Training,
+    Assessment, ColumnSummary, ColumnWeight, Comparison, DataInspection, DataSummary,
+    ModelInspection, Predictions, Rule, SimplerModel, Standing, Summary, Training,
 };
 pub use saved::SavedModel;
 pub use score::{PairedTest, ScoreOptions, Scorecard, System, score};

@@ -1,5 +1,6 @@
 //! A model that reads tables, and its file.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
@@ -9,14 +10,15 @@ use super::job::{check_threshold, scoring};
 use super::rows::{LabelledRows, RoleColumns};
 use super::sketch::RowSketch;
 use super::{
-    Assessment, Encoder, ModelInspection, Options, Predictions, Rule, Summary, Threshold, insights,
+    Assessment, ColumnWeight, Encoder, ModelInspection, Options, Predictions, Rule, Summary,
+    Threshold, insights,
 };
 use crate::catalog::AnyModel;
 use crate::data::date::shown;
 use crate::data::{Role, Table};
 use crate::error::ensure;
 use crate::evaluate::{Evaluation, Scoring};
-use crate::learn::Stored;
+use crate::learn::{Description, Stored};
 use crate::models::trees::TreeModel;
 use crate::store::{decode, encode, read_file, write_atomically};
 use crate::tune::{Decision, HeldOut, Parameters, widen};
@@ -137,13 +139,36 @@ impl TableModel {
             let as_moment = |column: &str, days| self.as_moment(column, days);
             tree.rules_in_units(&feature_names, &categories, self.classes(), as_moment)
         });
+        let description = self.model.describe();
         ModelInspection {
+            column_weights: self.column_weights(&description),
             summary: self.summary.clone(),
             parameters: self.parameters.clone(),
             feature_names,
-            description: self.model.describe(),
+            description,
             rules,
         }
+    }
+
+    fn column_weights(&self, description: &Description) -> Vec<ColumnWeight> {
+        let arrays = ["feature_weights", "distance_shares"].map(|name| description.array(name));
+        let [Some(weights), Some(shares)] = arrays else { return Vec::new() };
+        let features = weights.values.iter().zip(&shares.values);
+        let mut by_column = BTreeMap::<String, (f64, f64)>::new();
+        for (column, (&weight, share)) in
+            self.encoder.pipeline.feature_columns().into_iter().zip(features)
+        {
+            let sums = by_column.entry(column).or_default();
+            *sums = (sums.0.max(weight), sums.1 + share);
+        }
+        let columns = by_column.into_iter();
+        let mut columns = Vec::from_iter(columns.map(|(column, (weight, share))| ColumnWeight {
+            column,
+            weight,
+            share,
+        }));
+        columns.sort_by(|a, b| b.share.total_cmp(&a.share));
+        columns
     }
 
     /// A number of `days` as a date or a time, if that is what the column holds.

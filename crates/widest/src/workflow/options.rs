@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::data::{Roles, Table};
 use crate::evaluate::Metric;
-use crate::prepare::{Lift, Scale};
+use crate::prepare::{Derive, Lift, Scale};
 use crate::tune::{Fingerprint, Strategy, Threshold};
 use crate::{Error, Result};
 
@@ -55,6 +55,8 @@ pub struct Options {
     pub scale: Scale,
     /// Terms to add to the features after scaling.
     pub lift: Option<Lift>,
+    /// Features to derive from the columns. By default those that suit the model.
+    pub derive: Option<Derive>,
     /// How the model is measured when there is no test table.
     pub evaluate: Resampling,
     /// The number of folds, in tuning and in measuring by cross-validation.
@@ -113,6 +115,7 @@ impl Options {
             .given("group", &self.group)
             .given("scale", unless_default(self.scale))
             .given("lift", unless_default(self.lift))
+            .given("derive", self.derive)
             .given("evaluate", unless_default(self.evaluate))
             .given("folds", self.folds)
             .given("repeats", self.repeats)

@@ -198,6 +198,21 @@ pub struct ModelInspection {
     /// A single tree's rules, with the names of its columns, categories and classes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<Rules>,
+    /// The adaptive SVM's weights by column, with the largest share of the distance first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub column_weights: Vec<ColumnWeight>,
+}
+
+/// How much a column counts in the adaptive SVM's kernel.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ColumnWeight {
+    /// Its name.
+    pub column: String,
+    /// The largest weight among its features. The largest of all is 1.
+    pub weight: f64,
+    /// Its features' share of the mean squared distance between training rows.
+    pub share: f64,
 }
 
 /// The result of [`inspect`](super::inspect).

@@ -5,6 +5,7 @@ use super::{ColumnSummary, DataInspection, DataSummary, Encoder, Options, warnin
 use crate::data::date::shown;
 use crate::data::schema::days_in;
 use crate::data::{Column, Field, Labels, Role, Schema, Table};
+use crate::prepare::derived::Key;
 use crate::wording::{counted, four_digits, listed, quoted};
 use crate::{Context, Error, Result, Warning, WarningKind};
 
@@ -20,6 +21,7 @@ pub fn inspect(table: &Table, options: &Options, cx: &Context) -> Result<DataIns
     };
     cx.check()?;
     let mut warnings = warnings::of_job(&job, &[]);
+    warnings.extend(warnings::codes_as_numbers(&job, &job.encoder));
     warnings.extend(warnings::repeated_rows(&job.data));
     Ok(DataInspection { data: of_job(&job, &job.encoder), warnings })
 }
@@ -57,6 +59,7 @@ pub(super) fn of_job(job: &Job, encoder: &Encoder) -> DataSummary {
             .push(format!("the positive class is {}, the {why} of the two", quoted(&positive)));
     }
     assumptions.extend(pooled_categories(schema));
+    assumptions.extend(derived_features(encoder));
     DataSummary {
         rows: table.rows(),
         target: schema.target().into(),
@@ -66,6 +69,29 @@ pub(super) fn of_job(job: &Job, encoder: &Encoder) -> DataSummary {
         features: encoder.width(),
         assumptions,
     }
+}
+
+/// A line for each kind of derived feature, with the columns that give it.
+fn derived_features(encoder: &Encoder) -> Vec<String> {
+    let look_ups = encoder.pipeline.look_ups();
+    let inputs = if look_ups.is_empty() { Vec::new() } else { encoder.schema().inputs() };
+    let line = |what: &str, is_of_kind: fn(&Key) -> bool| {
+        let of_kind = look_ups.iter().filter(|look_up| is_of_kind(&look_up.key));
+        let mut columns = Vec::from_iter(of_kind.map(|look_up| &*inputs[look_up.input].0));
+        columns.dedup();
+        (!columns.is_empty()).then(|| format!("{what} {}", listed(columns)))
+    };
+    let lines = [
+        line("a feature marks the blanks of", |key| *key == Key::Blank),
+        line("the weekday, month and hour count too, where they vary, for", |key| {
+            matches!(key, Key::Date(_))
+        }),
+        line("each category's class shares count too, for", |key| *key == Key::Category),
+        line("the numbers behave like codes, so each one's class shares count too, for", |key| {
+            matches!(key, Key::Number(_))
+        }),
+    ];
+    lines.into_iter().flatten().collect()
 }
 
 pub(super) fn pooled_categories(schema: &Schema) -> Vec<String> {

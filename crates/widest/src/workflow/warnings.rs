@@ -2,12 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::Encoder;
 use super::job::Job;
 use super::rows::{LabelledRows, sample};
 use super::sketch::row_hashes;
+use crate::data::schema::matched;
 use crate::data::{Kind, Labels, Role};
 use crate::evaluate::{Evaluation, Metric};
 use crate::learn::Split;
+use crate::prepare::code_columns;
 use crate::wording::{counted, listed, quoted};
 use crate::{Warning, WarningKind};
 
@@ -37,6 +40,29 @@ pub(super) fn of_job(job: &Job, splits: &[Split]) -> Vec<Warning> {
     }
     warnings.extend(found.into_iter().map(|message| Warning::new(WarningKind::Data, message)));
     warnings
+}
+
+/// For the columns of whole numbers that behave like codes, unless the user has called them numbers
+/// or this encoder gives them class shares.
+pub(super) fn codes_as_numbers(job: &Job, encoder: &Encoder) -> Option<Warning> {
+    let has_shares = encoder.pipeline.preparation().derive.is_some_and(|derive| derive.categories);
+    if has_shares || encoder.gram.is_some() {
+        return None;
+    }
+    let LabelledRows { table, encoded, labels, .. } = &job.data;
+    let mut columns = code_columns(encoded, &job.data.all(), labels.supervision(encoded.rows()));
+    let are_numbers = matched(table, &job.options.numeric).ok()?;
+    columns.retain(|(name, _)| table.position(name).is_ok_and(|at| !are_numbers[at]));
+    let subject = match &columns[..] {
+        [] => return None,
+        [(name, _)] => format!("column {} behaves", quoted(name)),
+        _ => format!("the columns {} behave", listed(columns.iter().map(|(name, _)| &**name))),
+    };
+    let message = format!(
+        "{subject} like codes: the class follows the exact number, and not its size; use that \
+         with --derive categories, or settle it with --numeric"
+    );
+    Some(Warning::new(WarningKind::Data, message))
 }
 
 /// For a model that does no better than one answer for all rows.

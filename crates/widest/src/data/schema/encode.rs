@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::text::WordCounts;
 use super::{Field, Kind, Role, Schema, days_in};
-use crate::data::{Column, Features, Labels, Row, Table};
+use crate::data::{Column, Features, Labels, Row, Table, pick};
 use crate::error::ensure;
 use crate::wording::{counted, listed, quoted};
 use crate::{Result, Warning};
@@ -21,7 +21,18 @@ pub struct Encoded {
     pub(crate) cells: Cells,
     /// Whether each feature has a missing value.
     pub(crate) incomplete: Vec<bool>,
+    /// The columns whose rare categories share a feature.
+    pub(crate) pooled: Vec<PooledColumn>,
     warnings: Vec<Warning>,
+}
+
+/// Tells apart the rare categories of a column, for class shares.
+#[derive(Clone, Debug)]
+pub(crate) struct PooledColumn {
+    /// The column's first feature.
+    pub(crate) feature: usize,
+    /// Each row's position among the pooled categories, or `u32::MAX` if it has another.
+    pub(crate) positions: Vec<u32>,
 }
 
 /// Rows in which NaN is missing. Sparse rows hold a zero too if its feature may be centred.
@@ -74,6 +85,7 @@ impl Encoded {
         );
         let mut inputs = Vec::new();
         let mut warnings = Vec::new();
+        let mut pooled_columns = Vec::new();
         let mut start = 0;
         for (Field { role, is_duration, .. }, column) in
             used().filter_map(|(f, c)| Some((f, (*c)?)))
@@ -86,6 +98,14 @@ impl Encoded {
                 Role::Category { levels, missing, pooled } => {
                     let known = (levels, &pooled[..]);
                     let codes = categories(table, column, known, *missing, strict, &mut warnings)?;
+                    if !pooled.is_empty() {
+                        let cells = column.levels();
+                        let of_level = levels.pooled_positions(pooled, Some(column), &cells.names);
+                        let of_level =
+                            Vec::from_iter(of_level.iter().map(|at| at.unwrap_or(u32::MAX)));
+                        let positions = cells.spread(&of_level, u32::MAX);
+                        pooled_columns.push(PooledColumn { feature: start, positions });
+                    }
                     if role.width() < levels.names().len() {
                         // Halfway is as far from one of two categories as from the other.
                         EncodedColumn::Value(
@@ -118,7 +138,7 @@ impl Encoded {
                 }
             }
         });
-        Ok(Self { warnings, ..encoded })
+        Ok(Self { warnings, pooled: pooled_columns, ..encoded })
     }
 
     /// Features that training lacked follow the others, so that they still count in a distance.
@@ -198,7 +218,7 @@ impl Encoded {
                 }
             }
         }
-        Self { schema, rows, width, cells, incomplete, warnings: Vec::new() }
+        Self { schema, rows, width, cells, incomplete, pooled: Vec::new(), warnings: Vec::new() }
     }
 
     /// The number of rows.
@@ -236,7 +256,12 @@ impl Encoded {
         self.check_rows(rows)?;
         self.check_rows(donors)?;
         ensure!(rows.len() == donors.len(), Input, "each row needs one donor");
-        Ok(Self::from_rows(self.schema.clone(), rows.len(), self.width, |at, entries| {
+        let mix = |PooledColumn { feature, positions }: &PooledColumn| PooledColumn {
+            feature: *feature,
+            positions: pick(positions, if features.contains(feature) { donors } else { rows }),
+        };
+        let pooled = self.pooled.iter().map(mix).collect();
+        let mixed = Self::from_rows(self.schema.clone(), rows.len(), self.width, |at, entries| {
             for (row, inside) in [(rows[at], false), (donors[at], true)] {
                 self.row(row).for_each_nonzero(|feature, value| {
                     if features.contains(&feature) == inside {
@@ -244,8 +269,15 @@ impl Encoded {
                     }
                 });
             }
-        }))
+        });
+        Ok(Self { pooled, ..mixed })
     }
+}
+
+/// The position among a column's pooled categories of each text that is a spelling of one.
+pub fn pooled_positions(role: &Role, texts: &[String]) -> Vec<Option<u32>> {
+    let Role::Category { levels, pooled, .. } = role else { return Vec::new() };
+    levels.pooled_positions(pooled, None, texts)
 }
 
 /// The category that each text is a spelling of, for a column of categories.

@@ -17,8 +17,9 @@ use serde::{Deserialize, Serialize};
 
 pub use dates::NO_DATES;
 pub(crate) use dates::{days_in, is_blank_time};
-pub(crate) use encode::Cells;
-pub use encode::{Encoded, category_codes};
+pub(crate) use encode::{Cells, PooledColumn};
+pub use encode::{Encoded, category_codes, pooled_positions};
+pub(crate) use roles::matched;
 pub use roles::{Reason, Role, Roles};
 pub use text::WORD_ENDS;
 

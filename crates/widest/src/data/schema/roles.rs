@@ -123,7 +123,7 @@ impl Role {
 }
 
 /// Whether each column matches one of the patterns. A pattern that matches none is an error.
-pub(super) fn matched(table: &Table, patterns: &[String]) -> Result<Vec<bool>> {
+pub(crate) fn matched(table: &Table, patterns: &[String]) -> Result<Vec<bool>> {
     let mut matched = vec![false; table.columns().len()];
     for pattern in patterns {
         for at in positions(table, pattern)? {

@@ -25,7 +25,7 @@ static PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "kernel",
         help: "the similarity between rows",
-        ranges: &[Range::Words(&["rbf", "poly"])],
+        ranges: &[Range::Words(&["rbf", "poly", "exponential"])],
         default: Value::word("rbf"),
         grid: &[],
     },
@@ -69,7 +69,7 @@ builders! {
 }
 
 impl ApproximateSvm {
-    /// The kernel, which must be RBF or polynomial.
+    /// The kernel, which must be RBF, exponential or polynomial.
     pub fn kernel(mut self, kernel: Kernel) -> Self {
         put_kernel(&mut self.0, &kernel);
         self

@@ -107,6 +107,7 @@ impl Stored for ApproximateModel {
         let (name, gamma): (String, f64) = (record.take("kernel")?, record.take("gamma")?);
         let kernel = match (&*name, record.take("coef0")?, record.take("degree")?) {
             ("rbf", None, None) => Kernel::rbf(gamma),
+            ("exponential", None, None) => Kernel::exponential(gamma),
             ("poly", Some(coef0), Some(degree)) => Kernel::polynomial(gamma, coef0, degree),
             _ => return Err(Error::Model(format!("its kernel, '{name}', is unknown or damaged"))),
         };

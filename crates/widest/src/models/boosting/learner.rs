@@ -101,6 +101,10 @@ impl Learner for GradientBoosting {
         true
     }
 
+    fn prefers_full_preparation(&self) -> bool {
+        true
+    }
+
     fn shares_work_with(&self, other: &Self) -> bool {
         let are_counted = [self, other].iter().all(|learner| fit::rounds(&learner.0).is_some());
         are_counted && self.0.equal_except(&other.0, &["max_iter"])

@@ -38,7 +38,16 @@ pub(crate) fn put_kernel(settings: &mut Settings, kernel: &Kernel) {
 }
 
 fn has_gamma(settings: &Settings) -> bool {
-    matches!(settings.word("kernel"), "rbf" | "poly" | "sigmoid")
+    matches!(settings.word("kernel"), "rbf" | "exponential" | "poly" | "sigmoid")
+}
+
+/// The γ of this kernel for a given inverse of a variance. The exponential kernel's γ multiplies a
+/// distance, where the others' multiplies a square.
+fn gamma_for(settings: &Settings, inverse_variance: f64) -> f64 {
+    match settings.word("kernel") {
+        "exponential" => inverse_variance.sqrt(),
+        _ => inverse_variance,
+    }
 }
 
 pub(crate) fn follows_data(settings: &Settings) -> bool {
@@ -77,9 +86,9 @@ pub(crate) fn kernel_of(settings: &Settings, data: &Examples) -> Result<Kernel> 
             let between_columns = means.iter().map(|m| (m - mean).powi(2)).sum::<f64>();
             let unused = columns - means.len() as f64;
             let from_unused = if unused > 0.0 { unused * mean * mean } else { 0.0 };
-            inverse_or_one(variance + between_columns + from_unused)
+            gamma_for(settings, inverse_or_one(variance + between_columns + from_unused))
         }
-        (None, None) => 1.0 / columns,
+        (None, None) => gamma_for(settings, 1.0 / columns),
     };
     ensure!(gamma.is_finite(), Numerical, "gamma overflows: scale the features, or raise sigma");
     Kernel::named(name, gamma, settings.number("coef0"), settings.number("degree") as u32)
@@ -99,7 +108,9 @@ pub(crate) fn default_grid(settings: &Settings, data: &Examples) -> Vec<Axis> {
         settings.word("kernel") != "poly" || settings.optional_number("coef0") != Some(0.0);
     if open && has_gamma(settings) && matters {
         let centre = moments(data).map_or(1.0, |(_, variance)| inverse_or_one(variance));
-        let values = (-3..=2).map(|power| centre * 4f64.powi(power));
+        // The exponential kernel changes little with its width, so fewer values do.
+        let powers = if settings.word("kernel") == "exponential" { -2..=1 } else { -3..=2 };
+        let values = powers.map(|power| gamma_for(settings, centre) * 4f64.powi(power));
         grid.insert(0, Axis { grows: true, ..Axis::new("gamma", values) });
     }
     grid

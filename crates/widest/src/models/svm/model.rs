@@ -76,8 +76,7 @@ impl SvmModel {
                 .flat_map(|terms| &mut terms.rows)
                 .for_each(|row| *row = parts.support_rows[*row]);
         }
-        let bounded =
-            matches!(parts.kernel, Kernel::Rbf { .. }) && source.space.fits_single(&parts.kernel);
+        let bounded = parts.kernel.is_radial() && source.space.fits_single(&parts.kernel);
         if bounded && parts.tolerance > 0.0 && all.len() >= FEW_VECTORS {
             let single = Expansion::new(&source, &terms, width, true);
             let sample: Vec<usize> = all.iter().copied().step_by(all.len() / 16).take(16).collect();

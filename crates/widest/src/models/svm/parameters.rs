@@ -44,7 +44,7 @@ const EPSILON: Parameter = Parameter::new(
 const KERNEL: Parameter = Parameter::new(
     "kernel",
     "the similarity between rows",
-    &[Range::Words(&["rbf", "linear", "poly", "sigmoid", "precomputed"])],
+    &[Range::Words(&["rbf", "linear", "poly", "sigmoid", "precomputed", "exponential"])],
     Value::word("rbf"),
 );
 const COEF0: Parameter = Parameter::new(

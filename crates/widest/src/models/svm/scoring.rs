@@ -4,7 +4,7 @@ use super::decision::ScoreDecoder;
 use super::fit::KernelData;
 use super::formulation::{PairFit, Penalties};
 use crate::compute::random::scramble;
-use crate::kernel::{Expansion, Kernel, Terms};
+use crate::kernel::{Expansion, Terms};
 use crate::learn::{Outcome, PairScores};
 use crate::{Context, Features, Matrix, Prediction, Result};
 
@@ -24,7 +24,7 @@ pub(super) fn outcomes(
     wants_pair_scores: bool,
     cx: &Context,
 ) -> Result<Vec<Result<Outcome>>> {
-    let bounded = matches!(kernel_data.source.kernel, Kernel::Rbf { .. });
+    let bounded = kernel_data.source.kernel.is_radial();
     let is_single =
         |fitted: &CandidateFit| bounded && fitted.fits.iter().all(|(_, fit)| fit.single);
     // Fits that `f32` serves are evaluated apart from the rest. They have the small values of C,

@@ -53,6 +53,7 @@ pub fn cluster(
     let started = Instant::now();
     ensure!(options.group.is_none(), Parameter, "clustering splits no rows, so it takes no groups");
     ensure!(options.lift.is_none(), Parameter, "clustering takes no lift");
+    ensure!(options.derive.is_none(), Parameter, "clustering takes no derived features");
     let schema = Schema::infer_unlabelled(table, &options.roles())?;
     let (encoded, weights) = (schema.encode(table, false)?, schema.weights(table)?);
     let rows = Vec::from_iter(0..table.rows());

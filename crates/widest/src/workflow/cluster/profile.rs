@@ -13,15 +13,6 @@ use crate::{Context, Examples, Predictor, Result};
 
 const MOST_FEATURES: usize = 500;
 
-/// A prepared value in its column's units.
-fn unscaled(encoder: &Encoder, feature: usize, value: f64) -> f64 {
-    let scaling = encoder.pipeline.scaling();
-    // Halving is exact, and keeps the terms finite in a column that spans the whole range.
-    scaling.map_or(value, |(centres, spreads)| {
-        2.0 * (0.5 * centres[feature] + 0.5 * spreads[feature] * value)
-    })
-}
-
 /// The features are ranked by the variance of the prepared centres, which is what the model saw.
 pub(super) fn centres(encoder: &Encoder, model: &AnyModel, sizes: &[f64]) -> Vec<Centre> {
     let (description, names) = (model.describe(), encoder.feature_names());
@@ -39,8 +30,9 @@ pub(super) fn centres(encoder: &Encoder, model: &AnyModel, sizes: &[f64]) -> Vec
     let mut order = Vec::from_iter((0..names.len()).map(rank));
     order.sort_unstable();
     let centre = |&(_, feature): &(u64, usize)| {
-        let values = Vec::from_iter(along(feature).map(|value| unscaled(encoder, feature, value)));
-        let overall = unscaled(encoder, feature, mean(feature, &|value| value));
+        let values =
+            Vec::from_iter(along(feature).map(|value| encoder.pipeline.unscaled(feature, value)));
+        let overall = encoder.pipeline.unscaled(feature, mean(feature, &|value| value));
         let (schema, name) = (encoder.schema(), &names[feature]);
         let role =
             schema.fields().iter().find(|field| field.name == *name).map(|field| &field.role);
@@ -87,7 +79,8 @@ pub(super) fn map(
     cx: &Context,
 ) -> Result<Map> {
     let rows = sample((0..data.rows()).collect(), MOST_POINTS, cx.seed());
-    let cell = |row: usize, at: usize| unscaled(encoder, at, data.features().row(row).get(at));
+    let cell =
+        |row: usize, at: usize| encoder.pipeline.unscaled(at, data.features().row(row).get(at));
     let names = encoder.feature_names();
     let ([x_label, y_label], positions): (_, Vec<_>) = match &names[..] {
         [x] => {

@@ -111,8 +111,9 @@ fn refits<'a>(
         }
         let preparation = encoder.pipeline.preparation();
         let fit = || {
-            let pipeline = preparation.fit(encoded, &split.train, labels.weights.as_deref())?;
-            let features = pipeline.transform(encoded, &split.train)?;
+            let supervision = labels.supervision(encoded.rows());
+            let pipeline = preparation.fit_labelled(encoded, &split.train, supervision)?;
+            let features = pipeline.transform_training(encoded, &split.train, supervision)?;
             let examples = labels.examples(&split.train, features, false)?;
             let model = choice.learner.fit(&examples, &cx.silent())?;
             Ok(Classifier { pipeline, model, decision: &choice.decision })

@@ -1,0 +1,146 @@
+//! Values of the exponential kernel, exp(−γ‖x − z‖).
+//!
+//! A squared distance that comes from norms and a dot product is off by the rounding of the norms.
+//! A square root magnifies that near zero: in `f32`, a row would be 0.001 of its length away from
+//! itself. So pairs that are close are measured again, by their differences.
+
+use std::f64::consts::LOG2_E;
+
+use super::panels::{DENSE_VECTORS, Panels};
+use super::points::{PointRows, Points};
+use crate::compute::exponential::exp2_above;
+use crate::compute::simd::{Real, Simd};
+
+/// A pair is close if its squared distance is below this share of the sum of its squared norms.
+const CLOSE: f64 = 1.0 / 256.0;
+
+impl<T: Real> Panels<T> {
+    /// Turns one point's products with the lanes from `first` on into kernel values.
+    #[inline(always)]
+    pub(super) fn exponential_values<S: Simd>(
+        &self,
+        simd: S,
+        gamma: f64,
+        (points, id): (&Points<T>, u32),
+        first: usize,
+        row: &mut [T],
+    ) {
+        let mut outside = points.outside[id as usize];
+        if !self.differences {
+            self.squared_distances(simd, (points, id), first, row);
+            outside = T::ZERO;
+        }
+        let lanes = T::lanes::<S>();
+        let scale = T::narrow(-gamma * LOG2_E);
+        let (row, last) = row.split_at_mut(row.len() / (4 * lanes) * 4 * lanes);
+        decay::<T, S, 4>(simd, row, outside, scale);
+        decay::<T, S, 2>(simd, last, outside, scale);
+    }
+
+    /// Turns dot products into squared distances.
+    #[inline(always)]
+    fn squared_distances<S: Simd>(
+        &self,
+        simd: S,
+        (points, id): (&Points<T>, u32),
+        first: usize,
+        row: &mut [T],
+    ) {
+        let lanes = T::lanes::<S>();
+        let norm = T::splat(simd, points.norms[id as usize]);
+        let minus_two = T::splat(simd, T::narrow(-2.0));
+        let close = T::splat(simd, T::narrow(CLOSE));
+        let norms = &self.norms[first..][..row.len()];
+        let mut shortfall = T::splat(simd, T::ZERO);
+        for (part, norms) in row.chunks_exact_mut(lanes).zip(norms.chunks_exact(lanes)) {
+            let sum = T::plus(simd, norm, T::load(simd, norms));
+            let squared = T::fma(simd, minus_two, T::load(simd, part), sum);
+            shortfall =
+                T::larger(simd, shortfall, T::minus(simd, T::times(simd, close, sum), squared));
+            T::store(simd, part, squared);
+        }
+        if T::largest(simd, shortfall) <= T::ZERO {
+            return;
+        }
+        for (at, part) in row.chunks_exact_mut(lanes).enumerate() {
+            let sum = T::plus(simd, norm, T::load(simd, &norms[at * lanes..]));
+            let limit = T::times(simd, close, sum);
+            let rounded = T::load(simd, part);
+            if T::largest(simd, T::minus(simd, limit, rounded)) > T::ZERO {
+                let exact = self.differences_from(simd, (points, id), first + at * lanes, part);
+                T::store(simd, part, T::if_greater(simd, limit, rounded, exact, rounded));
+            }
+        }
+    }
+
+    /// The sums of squared differences between a point and one vector of lanes.
+    #[inline(always)]
+    fn differences_from<S: Simd>(
+        &self,
+        simd: S,
+        (points, id): (&Points<T>, u32),
+        first: usize,
+        scratch: &mut [T],
+    ) -> T::Vector<S> {
+        let outside = points.outside[id as usize];
+        match &points.rows {
+            PointRows::Dense { width, values } => {
+                let across = DENSE_VECTORS * T::lanes::<S>();
+                let panel = &self.values[first / across * across * width..][..across * width];
+                let mut sums = T::splat(simd, outside);
+                let point = &values[id as usize * width..][..*width];
+                for (&value, line) in point.iter().zip(panel.chunks_exact(across)) {
+                    let others = T::load(simd, &line[first % across..]);
+                    let difference = T::minus(simd, T::splat(simd, value), others);
+                    sums = T::fma(simd, difference, difference, sums);
+                }
+                sums
+            }
+            PointRows::Sparse(rows) => {
+                let norm = points.norms[id as usize];
+                for (lane, squared) in (first..).zip(scratch.iter_mut()) {
+                    if *squared < T::narrow(CLOSE) * (norm + self.norms[lane]) {
+                        let other = self.sparse_lanes.get(lane).map_or(&[][..], |row| row);
+                        *squared = outside + sparse_squared_distance(rows.all(id), other);
+                    }
+                }
+                T::load(simd, scratch)
+            }
+            PointRows::Unconverted { .. } => unreachable!("a space of distances"),
+        }
+    }
+}
+
+/// Both rows' entries are by rising slot.
+fn sparse_squared_distance<T: Real>(first: &[(u32, T)], second: &[(u32, T)]) -> T {
+    let mut others = second.iter().peekable();
+    let mut sum = T::ZERO;
+    for &(slot, value) in first {
+        while let Some(&(_, unmatched)) = others.next_if(|other| other.0 < slot) {
+            sum += unmatched * unmatched;
+        }
+        let difference = value - others.next_if(|other| other.0 == slot).map_or(T::ZERO, |o| o.1);
+        sum += difference * difference;
+    }
+    others.fold(sum, |sum, &(_, unmatched)| sum + unmatched * unmatched)
+}
+
+/// Turns each s into 2^(scale · √(s + outside)), `N` vectors at a time.
+#[inline(always)]
+fn decay<T: Real, S: Simd, const N: usize>(simd: S, row: &mut [T], outside: T, scale: T) {
+    let lanes = T::lanes::<S>();
+    let outside = T::splat(simd, outside);
+    let scale = T::splat(simd, scale);
+    // As for the RBF kernel, values far below the rounding of those near 1 become zero.
+    let floor = if T::IS_SINGLE { -30 } else { -64 };
+    for row in row.chunks_exact_mut(N * lanes) {
+        let mut exponents = [outside; N];
+        for (part, exponent) in exponents.iter_mut().enumerate() {
+            let squared = T::plus(simd, outside, T::load(simd, &row[part * lanes..]));
+            *exponent = T::times(simd, scale, T::root(simd, squared));
+        }
+        for (part, value) in exp2_above::<T, S, N>(simd, exponents, floor).into_iter().enumerate() {
+            T::store(simd, &mut row[part * lanes..], value);
+        }
+    }
+}
