@@ -7,17 +7,22 @@ use widest::{Error, Warning, WarningKind};
 /// The flags that the library's messages name, and that are keywords in Python.
 const FLAGS: &[&str] = &[
     "categorical",
+    "date",
     "date-order",
     "decimal",
+    "derive",
     "ignore",
+    "missing",
+    "numeric",
     "separator",
     "sheet",
     "target",
+    "text",
     "verbatim",
     "weight",
 ];
 /// The values that follow a flag in those messages.
-const VALUES: [&str; 6] = [".", ",", "dmy", "mdy", "ymd", "space"];
+const VALUES: [&str; 7] = [".", ",", "categories", "dmy", "mdy", "ymd", "space"];
 
 pub(crate) fn exception(error: Error) -> PyErr {
     match error {
