@@ -1,16 +1,16 @@
 """What all estimators share.
 
-A new model is a subclass with `_model_name`, a constructor, and its `@fitted` attributes. The
-constructor's parameters that the catalog also has go to the engine, which checks them; `n_jobs`,
-`verbose` and `random_state` work by being there.
+A new model is a subclass `@with_parameters` that has a `_model_name` and its `fitted` attributes.
+The parameters that the catalog also has go to the engine, which checks them; `n_jobs`, `verbose`
+and `random_state` work by being there.
 """
 
-from __future__ import annotations
-
 import inspect
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -18,16 +18,17 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from . import _inputs, _native, _resources
-from ._inputs import Array
+from ._inputs import Answers, Array, Control, Labels, Notes, Rows
 from ._model import Model, warn
+from ._parameters import with_parameters
 from ._progress import progress
-
-if TYPE_CHECKING:
-    from ._native import Answers, Control, Labels, Notes, Rows
 
 
 class Durable(BaseEstimator):
     """An estimator whose pickles later releases can read."""
+
+    # The input tags that are true of it.
+    _takes: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     @cache
@@ -36,36 +37,51 @@ class Durable(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An older pickle lacks the parameters that were added since.
-        defaults = self._defaults().items()
-        super().__setstate__(
-            {k: v for k, v in defaults if v is not inspect.Parameter.empty} | state
-        )
+        defaults = {k: v for k, v in self._defaults().items() if v is not inspect.Parameter.empty}
+        super().__setstate__(defaults | state)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = replace(tags.input_tags, **dict.fromkeys(self._takes, True))
+        return tags
 
 
+@with_parameters
 class Estimator(Durable):
     """An estimator whose work is done by one of the catalog's models."""
 
     _model_name: ClassVar[str]
-    _model: Model
-    n_features_in_: int
+    _takes: ClassVar[tuple[str, ...]] = ("sparse",)
+    # The values allowed for those parameters that the engine does not check.
+    _choices: ClassVar[tuple[tuple[str, tuple[Any, ...]], ...]] = ()
+
+    _: KW_ONLY
+    n_jobs: int | None = None
+    _model: Model = field(init=False)
+    n_features_in_: int = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits the model. A weight of 2 gives the model that two copies of the row would."""
-        before = vars(self).copy()
-        try:
+        with self._undone_on_failure():
             rows = self._training_rows(X)
             target, classes = self._target(y)
             labels = target, classes, _inputs.checked_weights(sample_weight, rows)
             learner = self._learner()
             with progress(type(self).__name__, getattr(self, "verbose", False)) as show:
                 model, notes = self._train(learner, rows, labels, self._control(self._seed(), show))
-        except BaseException:
-            # A fit that fails or is interrupted leaves the previous one usable.
-            self.__dict__ = before
-            raise
         self._model = Model(model)
         warn(notes, stacklevel=2)
         return self
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the previous one usable."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _train(
         self, learner: _native.Learner, rows: Rows, labels: Labels, control: Control
@@ -89,6 +105,10 @@ class Estimator(Durable):
 
     def _settings(self) -> dict[str, Any]:
         """The engine's parameters. A subclass translates those that differ from its own."""
+        for name, choices in self._choices:
+            if (value := getattr(self, name)) not in choices:
+                allowed = ", ".join(map(repr, choices))
+                raise ValueError(f"{name} cannot be {value!r}; it takes {allowed}")
         state = vars(self)
         return {name: state[name] for name in self._engine_parameters()}
 
@@ -143,38 +163,33 @@ class Estimator(Durable):
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
-
+@with_parameters
 class Classifier(ClassifierMixin, Estimator):
     """A classifier. `_has_scores` and `_has_probabilities` say which methods it offers."""
 
-    classes_: Array
+    _has_scores = True
+    _has_probabilities = False
 
-    def _has_scores(self) -> bool:
-        return True
-
-    def _has_probabilities(self) -> bool:
-        return False
+    _: KW_ONLY
+    class_weight: Mapping[Any, float] | str | None = None
+    classes_: Array = field(init=False)
 
     def predict(self, X: Any) -> Array:
         """The class of each row."""
         return self._response("predict", self._answers(X))
 
-    @available_if(lambda self: self._has_scores())
+    @available_if(lambda self: self._has_scores)
     def decision_function(self, X: Any) -> Array:
         """A score for each class, or with two classes one score, positive for the second."""
         return self._response("decision_function", self._answers(X))
 
-    @available_if(lambda self: self._has_probabilities())
+    @available_if(lambda self: self._has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, in the order of `classes_`."""
         return self._response("predict_proba", self._answers(X))
 
-    @available_if(lambda self: self._has_probabilities())
+    @available_if(lambda self: self._has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""
         return self._response("predict_log_proba", self._answers(X))
@@ -205,12 +220,10 @@ class Classifier(ClassifierMixin, Estimator):
         weights = settings.get("class_weight")
         if isinstance(weights, Mapping):
             labels = self.classes_.tolist()
-            unknown_labels = [label for label in weights if label not in labels]
+            unknown = [label for label in weights if label not in labels]
             # A fold may lack a class, so a spare key is a mistake only if a class has none.
-            if unknown_labels and any(label not in weights for label in labels):
-                raise ValueError(
-                    f"class_weight names {unknown_labels}, but the classes are {labels}"
-                )
+            if unknown and any(label not in weights for label in labels):
+                raise ValueError(f"class_weight names {unknown}, but the classes are {labels}")
             settings["class_weight"] = [weights.get(label, 1.0) for label in labels]
         return settings
 

@@ -1,17 +1,12 @@
 """scikit-learn's arguments for boosting, as the engine takes them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ._inputs import Array
-
-if TYPE_CHECKING:
-    from ._native import Rows
 
 
 def monotonic_signs(given: Any, names: Array | None) -> Any:
@@ -36,10 +31,6 @@ def interaction_sets(given: Any) -> Any:
     if not all(isinstance(at, Integral) and int(at) >= 0 for features in sets for at in features):
         raise ValueError(f"interaction_cst must hold positions of features, not {given!r}")
     return [at + 1 for features in sets for at in (*features, -1)]
-
-
-def row_count(rows: Rows) -> int:
-    return len(rows[0]) - (len(rows) > 2)
 
 
 def stacked(first: Any, second: Any) -> Any:

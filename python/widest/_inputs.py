@@ -1,8 +1,7 @@
 """The caller's arrays, checked and in the layouts that the engine borrows. None is changed."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -12,10 +11,22 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-if TYPE_CHECKING:
-    from ._native import Exported, Rows
-
 Array: TypeAlias = NDArray[Any]
+# (array, is_gram), (array that may hold NaN, its columns of categories), or CSR as
+# (starts, indices, values, columns).
+Rows: TypeAlias = tuple[Array, bool | list[int]] | tuple[Array, Array, Array, int]
+# An array, or CSR as (starts, indices, values, columns).
+Exported: TypeAlias = Array | tuple[Array, Array, Array, int]
+# (class codes or numbers or None, the number of classes, weights).
+Labels: TypeAlias = tuple[Array | None, int, Array | None]
+# (threads, memory budget in bytes, seed, progress).
+Control: TypeAlias = tuple[int, int | None, int, Callable[[str, float], None] | None]
+# (class codes, scores, probabilities).
+Answers: TypeAlias = tuple[Array, Array, Array | None]
+# (rows, columns, the values row after row).
+Points: TypeAlias = tuple[int, int, list[float]]
+# (message, whether it concerns convergence).
+Notes: TypeAlias = list[tuple[str, bool]]
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 

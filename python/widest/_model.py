@@ -1,19 +1,14 @@
 """A fitted model as estimators hold and pickle it."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _native
-from ._inputs import Array
-
-if TYPE_CHECKING:
-    from ._native import Notes
+from ._inputs import Array, Notes
 
 T = TypeVar("T")
 
@@ -69,9 +64,9 @@ class fitted(Generic[T]):
     It cannot be assigned or changed in place, since the model would not follow.
     """
 
-    def __init__(self, read: Callable[[Any], T]) -> None:
+    def __init__(self, read: Callable[[Any], T], doc: str | None = None) -> None:
         self._read = read
-        self.__doc__ = read.__doc__
+        self.__doc__ = doc or read.__doc__
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -92,6 +87,16 @@ class fitted(Generic[T]):
 
     def __set__(self, estimator: object, value: object) -> None:
         raise AttributeError(f"{self._name} is read from the fitted model, and cannot be set")
+
+
+def fitted_array(key: str, doc: str, dtype: Any = None) -> fitted[Array]:
+    """A fitted attribute that is one of the model's arrays."""
+    return fitted(lambda estimator: np.asarray(estimator._model.arrays[key], dtype), doc)
+
+
+def fitted_fact(key: str, doc: str, kind: Callable[[Any], T]) -> fitted[T]:
+    """A fitted attribute that is one of the model's figures."""
+    return fitted(lambda estimator: kind(estimator._model.facts[key]), doc)
 
 
 def warn(notes: Notes, stacklevel: int) -> None:

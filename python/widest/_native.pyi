@@ -4,24 +4,10 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from ._inputs import Answers, Control, Exported, Labels, Notes, Points, Rows
 from ._workflow.columns import GivenColumn
 
 _Array: TypeAlias = NDArray[Any]
-# (array, is_gram), (array that may hold NaN, its columns of categories), or CSR as
-# (starts, indices, values, columns).
-Rows: TypeAlias = tuple[_Array, bool | list[int]] | tuple[_Array, _Array, _Array, int]
-# An array, or CSR as (starts, indices, values, columns).
-Exported: TypeAlias = _Array | tuple[_Array, _Array, _Array, int]
-# (class codes or numbers or None, the number of classes, weights).
-Labels: TypeAlias = tuple[_Array | None, int, _Array | None]
-# (threads, memory budget in bytes, seed, progress).
-Control: TypeAlias = tuple[int, int | None, int, Callable[[str, float], None] | None]
-# (class codes, scores, probabilities).
-Answers: TypeAlias = tuple[_Array, _Array, _Array | None]
-# (rows, columns, the values row after row).
-Points: TypeAlias = tuple[int, int, list[float]]
-# (message, whether it concerns convergence).
-Notes: TypeAlias = list[tuple[str, bool]]
 # The answers for the test rows and the model's warnings, or why the trial failed.
 Outcome: TypeAlias = tuple[Answers, Notes] | Exception
 # (candidates, receive(candidate, split, seconds, outcome)).

@@ -15,10 +15,10 @@ class _Line:
 
     def __init__(self, title: str, time_limit: float) -> None:
         self._title, self._time_limit = title, time_limit
-        self._start = time.monotonic()
+        self.start = time.monotonic()
         self._redraws = sys.stdout.isatty() or "ipykernel" in sys.modules
-        self._drawn_at = self._start
-        self._width = 0
+        self._drawn_at = self.start
+        self.width = 0
         self._tenths = 0
 
     def __call__(self, stage: str, done: float) -> None:
@@ -27,7 +27,7 @@ class _Line:
         if not due or done >= 1:
             return
         self._drawn_at, self._tenths = now, int(done * 10)
-        elapsed = now - self._start
+        elapsed = now - self.start
         left = ""
         if done >= 0.02:
             seconds = min(elapsed * (1 - done) / done, max(self._time_limit - elapsed, 0))
@@ -41,15 +41,8 @@ class _Line:
             return
         if sys.stdout.isatty():
             text = text[: shutil.get_terminal_size().columns - 1]
-        print(f"\r{text:{self._width}}", end="", flush=True)
-        self._width = len(text)
-
-    def finish(self) -> None:
-        self.draw(1, f"in {_duration(time.monotonic() - self._start)}")
-
-    def close(self) -> None:
-        if self._width:
-            print(flush=True)
+        print(f"\r{text:{self.width}}", end="", flush=True)
+        self.width = len(text)
 
 
 def _duration(seconds: float) -> str:
@@ -69,6 +62,7 @@ def progress(
     line = _Line(title, time_limit)
     try:
         yield line
-        line.finish()
+        line.draw(1, f"in {_duration(time.monotonic() - line.start)}")
     finally:
-        line.close()
+        if line.width:
+            print(flush=True)

@@ -1,10 +1,9 @@
 """What the support vector machines share: kernels, the memory budget and fitted attributes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
+from dataclasses import KW_ONLY, field
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -12,13 +11,10 @@ from sklearn.utils import assert_all_finite, check_array
 
 from . import _native
 from ._base import Classifier, Estimator
-from ._inputs import FLOATS, Array, csr, imported, packed, shape_of
-from ._model import fitted
-from ._svm_messages import error_prefix, warning_prefix
+from ._inputs import FLOATS, Array, Control, Labels, Notes, Rows, csr, imported, packed, shape_of
+from ._model import fitted, fitted_array, fitted_fact
+from ._parameters import with_parameters
 from ._to_sklearn import of_estimator
-
-if TYPE_CHECKING:
-    from ._native import Control, Labels, Notes, Rows
 
 Kernel: TypeAlias = str | Callable[[Any, Any], Any]
 
@@ -26,13 +22,36 @@ Kernel: TypeAlias = str | Callable[[Any, Any], Any]
 AUTOMATIC_CACHE = 200
 
 
+@with_parameters
 class KernelMachine(Estimator):
-    """A support vector machine of any formulation."""
+    """A support vector machine of any formulation.
 
-    kernel: Kernel
-    cache_size: float
-    max_iter: int
-    shape_fit_: tuple[int, ...]
+    Args:
+        kernel ({"linear", "poly", "rbf", "exponential", "sigmoid", "precomputed"} or callable): A
+            callable takes two sets of rows, and returns the matrix of kernel values between them.
+        degree: The power in (γ x·z + coef0)^degree.
+        gamma (float, "scale" or "auto"): γ in the kernel. "scale" is 1 / (features × the variance
+            of X), "auto" 1 / features.
+        coef0: The constant in the polynomial and sigmoid kernels.
+        shrinking: Whether the solver sets settled rows aside. It changes only the time.
+        tol: The violation of optimality at which the solver stops.
+        cache_size: The memory budget in MB. The default, 200, stands for half of the free memory.
+        max_iter: The most steps, in a classifier for each pair of classes; -1 sets no limit.
+        sigma: Replaces gamma: γ = 1 / (2 sigma²).
+    """
+
+    _: KW_ONLY
+    kernel: Kernel = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    shrinking: bool = True
+    tol: float = 1e-3
+    cache_size: float = AUTOMATIC_CACHE
+    verbose: bool | int = False
+    max_iter: int = -1
+    sigma: float | None = None
+    shape_fit_: tuple[int, ...] = field(init=False)
 
     def to_sklearn(self) -> Any:
         """The same fitted model as scikit-learn's estimator, for converters and explainers."""
@@ -50,10 +69,10 @@ class KernelMachine(Estimator):
         try:
             model, notes = super()._train(learner, rows, labels, control)
         except ValueError as error:
-            if prefix := error_prefix(str(error), labels, has_nu=hasattr(self, "nu")):
+            if prefix := _error_prefix(str(error), labels, has_nu=hasattr(self, "nu")):
                 raise ValueError(f"{prefix}{error}") from None
             raise
-        return model, [(warning_prefix(text, self.max_iter) + text, kind) for text, kind in notes]
+        return model, [(_warning_prefix(text, self.max_iter) + text, kind) for text, kind in notes]
 
     def _training_rows(self, X: Any) -> Rows:
         for stale in ("_kernel_rows", "shape_fit_"):
@@ -111,10 +130,27 @@ class KernelMachine(Estimator):
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
-    @fitted
-    def support_(self) -> Array:
-        """The training rows that are support vectors."""
-        return self._model.arrays["support_rows"].astype(np.int32)
+    support_ = fitted_array("support_rows", "The training rows that are support vectors.", np.int32)
+    n_support_ = fitted_array(
+        "support_counts", "The number of support vectors of each class.", np.int32
+    )
+    intercept_ = fitted_array("intercepts", "The constant b of each decision function.")
+    slacks_ = fitted_array(
+        "slacks", "How far each support vector is past its margin, shaped like `dual_coef_`."
+    )
+    margin_ = fitted_array(
+        "margins", "The width of the margin, 2/‖w‖, for each value of `intercept_`."
+    )
+    primal_objective_ = fitted_array(
+        "primal_objectives", "The primal objective, for each value of `intercept_`."
+    )
+    dual_objective_ = fitted_array(
+        "dual_objectives", "The dual objective as LIBSVM signs it, for each value of `intercept_`."
+    )
+    gap_ = fitted_array(
+        "gaps", "The violation of optimality that `tol` bounds, for each value of `intercept_`."
+    )
+    n_kernel_values_ = fitted_fact("kernel_values", "How many kernel values the fit computed.", int)
 
     @fitted
     def support_vectors_(self) -> Any:
@@ -123,20 +159,10 @@ class KernelMachine(Estimator):
         return np.empty((0, 0)) if stored is None else imported(stored)
 
     @fitted
-    def n_support_(self) -> Array:
-        """The number of support vectors of each class."""
-        return self._model.arrays["support_counts"].astype(np.int32)
-
-    @fitted
     def dual_coef_(self) -> Any:
         """Each support vector's signed α, in scikit-learn's layout."""
         coefficients = self._model.arrays["coefficients"]
         return csr(coefficients) if scipy.sparse.issparse(self.support_vectors_) else coefficients
-
-    @fitted
-    def intercept_(self) -> Array:
-        """The constant b of each decision function."""
-        return self._model.arrays["intercepts"]
 
     @fitted
     def coef_(self) -> Any:
@@ -182,52 +208,31 @@ class KernelMachine(Estimator):
         # Much code reads this from scikit-learn's models, which have no public name for it.
         return self.gamma_
 
-    @fitted
-    def slacks_(self) -> Array:
-        """How far each support vector is past its margin, shaped like `dual_coef_`."""
-        return self._model.arrays["slacks"]
 
-    @fitted
-    def margin_(self) -> Array:
-        """The width of the margin, 2/‖w‖, for each value of `intercept_`."""
-        return self._model.arrays["margins"]
-
-    @fitted
-    def primal_objective_(self) -> Array:
-        """The primal objective, for each value of `intercept_`."""
-        return self._model.arrays["primal_objectives"]
-
-    @fitted
-    def dual_objective_(self) -> Array:
-        """The dual objective as LIBSVM signs it, for each value of `intercept_`."""
-        return self._model.arrays["dual_objectives"]
-
-    @fitted
-    def gap_(self) -> Array:
-        """The violation of optimality that `tol` bounds, for each value of `intercept_`."""
-        return self._model.arrays["gaps"]
-
-    @fitted
-    def n_kernel_values_(self) -> int:
-        """How many kernel values the fit computed."""
-        return int(self._model.facts["kernel_values"])
-
-
+@with_parameters
 class KernelClassifier(KernelMachine, Classifier):
-    """A support vector classifier: one machine for each pair of classes."""
+    """A support vector classifier: one machine for each pair of classes.
 
-    probability: bool
-    decision_function_shape: str
-    break_ties: bool
+    Args:
+        probability: Whether to fit probabilities, by five more fits. `predict` then follows them.
+        class_weight (dict, "balanced" or "balanced_margin"): Multiplies C for each class. With
+            "balanced_margin", probabilities keep the true shares.
+        decision_function_shape ({"ovr", "ovo"}): A score for each class, or for each pair.
+        break_ties: Whether scores decide a tied vote. Otherwise the first class wins.
+        random_state: Seeds the folds behind probabilities.
+    """
 
-    def _has_probabilities(self) -> bool:
+    _choices = (("decision_function_shape", ("ovr", "ovo")),)
+
+    _: KW_ONLY
+    probability: bool = False
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
+
+    @property
+    def _has_probabilities(self) -> bool:  # type: ignore[override]
         return bool(self.probability)
-
-    def _settings(self) -> dict[str, Any]:
-        shape = self.decision_function_shape
-        if shape not in ("ovr", "ovo"):
-            raise ValueError(f"decision_function_shape cannot be {shape!r}; it takes ovr, ovo")
-        return super()._settings()
 
     def predict(self, X: Any) -> Array:
         """The class of each row. A change of `break_ties` needs no new fit."""
@@ -254,6 +259,8 @@ class KernelClassifier(KernelMachine, Classifier):
         by_pairs = self.decision_function_shape == "ovo" and len(self.classes_) > 2
         return super()._sweep_answers(method) and not (by_pairs and method == "decision_function")
 
+    class_weight_ = fitted_array("class_weights", "The multiplier of C for each class.")
+
     @fitted
     def n_support_(self) -> Array:
         """The number of support vectors of each class."""
@@ -261,11 +268,6 @@ class KernelClassifier(KernelMachine, Classifier):
         present = _native.present_classes(self._model.native)
         counts[present] = self._model.arrays["support_counts"]
         return counts
-
-    @fitted
-    def class_weight_(self) -> Array:
-        """The multiplier of C for each class."""
-        return self._model.arrays["class_weights"]
 
     @fitted
     def probA_(self) -> Array:
@@ -286,3 +288,31 @@ def _sparse_product(left: Any, right: Any) -> Any:
     product.sort_indices()
     starts = product.indptr.astype(used.dtype)
     return csr((product.data, used[product.indices], starts), shape=(left.shape[0], right.shape[1]))
+
+
+def _error_prefix(message: str, labels: Labels, *, has_nu: bool) -> str:
+    """The words, if any, by which programs know this error from scikit-learn's SVMs."""
+    target, classes, weights = labels
+    if "overflows" in message:
+        return "The dual coefficients or intercepts are not finite: "
+    if weights is None or not np.isfinite(weights).all():
+        return ""
+    if not (weights > 0).any():
+        return "Invalid input - all samples have zero or negative weights: "
+    if classes and target is not None and len(target) == len(weights):
+        has_one_class = np.ptp(target[weights > 0]) == 0
+        if has_one_class and has_nu:
+            return "specified nu is infeasible, as only one class has positive weights: "
+        if has_one_class:
+            return "Invalid input - all samples with positive weights belong to the same class: "
+    return ""
+
+
+def _warning_prefix(message: str, max_iter: int) -> str:
+    """The same for a warning. They go first, as `warnings.filterwarnings` matches from there."""
+    if max_iter < 0 or "raise max_iter" not in message:
+        return ""
+    return (
+        f"Solver terminated early (max_iter={max_iter}).  Consider pre-processing your data with "
+        "StandardScaler or MinMaxScaler. In detail: "
+    )

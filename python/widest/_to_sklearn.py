@@ -1,10 +1,8 @@
 """Fitted models as scikit-learn's own estimators, for the tools that know only those."""
 
-from __future__ import annotations
-
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +11,11 @@ import sklearn.linear_model
 import sklearn.svm
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from . import _native
 from ._inputs import Array, imported
 from ._model import Model
-from ._to_sklearn_tree import decision_tree
 
 _KERNEL_MACHINES = {
     "svm": sklearn.svm.SVC,
@@ -31,42 +29,43 @@ _LINEAR_MODELS = {
     "logistic": sklearn.linear_model.LogisticRegression,
     "perceptron": sklearn.linear_model.Perceptron,
 }
+# The fields of scikit-learn's nodes that our arrays have under other names.
+_RENAMED = {"left_child": "children_left", "right_child": "children_right"}
+# Rounding to float32 may send this share of the rows the wrong way. Ordinary data is near 1e-7.
+_MOST_MISROUTED = 1e-3
 
 
 def of_estimator(estimator: Any) -> Any:
     """One of our estimators as scikit-learn's."""
     model, state = estimator._fitted(), vars(estimator)
-    parameters = estimator.get_params(deep=False)
-    converted = of_model(estimator._model_name, model, parameters, state.get("classes_"))
-    _copy_inputs(state, converted[0] if isinstance(converted, Pipeline) else converted)
+    parameters, classes = estimator.get_params(deep=False), state.get("classes_")
+    if state.get("categories_"):
+        raise ValueError("scikit-learn's trees take no categories: encode them, or print rules()")
+    names, ranges = state.get("feature_names_in_"), state.get("_column_ranges")
+    converted = of_model(estimator._model_name, model, parameters, classes, names, ranges)
+    first = converted[0] if isinstance(converted, Pipeline) else converted
+    for name in state.keys() & {"n_features_in_", "feature_names_in_", "shape_fit_"}:
+        setattr(first, name, copy.copy(state[name]))
     if "_kernel_rows" in state:
         converted._BaseLibSVM__Xfit = state["_kernel_rows"]
     return converted
 
 
-def of_tree(estimator: Any) -> Any:
-    """Our decision tree as scikit-learn's."""
-    model, state = estimator._fitted(), vars(estimator)
-    if estimator.categories_:
-        raise ValueError("scikit-learn's trees take no categories: encode them, or print rules()")
-    converted = decision_tree(
-        model,
-        estimator.get_params(deep=False),
-        estimator.classes_,
-        names=state.get("feature_names_in_"),
-        ranges=state.get("_column_ranges"),
-    )
-    _copy_inputs(state, converted)
-    return converted
+def of_model(
+    name: str,
+    model: Model,
+    parameters: Mapping[str, Any],
+    classes: Any,
+    names: Sequence[str] | None,
+    ranges: Array | None = None,
+) -> Any:
+    """A fitted scikit-learn estimator that has its own copy of the model's numbers.
 
-
-def _copy_inputs(state: Mapping[str, Any], converted: Any) -> None:
-    for name in state.keys() & {"n_features_in_", "feature_names_in_", "shape_fit_"}:
-        setattr(converted, name, copy.copy(state[name]))
-
-
-def of_model(name: str, model: Model, parameters: Mapping[str, Any], classes: Array | None) -> Any:
-    """A fitted scikit-learn estimator that has its own copy of the model's numbers."""
+    `names` are the features', for messages. `ranges` tell how widely their values are spread.
+    """
+    if name == "tree":
+        _check_splits(model.arrays, names, ranges)
+        return _decision_tree(model, parameters, classes)
     if parameters.get("kernel") == "exponential":
         raise ValueError("scikit-learn has no exponential kernel: export the model as ONNX")
     if name in _KERNEL_MACHINES:
@@ -128,10 +127,8 @@ def _kernel_machine(converted: Any, model: Model, classes: Array | None) -> Any:
     converted._sparse = scipy.sparse.issparse(vectors)
     if converted._sparse:
         vectors, coefficients = _as_libsvm_reads(vectors), _as_libsvm_reads(coefficients)
-    converted.support_, converted.support_vectors_ = (
-        arrays["support_rows"].astype(np.int32),
-        vectors,
-    )
+    converted.support_ = arrays["support_rows"].astype(np.int32)
+    converted.support_vectors_ = vectors
     converted.dual_coef_, converted.intercept_ = coefficients, intercepts
     converted._probA, converted._probB = sigmoids[:, 0].copy(), sigmoids[:, 1].copy()
     converted._gamma = float(facts.get("gamma") or 0.0)
@@ -143,17 +140,13 @@ def _kernel_machine(converted: Any, model: Model, classes: Array | None) -> Any:
         converted.probability = True
 
     if classes is None:
-        converted._n_support, converted.n_iter_ = (
-            np.full(2, len(converted.support_), np.int32),
-            int(steps[0]),
-        )
+        converted._n_support = np.full(2, len(converted.support_), np.int32)
+        converted.n_iter_ = int(steps[0])
     else:
         # LIBSVM has no place for a class that had no weight in training.
         present = _native.present_classes(model.native)
-        converted.classes_, converted.class_weight_ = (
-            classes[present],
-            arrays["class_weights"][present],
-        )
+        converted.classes_ = classes[present]
+        converted.class_weight_ = arrays["class_weights"][present]
         converted._n_support, converted.n_iter_ = arrays["support_counts"].astype(np.int32), steps
     # LIBSVM's score for two classes is positive for the first.
     sign = -1.0 if classes is not None and len(converted.classes_) == 2 else 1.0
@@ -173,3 +166,69 @@ def _as_libsvm_reads(matrix: Any) -> Any:
         starts = np.arange(rows + 1) * width
     parts = values, columns.astype(np.int32), starts.astype(np.int32)
     return scipy.sparse.csr_array(parts, shape=matrix.shape)
+
+
+def _decision_tree(model: Model, parameters: Mapping[str, Any], classes: Array) -> Any:
+    arrays = model.arrays
+    # A fitted stump has whatever private state and node fields this version of scikit-learn has.
+    width = len(arrays["feature_importances"])
+    rows = scipy.sparse.csr_matrix(([1.0], [0], [0, 0, 1]), shape=(2, width))
+    converted = DecisionTreeClassifier().fit(rows, [0, 1])
+    kind, (_, _, *further_arguments), stump = converted.tree_.__reduce__()
+    root, leaf = 0, 1
+    nodes = stump["nodes"][np.where(arrays["children_left"] < 0, leaf, root)]
+    for field in nodes.dtype.names:
+        if (name := _RENAMED.get(field, field)) in arrays:
+            nodes[field] = arrays[name]
+
+    converted.classes_, converted.n_classes_ = classes.copy(), np.intp(len(classes))
+    converted.tree_ = kind(width, np.array([converted.n_classes_]), *further_arguments)
+    sizes = {"max_depth": int(model.facts["depth"]), "node_count": len(nodes)}
+    values = arrays["value"][:, np.newaxis].copy()
+    converted.tree_.__setstate__(stump | sizes | {"nodes": nodes, "values": values})
+    shared = parameters.keys() & converted.get_params().keys() - {"categorical_features"}
+    return converted.set_params(**{name: parameters[name] for name in shared})
+
+
+def _check_splits(
+    arrays: Mapping[str, Array], names: Sequence[str] | None, ranges: Array | None
+) -> None:
+    """Refuses the splits that scikit-learn's tree cannot follow."""
+    features, thresholds = arrays["feature"].astype(np.intp), arrays["threshold"]
+    shares = arrays["n_node_samples"] / arrays["n_node_samples"][0]
+    # An infinite threshold only parts the missing values from the rest.
+    tested = np.flatnonzero((features >= 0) & ~np.isinf(thresholds))
+    tested = tested[np.argsort(features[tested])]
+    columns, starts = np.unique(features[tested], return_index=True)
+    for column, nodes in zip(columns, np.split(tested, starts)[1:], strict=True):
+        name = f"column {column}" if names is None else f"column {str(names[column])!r}"
+        if np.isnan(thresholds[nodes]).any():
+            raise ValueError(
+                f"the tree splits on the categories of {name}, and scikit-learn's trees take "
+                "none: encode them, or export it as ONNX"
+            )
+        spread = 0.0 if ranges is None else ranges[column]
+        if _misrouted_share(thresholds[nodes], shares[nodes], spread) > _MOST_MISROUTED:
+            raise ValueError(
+                f"scikit-learn's trees round their input to float32, which is too coarse for "
+                f"{name} near {thresholds[nodes[0]]:.6g}, so its answers would differ: subtract "
+                "an offset from the column or rescale it, and fit again"
+            )
+
+
+def _misrouted_share(thresholds: Array, shares: Array, spread: float) -> float:
+    """Roughly, the share of the rows that rounding to float32 takes across one column's thresholds.
+
+    `shares` are those of the rows that reach each split. `spread` is 0 if it is not known.
+    """
+    if np.abs(thresholds).max() >= np.finfo(np.float32).max:
+        return 1.0
+    steps = np.spacing(np.abs(thresholds).astype(np.float32)).astype(np.float64)
+    spreads = [spread] if spread > 0 else []
+    if len(distinct := np.unique(thresholds)) > 1:
+        # The median gap is blind to a far value, such as a 0 that stands for an unknown date.
+        spreads.append(len(distinct) * np.median(np.diff(distinct)))
+    if not spreads:
+        # With nothing to compare to, float32 must at least tell whole numbers apart.
+        return float(steps.max() > 1)
+    return float(shares @ steps / min(spreads))

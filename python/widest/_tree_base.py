@@ -1,11 +1,10 @@
-"""What the decision tree and the random forest share: categories, missing values and shares."""
-
-from __future__ import annotations
+"""What the models of trees share: categories, missing values and shares."""
 
 import math
 from collections.abc import Hashable
+from dataclasses import KW_ONLY, field
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -14,11 +13,9 @@ from sklearn.utils.validation import validate_data
 
 from . import _inputs
 from ._base import Classifier
-from ._inputs import FLOATS, Array
-from ._model import fitted
-
-if TYPE_CHECKING:
-    from ._native import Rows
+from ._inputs import FLOATS, Array, Rows
+from ._model import fitted, fitted_array
+from ._parameters import with_parameters
 
 # Text with more distinct numbers than this, and fewer words, is a column of numbers with slips.
 _FEW_NUMBERS = 10
@@ -27,29 +24,28 @@ _FEW_NUMBERS = 10
 _LAST_CODE = 2**24
 
 
+@with_parameters
 class TreeClassifier(Classifier):
-    """A classifier that takes NaN and categories as they are."""
+    """A classifier that takes NaN and categories as they are.
 
-    categorical_features: Any
+    Args:
+        max_depth: The most splits from the root to a leaf.
+        categorical_features ("from_dtype", list of columns or None): The columns that hold
+            categories, by position, by name or as a mask. "from_dtype" takes a data frame's columns
+            of categories and of text.
+        random_state: Seeds the draws of rows and features.
+    """
+
+    _takes = ("sparse", "allow_nan")
+    _has_scores = False
+    _has_probabilities = True
+
+    _: KW_ONLY
+    max_depth: int | None = None
+    categorical_features: Any = "from_dtype"
+    random_state: Any = None
     # The sorted categories of each column that has them, by the column's position.
-    categories_: dict[int, list[Any]]
-
-    def _has_scores(self) -> bool:
-        return False
-
-    def _has_probabilities(self) -> bool:
-        return True
-
-    def _settings(self) -> dict[str, Any]:
-        settings = super()._settings()
-        # The engine reads 1 as a count, but the float 1.0 is the share of all.
-        almost_all = math.nextafter(1, 0)
-        whole = dict.fromkeys(("max_features", "max_samples"))
-        for name, value in (whole | {"min_samples_split": almost_all}).items():
-            given = settings.get(name)
-            if isinstance(given, Real) and not isinstance(given, Integral) and given == 1:
-                settings[name] = value
-        return settings
+    categories_: dict[int, list[Any]] = field(init=False)
 
     def _training_rows(self, X: Any) -> Rows:
         self.categories_ = {}
@@ -110,20 +106,55 @@ class TreeClassifier(Classifier):
         columns = np.atleast_1d(np.asarray(self.categorical_features, dtype=object)).tolist()
         return super()._sweep_group(), repr(columns)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    @fitted
-    def feature_importances_(self) -> Array:
-        """Each feature's share of the fall in impurity."""
-        return self._model.arrays["feature_importances"]
+    feature_importances_ = fitted_array(
+        "feature_importances", "Each feature's share of the fall in impurity."
+    )
 
     @fitted
     def n_classes_(self) -> int:
         """The number of classes."""
         return len(self.classes_)
+
+
+@with_parameters
+class ImpurityClassifier(TreeClassifier):
+    """One tree or many, whose splits lower the impurity of the classes.
+
+    Args:
+        criterion ({"gini", "entropy", "log_loss"}): The impurity that a split lowers. "log_loss" is
+            entropy.
+        min_samples_split (int or float): The fewest rows that are split further, or their share of
+            all.
+        min_samples_leaf (int or float): The fewest rows in a leaf, or their share of all.
+        min_weight_fraction_leaf: The least share of all weight in a leaf.
+        max_features (int, float, "sqrt", "log2" or None): The features drawn for each split, or
+            their share of all.
+        max_leaf_nodes: The most leaves. The best splits are made first.
+        min_impurity_decrease: The least fall in impurity, times the node's share of all weight,
+            that earns a split.
+        ccp_alpha: The impurity that each leaf must save to survive pruning.
+    """
+
+    _: KW_ONLY
+    criterion: str = "gini"
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+
+    def _settings(self) -> dict[str, Any]:
+        settings = super()._settings()
+        # The engine reads 1 as a count, but the float 1.0 is the share of all.
+        almost_all = math.nextafter(1, 0)
+        whole = dict.fromkeys(("max_features", "max_samples"))
+        for name, value in (whole | {"min_samples_split": almost_all}).items():
+            given = settings.get(name)
+            if isinstance(given, Real) and not isinstance(given, Integral) and given == 1:
+                settings[name] = value
+        return settings
 
 
 def _coded(X: Any, known: dict[int, list[Any]]) -> Array:

@@ -1,7 +1,6 @@
 """k-means and Gaussian mixtures, with scikit-learn's parameters and attributes."""
 
-from __future__ import annotations
-
+from dataclasses import KW_ONLY, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,13 +16,14 @@ from sklearn.utils import check_random_state
 
 from . import _inputs, _native
 from ._base import Estimator
-from ._inputs import Array
-from ._model import fitted
+from ._inputs import Array, Points, Rows
+from ._model import fitted, fitted_array, fitted_fact
+from ._parameters import with_parameters
 
 __all__ = ["GaussianMixture", "KMeans"]
 
 
-def _points(name: str, given: Any) -> _native.Points:
+def _points(name: str, given: Any) -> Points:
     points = np.asarray(given, np.float64)
     if points.ndim != 2:
         raise ValueError(f"{name} needs a row for each cluster, not the shape {points.shape}")
@@ -42,7 +42,7 @@ class _Clusterer(Estimator):
         """The cluster of each row."""
         return self._answers(X)[0].astype(np.int32)
 
-    def _training_rows(self, X: Any) -> _native.Rows:
+    def _training_rows(self, X: Any) -> Rows:
         rows = super()._training_rows(X)
         name = "n_clusters" if isinstance(self, KMeans) else "n_components"
         count, (found, _) = vars(self)[name], _inputs.shape_of(rows)
@@ -53,12 +53,10 @@ class _Clusterer(Estimator):
     def _sweep_group(self) -> None:
         """Candidates share no work, and are scored by the estimator's own `score`."""
 
-    @fitted
-    def n_iter_(self) -> int:
-        """The number of rounds of the best start."""
-        return int(self._model.facts["iterations"])
+    n_iter_ = fitted_fact("iterations", "The number of rounds of the best start.", int)
 
 
+@with_parameters
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _Clusterer):
     """k-means: the centres that leave the least sum of squared distances to their nearest rows.
 
@@ -68,37 +66,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _C
     """
 
     _model_name = "kmeans"
-    labels_: Array
+    _choices = (("algorithm", ("lloyd", "elkan")),)
+    labels_: Array = field(init=False)
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        verbose: int = 0,
-        random_state: Any = None,
-        copy_x: bool = True,
-        algorithm: str = "lloyd",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.copy_x = copy_x
-        self.algorithm = algorithm
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    verbose: int = 0
+    random_state: Any = None
+    copy_x: bool = True
+    algorithm: str = "lloyd"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Finds the centres. From the same start, a weight of 2 is two copies of the row."""
-        if self.algorithm not in ("lloyd", "elkan"):
-            raise ValueError(f"algorithm cannot be {self.algorithm!r}; it takes lloyd, elkan")
         self._start = self.init
         if callable(self.init):
             random = check_random_state(self.random_state)
@@ -135,15 +118,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _C
         scores = self._answers(X)[1].ravel()
         return float(scores @ _score_weights(sample_weight, len(scores)))
 
-    @fitted
-    def cluster_centers_(self) -> Array:
-        """A row for each cluster."""
-        return self._model.arrays["centres"]
-
-    @fitted
-    def inertia_(self) -> float:
-        """The weighted sum of the training rows' squared distances to their centres."""
-        return float(self._model.facts["inertia"])
+    cluster_centers_ = fitted_array("centres", "A row for each cluster.")
+    inertia_ = fitted_fact(
+        "inertia",
+        "The weighted sum of the training rows' squared distances to their centres.",
+        float,
+    )
 
     @fitted
     def _n_features_out(self) -> int:
@@ -155,6 +135,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _C
         return tags
 
 
+@with_parameters
 class GaussianMixture(DensityMixin, _Clusterer):
     """A mixture of Gaussians, fitted for the greatest likelihood by expectation maximisation.
 
@@ -163,41 +144,23 @@ class GaussianMixture(DensityMixin, _Clusterer):
     """
 
     _model_name = "mixture"
+    _takes = ()
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        covariance_type: str = "full",
-        tol: float = 1e-3,
-        reg_covar: float = 1e-6,
-        max_iter: int = 100,
-        n_init: int = 1,
-        init_params: str = "kmeans",
-        weights_init: Any = None,
-        means_init: Any = None,
-        precisions_init: Any = None,
-        random_state: Any = None,
-        warm_start: bool = False,
-        verbose: int = 0,
-        verbose_interval: int = 10,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.verbose_interval = verbose_interval
-        self.n_jobs = n_jobs
+    n_components: int = 1
+    _: KW_ONLY
+    covariance_type: str = "full"
+    tol: float = 1e-3
+    reg_covar: float = 1e-6
+    max_iter: int = 100
+    n_init: int = 1
+    init_params: str = "kmeans"
+    weights_init: Any = None
+    means_init: Any = None
+    precisions_init: Any = None
+    random_state: Any = None
+    warm_start: bool = False
+    verbose: int = 0
+    verbose_interval: int = 10
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fits the mixture. From the same start, a weight of 2 is two copies of the row."""
@@ -259,24 +222,16 @@ class GaussianMixture(DensityMixin, _Clusterer):
                 rows[members] = mean + rows[members] * np.sqrt(shape)
         return rows, components
 
-    @fitted
-    def _kind(self) -> str:
-        return str(self._model.facts["covariance_type"])
-
-    @fitted
-    def weights_(self) -> Array:
-        """Each component's share."""
-        return self._model.arrays["shares"]
-
-    @fitted
-    def means_(self) -> Array:
-        """A row for each component."""
-        return self._model.arrays["centres"]
-
-    @fitted
-    def covariances_(self) -> Array:
-        """Components × features × features if full, less the axes that the type does without."""
-        return self._model.arrays["covariances"]
+    _kind = fitted_fact("covariance_type", "The type of covariance that was fitted.", str)
+    weights_ = fitted_array("shares", "Each component's share.")
+    means_ = fitted_array("centres", "A row for each component.")
+    covariances_ = fitted_array(
+        "covariances",
+        "Components × features × features if full, less the axes that the type does without.",
+    )
+    converged_ = fitted_fact(
+        "converged", "Whether the best start stopped before `max_iter` made it.", bool
+    )
 
     @fitted
     def precisions_cholesky_(self) -> Array:
@@ -296,11 +251,6 @@ class GaussianMixture(DensityMixin, _Clusterer):
         return np.asarray(factors @ factors.swapaxes(-1, -2) if matrices else factors**2)
 
     @fitted
-    def converged_(self) -> bool:
-        """Whether the best start stopped before `max_iter` made it."""
-        return bool(self._model.facts["converged"])
-
-    @fitted
     def lower_bounds_(self) -> list[float]:
         """The mean log likelihood of the training rows before each round."""
         return list(self._model.arrays["likelihood_curve"][:-1].tolist())
@@ -309,8 +259,3 @@ class GaussianMixture(DensityMixin, _Clusterer):
     def lower_bound_(self) -> float:
         """The last of `lower_bounds_`."""
         return self.lower_bounds_[-1] if self.lower_bounds_ else -np.inf
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
-        return tags

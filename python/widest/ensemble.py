@@ -1,8 +1,7 @@
 """Random forests and boosted trees, in place of `sklearn.ensemble`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import KW_ONLY
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -12,11 +11,11 @@ from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit
 from sklearn.utils import _safe_indexing, check_consistent_length
 
 from . import _boosting, _inputs, _native
-from ._base import Classifier
 from ._inputs import Array
-from ._model import Model, fitted
+from ._model import Model, fitted, fitted_fact
+from ._parameters import with_parameters
 from ._progress import progress
-from ._tree_base import TreeClassifier
+from ._tree_base import ImpurityClassifier, TreeClassifier
 
 __all__ = ["HistGradientBoostingClassifier", "RandomForestClassifier"]
 
@@ -27,97 +26,32 @@ Part: TypeAlias = tuple[Any, Any, Any]
 _MANY_ROWS = 10_000
 
 
-class RandomForestClassifier(TreeClassifier):
+@with_parameters
+class RandomForestClassifier(ImpurityClassifier):
     """A random forest, which takes categories and NaN as they are.
 
-    Parameters
-    ----------
-    n_estimators : int, default=100
-        The number of trees.
-    criterion : {"gini", "entropy", "log_loss"}, default="gini"
-        The impurity that a split lowers. "log_loss" is entropy.
-    max_depth : int, default=None
-        The most splits from the root to a leaf.
-    min_samples_split : int or float, default=2
-        The fewest rows that are split further, or their share of all.
-    min_samples_leaf : int or float, default=1
-        The fewest rows in a leaf, or their share of all.
-    min_weight_fraction_leaf : float, default=0.0
-        The least share of all weight in a leaf.
-    max_features : int, float, "sqrt", "log2" or None, default="sqrt"
-        The features drawn for each split, or their share of all.
-    max_leaf_nodes : int, default=None
-        The most leaves. The best splits are made first.
-    min_impurity_decrease : float, default=0.0
-        The least fall in impurity, times the node's share of all weight, that earns a split.
-    ccp_alpha : float, default=0.0
-        The impurity that each leaf must save to survive pruning.
-    categorical_features : "from_dtype", list of columns or None, default="from_dtype"
-        The columns that hold categories, by position, by name or as a mask. "from_dtype" takes a
-        data frame's columns of categories and of text.
-    bootstrap : bool, default=True
-        Whether each tree draws its own rows, with replacement and in proportion to their weights.
-    max_samples : int or float, default=None
-        The rows that each tree draws, or their share of all.
-    oob_score : bool or callable, default=False
-        Whether to predict each training row by the trees that did not draw it. A callable
-        `metric(y_true, y_pred)` replaces accuracy in `oob_score_`.
-    max_bins : int or None, default=256
-        The most bins that a column's numbers are sorted into. None splits exactly.
-    class_weight : dict, "balanced" or "balanced_subsample", default=None
-        Multiplies the weight of each class's rows. The last balances each tree's own rows.
-    random_state : int or RandomState, default=None
-        Seeds the draws of rows and features.
-    n_jobs : int, default=None
-        Threads; None means all cores. The model does not depend on it.
-    verbose : bool, default=False
-        Whether to show progress.
+    Args:
+        n_estimators: The number of trees.
+        bootstrap: Whether each tree draws its own rows, with replacement and in proportion to their
+            weights.
+        max_samples (int or float): The rows that each tree draws, or their share of all.
+        oob_score (bool or callable): Whether to predict each training row by the trees that did not
+            draw it. A callable `metric(y_true, y_pred)` replaces accuracy in `oob_score_`.
+        max_bins: The most bins that a column's numbers are sorted into. None splits exactly.
+        class_weight (dict, "balanced" or "balanced_subsample"): Multiplies the weight of each
+            class's rows. The last balances each tree's own rows.
     """
 
     _model_name = "forest"
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool | Callable[[Array, Array], float] = False,
-        max_bins: int | None = 256,
-        class_weight: Mapping[Any, float] | str | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.categorical_features = categorical_features
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.max_bins = max_bins
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_features: float | str | None = "sqrt"
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool | Callable[[Array, Array], float] = False
+    max_bins: int | None = 256
+    verbose: bool | int = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits the forest. A row is drawn in proportion to its weight."""
@@ -147,128 +81,67 @@ class RandomForestClassifier(TreeClassifier):
         return float(vars(self).get("_own_oob_score", self._model.facts["oob_score"]))
 
 
+@with_parameters
 class HistGradientBoostingClassifier(TreeClassifier):
     """Gradient-boosted trees, which take categories, NaN and sparse rows as they are.
 
     The defaults are scikit-learn's. `TableClassifier(model="boosting")` chooses better ones.
 
-    Parameters
-    ----------
-    loss : "log_loss", default="log_loss"
-        The loss that is minimised.
-    learning_rate : float, default=0.1
-        Multiplies each tree's values.
-    max_iter : int, default=100
-        The most rounds.
-    max_leaf_nodes : int or None, default=31
-        The most leaves in a tree. The best splits are made first.
-    max_depth : int, default=None
-        The most splits from the root to a leaf.
-    min_samples_leaf : int, default=20
-        The fewest rows in a leaf.
-    l2_regularization : float, default=0.0
-        The penalty on the square of each leaf's value.
-    max_features : float, default=1.0
-        The share of the features that is drawn for each split.
-    max_bins : int, default=255
-        The most bins that a column's numbers are sorted into.
-    categorical_features : "from_dtype", list of columns or None, default="from_dtype"
-        The columns that hold categories, by position, by name or as a mask. "from_dtype" takes a
-        data frame's columns of categories and of text.
-    monotonic_cst : list or dict, default=None
-        For each feature, 1 if the second of two classes may only grow likelier with it, -1 if only
-        less likely, and else 0. A dict has them by column name.
-    interaction_cst : "pairwise", "no_interactions" or lists of positions, default=None
-        The features that may meet on a path from a root to a leaf.
-    warm_start : bool, default=False
-        Whether `fit` adds rounds to the previous fit.
-    early_stopping : "auto" or bool, default="auto"
-        Whether to stop once the score stops rising. "auto" means above 10,000 rows.
-    scoring : str, callable or None, default="loss"
-        What early stopping watches. None is accuracy, and "loss" is much the fastest.
-    validation_fraction : float, int or None, default=0.1
-        The share or the number of the rows that early stopping holds out. With None it watches the
-        training rows.
-    n_iter_no_change : int, default=10
-        The rounds without progress after which to stop.
-    tol : float, default=1e-7
-        The least rise in the score that counts as progress.
-    verbose : bool, default=0
-        Whether to show progress.
-    random_state : int or RandomState, default=None
-        Seeds the draws of rows and features.
-    class_weight : dict or "balanced", default=None
-        Multiplies the weight of each class's rows.
-    subsample : float, default=1.0
-        The share of the rows that is drawn to choose each round's splits.
-    extra_trees : bool, default=False
-        Whether a split tries one random edge of each feature, and not all.
-    shared_trees : bool, default=False
-        Whether one tree in each round serves all classes, in place of one for each.
-    category_penalty : float, default=0.0
-        How much of the gain that chance gives a column of many categories is held against it.
-    n_jobs : int, default=None
-        Threads; None means all cores. The model does not depend on it.
+    Args:
+        loss ("log_loss"): The loss that is minimised.
+        learning_rate: Multiplies each tree's values.
+        max_iter: The most rounds.
+        max_leaf_nodes: The most leaves in a tree. The best splits are made first.
+        min_samples_leaf: The fewest rows in a leaf.
+        l2_regularization: The penalty on the square of each leaf's value.
+        max_features: The share of the features that is drawn for each split.
+        max_bins: The most bins that a column's numbers are sorted into.
+        monotonic_cst (list or dict): For each feature, 1 if the second of two classes may only grow
+            likelier with it, -1 if only less likely, and else 0. A dict has them by column name.
+        interaction_cst ("pairwise", "no_interactions" or lists of positions): The features that may
+            meet on a path from a root to a leaf.
+        warm_start: Whether `fit` adds rounds to the previous fit.
+        early_stopping ("auto" or bool): Whether to stop once the score stops rising. "auto" means
+            above 10,000 rows.
+        scoring (str, callable or None): What early stopping watches. None is accuracy, and "loss"
+            is much the fastest.
+        validation_fraction (float, int or None): The share or the number of the rows that early
+            stopping holds out. With None it watches the training rows.
+        n_iter_no_change: The rounds without progress after which to stop.
+        tol: The least rise in the score that counts as progress.
+        subsample: The share of the rows that is drawn to choose each round's splits.
+        extra_trees: Whether a split tries one random edge of each feature, and not all.
+        shared_trees: Whether one tree in each round serves all classes, in place of one for each.
+        category_penalty: How much of the gain that chance gives a column of many categories is held
+            against it.
     """
 
     _model_name = "boosting"
+    _choices = (("loss", ("log_loss",)),)
+    _has_scores = True
 
-    def __init__(
-        self,
-        loss: str = "log_loss",
-        *,
-        learning_rate: float = 0.1,
-        max_iter: int = 100,
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 20,
-        l2_regularization: float = 0.0,
-        max_features: float = 1.0,
-        max_bins: int = 255,
-        categorical_features: Any = "from_dtype",
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        warm_start: bool = False,
-        early_stopping: bool | str = "auto",
-        scoring: str | Callable[..., float] | None = "loss",
-        validation_fraction: float | None = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-7,
-        verbose: bool | int = 0,
-        random_state: Any = None,
-        class_weight: Mapping[Any, float] | str | None = None,
-        subsample: float = 1.0,
-        extra_trees: bool = False,
-        shared_trees: bool = False,
-        category_penalty: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.l2_regularization = l2_regularization
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.monotonic_cst = monotonic_cst
-        self.interaction_cst = interaction_cst
-        self.warm_start = warm_start
-        self.early_stopping = early_stopping
-        self.scoring = scoring
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.class_weight = class_weight
-        self.subsample = subsample
-        self.extra_trees = extra_trees
-        self.shared_trees = shared_trees
-        self.category_penalty = category_penalty
-        self.n_jobs = n_jobs
+    loss: str = "log_loss"
+    _: KW_ONLY
+    learning_rate: float = 0.1
+    max_iter: int = 100
+    max_leaf_nodes: int | None = 31
+    min_samples_leaf: int = 20
+    l2_regularization: float = 0.0
+    max_features: float = 1.0
+    max_bins: int = 255
+    monotonic_cst: Any = None
+    interaction_cst: Any = None
+    warm_start: bool = False
+    early_stopping: bool | str = "auto"
+    scoring: str | Callable[..., float] | None = "loss"
+    validation_fraction: float | None = 0.1
+    n_iter_no_change: int = 10
+    tol: float = 1e-7
+    verbose: bool | int = 0
+    subsample: float = 1.0
+    extra_trees: bool = False
+    shared_trees: bool = False
+    category_penalty: float = 0.0
 
     def fit(
         self,
@@ -289,14 +162,9 @@ class HistGradientBoostingClassifier(TreeClassifier):
             raise ValueError("X_val and y_val are for early stopping, but early_stopping is False")
         if groups is not None:
             check_consistent_length(X, groups)
-        before = vars(self).copy()
         validation = None if X_val is None else (X_val, y_val, sample_weight_val)
-        try:
+        with self._undone_on_failure():
             self._fit((X, y, sample_weight), validation, groups)
-        except BaseException:
-            # A fit that fails or is interrupted leaves the previous one usable.
-            self.__dict__ = before
-            raise
         return self
 
     def _fit(self, training: Part, validation: Part | None, groups: Any) -> None:
@@ -318,10 +186,8 @@ class HistGradientBoostingClassifier(TreeClassifier):
                 raise ValueError("a warm start needs the same classes as the fit before it")
         weights = _inputs.checked_weights(sample_weight, rows)
         self._scores: list[list[float]] | None = None
-        many = _boosting.row_count(rows) > _MANY_ROWS
-        if self.scoring != "loss" and (
-            many if self.early_stopping == "auto" else self.early_stopping
-        ):
+        stops = len(codes) > _MANY_ROWS if self.early_stopping == "auto" else self.early_stopping
+        if stops and self.scoring != "loss":
             self._fit_by_scorer(training, validation, groups, previous)
             return
 
@@ -329,7 +195,7 @@ class HistGradientBoostingClassifier(TreeClassifier):
         if validation is not None:
             check_consistent_length(*validation)
             more = self._query_rows(validation[0])
-            held_out = _boosting.row_count(more)
+            held_out = _inputs.shape_of(more)[0]
             both = weights, _inputs.checked_weights(validation[2], more)
             sizes = len(codes), held_out
             each = (np.ones(n) if w is None else w for w, n in zip(both, sizes, strict=True))
@@ -381,16 +247,11 @@ class HistGradientBoostingClassifier(TreeClassifier):
         self._boost(data, (None, 0), previous, max_iter=rounds, early_stopping=False)
         self._scores = [*scores, []][:2]
 
-    def _has_scores(self) -> bool:
-        return True
-
     def _settings(self) -> dict[str, Any]:
-        if self.loss != "log_loss":
-            raise ValueError(f"loss cannot be {self.loss!r}; it takes 'log_loss'")
         if isinstance(self.validation_fraction, float) and self.validation_fraction >= 1:
             raise ValueError("validation_fraction must be a share below 1, or an int")
         names = getattr(self, "feature_names_in_", None)
-        return Classifier._settings(self) | {
+        return super()._settings() | {
             "monotonic_cst": _boosting.monotonic_signs(self.monotonic_cst, names),
             "interaction_cst": _boosting.interaction_sets(self.interaction_cst),
         }
@@ -425,10 +286,7 @@ class HistGradientBoostingClassifier(TreeClassifier):
         losses = self._model.arrays.get(name) if self.do_early_stopping_ else None
         return np.array([]) if losses is None else -losses
 
-    @fitted
-    def n_iter_(self) -> int:
-        """The number of rounds that were made."""
-        return int(self._model.facts["rounds"])
+    n_iter_ = fitted_fact("rounds", "The number of rounds that were made.", int)
 
     @fitted
     def n_trees_per_iteration_(self) -> int:

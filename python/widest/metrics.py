@@ -1,7 +1,5 @@
 """Metrics, curves, intervals and significance tests, for predictions from any model."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -10,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._inputs import Array, packed
+from ._inputs import Array, Control, packed
 from ._resources import seed_from, thread_count
 
 __all__ = [
@@ -218,7 +216,7 @@ def _paired(
     return _parsed(_native.paired_test(test, metric, first._native, second._native, control))
 
 
-def _control(random_state: Any) -> _native.Control:
+def _control(random_state: Any) -> Control:
     return thread_count(None), None, seed_from(random_state), None
 
 
@@ -235,9 +233,8 @@ def _labels(values: ArrayLike, name: str) -> Array:
     if array.dtype == object:
         items = array.tolist()
         array = np.array(items)
-        if array.dtype == object or (
-            _is_text(array) and not all(isinstance(v, str) for v in items)
-        ):
+        is_mixed = _is_text(array) and not all(isinstance(v, str) for v in items)
+        if array.dtype == object or is_mixed:
             raise ValueError(f"{name} has a missing label, or mixes text with numbers")
     if array.dtype.kind == "f" and not (np.isfinite(array) & (np.trunc(array) == array)).all():
         raise ValueError(f"{name} has fractions or missing values; scores belong in y_score")

@@ -10,8 +10,9 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
@@ -21,16 +22,16 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import indexable
 
 from . import _native
-from ._base import Durable
+from ._base import Durable, Estimator
 from ._inputs import Array
+from ._parameters import with_parameters
 from ._progress import progress
 from ._resources import default_jobs, seed_from
 from ._search.candidates import configured, is_ours, last_step
 from ._search.folds import Folds
-from ._search.scoreboard import joined_results
+from ._search.scoreboard import joined_results, score_all
 from ._search.scorers import finite, is_multimetric, transparent_scorers
-from ._search.task import Task
-from ._search.trials import Trial, Trials
+from ._search.trials import Task, Trial, Trials
 from ._search.workers import active_jobs
 
 __all__ = [
@@ -101,7 +102,7 @@ class _SweptSearch(Durable):
         folds = _folds(self.estimator, X, y, groups, self.cv, params)
         scoring = scorers, self.return_train_score, self.error_score, weights
         task = Task(self.estimator, candidates, folds, *scoring)
-        results = task.score(self.n_jobs, self.pre_dispatch, self.verbose).cv_results()
+        results = score_all(task, self.n_jobs, self.pre_dispatch, self.verbose).cv_results()
 
         found = {"cv_results_": results, "n_splits_": len(folds.splits)}
         given = {name: scorer.given for name, scorer in scorers.items()}
@@ -148,6 +149,7 @@ class RandomizedSearchCV(_SweptSearch, ordinary.RandomizedSearchCV):
         return list(ordinary.ParameterSampler(*draws, random_state=self.random_state))
 
 
+@with_parameters
 class RaceSearchCV(GridSearchCV):
     """Races the combinations in `param_grid`: all of them on a small stratified sample of some
     splits, the better ones on larger samples, a few on all rows, and then the best's neighbours.
@@ -157,39 +159,23 @@ class RaceSearchCV(GridSearchCV):
     `n_resources`. Ranks, `best_score_` and `n_splits_` go by the last round.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = GridSearchCV._parameter_constraints | {
+    _parameter_constraints = GridSearchCV._parameter_constraints | {
         "refit": ["boolean", str],
         "random_state": ["random_state"],
     }
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: Any,
-        *,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        refit: bool | str = True,
-        cv: Any = None,
-        verbose: int = 0,
-        pre_dispatch: int | str = "2*n_jobs",
-        error_score: float | str = np.nan,
-        return_train_score: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            estimator,
-            param_grid,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            refit=refit,
-            cv=cv,
-            verbose=verbose,
-            pre_dispatch=pre_dispatch,
-            error_score=error_score,
-            return_train_score=return_train_score,
-        )
-        self.random_state = random_state
+    estimator: Any
+    param_grid: Any
+    _: KW_ONLY
+    scoring: Any = None
+    n_jobs: int | None = None
+    refit: bool | str = True
+    cv: Any = None
+    verbose: int = 0
+    pre_dispatch: int | str = "2*n_jobs"
+    error_score: float | str = np.nan
+    return_train_score: bool = False
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Runs the race, and refits the winner if `refit` is set."""
@@ -269,30 +255,15 @@ def cross_validate(
     error_score: float | str = np.nan,
 ) -> dict[str, Any]:
     """Scores and times on each split, as `sklearn.model_selection.cross_validate` gives them."""
-    shared: dict[str, Any] = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch}
+    arguments = dict(locals())
     sweeps = not return_estimator and _can_sweep(estimator, params or {}, groups)
     scorers = transparent_scorers(estimator, scoring) if sweeps else None
     with default_jobs(n_jobs):
         if not scorers:
-            return dict(
-                ordinary.cross_validate(
-                    estimator,
-                    X,
-                    y,
-                    groups=groups,
-                    scoring=scoring,
-                    cv=cv,
-                    params=params,
-                    return_train_score=return_train_score,
-                    return_estimator=return_estimator,
-                    return_indices=return_indices,
-                    error_score=error_score,
-                    **shared,
-                )
-            )
+            return dict(ordinary.cross_validate(**arguments))
         folds = _folds(estimator, X, y, groups, cv, params or {})
         task = Task(estimator, [{}], folds, scorers, return_train_score, error_score)
-        board = task.score(**shared)
+        board = score_all(task, n_jobs, pre_dispatch, verbose)
     results: dict[str, Any] = {name: times[0] for name, times in board.times.items()}
     if return_indices:
         results["indices"] = {
@@ -317,22 +288,10 @@ def cross_val_score(
     error_score: float | str = np.nan,
 ) -> Array:
     """The score on each split, as `sklearn.model_selection.cross_val_score` gives it."""
+    arguments = dict(locals())
     if is_multimetric(scoring):
         raise ValueError("cross_val_score takes one metric; cross_validate takes several")
-    results = cross_validate(
-        estimator,
-        X,
-        y,
-        groups=groups,
-        scoring=scoring,
-        cv=cv,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        params=params,
-        pre_dispatch=pre_dispatch,
-        error_score=error_score,
-    )
-    return np.asarray(results["test_score"])
+    return np.asarray(cross_validate(**arguments)["test_score"])
 
 
 def cross_val_predict(
@@ -352,25 +311,15 @@ def cross_val_predict(
 
     The parameters are those of `sklearn.model_selection.cross_val_predict`.
     """
+    arguments = dict(locals())
     known = method in ("predict", "predict_proba", "predict_log_proba", "decision_function")
     if known and _can_sweep(estimator, params or {}, groups):
         folds = _folds(estimator, X, y, groups, cv, params or {})
         if (predictions := _predict(estimator, folds, method, n_jobs, verbose)) is not None:
             return predictions
-        cv = [(train.astype(np.intp), test.astype(np.intp)) for train, test in folds.splits]
+        arguments["cv"] = [[rows.astype(np.intp) for rows in split] for split in folds.splits]
     with default_jobs(n_jobs):
-        return ordinary.cross_val_predict(
-            estimator,
-            X,
-            y,
-            groups=groups,
-            cv=cv,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            params=params,
-            pre_dispatch=pre_dispatch,
-            method=method,
-        )
+        return ordinary.cross_val_predict(**arguments)
 
 
 def _predict(
@@ -381,6 +330,9 @@ def _predict(
         raise ValueError("cross_val_predict only works for partitions: test each row exactly once")
     responses = {}
 
+    def answerable(step: Estimator) -> bool:
+        return step._sweep_answers(method)
+
     def receive(trial: Trial) -> None:
         if trial.error is not None:
             raise trial.error
@@ -388,14 +340,7 @@ def _predict(
 
     with progress(f"{len(folds.splits)} fits", verbose) as show:
         trials = Trials(
-            estimator,
-            [{}],
-            folds,
-            receive=receive,
-            answerable=lambda step: step._sweep_answers(method),
-            with_training=False,
-            n_jobs=active_jobs(n_jobs),
-            show=show,
+            Task(estimator, [{}], folds), receive, answerable, active_jobs(n_jobs), show
         )
         trials.sweep()
         if not trials.conclude():

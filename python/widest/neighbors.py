@@ -1,9 +1,8 @@
 """Nearest neighbours, in place of `sklearn.neighbors`."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Mapping
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,8 @@ import numpy as np
 from . import _inputs, _native
 from ._base import Classifier
 from ._inputs import Array
-from ._model import fitted
+from ._model import fitted, fitted_fact
+from ._parameters import with_parameters
 
 __all__ = ["KNeighborsClassifier"]
 
@@ -19,72 +19,47 @@ _SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _MINKOWSKI = {1: "manhattan", 2: "euclidean"}
 
 
+@with_parameters
 class KNeighborsClassifier(Classifier):
     """A vote of the nearest training rows, which are found exactly.
 
     Rows that tie for the last place share it, so the order of the training rows has no effect.
 
-    Parameters
-    ----------
-    n_neighbors : int, default=5
-        How many of the nearest rows vote. A row of weight 2 counts as two.
-    weights : {"uniform", "distance", "gaussian"}, default="uniform"
-        A vote counts 1, or 1/distance, or exp(-distance²/bandwidth²).
-    algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
-        How neighbours are found; all find the same ones. "ball_tree" means "auto".
-    leaf_size : int, default=30
-        Accepted for compatibility. A leaf's size suits the processor's vectors.
-    p : {1, 2}, default=2
-        Makes the "minkowski" metric Manhattan or Euclidean.
-    metric : {"minkowski", "euclidean", "manhattan", "cosine", "mahalanobis", "lda"}, \
-default="minkowski"
-        The distance. The last two are learned from the training rows.
-    metric_params : dict, default=None
-        For "mahalanobis", a matrix in place of the learned one: `{"VI": A}` for any positive
-        semidefinite A, or `{"V": covariance}` for that one's inverse.
-    n_jobs : int, default=None
-        Threads; None means all cores. The result does not depend on it.
-    bandwidth : float or "auto", default="auto"
-        The width of Gaussian votes; "auto" is the distance of the farthest voter.
-    epsilon : float, default=0.0
-        Adds this much of the inverse within-class covariance to the "lda" metric.
-    shrinkage : float or "auto", default="auto"
-        Moves a learned covariance towards the identity; "auto" only moves a singular one.
-    class_weight : dict or "balanced", default=None
-        Multiplies the votes of each class.
+    Args:
+        n_neighbors: How many of the nearest rows vote. A row of weight 2 counts as two.
+        weights ({"uniform", "distance", "gaussian"}): A vote counts 1, or 1/distance, or
+            exp(-distance²/bandwidth²).
+        algorithm ({"auto", "brute", "kd_tree", "ball_tree"}): How neighbours are found; all find
+            the same ones. "ball_tree" means "auto".
+        leaf_size: Accepted for compatibility. A leaf's size suits the processor's vectors.
+        p ({1, 2}): Makes the "minkowski" metric Manhattan or Euclidean.
+        metric ({"minkowski", "euclidean", "manhattan", "cosine", "mahalanobis", "lda"}): The
+            distance. The last two are learned from the training rows.
+        metric_params (dict): For "mahalanobis", a matrix in place of the learned one: `{"VI": A}`
+            for any positive semidefinite A, or `{"V": covariance}` for that one's inverse.
+        bandwidth (float or "auto"): The width of Gaussian votes; "auto" is the distance of the
+            farthest voter.
+        epsilon: Adds this much of the inverse within-class covariance to the "lda" metric.
+        shrinkage (float or "auto"): Moves a learned covariance towards the identity; "auto" only
+            moves a singular one.
+        class_weight: Multiplies the votes of each class.
     """
 
     _model_name = "knn"
-    _rows_given: int
+    _has_scores = False
+    _has_probabilities = True
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: str | None = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float = 2,
-        metric: str = "minkowski",
-        metric_params: Mapping[str, Any] | None = None,
-        n_jobs: int | None = None,
-        bandwidth: float | str = "auto",
-        epsilon: float = 0.0,
-        shrinkage: float | str = "auto",
-        class_weight: Mapping[Any, float] | str | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.bandwidth = bandwidth
-        self.epsilon = epsilon
-        self.shrinkage = shrinkage
-        self.class_weight = class_weight
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: str | None = "uniform"
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float = 2
+    metric: str = "minkowski"
+    metric_params: Mapping[str, Any] | None = None
+    bandwidth: float | str = "auto"
+    epsilon: float = 0.0
+    shrinkage: float | str = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Keeps the rows, and learns the metric. A weight of 2 counts as two copies of the row."""
@@ -120,10 +95,9 @@ default="minkowski"
         starts = np.arange(0, found.size + 1, found.shape[1])
         return _inputs.csr((values, found.ravel(), starts), shape=(len(found), self._rows_given))
 
-    @fitted
-    def n_samples_fit_(self) -> int:
-        """The number of training rows that have weight."""
-        return int(self._fitted().facts["stored_rows"])
+    n_samples_fit_ = fitted_fact(
+        "stored_rows", "The number of training rows that have weight.", int
+    )
 
     @fitted
     def effective_metric_(self) -> str:
@@ -138,12 +112,6 @@ default="minkowski"
         if "metric_matrix" not in arrays:
             raise AttributeError(f"the {self.effective_metric_} metric has no metric_matrix_")
         return arrays["metric_matrix"]
-
-    def _has_scores(self) -> bool:
-        return False
-
-    def _has_probabilities(self) -> bool:
-        return True
 
     def _settings(self) -> dict[str, Any]:
         settings = super()._settings()

@@ -1,12 +1,10 @@
 """Feature lifts: extra columns that let a linear model draw a curved boundary."""
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,7 +15,9 @@ from ._inputs import Array, checked_rows, imported
 __all__ = ["PolynomialLift", "SquaredNormLift"]
 
 
-class _Lift(TransformerMixin, Durable):
+class _Lift(OneToOneFeatureMixin, TransformerMixin, Durable):
+    _takes = ("sparse",)
+
     def _lift(self) -> str:
         raise NotImplementedError
 
@@ -34,21 +34,8 @@ class _Lift(TransformerMixin, Durable):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the lifted columns, such as `a^2` and `a*b`."""
-        check_is_fitted(self)
-        known = getattr(self, "feature_names_in_", None)
-        names = known if input_features is None else input_features
-        if names is None:
-            names = [f"x{column}" for column in range(self.n_features_in_)]
-        if known is not None and list(names) != list(known):
-            raise ValueError("input_features is not equal to feature_names_in_")
-        if len(names) != self.n_features_in_:
-            raise ValueError(f"input_features should have length equal to {self.n_features_in_}")
+        names = super().get_feature_names_out(input_features)
         return np.array(_native.lift_names(self._lift(), [str(name) for name in names]), object)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 class PolynomialLift(_Lift):

@@ -1,22 +1,20 @@
 """Decision trees, in place of `sklearn.tree`."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from . import _native
+from ._inputs import Rows
 from ._model import fitted
-from ._to_sklearn import of_tree
-from ._tree_base import TreeClassifier
-
-if TYPE_CHECKING:
-    from ._native import Rows
+from ._parameters import with_parameters
+from ._to_sklearn import of_estimator
+from ._tree_base import ImpurityClassifier
 
 __all__ = ["DecisionTreeClassifier"]
 
@@ -28,81 +26,21 @@ _NODE_ARRAYS = {
 }
 
 
-class DecisionTreeClassifier(TreeClassifier):
+@with_parameters
+class DecisionTreeClassifier(ImpurityClassifier):
     """A decision tree (CART), which takes categories and NaN as they are.
 
-    Parameters
-    ----------
-    criterion : {"gini", "entropy", "log_loss"}, default="gini"
-        The impurity that a split lowers. "log_loss" is entropy.
-    max_depth : int, default=None
-        The most splits from the root to a leaf.
-    min_samples_split : int or float, default=2
-        The fewest rows that are split further, or their share of all.
-    min_samples_leaf : int or float, default=1
-        The fewest rows in a leaf, or their share of all.
-    min_weight_fraction_leaf : float, default=0.0
-        The least share of all weight in a leaf.
-    max_features : int, float, "sqrt", "log2" or None, default=None
-        The features drawn for each split, or their share of all.
-    max_leaf_nodes : int, default=None
-        The most leaves. The best splits are made first.
-    min_impurity_decrease : float, default=0.0
-        The least fall in impurity, times the node's share of all weight, that earns a split.
-    ccp_alpha : float, default=0.0
-        The impurity that each leaf must save to survive pruning.
-    categorical_features : "from_dtype", list of columns or None, default="from_dtype"
-        The columns that hold categories, by position, by name or as a mask. "from_dtype" takes a
-        data frame's columns of categories and of text.
-    class_weight : dict or "balanced", default=None
-        Multiplies the weight of each class's rows.
-    random_state : int or RandomState, default=None
-        Seeds the draws of `max_features`. Without them the tree does not depend on it.
-    n_jobs : int, default=None
-        Threads; None means all cores. The model does not depend on it.
-    splitter : "best", default="best"
-        There for scikit-learn's sake.
+    Args:
+        random_state: Seeds the draws of `max_features`. Without them the tree does not depend on
+            it.
+        splitter ("best"): There for scikit-learn's sake.
     """
 
     _model_name = "tree"
+    _choices = (("splitter", ("best",)),)
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        class_weight: Mapping[Any, float] | str | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        splitter: str = "best",
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.categorical_features = categorical_features
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.splitter = splitter
-
-    def _settings(self) -> dict[str, Any]:
-        if self.splitter != "best":
-            raise ValueError(f"splitter cannot be {self.splitter!r}; it takes 'best'")
-        return super()._settings()
+    _: KW_ONLY
+    splitter: str = "best"
 
     def _training_rows(self, X: Any) -> Rows:
         rows = super()._training_rows(X)
@@ -131,7 +69,7 @@ class DecisionTreeClassifier(TreeClassifier):
         """The same fitted tree as scikit-learn's, for `plot_tree`, `export_text`, `apply` and
         `decision_path`. That tree rounds its input to `float32`, so a tree that needs finer values
         is refused, as is one that was fitted on categories."""
-        return of_tree(self)
+        return of_estimator(self)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """`ccp_alphas`, at which the unpruned tree of these rows loses a subtree, and the

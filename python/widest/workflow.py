@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, field
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -13,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _native
 from ._base import Durable
-from ._inputs import Array, encoded_classes
+from ._inputs import Answers, Array, encoded_classes
+from ._parameters import with_parameters
 from ._search.workers import dispatcher
 from ._workflow import options as keywords
 from ._workflow.clustering import ClusterModel, cluster
@@ -57,16 +59,13 @@ def train(
     a joblib back end such as Dask's, the search and the estimate run on its workers.
     """
     chosen = keywords.engine_options(options, TrainOptions, data) | {"insights": True}
-    keywords.check_outputs(data, options)
     (recipe,) = keywords.recipes([model], options.get("set"))
     tables = keywords.tables(data, target, options, chosen)
     workers = dispatcher(options.get("threads") or None)
     with keywords.control("train", options) as control:
         native, findings = _native.train(tables, recipe, chosen, control, workers)
-    call = keywords.spelled_call(
-        "widest.train", data, {"target": target, "model": model, **options}
-    )
-    trained = TableModel(native, findings, call)
+    shown = {"target": target, "model": model, **options}
+    trained = TableModel(native, findings, keywords.spelled_call("widest.train", data, shown))
     if (out := options.get("out")) is not None:
         trained.save(out)
     return trained._deliver(options)
@@ -92,7 +91,6 @@ def score(
     system with a score for each class, such as `p_cat` and `p_dog`, is named by the prefix, `p`.
     """
     chosen = keywords.engine_options(options, ScoreOptions, data)
-    keywords.check_outputs(data, options)
     systems = keywords.column_names(data, predicted), keywords.column_names(data, score)
     columns = column_name(data, truth), *systems
     wanted = [columns[0], *columns[1], *columns[2], *keywords.named_columns(chosen)]
@@ -108,6 +106,7 @@ def score(
 _WEIGHT, _GROUP = "(weight)", "(group)"
 
 
+@with_parameters
 class TableClassifier(ClassifierMixin, Durable):
     """`train` as a clonable estimator for raw frames: it prepares, tunes and fits.
 
@@ -116,66 +115,39 @@ class TableClassifier(ClassifierMixin, Durable):
     `best_params_` its parameters.
     """
 
-    classes_: Array
-    model_: TableModel
-    best_params_: dict[str, Any]
+    _takes = ("allow_nan", "categorical", "string", "sparse")
 
-    def __init__(
-        self,
-        model: str = "svm",
-        *,
-        set: Mapping[str, object] | None = None,
-        ignore: str | Sequence[str] | None = None,
-        categorical: str | Sequence[str] | None = None,
-        numeric: str | Sequence[str] | None = None,
-        date: str | Sequence[str] | None = None,
-        text: str | Sequence[str] | None = None,
-        date_order: str | None = None,
-        max_categories: int | None = None,
-        scale: str = "auto",
-        lift: str | None = None,
-        metric: str | None = None,
-        positive: object = None,
-        cost: Mapping[Any, float] | None = None,
-        threshold: float | str | None = None,
-        folds: int | None = None,
-        evaluate: str = "none",
-        strict: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        memory: float | str | None = None,
-        verbose: bool = False,
-        search: str = "auto",
-        time_limit: float | None = None,
-        missing: str | Sequence[str | float] | None = None,
-        derive: str | None = None,
-    ) -> None:
-        self.model = model
-        self.set = set
-        self.ignore = ignore
-        self.categorical = categorical
-        self.numeric = numeric
-        self.date = date
-        self.text = text
-        self.date_order = date_order
-        self.max_categories = max_categories
-        self.scale = scale
-        self.lift = lift
-        self.metric = metric
-        self.positive = positive
-        self.cost = cost
-        self.threshold = threshold
-        self.folds = folds
-        self.evaluate = evaluate
-        self.strict = strict
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.memory = memory
-        self.verbose = verbose
-        self.search = search
-        self.time_limit = time_limit
-        self.missing = missing
-        self.derive = derive
+    classes_: Array = field(init=False)
+    model_: TableModel = field(init=False)
+    best_params_: dict[str, Any] = field(init=False)
+
+    model: str = "svm"
+    _: KW_ONLY
+    set: Mapping[str, object] | None = None
+    ignore: str | Sequence[str] | None = None
+    categorical: str | Sequence[str] | None = None
+    numeric: str | Sequence[str] | None = None
+    date: str | Sequence[str] | None = None
+    text: str | Sequence[str] | None = None
+    date_order: str | None = None
+    max_categories: int | None = None
+    scale: str = "auto"
+    lift: str | None = None
+    metric: str | None = None
+    positive: object = None
+    cost: Mapping[Any, float] | None = None
+    threshold: float | str | None = None
+    folds: int | None = None
+    evaluate: str = "none"
+    strict: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+    memory: float | str | None = None
+    verbose: bool = False
+    search: str = "auto"
+    time_limit: float | None = None
+    missing: str | Sequence[str | float] | None = None
+    derive: str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tunes and fits. Rows of equal `groups` stay on one side of every inner split."""
@@ -193,17 +165,15 @@ class TableClassifier(ClassifierMixin, Durable):
             columns, named = to_columns(X)
             names = [str(column.name) for column in columns]
             target = getattr(y, "name", None)
-            target = (
-                target if isinstance(target, str) and target not in ("", *names) else "(target)"
-            )
+            if not isinstance(target, str) or target in ("", *names):
+                target = "(target)"
             added = {"weight": (_WEIGHT, sample_weight), "group": (_GROUP, groups)}
             for role, (name, values) in (added | {"target": (target, labels)}).items():
                 if values is not None:
                     columns.append(to_labels(name, values))
                     chosen[role] = name
-            table = to_table(
-                _native.Table.of_columns(columns, True, read_keywords(options)), options
-            )
+            table = _native.Table.of_columns(columns, True, read_keywords(options))
+            table = to_table(table, options)
         tables, workers = (table, None, None), dispatcher(self.n_jobs or None)
         with keywords.control(type(self).__name__, options) as control:
             model = TableModel(*_native.train(tables, recipe, chosen, control, workers))
@@ -241,7 +211,7 @@ class TableClassifier(ClassifierMixin, Durable):
             return scores.ravel() if self._order[0] == 0 else -scores.ravel()
         return scores[:, self._order]
 
-    def _answers(self, X: Any) -> _native.Answers:
+    def _answers(self, X: Any) -> Answers:
         check_is_fitted(self)
         if not scipy.sparse.issparse(X):
             columns, named = to_columns(X, self.model_._schema.is_format_1())
@@ -260,12 +230,6 @@ class TableClassifier(ClassifierMixin, Durable):
             )
         names = getattr(self, "feature_names_in_", [f"column{at + 1}" for at in range(found)])
         return [column._replace(name=name) for name, column in zip(names, columns, strict=True)]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        inputs = tags.input_tags
-        inputs.allow_nan = inputs.categorical = inputs.string = inputs.sparse = True
-        return tags
 
 
 def _positions(classes: Array, engines: Array) -> Array:

@@ -1,7 +1,5 @@
 """Sorts a search's candidates by the work that they can share."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The caller's data, and its division into splits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

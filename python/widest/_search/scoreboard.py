@@ -1,12 +1,12 @@
 """The scores and times of a search's trials, and the table that scikit-learn makes of them."""
 
-from __future__ import annotations
-
 import re
 import time
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +14,35 @@ from sklearn.exceptions import FitFailedWarning
 
 from .._base import Estimator
 from .._inputs import Array
-from .folds import Folds
-from .scorers import Scorer
-from .trials import Trial, Unit
+from .._progress import progress
+from .trials import Notes, Task, Trial, Trials, Unit
+from .workers import active_jobs, is_scattered, on_cluster, run_on_workers
+
+
+def score_all(
+    task: Task, n_jobs: int | None, pre_dispatch: int | str | None, verbose: int
+) -> "Scoreboard":
+    """Scores every candidate on every split, here or on a cluster."""
+    if not isinstance(task.error_score, Real) and task.error_score != "raise":
+        allowed = "it takes 'raise' or a number"
+        raise ValueError(f"error_score cannot be {task.error_score!r}; {allowed}")
+    n_jobs = active_jobs(n_jobs)
+    board = Scoreboard(task)
+    with progress(f"{len(task.candidates) * len(task.folds.splits)} fits", verbose) as show:
+        trials = Trials(task, board.record, board.answerable, n_jobs, show)
+        if on_cluster(n_jobs):
+            X = task.folds.X
+            shared = (task.with_rows(None), X) if is_scattered(X) else (task, None)
+            results = run_on_workers(_score_unit, shared, trials.units(), n_jobs, pre_dispatch)
+            for unit, (marks, done, notes) in results:
+                board.absorb(unit, marks)
+                trials.absorb(unit, done, notes)
+        else:
+            trials.sweep()
+        if not trials.conclude():
+            trials.refit_the_rest(pre_dispatch)
+    board.report_failures()
+    return board
 
 
 class Marks(NamedTuple):
@@ -28,28 +54,29 @@ class Marks(NamedTuple):
     scoring_errors: Counter[str]
 
 
+def _score_unit(task: Task, X: Any, unit: Unit) -> tuple[Marks, Array, Notes]:
+    """Runs on a worker, and scores there, so that only numbers travel back."""
+    whole = task if X is None else task.with_rows(X)
+    part = replace(whole, candidates=[task.candidates[at] for at in unit.candidates])
+    board = Scoreboard(part)
+    trials = Trials(part, board.record, board.answerable, None, None, unit.splits)
+    trials.sweep()
+    return board.marks(), trials.done, trials.notes
+
+
 class Scoreboard:
     """Scores trials as they arrive. Every array is candidates × splits."""
 
-    def __init__(
-        self,
-        candidates: Sequence[Mapping[str, Any]],
-        folds: Folds,
-        scorers: Mapping[str, Scorer],
-        *,
-        weights: Any,
-        with_training: bool,
-        error_score: float | str,
-    ) -> None:
-        self._candidates, self._folds, self._scorers = candidates, folds, scorers
-        self._weights = None if weights is None else np.asarray(weights, np.float64)
-        self._error_score = error_score
-        shape = len(candidates), len(folds.splits)
+    def __init__(self, task: Task) -> None:
+        self._candidates, self._folds, self._scorers = task.candidates, task.folds, task.scorers
+        self._weights = None if task.weights is None else np.asarray(task.weights, np.float64)
+        self._error_score = task.error_score
+        shape = len(task.candidates), len(task.folds.splits)
         self.times = {"fit_time": np.zeros(shape), "score_time": np.zeros(shape)}
         self.scores: dict[str, Array] = {}
         self._columns = []
-        for name, scorer in scorers.items():
-            for part in ("test", "train") if with_training else ("test",):
+        for name, scorer in task.scorers.items():
+            for part in ("test", "train") if task.with_training else ("test",):
                 self.scores[f"{part}_{name}"] = column = np.zeros(shape)
                 self._columns.append((column, scorer, part == "train"))
         self._failed = np.zeros(shape, bool)

@@ -1,10 +1,8 @@
 """scikit-learn's scorers, applied to a sweep's answers."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn import metrics
@@ -13,12 +11,9 @@ from sklearn.metrics import check_scoring, get_scorer
 
 from .. import _native
 from .._base import Estimator
-from .._inputs import Array
+from .._inputs import Answers, Array
 from .folds import Folds
 from .trials import Trial
-
-if TYPE_CHECKING:
-    from .._native import Answers
 
 # What `make_scorer` returns. It reads nothing from a model but one method's response.
 _TRANSPARENT = type(get_scorer("accuracy"))
@@ -64,14 +59,9 @@ def engine_score(
         return None
     if name not in ("accuracy", "log_loss") and not np.bincount(truth, weights, count).all():
         return None
-    flat = response.ravel()
-    said = [
-        flat if method == m else None for m in ("predict", "decision_function", "predict_proba")
-    ]
-    scoring = count, None, None
-    return _native.Predictions(scoring, truth, (said[0], said[1], said[2]), weights, None).metric(
-        name
-    )
+    methods = "predict", "decision_function", "predict_proba"
+    said: Any = tuple(response.ravel() if method == m else None for m in methods)
+    return _native.Predictions((count, None, None), truth, said, weights, None).metric(name)
 
 
 class Scorer:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import re
+import sys
 import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from sklearn.base import clone
 
 from .. import _native
 from .._base import Classifier, Estimator
-from .._inputs import Array, checked_weights
+from .._inputs import Answers, Array, Control, Labels, Rows, checked_weights
 from .._model import warn
 from .._resources import thread_count
 from .._svm_base import KernelMachine
@@ -24,10 +26,31 @@ from .folds import Folds
 from .workers import run_on_workers
 
 if TYPE_CHECKING:
-    from .._native import Answers, Control, Labels, Outcome, Request, Rows
+    from .scorers import Scorer
 
 # Prepared folds wait in memory for their sweep. Past this many bytes, it starts with those ready.
 _BATCH_BYTES = 512 << 20
+
+
+@dataclass(eq=False)
+class Task:
+    """Candidates to try on folds, and how to score them: all that a worker needs but its unit."""
+
+    estimator: Any
+    candidates: Sequence[Mapping[str, Any]]
+    folds: Folds
+    scorers: Mapping[str, Scorer] = field(default_factory=dict)
+    with_training: bool = False
+    error_score: float | str = "raise"
+    weights: Any = None
+
+    def __sizeof__(self) -> int:
+        return sys.getsizeof(self.folds)
+
+    def with_rows(self, X: Any) -> Task:
+        folds = copy.copy(self.folds)
+        folds.X = X
+        return replace(self, folds=folds)
 
 
 @dataclass(slots=True)
@@ -81,27 +104,23 @@ class Trials:
 
     def __init__(
         self,
-        estimator: Any,
-        candidates: Sequence[Mapping[str, Any]],
-        folds: Folds,
-        *,
+        task: Task,
         receive: Callable[[Trial], None],
         answerable: Callable[[Estimator], bool],
-        with_training: bool,
         n_jobs: int | None,
         show: Callable[[str, float], None] | None,
         only: Sequence[int] | None = None,
     ) -> None:
-        self._estimator, self._candidates, self._folds = estimator, candidates, folds
+        self._estimator, self._candidates, self._folds = task.estimator, task.candidates, task.folds
         self._receive, self._answerable, self._show = receive, answerable, show
         self._n_jobs = n_jobs
-        self._weight_name = last_step(estimator)[0] + "sample_weight"
-        chosen = {at: folds.splits[at] for at in only or range(len(folds.splits))}
+        self._weight_name = last_step(task.estimator)[0] + "sample_weight"
+        chosen = {at: task.folds.splits[at] for at in only or range(len(task.folds.splits))}
         self._splits = {
-            at: (train, np.concatenate([test, train]) if with_training else test)
+            at: (train, np.concatenate([test, train]) if task.with_training else test)
             for at, (train, test) in chosen.items()
         }
-        self.done = np.zeros((len(candidates), len(folds.splits)), bool)
+        self.done = np.zeros((len(task.candidates), len(task.folds.splits)), bool)
         self._count = 0
         self.notes = Notes()
         self._lack_a_class: set[int] = set()
@@ -121,7 +140,8 @@ class Trials:
             elif ready:
                 for batch in self._prepared(preparation, ready):
                     for at, group in enumerate(ready):
-                        self._sweep_prepared(group, at, batch)
+                        request = self._request(group, [(f.split, f.seconds) for f in batch])
+                        _native.sweep_folds(request, [f.inputs[at] for f in batch], group.control)
 
     def units(self) -> list[Unit]:
         """The trials that sweeps can run, in parts that lose no shared work by running apart."""
@@ -130,9 +150,8 @@ class Trials:
             for group in filter(None, map(self._group, preparation.groups.values())):
                 # A kernel matrix serves every split, unless each prepares features of its own.
                 shared = preparation.steps is None and isinstance(group.steps[0], KernelMachine)
-                for members, splits in _native.work_units(
-                    group.learners, len(self._splits), shared
-                ):
+                parts = _native.work_units(group.learners, len(self._splits), shared)
+                for members, splits in parts:
                     units.append(Unit([group.positions[at] for at in members], splits))
         return units
 
@@ -142,11 +161,6 @@ class Trials:
         self._count += int(done.sum())
         self.notes = Notes(self.notes.counts + notes.counts, notes.firsts | self.notes.firsts)
         self._tick()
-
-    def conclude(self) -> bool:
-        """Issues the sweeps' warnings, and says whether they ran all the trials."""
-        self._warn()
-        return bool(self.done.all())
 
     def refit_the_rest(self, pre_dispatch: int | str | None) -> None:
         pairs = np.argwhere(~self.done).tolist()
@@ -187,7 +201,7 @@ class Trials:
         try:
             rows = twin(group.steps[0], {})._training_rows(self._folds.X)
             weights = checked_weights(self._folds.fit_params.get(self._weight_name), rows)
-            request = self._request(group, list(self._splits), [0.0] * len(self._splits))
+            request = self._request(group, [(split, 0.0) for split in self._splits])
             labels = group.target, group.classes, weights
             _native.sweep_splits(request, rows, labels, list(self._splits.values()), group.control)
         except (ValueError, TypeError):
@@ -232,13 +246,12 @@ class Trials:
             inputs.append((rows, labels, reader._query_rows(queries)))
         return inputs
 
-    def _sweep_prepared(self, group: _Group, at: int, batch: list[_Ready]) -> None:
-        request = self._request(group, [f.split for f in batch], [f.seconds for f in batch])
-        _native.sweep_folds(request, [fold.inputs[at] for fold in batch], group.control)
+    def _request(self, group: _Group, splits: Sequence[tuple[int, float]]) -> _native.Request:
+        """Each of `splits` comes with the seconds that its preparation adds to a trial."""
 
-    def _request(self, group: _Group, splits: Sequence[int], extra: Sequence[float]) -> Request:
-        def receive(member: int, fold: int, seconds: float, outcome: Outcome) -> None:
-            trial = Trial(group.positions[member], splits[fold], seconds + extra[fold])
+        def receive(member: int, fold: int, seconds: float, outcome: _native.Outcome) -> None:
+            split, preparing = splits[fold]
+            trial = Trial(group.positions[member], split, seconds + preparing)
             if isinstance(outcome, Exception):
                 trial.error = outcome
             else:
@@ -262,19 +275,21 @@ class Trials:
         if self._show is not None:
             self._show("", self._count / self.done.size)
 
-    def _warn(self) -> None:
-        """One warning of each kind, where each fit would have given its own."""
+    def conclude(self) -> bool:
+        """Whether the sweeps ran all the trials. It issues one warning of each kind, where each
+        fit would have given its own."""
         for kind, (message, convergence, candidate) in self.notes.firsts.items():
             example = f", as with {candidate}" * (len(self._candidates) > 1)
             count = f"{self.notes.counts[kind]} of {self.done.size} fits"
-            warn([(f"In {count}{example}: {message}", convergence)], stacklevel=5)
+            warn([(f"In {count}{example}: {message}", convergence)], stacklevel=4)
         if self._lack_a_class:
             warnings.warn(
                 f"In {len(self._lack_a_class)} of {len(self._splits)} splits the training rows "
                 "lack a class, which then has probability 0. Stratified folds avoid this.",
                 RuntimeWarning,
-                stacklevel=5,
+                stacklevel=4,
             )
+        return bool(self.done.all())
 
 
 @dataclass

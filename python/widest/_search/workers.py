@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from joblib.parallel import (
     LokyBackend,
@@ -18,9 +18,6 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .. import _native
 from .._resources import default_memory, thread_count
-
-if TYPE_CHECKING:
-    from .._native import Dispatch
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -78,7 +75,7 @@ def _numbered(at: int, work: Callable[..., R], *arguments: Any) -> tuple[int, R]
     return at, work(*arguments)
 
 
-def dispatcher(n_jobs: int | None) -> Dispatch | None:
+def dispatcher(n_jobs: int | None) -> _native.Dispatch | None:
     """How a workflow's tasks reach joblib's back end, or None if they are to run on threads."""
     n_jobs = active_jobs(n_jobs)
 

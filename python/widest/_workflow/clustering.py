@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from .. import _native
-from .._inputs import Array
+from .._inputs import Answers, Array
 from . import options as keywords
 from .options import AssignOptions, ClusterOptions
-from .stored import StoredModel
-
-if TYPE_CHECKING:
-    from .._native import Answers
+from .results import StoredModel, reported
 
 
 class ClusterModel(StoredModel):
@@ -41,31 +38,25 @@ class ClusterModel(StoredModel):
         self.labels_ = None if assigned is None else assigned[0].astype(np.intp)
         self.responsibilities_ = None if assigned is None else assigned[2]
 
-    @property
-    def clusters(self) -> int:
-        """The number of clusters."""
-        return int(self._facts["clusters"])
-
-    @property
-    def silhouette(self) -> float | None:
-        """From -1 to 1: how much nearer rows are to their own cluster than to the next."""
-        silhouette: float | None = self._facts["silhouette"]
-        return silhouette
-
-    @property
-    def sizes(self) -> Array:
-        """The weight of each cluster's rows; without weights, their number."""
-        return np.array(self._facts["sizes"])
+    clusters: int = reported("clusters", "The number of clusters.")
+    silhouette: float | None = reported(
+        "silhouette",
+        "From -1 to 1: how much nearer rows are to their own cluster than to the next.",
+    )
+    sizes: Array = reported(
+        "sizes", "The weight of each cluster's rows; without weights, their number.", np.array
+    )
 
     @property
     def centres(self) -> dict[str, Array]:
         """Columns for a frame with a row for each cluster, in the table's own units."""
         return {own["feature"]: np.array(own["values"]) for own in self._facts["centres"]}
 
-    @property
-    def candidates(self) -> list[dict[str, Any]]:
-        """All that was tried, each with its `silhouette`, and its `inertia` or `bic`."""
-        return list(self._facts["candidates"])
+    candidates: list[dict[str, Any]] = reported(
+        "candidates",
+        "All that was tried, each with its `silhouette`, and its `inertia` or `bic`.",
+        list,
+    )
 
     def predict(self, data: Any, **options: Unpack[AssignOptions]) -> Array:
         """The cluster of each row. `strict` makes a category that was never seen an error."""
@@ -112,7 +103,6 @@ def cluster(
         cluster(frame, model="mixture", clusters=range(2, 9), ignore="id", report="clusters.html")
     """
     chosen = keywords.engine_options(options, ClusterOptions, data) | {"insights": True}
-    keywords.check_outputs(data, options)
     counts = None if clusters is None else _values(clusters)
     if any(not isinstance(count, int | np.integer) or count < 1 for count in counts or ()):
         raise ValueError(f"clusters cannot be {clusters!r}; it takes whole numbers from 1 up")
@@ -122,9 +112,8 @@ def cluster(
     with keywords.control("cluster", options) as control:
         native, findings, assigned = _native.cluster(table, request, chosen, control)
     named = {"model": model, "clusters": counts, "target": target, **options}
-    found = ClusterModel(
-        native, findings, assigned, keywords.spelled_call("widest.cluster", data, named)
-    )
+    call = keywords.spelled_call("widest.cluster", data, named)
+    found = ClusterModel(native, findings, assigned, call)
     if (out := options.get("out")) is not None:
         found.save(out)
     return found._deliver(options)

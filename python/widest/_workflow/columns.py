@@ -1,7 +1,5 @@
 """One column of a frame or an array, in a form that the engine reads with its type."""
 
-from __future__ import annotations
-
 import sys
 from datetime import datetime, timedelta
 from numbers import Integral, Real
@@ -121,15 +119,12 @@ def _of_array(
     if kind in "biuf":
         dtype = {"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[kind]
         dtype = "float32" if array.dtype == np.float32 and not format_1 else dtype
-        return GivenColumn(name, dtype, packed(array, dtype), _packed_mask(missing))
+        mask = None if missing is None else packed(missing, bool)
+        return GivenColumn(name, dtype, packed(array, dtype), mask)
     if kind == "M":
         return _of_objects(name, array.astype(str).tolist(), np.isnat(array), text_kind)
     values = (array.astype(str) if kind == "S" else array).tolist()
     return _of_objects(name, values, missing, text_kind, format_1)
-
-
-def _packed_mask(missing: Array | None) -> Array | None:
-    return None if missing is None else packed(missing, bool)
 
 
 def _of_objects(

@@ -13,7 +13,7 @@ from . import options as keywords
 from .model import TableModel
 from .options import TrainOptions
 from .outside import Material, OutsideModel, Outsider
-from .results import Measurement
+from .results import Measurement, reported
 
 
 class Comparison(Measurement):
@@ -27,15 +27,10 @@ class Comparison(Measurement):
         corrected `p_value` of its difference from the first; or with its `error`."""
         return list(self._facts["models"])
 
-    @property
-    def significant(self) -> bool:
-        """Whether the best is better than every other, at the 5% level."""
-        return bool(self._facts["significant"])
-
-    @property
-    def verdict(self) -> str:
-        """Whether the best is really better, in a sentence."""
-        return str(self._facts["verdict"])
+    significant: bool = reported(
+        "significant", "Whether the best is better than every other, at the 5% level."
+    )
+    verdict: str = reported("verdict", "Whether the best is really better, in a sentence.")
 
 
 def compare(
@@ -52,11 +47,8 @@ def compare(
     the same prepared features as the rest, unless it picks or encodes columns itself. The other
     arguments are `train`'s.
     """
-    chosen = keywords.engine_options(options, TrainOptions, data) | {
-        "insights": True,
-        "refit": True,
-    }
-    keywords.check_outputs(data, options)
+    chosen = keywords.engine_options(options, TrainOptions, data)
+    chosen |= {"insights": True, "refit": True}
     names, given = _named(models)
     listed = [model for model in given if isinstance(model, str)]
     if len(listed) < len(given) and options.get("out") is not None:
@@ -85,13 +77,12 @@ def compare(
         comparison.best = outsider.refitted(titles[position], tables[0], encoder, rule)
         if chosen.keys() & {"cost", "threshold"}:
             message = f"{titles[position]} was measured under the costs or threshold, which `best` "
-            warnings.warn(
-                message + "applies; `best.estimator` predicts by its own rule", stacklevel=2
-            )
+            message += "applies; `best.estimator` predicts by its own rule"
+            warnings.warn(message, stacklevel=2)
     return comparison._deliver(options)
 
 
-def _named(models: Any) -> tuple[list[str | None], list[Any]]:
+def _named(models: Any) -> tuple[list[str], list[Any]]:
     if isinstance(models, Mapping):
         names, given = [str(name) for name in models], list(models.values())
     else:
@@ -100,4 +91,4 @@ def _named(models: Any) -> tuple[list[str | None], list[Any]]:
     for model in given:
         if not isinstance(model, str) and not (hasattr(model, "fit") and hasattr(model, "predict")):
             raise TypeError(f"a model is a name or a scikit-learn classifier, not {model!r}")
-    return [name or None for name in names], given
+    return names, given

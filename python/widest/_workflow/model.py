@@ -13,8 +13,7 @@ from .._model import warn
 from . import options as keywords
 from .options import EvaluateOptions, FilePath, PredictOptions
 from .pipeline import as_pipeline
-from .results import Assessment, Measurement
-from .stored import StoredModel
+from .results import Assessment, Measurement, StoredModel, reported
 from .tables import to_table, typed_labels
 
 
@@ -40,11 +39,10 @@ class TableModel(StoredModel, Measurement):
         self._engine = native
         self.classes_ = typed_labels(names, kind)
 
-    @property
-    def evaluation(self) -> dict[str, Any] | None:
-        """The metrics with their intervals and baselines, from rows that tuning never saw."""
-        evaluation: dict[str, Any] | None = self._facts["evaluation"]
-        return evaluation
+    evaluation: dict[str, Any] | None = reported(
+        "evaluation",
+        "The metrics with their intervals and baselines, from rows that tuning never saw.",
+    )
 
     def predict(self, data: Any, **options: Unpack[PredictOptions]) -> Array:
         """The label of each row. `threshold` replaces the stored one, and `strict` makes a
@@ -77,11 +75,8 @@ class TableModel(StoredModel, Measurement):
         table = to_table(data, options, schema=self._schema)
         with keywords.control("neighbors", options) as control:
             distances, rows, codes = self._engine.neighbors(table, n_neighbors, chosen, control)
-        return {
-            "row": rows.view(np.intp),
-            "class": self.classes_.take(codes),
-            "distance": distances,
-        }
+        classes = self.classes_.take(codes)
+        return {"row": rows.view(np.intp), "class": classes, "distance": distances}
 
     def evaluate(
         self, data: Any, target: Any = None, **options: Unpack[EvaluateOptions]
@@ -89,7 +84,6 @@ class TableModel(StoredModel, Measurement):
         """Measures the model on labelled rows. `target` is the labels, or their column if its name
         is not the one from training."""
         chosen = keywords.engine_options(options, EvaluateOptions, data) | {"insights": True}
-        keywords.check_outputs(data, options)
         labelled = keywords.with_labels(data, target, chosen)
         # The schema does not know that a newly named column of weights holds numbers.
         is_file = isinstance(data, str | os.PathLike)

@@ -8,17 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
 from .. import _native
+from .._inputs import Control
 from .._progress import progress
 from .._resources import default_memory, seed_from, thread_count
 from .tables import column_name, to_table
-
-if TYPE_CHECKING:
-    from .._native import Control, Tables
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -124,11 +122,10 @@ def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[
             raise TypeError(f"{name} names a column: add the values to the data, and name them")
         chosen[name] = column_name(data, chosen[name])
     if "cost" in chosen:
-        if not isinstance(chosen["cost"], Mapping):
-            raise TypeError(
-                f"cost maps labels to costs, as in {{'Yes': 5}}, not {chosen['cost']!r}"
-            )
-        chosen["cost"] = [(str(label), cost) for label, cost in chosen["cost"].items()]
+        if not isinstance(costs := chosen["cost"], Mapping):
+            raise TypeError(f"cost maps labels to costs, as in {{'Yes': 5}}, not {costs!r}")
+        chosen["cost"] = [(str(label), cost) for label, cost in costs.items()]
+    _check_outputs(data, options)
     return chosen
 
 
@@ -143,7 +140,7 @@ def named_columns(keywords: Mapping[str, Any]) -> list[str]:
     return single + [column for name in _COLUMN_LISTS for column in keywords.get(name, ())]
 
 
-def check_outputs(data: Any, options: Mapping[str, Any]) -> None:
+def _check_outputs(data: Any, options: Mapping[str, Any]) -> None:
     """Refuses, before the work, a path that cannot be written or that is in use."""
     if options.get("held_out") is not None and options.get("evaluate") == "none":
         raise ValueError('evaluate="none" holds no rows out, so leave out held_out')
@@ -172,7 +169,9 @@ def with_labels(data: Any, target: Any, keywords: dict[str, Any]) -> Any:
     return data
 
 
-def tables(data: Any, target: Any, options: Mapping[str, Any], keywords: dict[str, Any]) -> Tables:
+def tables(
+    data: Any, target: Any, options: Mapping[str, Any], keywords: dict[str, Any]
+) -> _native.Tables:
     data = with_labels(data, target, keywords)
     first = to_table(data, options, wanted=named_columns(keywords))
     if isinstance(data, tuple):
@@ -221,7 +220,6 @@ def spelled_call(function: str, data: Any, options: Mapping[str, Any]) -> str:
         is_data = name in ("data", "target", "test", "validation")
         return name if is_data and not isinstance(value, str | int) else repr(value)
 
-    shown = (
-        f"{k}={spell(k, v)}" for k, v in options.items() if v is not None and k not in _OUTPUTS
-    )
-    return f"{function}({', '.join([spell('data', data), *shown])})"
+    given = {k: v for k, v in options.items() if v is not None and k not in _OUTPUTS}
+    shown = [spell("data", data), *(f"{k}={spell(k, v)}" for k, v in given.items())]
+    return f"{function}({', '.join(shown)})"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -15,14 +15,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
 from .. import _native
-from .._inputs import Array, imported, packed
+from .._inputs import Array, Exported, imported, packed
 from .._model import warn
 from .._search.scorers import finite
 from .options import RunOptions, engine_options
 from .tables import as_frame, to_table, typed_labels
-
-if TYPE_CHECKING:
-    from .._native import Examples, Exported, Tables
 
 
 def reads_frames(estimator: Any) -> bool:
@@ -38,7 +35,9 @@ def reads_frames(estimator: Any) -> bool:
 class Material:
     """The labels of a comparison, and on request its labelled rows as one raw frame."""
 
-    def __init__(self, given: Sequence[Any], tables: Tables, keywords: dict[str, Any]) -> None:
+    def __init__(
+        self, given: Sequence[Any], tables: _native.Tables, keywords: dict[str, Any]
+    ) -> None:
         (self.names, self.kind), self._apart, self.rows = _native.outline(tables, keywords)
         self._given = [data for data in given if data is not None]
         self.labels = typed_labels(self.names, self.kind)
@@ -63,7 +62,7 @@ class Outsider:
         self._raw = material.raw() if reads_frames(estimator) else None
 
     def __call__(
-        self, training: Examples, queries: Exported, split: tuple[Array, Array]
+        self, training: _native.Examples, queries: Exported, split: tuple[Array, Array]
     ) -> tuple[Array, Array | None, Array | None]:
         model = self.fitted(training, split[0])
         return self._answers(model, self._rows(queries, split[1]))
@@ -88,7 +87,7 @@ class Outsider:
         flat = [None if part is None else packed(part).ravel() for part in (scores, probabilities)]
         return self._codes(model.predict(X)), flat[0], flat[1]
 
-    def fitted(self, training: Examples, rows: Array) -> Any:
+    def fitted(self, training: _native.Examples, rows: Array) -> Any:
         features, codes, _, weights = training
         model = clone(self._estimator)
         arguments = {} if weights is None else {_weight_argument(model): weights}

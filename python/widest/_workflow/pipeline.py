@@ -17,7 +17,6 @@ from .._base import Durable
 from .._inputs import Array, imported
 from .._model import Model, warn
 from .._to_sklearn import of_model
-from .._to_sklearn_tree import decision_tree
 from .tables import to_table
 
 if TYPE_CHECKING:
@@ -67,10 +66,7 @@ def as_pipeline(model: TableModel) -> Pipeline:
     if balanced_margin:
         parameters["class_weight"] = "balanced"
     fitted = Model(model._engine.model())
-    if model.name == "tree":
-        converted = decision_tree(fitted, parameters, model.classes_, facts["feature_names"])
-    else:
-        converted = of_model(model.name, fitted, parameters, model.classes_)
+    converted = of_model(model.name, fitted, parameters, model.classes_, facts["feature_names"])
     if not isinstance(converted, Pipeline):
         converted.n_features_in_ = facts["features"]
     if parameters.get("kernel") == "precomputed":
@@ -85,37 +81,24 @@ def as_pipeline(model: TableModel) -> Pipeline:
         rule = rule | {"threshold": 0.5}
     if rule["threshold"] is not None:
         positive = model.classes_[facts["classes"].index(rule["positive"])]
-        frozen, positive = FrozenEstimator(converted), np.asarray(positive).item()
-        converted = FixedThresholdClassifier(
-            frozen, threshold=rule["threshold"], pos_label=positive
-        )
+        frozen, label = FrozenEstimator(converted), np.asarray(positive).item()
+        converted = FixedThresholdClassifier(frozen, threshold=rule["threshold"], pos_label=label)
         converted.estimator_ = frozen
-    elif (
-        rule["costs"] is not None
-        and hasattr(converted, "predict_proba")
-        and len(model.classes_) > 2
-    ):
-        warnings.warn(
-            "scikit-learn's predict knows no costs: for this model's labels, multiply "
-            f"predict_proba by {rule['costs']} and take the largest",
-            stacklevel=3,
-        )
-    elif "offsets" in rule:
-        values = (
-            "log(predict_proba)" if hasattr(converted, "predict_proba") else "decision_function"
-        )
-        warnings.warn(
-            "scikit-learn's predict knows no class offsets: for this model's labels, add "
-            f"{rule['offsets']} to {values} and take the largest",
-            stacklevel=3,
-        )
-    elif by_likeliest:
-        warnings.warn(
-            "scikit-learn's predict goes by votes, which favour rare classes here: for this "
-            "model's labels, take the largest of predict_proba",
-            stacklevel=3,
-        )
+    elif advice := _advice(rule, hasattr(converted, "predict_proba"), by_likeliest, model.classes_):
+        warnings.warn(f"scikit-learn's predict {advice}", stacklevel=3)
     return Pipeline([("prepare", preparation), ("model", converted)])
+
+
+def _advice(rule: dict[str, Any], has_shares: bool, by_likeliest: bool, classes: Array) -> str:
+    """How to get the model's labels where scikit-learn cannot follow its rule, or else nothing."""
+    how = "for this model's labels,"
+    if (costs := rule["costs"]) is not None and has_shares and len(classes) > 2:
+        return f"knows no costs: {how} multiply predict_proba by {costs} and take the largest"
+    if offsets := rule.get("offsets"):
+        values = "log(predict_proba)" if has_shares else "decision_function"
+        return f"knows no class offsets: {how} add {offsets} to {values} and take the largest"
+    votes = "goes by votes, which favour rare classes here"
+    return f"{votes}: {how} take the largest of predict_proba" if by_likeliest else ""
 
 
 def _as_parameter(value: Any) -> Any:

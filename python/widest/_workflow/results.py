@@ -1,20 +1,25 @@
-"""What the results of all workflows have: figures, warnings and a report."""
-
-from __future__ import annotations
+"""What the results of all workflows have: figures, warnings, a report and often a model."""
 
 import json
+import math
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .. import _native
-from .._inputs import Array
+from .._inputs import Answers, Array
 from .._model import lazy, warn
+from . import options as keywords
 from .options import FilePath
-from .tables import typed_labels
+from .tables import to_table, typed_labels
+
+
+def reported(key: str, doc: str, convert: Callable[[Any], Any] = lambda value: value) -> Any:
+    """A read-only attribute that is one entry of a result's `to_dict`."""
+    return property(lambda result: convert(result._facts[key]), doc=doc)
 
 
 class Result:
@@ -89,27 +94,54 @@ class Measurement(Result):
 class Assessment(Measurement):
     """How a model did on labelled rows."""
 
-    @property
-    def evaluation(self) -> dict[str, Any]:
-        """The metrics with their intervals and baselines."""
-        return dict(self._facts["evaluation"])
+    evaluation: dict[str, Any] = reported(
+        "evaluation", "The metrics with their intervals and baselines.", dict
+    )
 
 
 class Scorecard(Assessment):
     """How the predictions of one or several systems do. `evaluation` is the first one's."""
 
-    @property
-    def models(self) -> list[dict[str, Any]]:
-        """Each system's `name` and `evaluation`, in the order given."""
-        return list(self._facts["models"])
+    models: list[dict[str, Any]] = reported(
+        "models", "Each system's `name` and `evaluation`, in the order given.", list
+    )
+    tests: list[dict[str, Any]] = reported("tests", "The paired tests of each two systems.", list)
+    verdict: str | None = reported(
+        "verdict", "Whether the best of several is really better, in a sentence."
+    )
+
+
+class StoredModel(Result):
+    """A model with the columns and preparation of its table."""
+
+    _engine: _native.TableModel | _native.ClusterModel
+    # The TypedDict of the keywords that predicting takes.
+    _predict_options: ClassVar[Any]
+
+    name: str = reported("model", 'The kind of model, such as "svm" or "kmeans".')
 
     @property
-    def tests(self) -> list[dict[str, Any]]:
-        """The paired tests of each two systems."""
-        return list(self._facts["tests"])
+    def best(self) -> dict[str, Any]:
+        """The parameters that the search chose or the caller fixed."""
+        return {k: math.inf if v == "inf" else v for k, v in self._facts["best"].items()}
 
-    @property
-    def verdict(self) -> str | None:
-        """Whether the best of several is really better, in a sentence."""
-        verdict: str | None = self._facts["verdict"]
-        return verdict
+    def inspect(self) -> dict[str, Any]:
+        """All that the model can tell about itself, as `widest inspect --json` prints it."""
+        return Result(self._engine.inspect(), None).to_dict()
+
+    def save(self, path: FilePath) -> None:
+        """Writes the model file, which `widest.load` and the command read."""
+        self._engine.save(path)
+
+    @lazy
+    def _schema(self) -> _native.Schema:
+        return self._engine.schema()
+
+    def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
+        chosen = keywords.engine_options(options, self._predict_options, data)
+        table = to_table(data, options, schema=self._schema)
+        with keywords.control("predict", options) as control:
+            answers, notes = self._engine.predict(table, chosen, control)
+        if not options.get("quiet"):
+            warn(notes, stacklevel=3)
+        return answers

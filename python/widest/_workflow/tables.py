@@ -1,7 +1,5 @@
 """Files, frames and arrays as the engine's tables, and labels on their way back."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,26 +26,27 @@ def to_table(
     of those and its labels, which become a last column named `target`. It is read as
     `schema` expects, from the sheet that has the `wanted` columns. With `unescape`, its labels
     lose the apostrophe that keeps a spreadsheet from running them."""
-    options = {**options, "wanted": list(wanted), "unescape": unescape}
-    table, order = _read(data, options, target, schema), options.get("date_order")
-    return table if order is None else table.with_date_order(order)
-
-
-def _read(
-    data: Any, options: Mapping[str, Any], target: str | None, schema: _native.Schema | None
-) -> _native.Table:
+    keywords = read_keywords(options, wanted, unescape)
     if isinstance(data, _native.Table):
-        return data
-    if isinstance(data, str | os.PathLike):
+        table = data
+    elif isinstance(data, str | os.PathLike):
         if isinstance(options.get("sheet"), int | np.integer):
             raise TypeError("give the sheet as text: its name, or its number from 1")
         control = thread_count(options.get("threads") or None), None, 0, None
-        return _native.Table.read(data, read_keywords(options), schema, control)
+        table = _native.Table.read(data, keywords, schema, control)
+    else:
+        table = _of_values(data, keywords, target, schema is not None and schema.is_format_1())
+    order = options.get("date_order")
+    return table if order is None else table.with_date_order(order)
+
+
+def _of_values(
+    data: Any, keywords: dict[str, Any], target: str | None, format_1: bool
+) -> _native.Table:
     X, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
     if scipy.sparse.issparse(X):
         labels = None if y is None else to_labels("label", y)
-        return _native.Table.of_sparse_rows(sparse_rows(X.tocsr()), labels, read_keywords(options))
-    format_1 = schema is not None and schema.is_format_1()
+        return _native.Table.of_sparse_rows(sparse_rows(X.tocsr()), labels, keywords)
     if y is None and not format_1 and _is_plain_arrow(X):
         columns, named = [GivenColumn(None, "arrow", X)], True
     else:
@@ -64,21 +63,18 @@ def _read(
             raise ValueError(f"there are {rows} rows but {labelled} labels")
     if not format_1:
         columns += _named_index(X, {column.name for column in columns})
-    return _native.Table.of_columns(columns, named, read_keywords(options))
+    return _native.Table.of_columns(columns, named, keywords)
 
 
-def read_keywords(options: Mapping[str, Any]) -> dict[str, Any]:
+def read_keywords(
+    options: Mapping[str, Any], wanted: Sequence[str] = (), unescape: bool = False
+) -> dict[str, Any]:
     keywords = {name: options.get(name) for name in ("header", "separator", "decimal", "sheet")}
     words = options.get("missing")
     if words is not None:
         words = words.split(",") if isinstance(words, str) else np.atleast_1d(words).tolist()
         words = [str(word) for word in words]
-    wanted = options.get("wanted", [])
-    return keywords | {
-        "missing": words,
-        "wanted": wanted,
-        "unescape": bool(options.get("unescape")),
-    }
+    return keywords | {"missing": words, "wanted": list(wanted), "unescape": unescape}
 
 
 def _is_plain_arrow(X: Any) -> bool:
