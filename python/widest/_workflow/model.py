@@ -3,25 +3,48 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Unpack
+import re
+from collections.abc import Callable
+from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, Self, Unpack
 
 import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
 from .. import _native
 from .._inputs import Array
-from .._model import warn
+from .._model import lazy, warn
 from . import options as keywords
 from .options import EvaluateOptions, FilePath, PredictOptions
 from .pipeline import as_pipeline
 from .results import Assessment, Measurement, StoredModel, reported
 from .tables import to_table, typed_labels
 
+Parameters = ParamSpec("Parameters")
 
-class TableModel(StoredModel, Measurement):
+
+class _NoProbabilities(AttributeError, ValueError):
+    """An AttributeError for `hasattr`, by which scikit-learn chooses a method, and a ValueError
+    for programs that call `predict_proba` and catch that."""
+
+
+class _if_it_has_probabilities(Generic[Parameters]):
+    """Like scikit-learn's `available_if`, which can raise nothing but an AttributeError."""
+
+    def __init__(self, method: Callable[Concatenate[Any, Parameters], Array]) -> None:
+        self._method = method
+
+    def __get__(self, model: TableModel | None, owner: type) -> Callable[Parameters, Array]:
+        if model is not None and not model._has_probabilities:
+            raise _NoProbabilities(f"this {model.name} has no probabilities: use decision_function")
+        return self._method.__get__(model, owner)  # type: ignore[no-any-return]
+
+
+class TableModel(ClassifierMixin, StoredModel, Measurement):
     """A fitted model with its columns, preparation, labels, decision rule and evaluation.
 
-    It takes a frame, an array or a file's path, and matches columns by name. `classes_` has its
-    labels.
+    It takes a frame, an array, a file's path or rows as dicts, and matches columns by name.
+    `classes_` has its labels. It serves wherever a fitted scikit-learn classifier does.
     """
 
     classes_: Array
@@ -49,12 +72,15 @@ class TableModel(StoredModel, Measurement):
         category that training never saw an error."""
         return self.classes_.take(self._answers(data, options)[0])
 
+    @_if_it_has_probabilities
     def predict_proba(self, data: Any, **options: Unpack[PredictOptions]) -> Array:
-        """The probability of each class, in the order of `classes_`."""
-        probabilities = self._answers(data, options)[2]
-        if probabilities is None:
-            raise ValueError(f"this {self.name} has no probabilities: use decision_function")
-        return probabilities
+        """The probability of each class, in the order of `classes_`, if the model has them."""
+        return np.asarray(self._answers(data, options)[2])
+
+    @lazy
+    def _has_probabilities(self) -> bool:
+        settings = {k: v for k, v in self.inspect()["parameters"].items() if k == "probability"}
+        return _native.Learner(self.name, settings).has_probabilities()
 
     def decision_function(self, data: Any, **options: Unpack[PredictOptions]) -> Array:
         """A score for each class, or with two classes one score, positive for the second."""
@@ -111,6 +137,41 @@ class TableModel(StoredModel, Measurement):
         """An SVM or a linear model as a fitted scikit-learn pipeline: this model's preparation,
         and then scikit-learn's own estimator."""
         return as_pipeline(self)
+
+    @lazy
+    def _inputs(self) -> list[str]:
+        """The columns that are read to predict. Sparse rows and kernel matrices have none."""
+        columns = self._facts["columns"]
+        # Their summary ends with one entry that stands for all the features.
+        if re.match(r"indices \d+ to |against [\d,]+ row", columns[-1]["detail"]):
+            return []
+        return [c["name"] for c in columns if c["kind"] not in ("target", "weight", "group")]
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns in training, without the target, the weights and the groups."""
+        return len(self._inputs) or int(self._facts["features"])
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of those columns, if they had any."""
+        if all(re.fullmatch(r"column\d+", name) for name in self._inputs):
+            raise AttributeError("the model was trained on columns without names")
+        return np.array(self._inputs, object)
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> NoReturn:
+        """Refuses: to keep the model would let cross-validation test it on its training rows."""
+        raise TypeError(
+            "a TableModel is fitted for good: use widest.TableClassifier to train on other rows, "
+            "or sklearn.frozen.FrozenEstimator(model) to keep this one as it is"
+        )
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        inputs = InputTags(allow_nan=True, categorical=True, string=True, sparse=True)
+        return Tags("classifier", TargetTags(True), None, ClassifierTags(), input_tags=inputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (self._engine.to_bytes(),)

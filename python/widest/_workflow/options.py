@@ -188,6 +188,11 @@ def tables(
 
 def recipes(models: Sequence[str], settings: Mapping[str, Any] | None) -> list[_native.Recipe]:
     """Each setting goes to every model that has the parameter. A list is searched."""
+    if foreign := [model for model in models if not isinstance(model, str)]:
+        raise TypeError(
+            f"model takes a name such as 'svm', with its parameters in `set`, not {foreign[0]!r}; "
+            "to measure an estimator, use widest.compare(data, target, models=[estimator])"
+        )
     made = [_native.Recipe(model) for model in models]
     if settings is not None and not isinstance(settings, Mapping):
         raise TypeError(f"set maps parameters to values, as in {{'C': [1, 10]}}, not {settings!r}")

@@ -11,7 +11,7 @@ import scipy.sparse
 from .. import _native
 from .._inputs import Array, sparse_rows
 from .._resources import thread_count
-from .columns import GivenColumn, to_column, to_labels
+from .columns import GivenColumn, is_cell, of_cell, to_column, to_labels
 
 
 def to_table(
@@ -22,8 +22,8 @@ def to_table(
     wanted: Sequence[str] = (),
     unescape: bool = False,
 ) -> _native.Table:
-    """`data` is a path, a frame, a dict of columns, an array or a sparse matrix, or a pair of one
-    of those and its labels, which become a last column named `target`. It is read as
+    """`data` is a path, a frame, a dict of columns, rows as dicts, an array or a sparse matrix, or
+    a pair of one of those and its labels, which become a last column named `target`. It is read as
     `schema` expects, from the sheet that has the `wanted` columns. With `unescape`, its labels
     lose the apostrophe that keeps a spreadsheet from running them."""
     keywords = read_keywords(options, wanted, unescape)
@@ -127,6 +127,8 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | None:
 
 def to_columns(X: Any, format_1: bool = False) -> tuple[list[GivenColumn], bool]:
     """The columns, and whether their names came with them."""
+    if isinstance(X, Mapping) and X and all(map(is_cell, X.values())):
+        return [of_cell(str(name), value, format_1) for name, value in X.items()], True
     pairs, named = _named_values(X)
     columns = [to_column(name, values, format_1) for name, values in pairs]
     if nw.dependencies.is_pyarrow_table(X) and not format_1:
@@ -146,6 +148,11 @@ def _named_values(X: Any) -> tuple[list[tuple[str, Any]], bool]:
     array = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
     if array.dtype.names:
         return [(name, array[name]) for name in array.dtype.names], True
+    if array.ndim == 1 and any(isinstance(value, str) for value in array):
+        raise ValueError(
+            "the data is one list of texts: give it as a column, {'text': texts}, which "
+            "text='text' reads as words. Reshape your data to [texts] if it is one row"
+        )
     if array.ndim != 2:
         raise ValueError(
             "the data must be a path, a frame, a dict of columns or a 2D array, "
