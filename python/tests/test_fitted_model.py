@@ -136,6 +136,8 @@ def test_frozen_it_serves_in_other_estimators(model, table):
 def test_cross_validation_cannot_test_it_on_its_own_training_rows(model, table):
     with pytest.raises(TypeError, match=r"TableClassifier.*FrozenEstimator"):
         cross_val_score(model, *table, error_score="raise")
+    with pytest.raises(TypeError, match="a model is a name or a scikit-learn classifier"):
+        widest.compare(*table, models=[model])
 
 
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "decision_function"])
@@ -168,6 +170,7 @@ def test_a_dict_that_lacks_a_column_is_told_which(model, table):
         model.predict(row)
 
 
+@pytest.mark.filterwarnings("ignore:.*count as different")
 def test_the_estimator_and_clusters_take_a_dict_too(table):
     X, y = table
     estimator = widest.TableClassifier("logistic", set={"C": 1}).fit(X, y)

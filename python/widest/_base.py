@@ -1,14 +1,14 @@
 """What all estimators share.
 
-A new model is a subclass `@with_parameters` that has a `_model_name` and its `fitted` attributes.
-The parameters that the catalog also has go to the engine, which checks them; `n_jobs`, `verbose`
-and `random_state` work by being there.
+A new model is a subclass under `@catalog_model`, with its parameters as fields and its `fitted`
+attributes. The parameters that the catalog also has go to the engine, which checks them; `n_jobs`,
+`verbose` and `random_state` work by being there.
 """
 
 import inspect
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, field, replace
+from dataclasses import field, replace
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -55,7 +55,6 @@ class Estimator(Durable):
     # The values allowed for those parameters that the engine does not check.
     _choices: ClassVar[tuple[tuple[str, tuple[Any, ...]], ...]] = ()
 
-    _: KW_ONLY
     n_jobs: int | None = None
     _model: Model = field(init=False)
     n_features_in_: int = field(init=False)
@@ -171,7 +170,6 @@ class Classifier(ClassifierMixin, Estimator):
     _has_scores = True
     _has_probabilities = False
 
-    _: KW_ONLY
     class_weight: Mapping[Any, float] | str | None = None
     classes_: Array = field(init=False)
 

@@ -3,7 +3,8 @@
 import inspect
 import re
 import textwrap
-from dataclasses import MISSING, Field, field, make_dataclass
+from collections.abc import Callable
+from dataclasses import field, make_dataclass
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 Class = TypeVar("Class")
@@ -23,35 +24,42 @@ _COMMON = {
 }
 
 
-@dataclass_transform(eq_default=False, field_specifiers=(field,))
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
 def with_parameters(cls: type[Class]) -> type[Class]:
     """Gives a class a constructor that stores its fields, and its parents' keywords.
 
-    Fields are written as in a dataclass, with `_: KW_ONLY` before the keywords, and with
-    `field(init=False)` for what `fit` sets. The class does not become a dataclass, because Dask
-    would then copy and compare it by its fields alone, without its fitted model.
+    Fields are written as in a dataclass. They are keywords unless `field(kw_only=False)` gives them
+    a place, and `field(init=False)` marks what `fit` sets. The class does not become a dataclass,
+    because Dask would then copy and compare it by its fields alone, without its fitted model.
     """
     _add_constructor(cls)
     _document(cls)
     return cls
 
 
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def catalog_model(name: str) -> Callable[[type[Class]], type[Class]]:
+    """`with_parameters`, for an estimator that stands for the catalog's model of this name."""
+
+    def declare(cls: Any) -> Any:
+        cls._model_name = name
+        return with_parameters(cls)
+
+    return declare
+
+
 def _add_constructor(cls: Any) -> None:
-    declared, keyword_only = {}, False
+    declared = {}
     for name, kind in inspect.get_annotations(cls).items():
-        default = vars(cls).get(name, MISSING)
-        if name == "_":
-            keyword_only = True
-        elif getattr(kind, "__origin__", None) is not ClassVar:
-            if default is not MISSING:
-                delattr(cls, name)
-            if not isinstance(default, Field):
-                declared[name] = name, kind, field(default=default, kw_only=keyword_only)
+        if getattr(kind, "__origin__", None) is not ClassVar:
+            declared[name] = name, kind, vars(cls)[name]
+            delattr(cls, name)
     for parent in cls.__bases__:
         for name, known in inspect.signature(parent.__init__).parameters.items():
             if known.kind is known.KEYWORD_ONLY and name not in declared:
-                declared[name] = name, known.annotation, field(default=known.default, kw_only=True)
-    template: Any = make_dataclass(cls.__name__, declared.values(), eq=False, repr=False)
+                declared[name] = name, known.annotation, known.default
+    taken = [entry for entry in declared.values() if getattr(entry[2], "init", True)]
+    template: Any = make_dataclass(cls.__name__, taken, eq=False, kw_only=True)
     cls.__init__ = template.__init__
     cls.__init__.__module__ = cls.__module__
 

@@ -1,7 +1,7 @@
 """What the support vector machines share: kernels, the memory budget and fitted attributes."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import KW_ONLY, field
+from dataclasses import field
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -40,7 +40,6 @@ class KernelMachine(Estimator):
         sigma: Replaces gamma: γ = 1 / (2 sigma²).
     """
 
-    _: KW_ONLY
     kernel: Kernel = "rbf"
     degree: int = 3
     gamma: float | str = "scale"
@@ -75,11 +74,9 @@ class KernelMachine(Estimator):
         return model, [(_warning_prefix(text, self.max_iter) + text, kind) for text, kind in notes]
 
     def _training_rows(self, X: Any) -> Rows:
-        for stale in ("_kernel_rows", "shape_fit_"):
+        for stale in ("_kernel_rows", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         if callable(self.kernel):
-            for stale in ("n_features_in_", "feature_names_in_"):
-                self.__dict__.pop(stale, None)
             self._kernel_rows = X
             rows = self._query_rows(X)
             self.shape_fit_ = getattr(X, "shape", shape_of(rows)[:1])
@@ -224,7 +221,6 @@ class KernelClassifier(KernelMachine, Classifier):
 
     _choices = (("decision_function_shape", ("ovr", "ovo")),)
 
-    _: KW_ONLY
     probability: bool = False
     decision_function_shape: str = "ovr"
     break_ties: bool = False

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import KW_ONLY, field
+from dataclasses import field
 from numbers import Integral, Real
 from typing import Any
 
@@ -40,7 +40,6 @@ class TreeClassifier(Classifier):
     _has_scores = False
     _has_probabilities = True
 
-    _: KW_ONLY
     max_depth: int | None = None
     categorical_features: Any = "from_dtype"
     random_state: Any = None
@@ -135,7 +134,6 @@ class ImpurityClassifier(TreeClassifier):
         ccp_alpha: The impurity that each leaf must save to survive pruning.
     """
 
-    _: KW_ONLY
     criterion: str = "gini"
     min_samples_split: float = 2
     min_samples_leaf: float = 1

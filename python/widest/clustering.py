@@ -1,6 +1,6 @@
 """k-means and Gaussian mixtures, with scikit-learn's parameters and attributes."""
 
-from dataclasses import KW_ONLY, field
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from . import _inputs, _native
 from ._base import Estimator
 from ._inputs import Array, Points, Rows
 from ._model import fitted, fitted_array, fitted_fact
-from ._parameters import with_parameters
+from ._parameters import catalog_model
 
 __all__ = ["GaussianMixture", "KMeans"]
 
@@ -56,7 +56,7 @@ class _Clusterer(Estimator):
     n_iter_ = fitted_fact("iterations", "The number of rounds of the best start.", int)
 
 
-@with_parameters
+@catalog_model("kmeans")
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _Clusterer):
     """k-means: the centres that leave the least sum of squared distances to their nearest rows.
 
@@ -65,12 +65,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _C
     `algorithm` gives the same result by the same route, and X is never changed, whatever `copy_x`.
     """
 
-    _model_name = "kmeans"
     _choices = (("algorithm", ("lloyd", "elkan")),)
     labels_: Array = field(init=False)
 
-    n_clusters: int = 8
-    _: KW_ONLY
+    n_clusters: int = field(default=8, kw_only=False)
     init: Any = "k-means++"
     n_init: int | str = "auto"
     max_iter: int = 300
@@ -135,7 +133,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _C
         return tags
 
 
-@with_parameters
+@catalog_model("mixture")
 class GaussianMixture(DensityMixin, _Clusterer):
     """A mixture of Gaussians, fitted for the greatest likelihood by expectation maximisation.
 
@@ -143,11 +141,9 @@ class GaussianMixture(DensityMixin, _Clusterer):
     likelihood, as `reg_covar` can. Given means are tried once.
     """
 
-    _model_name = "mixture"
     _takes = ()
 
-    n_components: int = 1
-    _: KW_ONLY
+    n_components: int = field(default=1, kw_only=False)
     covariance_type: str = "full"
     tol: float = 1e-3
     reg_covar: float = 1e-6

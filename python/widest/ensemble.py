@@ -1,7 +1,8 @@
 """Random forests and boosted trees, in place of `sklearn.ensemble`."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import KW_ONLY
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import field
+from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,10 +11,10 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit
 from sklearn.utils import _safe_indexing, check_consistent_length
 
-from . import _boosting, _inputs, _native
+from . import _inputs, _native
 from ._inputs import Array
 from ._model import Model, fitted, fitted_fact
-from ._parameters import with_parameters
+from ._parameters import catalog_model
 from ._progress import progress
 from ._tree_base import ImpurityClassifier, TreeClassifier
 
@@ -26,7 +27,7 @@ Part: TypeAlias = tuple[Any, Any, Any]
 _MANY_ROWS = 10_000
 
 
-@with_parameters
+@catalog_model("forest")
 class RandomForestClassifier(ImpurityClassifier):
     """A random forest, which takes categories and NaN as they are.
 
@@ -42,10 +43,7 @@ class RandomForestClassifier(ImpurityClassifier):
             class's rows. The last balances each tree's own rows.
     """
 
-    _model_name = "forest"
-
-    n_estimators: int = 100
-    _: KW_ONLY
+    n_estimators: int = field(default=100, kw_only=False)
     max_features: float | str | None = "sqrt"
     bootstrap: bool = True
     max_samples: float | None = None
@@ -81,7 +79,7 @@ class RandomForestClassifier(ImpurityClassifier):
         return float(vars(self).get("_own_oob_score", self._model.facts["oob_score"]))
 
 
-@with_parameters
+@catalog_model("boosting")
 class HistGradientBoostingClassifier(TreeClassifier):
     """Gradient-boosted trees, which take categories, NaN and sparse rows as they are.
 
@@ -116,12 +114,10 @@ class HistGradientBoostingClassifier(TreeClassifier):
             against it.
     """
 
-    _model_name = "boosting"
     _choices = (("loss", ("log_loss",)),)
     _has_scores = True
 
-    loss: str = "log_loss"
-    _: KW_ONLY
+    loss: str = field(default="log_loss", kw_only=False)
     learning_rate: float = 0.1
     max_iter: int = 100
     max_leaf_nodes: int | None = 31
@@ -199,8 +195,8 @@ class HistGradientBoostingClassifier(TreeClassifier):
             both = weights, _inputs.checked_weights(validation[2], more)
             sizes = len(codes), held_out
             each = (np.ones(n) if w is None else w for w, n in zip(both, sizes, strict=True))
-            rows, weights = _boosting.stacked(rows, more), np.concatenate(list(each))
-            codes = np.concatenate([codes, _boosting.codes_among(self.classes_, validation[1])])
+            rows, weights = _stacked(rows, more), np.concatenate(list(each))
+            codes = np.concatenate([codes, _codes_among(self.classes_, validation[1])])
             groups = None
         if groups is not None:
             groups = np.unique(groups, return_inverse=True)[1].ravel().tolist()
@@ -227,7 +223,7 @@ class HistGradientBoostingClassifier(TreeClassifier):
                 _rows_of(training, side) for side in next(splitter.split(*training[:2], groups))
             ]
         rows = self._query_rows(training[0])
-        codes = _boosting.codes_among(self.classes_, training[1])
+        codes = _codes_among(self.classes_, training[1])
         data = rows, (codes, len(self.classes_), _inputs.checked_weights(training[2], rows))
         parts = [training] if validation is None else [training, validation]
         scores: list[list[float]] = [[] for _ in parts]
@@ -242,7 +238,7 @@ class HistGradientBoostingClassifier(TreeClassifier):
             for found, (X, y, weights) in zip(scores, parts, strict=True):
                 weighted = {} if weights is None else {"sample_weight": weights}
                 found.append(scorer(self, X, y, **weighted))
-            if _boosting.has_stalled(scores[-1], self.n_iter_no_change, self.tol):
+            if _has_stalled(scores[-1], self.n_iter_no_change, self.tol):
                 break
         self._boost(data, (None, 0), previous, max_iter=rounds, early_stopping=False)
         self._scores = [*scores, []][:2]
@@ -252,8 +248,8 @@ class HistGradientBoostingClassifier(TreeClassifier):
             raise ValueError("validation_fraction must be a share below 1, or an int")
         names = getattr(self, "feature_names_in_", None)
         return super()._settings() | {
-            "monotonic_cst": _boosting.monotonic_signs(self.monotonic_cst, names),
-            "interaction_cst": _boosting.interaction_sets(self.interaction_cst),
+            "monotonic_cst": _monotonic_signs(self.monotonic_cst, names),
+            "interaction_cst": _interaction_sets(self.interaction_cst),
         }
 
     def _sweep_group(self) -> Hashable | None:
@@ -319,3 +315,50 @@ class HistGradientBoostingClassifier(TreeClassifier):
 def _rows_of(part: Part, rows: Array) -> Part:
     X, y, weights = (None if values is None else _safe_indexing(values, rows) for values in part)
     return X, y, weights
+
+
+def _monotonic_signs(given: Any, names: Array | None) -> Any:
+    """A sign for each feature, where `given` may have them by name."""
+    if not isinstance(given, Mapping):
+        return given
+    if names is None:
+        raise ValueError("monotonic_cst is a dict, but X has no feature names: pass a data frame")
+    if unexpected := [name for name in given if name not in names]:
+        raise ValueError(f"monotonic_cst contains unexpected feature names: {unexpected}")
+    return [given.get(name, 0) for name in names]
+
+
+def _interaction_sets(given: Any) -> Any:
+    """The sets in one list, with features counted from 1 and a 0 after each set."""
+    if given is None or isinstance(given, str):
+        return given
+    try:
+        sets = [list(features) for features in given]
+    except TypeError:
+        raise ValueError(f"interaction_cst must be lists of features, not {given!r}") from None
+    if not all(isinstance(at, Integral) and int(at) >= 0 for features in sets for at in features):
+        raise ValueError(f"interaction_cst must hold positions of features, not {given!r}")
+    return [at + 1 for features in sets for at in (*features, -1)]
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    """The rows of both, which are stored alike."""
+    if len(first) != len(second):
+        raise ValueError("X and X_val must both be dense, or both sparse")
+    if len(first) == 2:
+        return np.concatenate([first[0], second[0]]), first[1]
+    starts = np.concatenate([first[0], second[0][1:] + first[0][-1]])
+    return starts, *(np.concatenate([first[at], second[at]]) for at in (1, 2)), first[3]
+
+
+def _codes_among(classes: Array, y: Any) -> Array:
+    """The position of each label among the classes."""
+    labels = np.ravel(y)
+    if not np.isin(labels, classes).all():
+        raise ValueError("y_val has a label that y lacks")
+    return np.searchsorted(classes, labels).astype(np.uint32)
+
+
+def _has_stalled(scores: Sequence[float], patience: int, tol: float) -> bool:
+    """Whether none of the last scores is higher, by `tol`, than the one before them."""
+    return len(scores) > patience and not max(scores[-patience:]) > scores[-patience - 1] + tol

@@ -1,6 +1,6 @@
 """Linear classifiers, in place of those in `sklearn.linear_model`."""
 
-from dataclasses import KW_ONLY
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ._base import Classifier
 from ._inputs import Array
 from ._model import fitted, fitted_array, fitted_fact
-from ._parameters import with_parameters
+from ._parameters import catalog_model
 from ._to_sklearn import of_estimator
 
 __all__ = ["LogisticRegression", "Perceptron"]
@@ -43,7 +43,7 @@ class LinearClassifier(Classifier):
     )
 
 
-@with_parameters
+@catalog_model("logistic")
 class LogisticRegression(LinearClassifier):
     """Minimises ½‖w‖² + C Σ log loss; multinomial for many classes.
 
@@ -64,12 +64,10 @@ class LogisticRegression(LinearClassifier):
         warm_start: Has no effect: `fit` starts afresh, and searches warm-start by themselves.
     """
 
-    _model_name = "logistic"
     _choices = (("solver", _SOLVERS), ("penalty", tuple(_PENALTIES)))
     _has_probabilities = True
 
-    penalty: str | None = "deprecated"
-    _: KW_ONLY
+    penalty: str | None = field(default="deprecated", kw_only=False)
     C: float = 1.0
     alpha: float | None = None
     l1_ratio: float | None = 0.0
@@ -97,7 +95,7 @@ class LogisticRegression(LinearClassifier):
         return np.array([self._model.facts["iterations"]], dtype=np.int32)
 
 
-@with_parameters
+@catalog_model("perceptron")
 class Perceptron(LinearClassifier):
     """The perceptron: each mistake adds `eta0` · y · x to the weights.
 
@@ -112,9 +110,6 @@ class Perceptron(LinearClassifier):
         init ({"zero", "random"}): The starting weights.
     """
 
-    _model_name = "perceptron"
-
-    _: KW_ONLY
     fit_intercept: bool = True
     max_iter: int = 1000
     tol: float | None = 1e-3

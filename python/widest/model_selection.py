@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY
+from collections.abc import Mapping
+from dataclasses import field
 from numbers import Real
 from typing import Any, Self
 
@@ -69,10 +69,7 @@ def _number(value: Any) -> float | None:
 
 
 class _SweptSearch(Durable):
-    """`fit` for scikit-learn's searches, which supply everything else."""
-
-    def _candidates(self) -> Iterable[dict[str, Any]]:
-        raise NotImplementedError
+    """`fit` for scikit-learn's searches, which supply everything else but `_candidates`."""
 
     def fit(self: Any, X: Any, y: Any = None, **params: Any) -> Any:
         """Tries every candidate on every split, and refits the best if `refit` is set."""
@@ -96,7 +93,7 @@ class _SweptSearch(Durable):
                 "For multi-metric scoring, the parameter refit must be set to a scorer key "
                 f"({', '.join(scorers)}), a callable or False, not {self.refit!r}"
             )
-        candidates = list(self._candidates())
+        candidates = self._candidates()
         if not candidates:
             raise ValueError("No fits were performed: there are no candidates")
         folds = _folds(self.estimator, X, y, groups, self.cv, params)
@@ -133,7 +130,7 @@ class GridSearchCV(_SweptSearch, ordinary.GridSearchCV):
     `n_jobs` counts threads, and None means all cores.
     """
 
-    def _candidates(self) -> Iterable[dict[str, Any]]:
+    def _candidates(self) -> list[dict[str, Any]]:
         return list(ordinary.ParameterGrid(self.param_grid))
 
 
@@ -144,7 +141,7 @@ class RandomizedSearchCV(_SweptSearch, ordinary.RandomizedSearchCV):
     the same `random_state` draws the same candidates.
     """
 
-    def _candidates(self) -> Iterable[dict[str, Any]]:
+    def _candidates(self) -> list[dict[str, Any]]:
         draws = self.param_distributions, self.n_iter
         return list(ordinary.ParameterSampler(*draws, random_state=self.random_state))
 
@@ -164,9 +161,8 @@ class RaceSearchCV(GridSearchCV):
         "random_state": ["random_state"],
     }
 
-    estimator: Any
-    param_grid: Any
-    _: KW_ONLY
+    estimator: Any = field(kw_only=False)
+    param_grid: Any = field(kw_only=False)
     scoring: Any = None
     n_jobs: int | None = None
     refit: bool | str = True
@@ -189,9 +185,8 @@ class RaceSearchCV(GridSearchCV):
         settings = self.get_params(deep=False)
         seed = seed_from(settings.pop("random_state"))
         search = GridSearchCV(**settings | {"refit": False})
-        grids = [
-            sorted(grid.items()) for grid in ordinary.ParameterGrid(self.param_grid).param_grid
-        ]
+        given = ordinary.ParameterGrid(self.param_grid).param_grid
+        grids = [sorted(grid.items()) for grid in given]
         numbers = [[[_number(value) for value in axis] for _, axis in grid] for grid in grids]
         strata = np.zeros(folds.rows or 0, np.intp)
         if is_classifier(self.estimator) and np.ndim(y) == 1:

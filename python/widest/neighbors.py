@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Mapping
-from dataclasses import KW_ONLY
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from . import _inputs, _native
 from ._base import Classifier
 from ._inputs import Array
 from ._model import fitted, fitted_fact
-from ._parameters import with_parameters
+from ._parameters import catalog_model
 
 __all__ = ["KNeighborsClassifier"]
 
@@ -19,7 +19,7 @@ _SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _MINKOWSKI = {1: "manhattan", 2: "euclidean"}
 
 
-@with_parameters
+@catalog_model("knn")
 class KNeighborsClassifier(Classifier):
     """A vote of the nearest training rows, which are found exactly.
 
@@ -45,12 +45,10 @@ class KNeighborsClassifier(Classifier):
         class_weight: Multiplies the votes of each class.
     """
 
-    _model_name = "knn"
     _has_scores = False
     _has_probabilities = True
 
-    n_neighbors: int = 5
-    _: KW_ONLY
+    n_neighbors: int = field(default=5, kw_only=False)
     weights: str | None = "uniform"
     algorithm: str = "auto"
     leaf_size: int = 30

@@ -1,18 +1,18 @@
 """Multilayer networks, in place of `sklearn.neural_network`."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
+from dataclasses import field
 from typing import Any
 
 from ._base import Classifier
 from ._inputs import Array
 from ._model import fitted, fitted_fact
-from ._parameters import with_parameters
+from ._parameters import catalog_model
 
 __all__ = ["MLPClassifier"]
 
 
-@with_parameters
+@catalog_model("mlp")
 class MLPClassifier(Classifier):
     """A multilayer network, trained by backpropagation on the log loss with weight decay.
 
@@ -43,13 +43,11 @@ class MLPClassifier(Classifier):
         dropout: The share of hidden units that each training row goes without.
     """
 
-    _model_name = "mlp"
     _has_scores = False
     _has_probabilities = True
 
-    hidden_layer_sizes: Sequence[int] | int = (100,)
-    activation: str = "relu"
-    _: KW_ONLY
+    hidden_layer_sizes: Sequence[int] | int = field(default=(100,), kw_only=False)
+    activation: str = field(default="relu", kw_only=False)
     solver: str = "adam"
     alpha: float = 0.0001
     batch_size: int | str = "auto"

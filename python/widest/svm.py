@@ -1,6 +1,6 @@
 """Support vector machines, in place of `sklearn.svm`."""
 
-from dataclasses import KW_ONLY
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from . import _native
 from ._base import Classifier, Regressor
 from ._inputs import Answers, Array, imported
 from ._model import fitted, fitted_array, fitted_fact
-from ._parameters import with_parameters
+from ._parameters import catalog_model
 from ._svm_base import KernelClassifier, KernelMachine
 from ._to_sklearn import of_estimator
 from .linear_model import LinearClassifier
@@ -30,7 +30,7 @@ __all__ = [
 _BOUNDARY_TOLERANCE = 1e-10
 
 
-@with_parameters
+@catalog_model("svm")
 class SVC(KernelClassifier):
     """The support vector classifier: minimises ½‖w‖² + C Σ hinge loss, for each pair of classes.
 
@@ -42,15 +42,12 @@ class SVC(KernelClassifier):
             the first.
     """
 
-    _model_name = "svm"
-
-    _: KW_ONLY
     C: float = 1.0
     lam: float | None = None
     solver: str = "smo"
 
 
-@with_parameters
+@catalog_model("nu-svm")
 class NuSVC(KernelClassifier):
     """The support vector classifier, with `nu` in place of C.
 
@@ -58,13 +55,10 @@ class NuSVC(KernelClassifier):
         nu: In (0, 1]: at least the share of margin errors, and at most that of support vectors.
     """
 
-    _model_name = "nu-svm"
-
-    _: KW_ONLY
     nu: float = 0.5
 
 
-@with_parameters
+@catalog_model("svr")
 class SVR(KernelMachine, Regressor):
     """Support vector regression: errors within `epsilon` are free, and the excess costs C.
 
@@ -73,14 +67,11 @@ class SVR(KernelMachine, Regressor):
         epsilon: The largest error that is free.
     """
 
-    _model_name = "svr"
-
-    _: KW_ONLY
     C: float = 1.0
     epsilon: float = 0.1
 
 
-@with_parameters
+@catalog_model("nu-svr")
 class NuSVR(KernelMachine, Regressor):
     """Support vector regression that finds its own epsilon.
 
@@ -89,14 +80,11 @@ class NuSVR(KernelMachine, Regressor):
         C: The price of an error beyond the tube.
     """
 
-    _model_name = "nu-svr"
-
-    _: KW_ONLY
     nu: float = 0.5
     C: float = 1.0
 
 
-@with_parameters
+@catalog_model("one-class-svm")
 class OneClassSVM(OutlierMixin, KernelMachine):
     """Finds the region where the training rows lie, to tell new rows that do not belong.
 
@@ -104,9 +92,6 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         nu: In (0, 1]: at least the share of rows left outside, and at most that of support vectors.
     """
 
-    _model_name = "one-class-svm"
-
-    _: KW_ONLY
     nu: float = 0.5
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -137,7 +122,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         return -self.intercept_
 
 
-@with_parameters
+@catalog_model("linear-svm")
 class LinearSVC(LinearClassifier):
     """A linear SVM in time linear in the non-zeros, with each class set against the rest.
 
@@ -155,12 +140,10 @@ class LinearSVC(LinearClassifier):
             rows.
     """
 
-    _model_name = "linear-svm"
     _choices = (("multi_class", ("ovr",)),)
 
-    penalty: str = "l2"
-    loss: str = "squared_hinge"
-    _: KW_ONLY
+    penalty: str = field(default="l2", kw_only=False)
+    loss: str = field(default="squared_hinge", kw_only=False)
     dual: bool | str = "auto"
     tol: float = 1e-4
     C: float = 1.0
@@ -172,7 +155,7 @@ class LinearSVC(LinearClassifier):
     max_iter: int = 1000
 
 
-@with_parameters
+@catalog_model("adaptive-svm")
 class AdaptiveSVC(Classifier):
     """An SVM with the kernel exp(-‖w ∘ (x - z)‖), which learns the column weights w.
 
@@ -193,10 +176,8 @@ class AdaptiveSVC(Classifier):
         random_state: Seeds the folds and the samples.
     """
 
-    _model_name = "adaptive-svm"
     _has_probabilities = True
 
-    _: KW_ONLY
     C: float | str = "auto"
     width: float | str = "auto"
     weight_power: float | str = "auto"
@@ -217,7 +198,7 @@ class AdaptiveSVC(Classifier):
         return {name: float(self._model.facts[name]) for name in ("C", "width", "weight_power")}
 
 
-@with_parameters
+@catalog_model("approximate-svm")
 class ApproximateSVC(Classifier):
     """An approximate kernel SVM, in time linear in the rows: Nyström's map, then a linear SVM.
 
@@ -237,9 +218,6 @@ class ApproximateSVC(Classifier):
         random_state: Seeds the choice of landmarks.
     """
 
-    _model_name = "approximate-svm"
-
-    _: KW_ONLY
     C: float = 1.0
     n_components: int = 500
     kernel: str = "rbf"

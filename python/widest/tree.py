@@ -1,7 +1,6 @@
 """Decision trees, in place of `sklearn.tree`."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,7 +11,7 @@ from sklearn.utils import Bunch
 from . import _native
 from ._inputs import Rows
 from ._model import fitted
-from ._parameters import with_parameters
+from ._parameters import catalog_model
 from ._to_sklearn import of_estimator
 from ._tree_base import ImpurityClassifier
 
@@ -26,20 +25,17 @@ _NODE_ARRAYS = {
 }
 
 
-@with_parameters
+@catalog_model("tree")
 class DecisionTreeClassifier(ImpurityClassifier):
     """A decision tree (CART), which takes categories and NaN as they are.
 
     Args:
-        random_state: Seeds the draws of `max_features`. Without them the tree does not depend on
-            it.
+        random_state: Seeds the draws of `max_features`. Without them it has no effect.
         splitter ("best"): There for scikit-learn's sake.
     """
 
-    _model_name = "tree"
     _choices = (("splitter", ("best",)),)
 
-    _: KW_ONLY
     splitter: str = "best"
 
     def _training_rows(self, X: Any) -> Rows:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, field
+from dataclasses import field
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -64,11 +64,8 @@ def train(
     workers = dispatcher(options.get("threads") or None)
     with keywords.control("train", options) as control:
         native, findings = _native.train(tables, recipe, chosen, control, workers)
-    shown = {"target": target, "model": model, **options}
-    trained = TableModel(native, findings, keywords.spelled_call("widest.train", data, shown))
-    if (out := options.get("out")) is not None:
-        trained.save(out)
-    return trained._deliver(options)
+    call = keywords.spelled_call("widest.train", data, target=target, model=model, **options)
+    return TableModel(native, findings, call)._saved(options)._deliver(options)
 
 
 def load(path: FilePath) -> TableModel | ClusterModel:
@@ -98,8 +95,8 @@ def score(
     with keywords.control("score", options) as control:
         findings = _native.score(table, columns, chosen, control)
     named = {"truth": truth, "predicted": columns[1] or None, "score": columns[2] or None}
-    call = keywords.spelled_call("widest.score", data, {**named, **options})
-    return Scorecard(findings, call, "text")._deliver(options)
+    call = keywords.spelled_call("widest.score", data, **named, **options)
+    return Scorecard(findings, call)._deliver(options)
 
 
 # Names for the columns that `fit` adds, which no frame is likely to have.
@@ -121,8 +118,7 @@ class TableClassifier(ClassifierMixin, Durable):
     model_: TableModel = field(init=False)
     best_params_: dict[str, Any] = field(init=False)
 
-    model: str = "svm"
-    _: KW_ONLY
+    model: str = field(default="svm", kw_only=False)
     set: Mapping[str, object] | None = None
     ignore: str | Sequence[str] | None = None
     categorical: str | Sequence[str] | None = None

@@ -61,7 +61,7 @@ def _score_unit(task: Task, X: Any, unit: Unit) -> tuple[Marks, Array, Notes]:
     board = Scoreboard(part)
     trials = Trials(part, board.record, board.answerable, None, None, unit.splits)
     trials.sweep()
-    return board.marks(), trials.done, trials.notes
+    return board.marks, trials.done, trials.notes
 
 
 class Scoreboard:
@@ -79,9 +79,7 @@ class Scoreboard:
             for part in ("test", "train") if task.with_training else ("test",):
                 self.scores[f"{part}_{name}"] = column = np.zeros(shape)
                 self._columns.append((column, scorer, part == "train"))
-        self._failed = np.zeros(shape, bool)
-        self._fit_errors: Counter[str] = Counter()
-        self._scoring_errors: Counter[str] = Counter()
+        self.marks = Marks(self.times | self.scores, np.zeros(shape, bool), Counter(), Counter())
 
     def answerable(self, step: Estimator) -> bool:
         return all(scorer.answerable(step) for scorer in self._scorers.values())
@@ -90,8 +88,8 @@ class Scoreboard:
         at = trial.candidate, trial.split
         self.times["fit_time"][at] = trial.seconds
         if trial.error is not None:
-            self._failed[at] = True
-            score = self._note(trial.error, self._fit_errors)
+            self.marks.failed[at] = True
+            score = self._note(trial.error, self.marks.fit_errors)
             for column in self.scores.values():
                 column[at] = score
             return
@@ -100,20 +98,17 @@ class Scoreboard:
             try:
                 column[at] = scorer(trial, self._folds, training, self._weights)
             except Exception as error:
-                column[at] = self._note(error, self._scoring_errors)
+                column[at] = self._note(error, self.marks.scoring_errors)
         self.times["score_time"][at] = time.perf_counter() - start
-
-    def marks(self) -> Marks:
-        return Marks(self.times | self.scores, self._failed, self._fit_errors, self._scoring_errors)
 
     def absorb(self, unit: Unit, marks: Marks) -> None:
         """Takes over the marks of a board that had only the unit's candidates."""
         cells = np.ix_(unit.candidates, unit.splits)
-        for name, column in (self.times | self.scores).items():
+        for name, column in self.marks.columns.items():
             column[cells] = marks.columns[name][:, unit.splits]
-        self._failed[cells] = marks.failed[:, unit.splits]
-        self._fit_errors += marks.fit_errors
-        self._scoring_errors += marks.scoring_errors
+        self.marks.failed[cells] = marks.failed[:, unit.splits]
+        self.marks.fit_errors.update(marks.fit_errors)
+        self.marks.scoring_errors.update(marks.scoring_errors)
 
     def _note(self, error: Exception, errors: Counter[str]) -> float:
         if isinstance(self._error_score, str):
@@ -122,26 +117,26 @@ class Scoreboard:
         return self._error_score
 
     def report_failures(self) -> None:
-        failed, total = self._fit_errors.total(), self._failed.size
+        _, has_failed, fit_errors, scoring_errors = self.marks
+        failed, total = fit_errors.total(), has_failed.size
         if failed == total:
-            raise ValueError(f"All the {total} fits failed:{_listed(self._fit_errors)}")
+            raise ValueError(f"All the {total} fits failed:{_listed(fit_errors)}")
         outcome = f"Each scores {self._error_score}; error_score='raise' stops at the first."
         if failed:
             message = f"{failed} fits failed out of a total of {total}. {outcome}"
             if len(self._candidates) > 1:
-                first = self._candidates[int(self._failed.any(axis=1).argmax())]
+                first = self._candidates[int(has_failed.any(axis=1).argmax())]
                 message += f" The first candidate to fail is {first}."
-            warnings.warn(message + _listed(self._fit_errors), FitFailedWarning, stacklevel=5)
-        if self._scoring_errors:
-            message = f"Scoring failed. {outcome}{_listed(self._scoring_errors)}"
+            warnings.warn(message + _listed(fit_errors), FitFailedWarning, stacklevel=5)
+        if scoring_errors:
+            message = f"Scoring failed. {outcome}{_listed(scoring_errors)}"
             warnings.warn(message, UserWarning, stacklevel=5)
 
     def cv_results(self) -> dict[str, Any]:
         results: dict[str, Any] = {}
         for name, times in self.times.items():
             results |= {f"mean_{name}": times.mean(axis=1), f"std_{name}": times.std(axis=1)}
-        results |= parameter_columns(self._candidates)
-        results["params"] = self._candidates
+        results |= _parameter_columns(self._candidates)
         for name, scores in self.scores.items():
             results |= {f"split{at}_{name}": column for at, column in enumerate(scores.T)}
             results[f"mean_{name}"] = means = scores.mean(axis=1)
@@ -151,7 +146,9 @@ class Scoreboard:
                 message = f"One or more of the {name.partition('_')[0]} scores are non-finite"
                 warnings.warn(f"{message}: {means}", UserWarning, stacklevel=4)
             if name.startswith("test_"):
-                results[f"rank_{name}"] = _ranks(means, self._failed.sum(axis=1) > 0)
+                # A failure ranks last whatever `error_score` is.
+                tiers = np.where(np.isnan(means), 2, self.marks.failed.any(axis=1))
+                results[f"rank_{name}"] = _ranks(means, tiers)
         return results
 
 
@@ -159,23 +156,17 @@ def _listed(errors: Counter[str]) -> str:
     return "".join(f"\n  {count} × {error}" for error, count in errors.most_common(10))
 
 
-def _ranks(means: Array, failed: Array) -> Array:
-    """Equal scores share the better rank. A failure ranks last whatever `error_score` is."""
-    ranks = np.empty(len(means), np.int32)
-    undefined, ahead = np.isnan(means), 0
-    for tier in (~undefined & ~failed, ~undefined & failed):
-        losses = -means[tier]
-        ranks[tier] = ahead + 1 + np.sort(losses).searchsorted(losses)
-        ahead += len(losses)
-    ranks[undefined] = ahead + 1
-    return ranks
+def _ranks(means: Array, tiers: Array) -> Array:
+    """Ranks by tier, the lowest first, and then by score. Ties share the better rank."""
+    keys = np.rec.fromarrays([tiers, -np.nan_to_num(means, nan=-np.inf)])
+    return np.asarray(1 + np.sort(keys).searchsorted(keys), np.int32)
 
 
 def joined_results(batches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """One table from those of a race's batches, each with its round in `iter`. A later round
     ranks above an earlier one."""
     candidates = [candidate for batch in batches for candidate in batch["params"]]
-    results = parameter_columns(candidates) | {"params": candidates}
+    results = _parameter_columns(candidates)
     for name in batches[-1]:
         if not re.match("param|rank_", name):
             # An early round has fewer splits.
@@ -183,15 +174,13 @@ def joined_results(batches: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
             results[name] = np.concatenate(columns)
     for name in batches[-1]:
         if name.startswith("rank_"):
-            losses = -np.nan_to_num(results[name.replace("rank", "mean", 1)], nan=-np.inf)
-            keys = np.rec.fromarrays([np.negative(results["iter"]), losses])
-            results[name] = (1 + np.sort(keys).searchsorted(keys)).astype(np.int32)
+            results[name] = _ranks(results[name.replace("rank", "mean", 1)], -results["iter"])
     return results
 
 
-def parameter_columns(candidates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """A column for each parameter, masked where a candidate does not set it."""
-    columns = {}
+def _parameter_columns(candidates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """A column for each parameter, masked where a candidate does not set it, and `params`."""
+    columns: dict[str, Any] = {}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):
         values = {at: c[name] for at, c in enumerate(candidates) if name in c}
         numeric = all(isinstance(v, int | float | np.number | np.bool_) for v in values.values())
@@ -200,4 +189,4 @@ def parameter_columns(candidates: Sequence[Mapping[str, Any]]) -> dict[str, Any]
             data[at] = value
         mask = [name not in candidate for candidate in candidates]
         columns[f"param_{name}"] = np.ma.MaskedArray(data, mask)
-    return columns
+    return columns | {"params": candidates}

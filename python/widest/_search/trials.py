@@ -10,7 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -85,6 +85,14 @@ class Notes:
 
     counts: Counter[str] = field(default_factory=Counter)
     firsts: dict[str, tuple[str, bool, Mapping[str, Any]]] = field(default_factory=dict)
+
+
+class _Ready(NamedTuple):
+    """A prepared fold: its time for each candidate, and its data for each group."""
+
+    split: int
+    seconds: float
+    inputs: list[tuple[Rows, Labels, Rows]]
 
 
 @dataclass
@@ -220,7 +228,7 @@ class Trials:
             except Exception:
                 continue
             batch.append(_Ready(split, (time.perf_counter() - start) / candidates, inputs))
-            size += sum(_bytes(train) + _bytes(test) for train, _, test in inputs)
+            size += sum(getattr(a, "nbytes", 0) for train, _, test in inputs for a in train + test)
             self._tick()
             if size > _BATCH_BYTES:
                 yield batch
@@ -290,19 +298,6 @@ class Trials:
                 stacklevel=4,
             )
         return bool(self.done.all())
-
-
-@dataclass
-class _Ready:
-    """A prepared fold: its time for each candidate, and its data for each group."""
-
-    split: int
-    seconds: float
-    inputs: list[tuple[Rows, Labels, Rows]]
-
-
-def _bytes(rows: Rows) -> int:
-    return sum(getattr(part, "nbytes", 0) for part in rows)
 
 
 def _refit(folds: Folds, fit: tuple[Any, Mapping[str, Any], int, int]) -> Trial:

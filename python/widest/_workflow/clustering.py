@@ -112,11 +112,8 @@ def cluster(
     with keywords.control("cluster", options) as control:
         native, findings, assigned = _native.cluster(table, request, chosen, control)
     named = {"model": model, "clusters": counts, "target": target, **options}
-    call = keywords.spelled_call("widest.cluster", data, named)
-    found = ClusterModel(native, findings, assigned, call)
-    if (out := options.get("out")) is not None:
-        found.save(out)
-    return found._deliver(options)
+    call = keywords.spelled_call("widest.cluster", data, **named)
+    return ClusterModel(native, findings, assigned, call)._saved(options)._deliver(options)
 
 
 def _values(given: Any) -> list[Any]:

@@ -66,13 +66,10 @@ def compare(
         entered = list(zip(titles, entrants, strict=True))
         compared = _native.compare(tables, entered, chosen, control, workers)
     findings, position, winner, encoder, rule = compared
-    shown = {"target": target, "models": models, **options}
-    call = keywords.spelled_call("widest.compare", data, shown)
+    call = keywords.spelled_call("widest.compare", data, target=target, models=models, **options)
     comparison = Comparison(findings, call, material.kind)
     if winner is not None:
-        comparison.best = TableModel(*winner, call)
-        if (out := options.get("out")) is not None:
-            comparison.best.save(out)
+        comparison.best = TableModel(*winner, call)._saved(options)
     elif isinstance(outsider := entrants[position], Outsider) and rule is not None:
         comparison.best = outsider.refitted(titles[position], tables[0], encoder, rule)
         if chosen.keys() & {"cost", "threshold"}:
@@ -89,6 +86,7 @@ def _named(models: Any) -> tuple[list[str], list[Any]]:
         given = list(models or ()) if not isinstance(models, str) else [models]
         names = ["" if isinstance(model, str) else type(model).__name__ for model in given]
     for model in given:
-        if not isinstance(model, str) and not (hasattr(model, "fit") and hasattr(model, "predict")):
+        is_estimator = all(hasattr(model, name) for name in ("fit", "predict", "get_params"))
+        if not (isinstance(model, str) or is_estimator):
             raise TypeError(f"a model is a name or a scikit-learn classifier, not {model!r}")
     return names, given

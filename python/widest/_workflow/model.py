@@ -120,7 +120,7 @@ class TableModel(ClassifierMixin, StoredModel, Measurement):
         table = to_table(labelled, options, self._facts["target"], schema, wanted, unescape=True)
         with keywords.control("evaluate", options) as control:
             findings = self._engine.evaluate(table, chosen, control)
-        call = keywords.spelled_call("model.evaluate", data, {"target": target, **options})
+        call = keywords.spelled_call("model.evaluate", data, target=target, **options)
         return Assessment(findings, call, self._label_kind)._deliver(options)
 
     def rules(self, max_depth: int | None = None) -> str:

@@ -216,7 +216,7 @@ def control(title: str, options: Mapping[str, Any]) -> Iterator[Control]:
         yield threads, memory, seed, show
 
 
-def spelled_call(function: str, data: Any, options: Mapping[str, Any]) -> str:
+def spelled_call(function: str, data: Any, /, **options: Any) -> str:
     """The call that repeats a result, with a name standing for each piece of data."""
 
     def spell(name: str, value: Any) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, Unpack
 
 import narwhals.stable.v2 as nw
@@ -116,17 +115,17 @@ class Outsider:
             said = self._answers(model, X)
             return self._material.labels[rule.decide(said, len(said[0]))]
 
-        return OutsideModel(name, model, partial(self._read, encoder=encoder), decide)
+        def read(data: Any, options: Mapping[str, Any]) -> Any:
+            engine_options(options, RunOptions, data)
+            if self._raw is not None:
+                columns = nw.from_native(self._raw, eager_only=True).columns
+                return self._material.features_of(data)[columns].to_native()
+            features, notes = encoder.features(to_table(data, options))
+            if not options.get("quiet"):
+                warn(notes, stacklevel=4)
+            return self.prepared(features)
 
-    def _read(self, data: Any, options: Mapping[str, Any], encoder: _native.Encoder) -> Any:
-        engine_options(options, RunOptions, data)
-        if self._raw is not None:
-            columns = nw.from_native(self._raw, eager_only=True).columns
-            return self._material.features_of(data)[columns].to_native()
-        features, notes = encoder.features(to_table(data, options))
-        if not options.get("quiet"):
-            warn(notes, stacklevel=4)
-        return self.prepared(features)
+        return OutsideModel(name, model, read, decide)
 
 
 class OutsideModel:
@@ -138,10 +137,9 @@ class OutsideModel:
     estimator: Any
     classes_: Array
 
-    def __init__(self, name: str, estimator: Any, read: Any, decide: Any = None) -> None:
-        self.name, self.estimator, self._read = name, estimator, read
-        self._decide = decide or estimator.predict
-        self.classes_ = estimator.classes_
+    def __init__(self, name: str, estimator: Any, read: Any, decide: Any) -> None:
+        self.name, self.estimator, self.classes_ = name, estimator, estimator.classes_
+        self._read, self._decide = read, decide
 
     def predict(self, data: Any, **options: Unpack[RunOptions]) -> Any:
         """The label of each row."""

@@ -25,8 +25,9 @@ def reported(key: str, doc: str, convert: Callable[[Any], Any] = lambda value: v
 class Result:
     """A result. It prints as the command's output, and in a notebook it shows its report."""
 
-    def __init__(self, findings: _native.Findings, call: str | None) -> None:
-        self._findings, self._call = findings, call
+    def __init__(self, findings: _native.Findings, call: str | None, kind: str = "text") -> None:
+        """`call` repeats the work, and `kind` is the type that the labels came in."""
+        self._findings, self._call, self._label_kind = findings, call, kind
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as the command's `--json` prints it."""
@@ -70,10 +71,6 @@ class Result:
 
 class Measurement(Result):
     """A result that rests on predictions for labelled rows."""
-
-    def __init__(self, findings: _native.Findings, call: str | None, label_kind: str) -> None:
-        super().__init__(findings, call)
-        self._label_kind = label_kind
 
     @property
     def held_out(self) -> dict[str, Array] | None:
@@ -132,6 +129,11 @@ class StoredModel(Result):
     def save(self, path: FilePath) -> None:
         """Writes the model file, which `widest.load` and the command read."""
         self._engine.save(path)
+
+    def _saved(self, options: Mapping[str, Any]) -> Self:
+        if (out := options.get("out")) is not None:
+            self.save(out)
+        return self
 
     @lazy
     def _schema(self) -> _native.Schema:
