@@ -8,14 +8,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from dask.distributed import LocalCluster
+from scipy.special import expit
 from sklearn.datasets import dump_svmlight_file
 
 import widest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 RUST_EXAMPLES = [
     *sorted(ROOT.glob("crates/widest-formats/examples/*.rs")),
     ROOT / "crates/widest/examples/learner.rs",
@@ -34,9 +37,39 @@ def pages_with(*languages):
     return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
 
 
+def made_up_telco(rows=300):
+    """A table with the columns of IBM's Telco sample, which is not ours to distribute."""
+    random = np.random.default_rng(0)
+    yes_or_no = ["Yes", "No"]
+    extras = "OnlineSecurity OnlineBackup DeviceProtection TechSupport StreamingTV StreamingMovies"
+    values = {
+        "gender": ["Female", "Male"],
+        "SeniorCitizen": [0, 1],
+        "Partner": yes_or_no,
+        "Dependents": yes_or_no,
+        "tenure": range(73),
+        "PhoneService": yes_or_no,
+        "MultipleLines": [*yes_or_no, "No phone service"],
+        "InternetService": ["DSL", "Fiber optic", "No"],
+        **{name: [*yes_or_no, "No internet service"] for name in extras.split()},
+        "Contract": ["Month-to-month", "One year", "Two year"],
+        "PaperlessBilling": yes_or_no,
+        "PaymentMethod": ["Electronic check", "Mailed check", "Credit card (automatic)"],
+        "MonthlyCharges": np.arange(400, 2400) / 20,
+    }
+    table = pd.DataFrame({name: random.choice(some, rows) for name, some in values.items()})
+    table.insert(0, "customerID", [f"{row:04}-MADEUP" for row in range(rows)])
+    # As in the real file, a new customer's total is a space.
+    totals = (table.tenure * table.MonthlyCharges).round(2).astype(str)
+    table["TotalCharges"] = totals.where(table.tenure > 0, " ")
+    odds = 2 * (table.Contract == "Month-to-month") - 0.06 * table.tenure
+    return table.assign(Churn=np.where(random.random(rows) < expit(odds), "Yes", "No"))
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch, blobs):
-    """A working folder with `examples`, and the LIBSVM files `train` and `test`."""
+    """A working folder with `examples`, a churn file, and the LIBSVM files `train` and `test`."""
+    made_up_telco().to_csv(tmp_path / "Telco-Customer-Churn.csv", index=False)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for name in ["train", "test"]:
         dump_svmlight_file(*blobs(), str(tmp_path / name), zero_based=False)
