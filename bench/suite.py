@@ -50,9 +50,9 @@ def measure(table: Path, command: list[str], flags: list[str]) -> tuple[Score, f
             with open(path, "w", newline="") as file:
                 csv.writer(file).writerows([header, *part])
         start = time.perf_counter()
-        run(
-            [*command, "train", train, "--target=target", "--evaluate=none", "--out", model, *flags]
-        )
+        is_measured = any(flag.startswith("--evaluate") for flag in flags)
+        flags = flags if is_measured else ["--evaluate=none", *flags]
+        run([*command, "train", train, "--target=target", "--out", model, *flags])
         seconds = time.perf_counter() - start
         names, *answers = csv.reader(run([*command, "predict", model, test, "--probabilities"]))
     truth = [row[-1] for row in parts["test.csv"]]

@@ -33,6 +33,8 @@ RUNS = [
     "train penguins.csv --target sex --ignore species,island,year,bill* --report page.html",
     f"train {QUICK} --model knn -o knn",
     "predict knn penguins.csv --probabilities --scores --keep island --neighbors 1",
+    "predict model penguins.csv --top 2 --explain 1",
+    "explain model penguins.csv",
     "evaluate model penguins.csv --report page.html",
     f"compare {QUICK} --model logistic,tree --report page.html",
     "score held.csv --truth truth --predicted predicted --predicted truth",

@@ -21,7 +21,7 @@ from ._workflow import options as keywords
 from ._workflow.clustering import ClusterModel, cluster
 from ._workflow.columns import GivenColumn, to_labels
 from ._workflow.comparison import Comparison, compare
-from ._workflow.model import TableModel
+from ._workflow.model import Explanation, TableModel
 from ._workflow.options import FilePath, ScoreOptions, TrainOptions
 from ._workflow.outside import OutsideModel
 from ._workflow.results import Assessment, Scorecard
@@ -31,6 +31,7 @@ __all__ = [
     "Assessment",
     "ClusterModel",
     "Comparison",
+    "Explanation",
     "OutsideModel",
     "Scorecard",
     "TableClassifier",
@@ -54,12 +55,16 @@ def train(
 
         train(frame, "Churn", cost={"Yes": 5}, set={"C": [1, 10]}, evaluate="cv", folds=10)
 
+    `model="auto"` finds the best model. `cv` takes any scikit-learn splitter, to measure on.
     `test` and `validation` are given like `data`, or as a pair of features and labels. `verbose`
     shows progress. With `quiet`, warnings are not issued, and are only in the result. Under
     a joblib back end such as Dask's, the search and the estimate run on its workers.
     """
-    chosen = keywords.engine_options(options, TrainOptions, data) | {"insights": True}
+    chosen = keywords.engine_options(options, TrainOptions, data)
     (recipe,) = keywords.recipes([model], options.get("set"))
+    # A report's importances take further fits, which would double the time of an unmeasured blend.
+    is_spared = str(recipe).startswith("auto") and options.get("evaluate") == "none"
+    chosen["insights"] = not is_spared or bool(options.get("report") or options.get("plots"))
     tables = keywords.tables(data, target, options, chosen)
     workers = dispatcher(options.get("threads") or None)
     with keywords.control("train", options) as control:
@@ -144,6 +149,7 @@ class TableClassifier(ClassifierMixin, Durable):
     time_limit: float | None = None
     missing: str | Sequence[str | float] | None = None
     derive: str | None = None
+    time: str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tunes and fits. Rows of equal `groups` stay on one side of every inner split."""

@@ -1,6 +1,6 @@
 //! The files that show a result: its report, its figures and its held-out predictions.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -12,9 +12,6 @@ use crate::output;
 use crate::spreadsheet::{FormulaGuard, Spreadsheet};
 use crate::terminal::Terminal;
 
-/// What the line under a result calls the file of `--held-out`.
-pub(crate) const HELD_OUT: &str = "the held-out predictions";
-
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct Documents {
@@ -24,6 +21,9 @@ pub(crate) struct Documents {
     /// Write the report's figures into this folder, as SVG
     #[arg(long, value_name = "DIR")]
     plots: Option<PathBuf>,
+    /// Leave single rows of the data out of the report and its figures
+    #[arg(long)]
+    no_rows: bool,
 }
 
 /// The files that a command writes, and the lines that tell the user of them.
@@ -90,9 +90,8 @@ impl Files<'_> {
         if !self.documents.wanted() {
             return Ok(());
         }
-        let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
-        let command = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
-        let report = make().with_command(format!("widest {command}"));
+        let report = make().with_command(command(args));
+        let report = if self.documents.no_rows { report.without_rows() } else { report };
         if let Some(path) = &self.documents.report {
             self.save("the report", path, report.page().as_bytes())?;
         }
@@ -116,4 +115,11 @@ impl Files<'_> {
     pub(crate) fn listed_under(&self, text: String) -> String {
         if self.lines.is_empty() { text } else { format!("{text}\n{}", self.lines) }
     }
+}
+
+/// The command with these arguments, as a shell would take it.
+pub(crate) fn command(args: impl IntoIterator<Item: AsRef<OsStr>>) -> String {
+    let words: Vec<_> =
+        args.into_iter().map(|arg| arg.as_ref().to_string_lossy().into_owned()).collect();
+    format!("widest {}", shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default())
 }

@@ -152,6 +152,9 @@ pub(crate) struct Measuring {
     /// Tune on this file's rows, in place of cross-validation
     #[arg(long, value_name = "FILE")]
     validation: Option<PathBuf>,
+    /// Train on earlier rows and measure on later ones, by this column of dates or numbers
+    #[arg(long, value_name = "COL")]
+    time: Option<String>,
     /// Without --test: auto, holdout, cv, loo, bootstrap, 5x2 or none
     #[arg(long, value_name = "HOW", default_value = "auto")]
     evaluate: Resampling,
@@ -233,7 +236,7 @@ pub(crate) struct Experiment {
     measuring: Measuring,
     #[command(flatten)]
     goal: Goal,
-    /// Where the positive class begins: cost, f1 or a number
+    /// Where the positive class begins: cost, f1, recall=R, precision=P, share=S or a number
     #[arg(long, value_name = "HOW", allow_negative_numbers = true, help_heading = "What counts")]
     threshold: Option<Threshold>,
     #[command(flatten)]
@@ -249,6 +252,7 @@ impl Experiment {
         (options.evaluate, options.folds, options.repeats) = (evaluate, folds, repeats);
         (options.test_size, options.no_stratify) = (test_size, no_stratify);
         options.threshold = self.threshold;
+        options.time.clone_from(&self.measuring.time);
         (options.search, options.time_limit) = (self.searching.search, self.searching.time_limit);
         options.checkpoint.clone_from(&self.searching.checkpoint);
         self.goal.apply(&mut options);
@@ -273,7 +277,7 @@ impl Experiment {
         }
         let started = Instant::now();
         let reader = self.reading.reader(cx).with_wanted_columns(self.columns.named());
-        let data = reader.read(data)?;
+        let data = reader.clone().with_wanted_columns(&self.measuring.time).read(data)?;
         let reader = reader.with_wanted_columns(data.columns().iter().map(Column::name));
         let read = |path: &Option<PathBuf>| path.as_ref().map(|p| reader.read(p)).transpose();
         let (validation, test) = (read(&self.measuring.validation)?, read(&self.measuring.test)?);

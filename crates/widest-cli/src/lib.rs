@@ -6,12 +6,14 @@ mod commands;
 mod documents;
 mod failure;
 mod flags;
+mod held_out;
 mod interrupt;
 mod libsvm;
 mod output;
 mod panics;
 mod spreadsheet;
 mod terminal;
+mod top;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -23,13 +25,14 @@ use failure::Outcome;
 // The Python package's keywords mean what the flags do.
 pub use commands::compare::held_out as compared_predictions;
 pub use flags::{bytes as parse_size, seconds as parse_seconds};
+pub use libsvm::export_files as libsvm_files;
 pub use spreadsheet::{FormulaGuard, Spreadsheet};
 
 /// The subcommands that the program also answers to as its own name, through a link.
 const LIBSVM_TOOLS: [&str; 3] = ["svm-train", "svm-predict", "svm-scale"];
 
 const EXAMPLES: &str = "Start with:
-  widest train churn.csv --target Churn
+  widest train churn.csv --target Churn --model auto
   widest predict churn.widest new.csv";
 
 /// From a labelled table to a tuned classifier and an honest measure of how good it is.
@@ -44,6 +47,7 @@ struct Program {
 enum Command {
     Train(commands::Train),
     Predict(commands::Predict),
+    Explain(commands::Explain),
     Evaluate(commands::Evaluate),
     Compare(commands::Compare),
     Score(commands::Score),
@@ -65,6 +69,7 @@ impl Command {
         match self {
             Self::Train(train) => train.run(args, cx),
             Self::Predict(predict) => predict.run(cx),
+            Self::Explain(explain) => explain.run(cx),
             Self::Evaluate(evaluate) => evaluate.run(args, cx),
             Self::Compare(compare) => compare.run(args, cx),
             Self::Score(score) => score.run(args, cx),

@@ -7,7 +7,7 @@ use widest::data::Column;
 use widest::internal::quoted;
 use widest::models::neighbors::Neighbors;
 use widest::tune::HeldOut;
-use widest::workflow::Clustering;
+use widest::workflow::{Clustering, Contribution};
 use widest::{Prediction, Warning, WarningKind};
 use widest_formats::looks_like_formula;
 
@@ -109,6 +109,31 @@ impl<'a> Spreadsheet<'a> {
         self.add(column.name(), |row| column.cell(row));
     }
 
+    /// These rows of a column. If its name is taken, it gets a prefix.
+    pub(crate) fn add_rows_of(&mut self, column: &'a Column, rows: &'a [usize]) {
+        let prefix = if self.names.iter().any(|name| name == column.name()) { "kept_" } else { "" };
+        self.add(&format!("{prefix}{}", column.name()), |at| column.cell(rows[at]));
+    }
+
+    pub(crate) fn add_row_numbers(&mut self, numbers: &'a [usize]) {
+        self.add("row", |row| numbers[row].to_string().into());
+    }
+
+    /// Three columns for each of `count` reasons, which are empty where a row has fewer.
+    pub(crate) fn add_reasons(&mut self, reasons: &'a [Vec<Contribution>], count: usize) {
+        for rank in 0..count {
+            let name = format!("reason_{}", rank + 1);
+            let reason = move |row: usize| reasons[row].get(rank);
+            self.add(&name, move |row| reason(row).map_or("", |one| &one.column).into());
+            self.add(&format!("{name}_value"), move |row| {
+                reason(row).map_or("", |one| &one.value).into()
+            });
+            self.add_number_column(&format!("{name}_contribution"), move |row| {
+                reason(row).map_or(0.0, |one| one.contribution)
+            });
+        }
+    }
+
     pub(crate) fn add_numbers(&mut self, name: &str, values: &'a [f64]) {
         self.add_number_column(name, |row| values[row]);
     }
@@ -182,6 +207,17 @@ impl<'a> Spreadsheet<'a> {
         first: bool,
         guard: &mut FormulaGuard,
     ) -> io::Result<()> {
+        self.write_rows((0..self.rows).map(|row| (self, row)), out, first, guard)
+    }
+
+    /// Writes rows of any sheets that have this one's columns.
+    pub(crate) fn write_rows<'s>(
+        &'s self,
+        rows: impl Iterator<Item = (&'s Self, usize)>,
+        out: &mut dyn Write,
+        first: bool,
+        guard: &mut FormulaGuard,
+    ) -> io::Result<()> {
         // csv's own conversion loses the error's kind, by which a closed pipe is known.
         let unwrapped = |error: csv::Error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
@@ -192,8 +228,8 @@ impl<'a> Spreadsheet<'a> {
             let names = self.names.iter().map(|name| guard.escape(name.into()).into_owned());
             writer.write_record(names).map_err(unwrapped)?;
         }
-        for row in 0..self.rows {
-            for cells in &self.cells {
+        for (sheet, row) in rows {
+            for cells in &sheet.cells {
                 let text = match cells {
                     Cells::Text(text) => guard.escape(text(row)),
                     // The shortest text that reads back as the same number.
@@ -209,9 +245,5 @@ impl<'a> Spreadsheet<'a> {
 
 /// A row's score for one class.
 pub(crate) fn score(prediction: &Prediction, row: usize, class: usize) -> f64 {
-    match (prediction.scores.row(row), class) {
-        ([towards_second], 0) => 0.0 - towards_second,
-        ([towards_second], 1) => *towards_second,
-        (scores, _) => scores.get(class).copied().unwrap_or(f64::NEG_INFINITY),
-    }
+    prediction.evidence(row, class as u32)[1]
 }

@@ -6,18 +6,22 @@ use widest::{Error, Warning, WarningKind};
 
 /// The flags that the library's messages name, and that are keywords in Python.
 const FLAGS: &[&str] = &[
+    "background",
     "categorical",
     "date",
     "date-order",
     "decimal",
     "derive",
+    "group",
     "ignore",
     "missing",
     "numeric",
+    "positive",
     "separator",
     "sheet",
     "target",
     "text",
+    "time",
     "verbatim",
     "weight",
 ];
@@ -54,6 +58,12 @@ pub(crate) fn with_keywords(message: &str) -> String {
             spelled.push(word.to_owned());
             continue;
         };
+        // A column's name in quotes is already as Python writes it.
+        if let Some(name) = words.next_if(|next| next.starts_with('\'')) {
+            in_quotes = !name.trim_end_matches([',', ';', ':', '.', ')']).ends_with('\'');
+            spelled.push(format!("{}={name}", flag.replace('-', "_")));
+            continue;
+        }
         let value = match words.next_if(|next| VALUES.contains(next)) {
             Some("space") => Some("\" \"".into()),
             None if flag == "verbatim" => Some("True".into()),

@@ -1,10 +1,12 @@
 //! Tables from files and from the columns of a frame.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
 use widest::data::{self, Column};
 use widest::internal::{Lines, Origin};
 use widest_formats::arrow::index_note;
@@ -99,6 +101,32 @@ impl Table {
         Ok(Self(keywords.with_missing(table)))
     }
 
+    /// One row, unless a value is of another type than text, a plain number or `None`.
+    #[staticmethod]
+    fn of_row(row: &Bound<'_, PyDict>) -> Option<Self> {
+        let column = |(name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+            let name = name.cast_into::<PyString>().ok()?;
+            let name = name.to_str().ok()?;
+            Some(match value {
+                _ if value.is_none() => Column::numbers(name, [f64::NAN]),
+                _ if value.is_instance_of::<PyBool>() => {
+                    Column::booleans(name, [value.extract().ok()])
+                }
+                _ if value.is_instance_of::<PyInt>() => {
+                    Column::integers(name, [Some(value.extract().ok()?)])
+                }
+                _ if value.is_instance_of::<PyFloat>() => {
+                    Column::numbers(name, [value.extract().ok()?])
+                }
+                _ => Column::strings(name, [Some(value.cast::<PyString>().ok()?.to_str().ok()?)]),
+            })
+        };
+        let columns: Vec<_> = row.iter().map(column).collect::<Option<_>>()?;
+        let origin = Origin { typed: true, ..Origin::default() };
+        let table = data::Table::new(columns).ok().filter(|table| table.rows() == 1)?;
+        Some(Self(table.read_from(origin, Lines::default())))
+    }
+
     #[staticmethod]
     fn of_sparse_rows(
         rows: Rows,
@@ -122,6 +150,30 @@ impl Table {
 
     fn names(&self) -> Vec<&str> {
         self.0.columns().iter().map(Column::name).collect()
+    }
+
+    /// Each row's class and group as codes, for a splitter. A row without a label has a code too.
+    fn labels_and_groups(
+        &self,
+        target: Option<String>,
+        group: Option<String>,
+    ) -> PyResult<(Vec<usize>, Option<Vec<usize>>)> {
+        let codes = |column: &Column| {
+            let mut seen = HashMap::new();
+            let code = |row: usize| {
+                let next = seen.len();
+                *seen.entry(column.cell(row)).or_insert(next)
+            };
+            (0..column.rows()).map(code).collect()
+        };
+        let find = || {
+            let mut roles = data::Roles::default();
+            roles.group.clone_from(&group);
+            let guess = || data::Schema::infer(&self.0, &roles).map(|found| found.target().into());
+            let labels = codes(self.0.column(&target.map_or_else(guess, Ok)?)?);
+            Ok((labels, group.map(|name| self.0.column(&name).map(codes)).transpose()?))
+        };
+        find().map_err(exception)
     }
 
     fn last_column(&self) -> Option<&str> {

@@ -5,6 +5,7 @@
 
 mod column_weights;
 mod figures;
+mod findings;
 mod page;
 mod phrases;
 pub mod text;

@@ -97,6 +97,10 @@ pub(crate) fn method(evaluation: &Evaluation) -> String {
     let splits = count(evaluation.splits);
     let scheme = match evaluation.method.as_str() {
         "holdout" => return format!("on {rows} rows that were held out"),
+        "forward-holdout" => return format!("on the latest {rows} rows"),
+        "forward-cv" => {
+            return format!("on {rows} rows of {splits} periods, each from those before");
+        }
         _ if evaluation.splits == 1 => return format!("on {rows} test rows"),
         "nested-cv" => "nested cross-validation",
         "cv" => "cross-validation",

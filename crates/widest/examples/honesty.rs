@@ -38,11 +38,13 @@ fn noise() -> Result<()> {
         ("svm", 100, false, 400),
         ("svm", 300, false, 100),
         ("logistic", 2500, false, 400),
+        ("auto", 100, true, 200),
     ] {
         let [estimate, covers, tuning] = average(runs, |random, cx| {
             let training = train(&unrelated(rows, even, random)?, model, Resampling::Auto, cx)?;
             let estimate = evaluation(&training).estimate(Metric::Accuracy);
             let covers = estimate.low <= Some(0.5) && estimate.high >= Some(0.5);
+            // A blend has no search, and so no tuning score.
             let tuning = training.search.and_then(|search| search.candidates[0].score);
             Ok([estimate.value, Some(covers.into()), tuning].map(|x| x.unwrap_or(f64::NAN)))
         })?;
@@ -117,7 +119,11 @@ fn average<const N: usize>(
         let (figures, runs) = (results.iter().map(|result| 100.0 * result[at]), runs as f64);
         let mean = figures.clone().sum::<f64>() / runs;
         let variance = figures.map(|figure| (figure - mean).powi(2)).sum::<f64>() / (runs - 1.0);
-        format!("{mean:.1}% ± {:.1}", (variance / runs).sqrt())
+        if mean.is_nan() {
+            "–".into()
+        } else {
+            format!("{mean:.1}% ± {:.1}", (variance / runs).sqrt())
+        }
     }))
 }
 

@@ -95,6 +95,8 @@ pub enum WarningKind {
     Settings,
     /// Something was left out to meet a time limit.
     TimeLimit,
+    /// New rows are unlike the training rows.
+    Drift,
 }
 
 impl Warning {

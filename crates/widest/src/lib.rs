@@ -62,7 +62,7 @@ pub mod internal {
     pub use crate::prepare::scale::ROBUST_LIMIT;
     pub use crate::store::{Destination, write_atomically};
     pub use crate::tune::external::{ExternalBatch, ExternalRace, GridPosition, work_units};
-    pub use crate::wording::{counted, listed, quoted};
+    pub use crate::wording::{counted, did_you_mean, listed, quoted};
     pub use crate::workflow::remote::{Workers, compare_on, run_task, train_on};
 
     /// Calls `work` on each item, in parallel on the context's threads.

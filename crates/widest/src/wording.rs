@@ -18,6 +18,17 @@ pub fn listed<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
     }
 }
 
+/// For a name that is unknown: ` (did you mean 'Churn'?)` if one of `names` is like it.
+pub fn did_you_mean<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    /// Two swapped letters in a word of four score above this, and unrelated words seldom do.
+    const LEAST_LIKENESS: f64 = 0.8;
+    let given = given.trim().to_lowercase();
+    let likeness = |name: &'a str| (strsim::jaro_winkler(&given, &name.to_lowercase()), name);
+    let alike = names.into_iter().map(likeness).filter(|found| found.0 >= LEAST_LIKENESS);
+    let nearest = alike.min_by(|a, b| b.0.total_cmp(&a.0));
+    nearest.map_or(String::new(), |(_, name)| format!(" (did you mean {}?)", quoted(name)))
+}
+
 /// A count with its noun: "1 row", "2 rows".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -59,16 +59,6 @@ def is_cell(value: object) -> bool:
     return isinstance(value, str | bytes) or not hasattr(value, "__len__")
 
 
-def of_cell(name: str, value: Any, format_1: bool) -> GivenColumn:
-    """A column of one value. Text and plain numbers take a short way, for the sake of servers."""
-    if isinstance(value, str):
-        return GivenColumn(name, "strings", [value])
-    if type(value) is float or (type(value) is int and abs(value) < 2**63):
-        array = np.array([value])
-        return GivenColumn(name, "float64" if type(value) is float else "int64", array)
-    return to_column(name, [value], format_1)
-
-
 def _without_null(dtype: Any) -> Any:
     """The type with floats for Polars's Null, or None if it has no Null. Polars exports that type
     with a buffer, which the Arrow reader refuses."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, Self, Unpack
 
 import numpy as np
@@ -15,12 +17,21 @@ from .. import _native
 from .._inputs import Array
 from .._model import lazy, warn
 from . import options as keywords
-from .options import EvaluateOptions, FilePath, PredictOptions
+from .options import EvaluateOptions, ExplainOptions, FilePath, PredictOptions
 from .pipeline import as_pipeline
 from .results import Assessment, Measurement, StoredModel, reported
 from .tables import to_table, typed_labels
 
 Parameters = ParamSpec("Parameters")
+Columns = dict[str, Array]
+
+
+class Explanation(SimpleNamespace):
+    """Shapley values, with the keys of `widest explain --json` as attributes. `contributions` has a
+    row for each row and a column for each of `columns`. A row and `base` add up to its answer."""
+
+    def __repr__(self) -> str:
+        return str(self._text)
 
 
 class _NoProbabilities(AttributeError, ValueError):
@@ -68,8 +79,8 @@ class TableModel(ClassifierMixin, StoredModel, Measurement):
     )
 
     def predict(self, data: Any, **options: Unpack[PredictOptions]) -> Array:
-        """The label of each row. `threshold` replaces the stored one, and `strict` makes a
-        category that training never saw an error."""
+        """The label of each row. `threshold` replaces the stored one, and `strict` makes
+        drift, or a category that training never saw, an error."""
         return self.classes_.take(self._answers(data, options)[0])
 
     @_if_it_has_probabilities
@@ -97,10 +108,7 @@ class TableModel(ClassifierMixin, StoredModel, Measurement):
         """
         if n_neighbors is not None and n_neighbors < 1:
             raise ValueError(f"n_neighbors must be 1 or more, not {n_neighbors}")
-        chosen = keywords.engine_options(options, PredictOptions, data)
-        table = to_table(data, options, schema=self._schema)
-        with keywords.control("neighbors", options) as control:
-            distances, rows, codes = self._engine.neighbors(table, n_neighbors, chosen, control)
+        distances, rows, codes = self._ask("neighbors", PredictOptions, data, options, n_neighbors)
         classes = self.classes_.take(codes)
         return {"row": rows.view(np.intp), "class": classes, "distance": distances}
 
@@ -123,15 +131,38 @@ class TableModel(ClassifierMixin, StoredModel, Measurement):
         call = keywords.spelled_call("model.evaluate", data, target=target, **options)
         return Assessment(findings, call, self._label_kind)._deliver(options)
 
+    def explain(self, data: Any, **options: Unpack[ExplainOptions]) -> Explanation:
+        """Each column's Shapley value in each row's answer, and what drives the answers.
+
+        They concern the class `positive`: by default the model's, or among many classes each row's
+        predicted one. `background` rows replace the model's summary of its training rows."""
+        facts, values, text = self._ask("explain", ExplainOptions, data, options)
+        return Explanation(**json.loads(facts) | {"contributions": values}, _text=text)
+
+    def reasons(self, data: Any, count: int = 3, **options: Unpack[ExplainOptions]) -> Columns:
+        """Each row's largest contributions, as columns for a frame: `reason_1`, `reason_1_value`,
+        `reason_1_contribution` and so on."""
+        by_row = self._ask("reasons", ExplainOptions, data, options, count)
+        return {
+            f"reason_{rank}{part}": np.array([reason[at] for reason in reasons])
+            for rank, reasons in enumerate(zip(*by_row, strict=True), 1)
+            for at, part in enumerate(["", "_value", "_contribution"])
+        }
+
+    def top(self, data: Any, count: int, **options: Unpack[PredictOptions]) -> Array:
+        """The positions of the `count` rows likeliest to be of the class `positive`, in order."""
+        return np.array(self._ask("top", PredictOptions, data, options, count), np.intp)
+
     def rules(self, max_depth: int | None = None) -> str:
         """A decision tree's rules as an outline to print, down to `max_depth`."""
         return self._engine.rules(max_depth)
 
     def export(self, path: FilePath, format: str = "onnx") -> None:
-        """Writes the model with its preparation and decision rule, as `widest export` does."""
-        if format != "onnx":
-            raise ValueError(f"format cannot be {format!r}; it takes 'onnx'")
-        warn(self._engine.export_onnx(path), stacklevel=2)
+        """Writes the model as "onnx" or for "libsvm", as `widest export` does."""
+        writers = {"onnx": self._engine.export_onnx, "libsvm": self._engine.export_libsvm}
+        if format not in writers:
+            raise ValueError(f"format cannot be {format!r}; it takes 'onnx' or 'libsvm'")
+        warn(writers[format](path), stacklevel=2)
 
     def to_sklearn(self) -> Any:
         """An SVM or a linear model as a fitted scikit-learn pipeline: this model's preparation,

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
+from sklearn.model_selection import check_cv
 
 from .. import _native
 from .._inputs import Control
@@ -53,6 +54,13 @@ class ScoreOptions(RuleOptions, total=False):
     cost: Mapping[Any, float] | None
     report: FilePath | None
     plots: FilePath | None
+    no_rows: bool
+
+
+class ExplainOptions(RunOptions, total=False):
+    positive: object
+    strict: bool
+    background: Any
 
 
 class EvaluateOptions(ScoreOptions, PredictOptions, total=False):
@@ -80,6 +88,8 @@ class TrainOptions(EvaluateOptions, FitOptions, total=False):
     lift: str | None
     derive: str | None
     evaluate: str
+    time: str | None
+    cv: Any
     folds: int | None
     repeats: int | None
     test_size: float | None
@@ -103,6 +113,7 @@ class AssignOptions(RunOptions, total=False):
 _COLUMN_LISTS = ("ignore", "categorical", "numeric", "date", "text")
 _OUTPUTS = ("out", "held_out", "assignments", "report", "plots")
 _READ_HERE = {*RunOptions.__optional_keys__, *_OUTPUTS, "set", "test", "validation", "verbatim"}
+_READ_HERE |= {"no_rows", "background"}
 
 
 def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[str, Any]:
@@ -117,7 +128,7 @@ def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[
     chosen = {k: v for k, v in options.items() if v is not None and k not in _READ_HERE}
     for name in chosen.keys() & _COLUMN_LISTS:
         chosen[name] = column_names(data, chosen[name])
-    for name in chosen.keys() & {"weight", "group"}:
+    for name in chosen.keys() & {"weight", "group", "time"}:
         if np.ndim(chosen[name]):
             raise TypeError(f"{name} names a column: add the values to the data, and name them")
         chosen[name] = column_name(data, chosen[name])
@@ -136,7 +147,7 @@ def column_names(data: Any, given: Any) -> list[str]:
 
 def named_columns(keywords: Mapping[str, Any]) -> list[str]:
     """The columns that the engine's options name."""
-    single = [keywords[name] for name in ("target", "weight", "group") if name in keywords]
+    single = [keywords[name] for name in ("target", "weight", "group", "time") if name in keywords]
     return single + [column for name in _COLUMN_LISTS for column in keywords.get(name, ())]
 
 
@@ -177,6 +188,10 @@ def tables(
     if isinstance(data, tuple):
         keywords["target"] = first.last_column()
     named = keywords.get("target")
+    if (cv := keywords.get("cv")) is not None:
+        y, groups = first.labels_and_groups(named, keywords.get("group"))
+        splits = check_cv(cv, y, classifier=True).split(np.zeros(len(y)), y, groups)
+        keywords["cv"] = [(list(train), list(test)) for train, test in splits]
     validation, test = (
         None
         if options.get(name) is None
@@ -222,7 +237,7 @@ def spelled_call(function: str, data: Any, /, **options: Any) -> str:
     def spell(name: str, value: Any) -> str:
         if isinstance(value, os.PathLike):
             return repr(os.fspath(value))
-        is_data = name in ("data", "target", "test", "validation")
+        is_data = name in ("data", "target", "test", "validation", "cv")
         return name if is_data and not isinstance(value, str | int) else repr(value)
 
     given = {k: v for k, v in options.items() if v is not None and k not in _OUTPUTS}

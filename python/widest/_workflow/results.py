@@ -5,6 +5,7 @@ import math
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -42,25 +43,32 @@ class Result:
         """What may mislead, a sentence each."""
         return [warning["message"] for warning in self._facts["warnings"]]
 
-    def report(self, path: FilePath | None = None, *, plots: FilePath | None = None) -> Self:
+    def report(
+        self, path: FilePath | None = None, *, plots: FilePath | None = None, no_rows: bool = False
+    ) -> Self:
         """Writes the report to `path` as one HTML page, and its figures to the folder `plots` as
-        SVG. It returns the result, so that a notebook shows the report too."""
+        SVG. With `no_rows` they show no single row. It returns the result, for a notebook."""
         if path is not None:
-            self._findings.write_page(path, self._call)
+            self._findings.write_page(path, self._call, not no_rows)
         if plots is not None:
             Path(plots).mkdir(parents=True, exist_ok=True)
-            self._findings.write_figures(plots)
+            self._findings.write_figures(plots, not no_rows)
         return self
 
+    def summary(self) -> str:
+        """All of the result as text, as the command prints it with `--verbose`."""
+        return self._findings.text(shutil.get_terminal_size().columns, True).rstrip()
+
     def __repr__(self) -> str:
-        return self._findings.text(shutil.get_terminal_size().columns).rstrip()
+        return self._findings.text(shutil.get_terminal_size().columns, False).rstrip()
 
     def _repr_html_(self) -> str:
         return self._findings.fragment(self._call)
 
     def _deliver(self, options: Mapping[str, Any]) -> Self:
         """Writes what the options ask for, and then issues the warnings."""
-        self.report(options.get("report"), plots=options.get("plots"))
+        no_rows = bool(options.get("no_rows"))
+        self.report(options.get("report"), plots=options.get("plots"), no_rows=no_rows)
         notes = [(w["message"], w["kind"] == "convergence") for w in self._facts["warnings"]]
         if (path := options.get("held_out")) is not None:
             notes += self._findings.write_held_out(path, bool(options.get("verbatim")))
@@ -140,10 +148,26 @@ class StoredModel(Result):
         return self._engine.schema()
 
     def _answers(self, data: Any, options: Mapping[str, Any]) -> Answers:
-        chosen = keywords.engine_options(options, self._predict_options, data)
-        table = to_table(data, options, schema=self._schema)
-        with keywords.control("predict", options) as control:
-            answers, notes = self._engine.predict(table, chosen, control)
-        if not options.get("quiet"):
-            warn(notes, stacklevel=3)
+        answers: Answers = self._ask("predict", self._predict_options, data, options)
         return answers
+
+    def _ask(
+        self, method: str, allowed: Any, data: Any, options: Mapping[str, Any], *arguments: Any
+    ) -> Any:
+        """Calls a method of the engine on the data, with the keywords that `allowed` has."""
+        engine: Any = self._engine
+        is_row = method == "predict" and type(data) is dict and not options
+        if is_row and not self._schema.is_format_1() and (row := _native.Table.of_row(data)):
+            found, notes = engine.predict(row, {}, (1, None, 0, None))
+        else:
+            chosen = keywords.engine_options(options, allowed, data)
+            if (rows := options.get("background")) is not None:
+                engine = engine.with_background(to_table(rows, options, schema=self._schema))
+            table = to_table(data, options, schema=self._schema)
+            with keywords.control(method, options) as control:
+                found, notes = getattr(engine, method)(table, *arguments, chosen, control)
+        if notes and not options.get("quiet"):
+            # Partial dependence makes up rows on purpose, which would be reported as drift.
+            callers = " ".join(frame.f_code.co_name for frame, _ in walk_stack(None))
+            warn([] if "partial_dependence" in callers else notes, 3 + (method == "predict"))
+        return found

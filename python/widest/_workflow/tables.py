@@ -11,7 +11,7 @@ import scipy.sparse
 from .. import _native
 from .._inputs import Array, sparse_rows
 from .._resources import thread_count
-from .columns import GivenColumn, is_cell, of_cell, to_column, to_labels
+from .columns import GivenColumn, is_cell, to_column, to_labels
 
 
 def to_table(
@@ -128,7 +128,7 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | None:
 def to_columns(X: Any, format_1: bool = False) -> tuple[list[GivenColumn], bool]:
     """The columns, and whether their names came with them."""
     if isinstance(X, Mapping) and X and all(map(is_cell, X.values())):
-        return [of_cell(str(name), value, format_1) for name, value in X.items()], True
+        X = [X]
     pairs, named = _named_values(X)
     columns = [to_column(name, values, format_1) for name, values in pairs]
     if nw.dependencies.is_pyarrow_table(X) and not format_1:

@@ -79,8 +79,7 @@ impl Cluster {
         let cx = self.resources.apply(cx);
         let wanted = self.columns.named().chain(&self.keep);
         let table = self.reading.reader(&cx).with_wanted_columns(wanted).read(&self.data)?;
-        let kept = self.keep.iter().map(|name| table.column(name));
-        let kept = kept.collect::<widest::Result<Vec<_>>>()?;
+        let kept = table.columns_matching(&self.keep)?;
         let found =
             self.terminal.watch(cx, |cx| workflow::cluster(&table, &recipe, &options, cx))?;
 

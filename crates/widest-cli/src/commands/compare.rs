@@ -9,10 +9,11 @@ use widest::{Context, catalog};
 use widest_report::{Report, text};
 
 use super::models;
-use crate::documents::{Documents, HELD_OUT};
+use crate::documents::Documents;
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Experiment, Resources};
-use crate::spreadsheet::{FormulaGuard, Spreadsheet};
+use crate::held_out::HeldOutFile;
+use crate::spreadsheet::Spreadsheet;
 use crate::terminal::Terminal;
 
 /// Rank models on the same splits, and test whether the best is really better
@@ -32,11 +33,8 @@ pub(crate) struct Compare {
     /// Refit the best model on all rows, and save it here
     #[arg(long, short, value_name = "MODEL", help_heading = "Output")]
     out: Option<PathBuf>,
-    /// Write every model's predictions of the held-out rows
-    #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
-    held_out: Option<PathBuf>,
     #[command(flatten)]
-    guard: FormulaGuard,
+    held_out: HeldOutFile,
     #[command(flatten)]
     documents: Documents,
     #[command(flatten)]
@@ -51,12 +49,13 @@ impl Compare {
         let mut options = self.experiment.options();
         options.insights = self.documents.wanted();
         options.refit = options.insights || self.out.is_some();
-        let outputs =
-            [self.out.as_deref(), self.held_out.as_deref(), options.checkpoint.as_deref()];
+        let outputs = [self.out.as_deref(), self.held_out.path(), options.checkpoint.as_deref()];
         let mut files = self.documents.checked(&outputs, self.experiment.inputs(&self.data))?;
 
         let cx = self.resources.apply(cx);
+        let mut kept = Vec::new();
         let found = self.experiment.on_tables(&self.data, options, &cx, |tables, options| {
+            kept = self.held_out.kept(tables.test.unwrap_or(tables.data))?;
             self.terminal.watch_within(options.time_limit, cx.clone(), |cx| {
                 workflow::compare(tables, &contenders, options, cx)
             })
@@ -65,8 +64,9 @@ impl Compare {
         if let Some((path, winner)) = self.out.as_ref().zip(found.winner.as_ref()) {
             files.save("the best model", path, &winner.model.to_bytes()?)?;
         }
-        if let Some((path, sheet)) = self.held_out.as_ref().zip(held_out(&found)) {
-            files.save_sheet(HELD_OUT, path, &sheet, &self.guard, &self.terminal)?;
+        let rows = found.models.first().and_then(|best| best.held_out.as_ref());
+        if let Some((sheet, rows)) = held_out(&found).zip(rows) {
+            self.held_out.save(sheet, (rows, &kept), &mut files, &self.terminal)?;
         }
         files.save_report(args, || Report::of_comparison(&found))?;
         let text = |width| files.listed_under(text::comparison(&found, width));

@@ -8,10 +8,11 @@ use widest::Context;
 use widest::workflow::{Options, TableModel, Threshold};
 use widest_report::{Report, text};
 
-use crate::documents::{Documents, HELD_OUT};
+use crate::documents::Documents;
 use crate::failure::Outcome;
 use crate::flags::{Goal, Reading, Resources, Weighting};
-use crate::spreadsheet::{FormulaGuard, Spreadsheet};
+use crate::held_out::HeldOutFile;
+use crate::spreadsheet::Spreadsheet;
 use crate::terminal::Terminal;
 
 /// Measure a saved model on labelled rows
@@ -24,7 +25,7 @@ pub(crate) struct Evaluate {
     /// The column of true labels, if it is not named as in training
     #[arg(long, value_name = "COL", help_heading = "Columns")]
     target: Option<String>,
-    /// Make a category that training never saw an error
+    /// Make drift, or a category that training never saw, an error
     #[arg(long, help_heading = "Columns")]
     strict: bool,
     #[command(flatten)]
@@ -41,11 +42,8 @@ pub(crate) struct Evaluate {
     threshold: Option<Threshold>,
     #[command(flatten)]
     reading: Reading,
-    /// Write the predictions behind the figures
-    #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
-    held_out: Option<PathBuf>,
     #[command(flatten)]
-    guard: FormulaGuard,
+    held_out: HeldOutFile,
     #[command(flatten)]
     documents: Documents,
     #[command(flatten)]
@@ -57,7 +55,7 @@ pub(crate) struct Evaluate {
 impl Evaluate {
     pub(crate) fn run(self, args: &[OsString], cx: Context) -> Outcome {
         let inputs = vec![self.model.as_path(), &self.data];
-        let mut files = self.documents.checked(&[self.held_out.as_deref()], inputs)?;
+        let mut files = self.documents.checked(&[self.held_out.path()], inputs)?;
         let model = TableModel::load(&self.model)?;
         let cx = self.resources.apply(cx);
         let schema = model.encoder().schema();
@@ -80,12 +78,11 @@ impl Evaluate {
         options.insights = self.documents.wanted();
         self.goal.apply(&mut options);
 
+        let kept = self.held_out.kept(&table)?;
         let found = self.terminal.watch(cx, |cx| model.evaluate(&table, &options, cx))?;
 
-        if let Some(path) = &self.held_out {
-            let sheet = Spreadsheet::of_one_model(&found.held_out, &found.classes);
-            files.save_sheet(HELD_OUT, path, &sheet, &self.guard, &self.terminal)?;
-        }
+        let sheet = Spreadsheet::of_one_model(&found.held_out, &found.classes);
+        self.held_out.save(sheet, (&found.held_out, &kept), &mut files, &self.terminal)?;
         files.save_report(args, || Report::of_assessment(&found))?;
         let text = |width| files.listed_under(text::assessment(&found, width));
         self.terminal.show(&found, &found.warnings, text)

@@ -8,7 +8,7 @@ use widest::internal::quoted;
 use widest::models::svm::{Kernel, SvmModel};
 use widest::prepare::Pipeline;
 use widest::workflow::TableModel;
-use widest::{Error, Features};
+use widest::{Error, Features, Warning, WarningKind};
 use widest_formats::libsvm::{Interval, Model, Ranges};
 
 use super::train::class_label;
@@ -21,6 +21,25 @@ fn refusal(cause: impl std::fmt::Display) -> Failure {
 
 /// Writes the model that came from the file `source` to `path`.
 pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome {
+    let (usage, warning) = write_files(saved, &[source], path)?;
+    warning.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    output::print(usage)
+}
+
+/// Writes a model in LIBSVM's format, with its ranges beside it. It returns how to use the files,
+/// and a warning if they will answer otherwise than the model.
+pub fn export_files(saved: &TableModel, path: &Path) -> Result<(String, Option<Warning>), Error> {
+    write_files(saved, &[], path).map_err(|failure| match failure {
+        Failure::Error(error) => error,
+        bug => Error::Input(bug.to_string()),
+    })
+}
+
+fn write_files(
+    saved: &TableModel,
+    inputs: &[&Path],
+    path: &Path,
+) -> Outcome<(String, Option<Warning>)> {
     let (pipeline, rule) = (saved.encoder().pipeline(), &saved.summary().rule);
     let machine = saved.model().downcast::<SvmModel>().ok_or_else(|| {
         refusal(format_args!("it is '{}'; train with --model svm", saved.model().name()))
@@ -50,7 +69,7 @@ pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome 
     range_file.push(".range");
     let range_file = PathBuf::from(range_file);
     let outputs = [path, &range_file];
-    output::check_paths(&outputs[..1 + usize::from(ranges.is_some())], &[source])?;
+    output::check_paths(&outputs[..1 + usize::from(ranges.is_some())], inputs)?;
 
     let (numbers, renumbered) = numbered(pipeline.schema().classes());
     let labels = parts.classes.iter().map(|&class| numbers[class as usize]).collect();
@@ -73,14 +92,14 @@ pub(crate) fn export(saved: &TableModel, source: &Path, path: &Path) -> Outcome 
     if renumbered {
         lines.push(legend("Labels", pipeline.schema().classes().names()));
     }
-    if rule.threshold.is_some() || rule.offsets.is_some() {
-        output::note(format!(
-            "warning: LIBSVM's files hold no threshold or class offsets, so svm-predict's labels \
+    let warning = (rule.threshold.is_some() || rule.offsets.is_some()).then(|| {
+        Warning::new(WarningKind::Settings, format!(
+            "LIBSVM's files hold no threshold or class offsets, so svm-predict's labels \
              differ from this model's, whose rule was tuned for {}; `widest inspect` shows the rule",
             saved.summary().metric.title()
-        ));
-    }
-    output::print(lines.join("\n"))
+        ))
+    });
+    Ok((lines.join("\n"), warning))
 }
 
 fn check_preparation(pipeline: &Pipeline) -> Outcome {

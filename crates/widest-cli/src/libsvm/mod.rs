@@ -13,6 +13,7 @@ use widest::{Error, Features};
 
 pub(crate) use arguments::Arguments;
 pub(crate) use export::export;
+pub use export::export_files;
 pub(crate) use predict::run as predict;
 pub(crate) use scale::run as scale;
 pub(crate) use train::run as train;

@@ -22,6 +22,8 @@ fn a_model_of_each_kind_predicts_what_it_did() {
     // These began with format 2.
     folder.write("adaptive-svm.widest", include_bytes!("../format-2/adaptive-svm.widest"));
     folder.write("adaptive-svm.csv", include_bytes!("../format-2/adaptive-svm.csv"));
+    folder.write("auto.widest", include_bytes!("../format-2/auto.widest"));
+    folder.write("auto.csv", include_bytes!("../format-2/auto.csv"));
     folder.write("boosting.widest", include_bytes!("../format-2/boosting.widest"));
     folder.write("boosting.csv", include_bytes!("../format-2/boosting.csv"));
     for entry in catalog::entries() {
@@ -42,6 +44,18 @@ fn a_model_of_each_kind_predicts_what_it_did() {
         let inspected = folder.json(&format!("inspect {model}.widest"));
         assert!(!entry.classifies() || inspected["evaluation"]["method"] == "holdout", "{model}");
     }
+}
+
+#[test]
+fn a_model_of_format_2_keeps_its_summary_of_the_training_rows() {
+    let folder = with_format_1();
+    folder.write("auto.widest", include_bytes!("../format-2/auto.widest"));
+    let then = include_str!("../format-2/auto-reasons.csv");
+    let now = folder.text("predict auto.widest rows.csv --explain 1");
+    assert_eq!(column(&now, "reason_1"), column(then, "reason_1"));
+    folder.write("kilograms.csv", include_bytes!("../format-2/auto-kilograms.csv"));
+    let warnings = &folder.json("predict auto.widest kilograms.csv")["warnings"];
+    assert_eq!(warnings[0]["kind"], "drift");
 }
 
 #[test]

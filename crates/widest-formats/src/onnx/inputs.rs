@@ -19,16 +19,20 @@ use super::{OUTPUTS, dates, derived, words};
 /// The one input of a model whose training table was sparse, and so had no named columns.
 const SPARSE_INPUT: &str = "features";
 
-pub(super) fn features<'g>(graph: &'g Graph, encoder: &Encoder) -> Result<Value<'g>> {
-    let (schema, pipeline) = (encoder.schema(), encoder.pipeline());
-    let mut derived = Vec::new();
-    let prepared = match (encoder.kernel_columns(), schema.sparse_indices()) {
-        (Some(columns), Some(_)) => graph.input(SPARSE_INPUT, Element::Double, columns.len()),
+/// The features that each of the `pipelines` makes, from one set of inputs.
+pub(super) fn features<'g>(
+    graph: &'g Graph,
+    encoder: &Encoder,
+    pipelines: &[&Pipeline],
+) -> Result<Vec<Value<'g>>> {
+    let schema = encoder.schema();
+    Ok(match (encoder.kernel_columns(), schema.sparse_indices()) {
+        (Some(columns), Some(_)) => vec![graph.input(SPARSE_INPUT, Element::Double, columns.len())],
         (Some(columns), None) => {
             let column = |&at: &u32| Some(input(graph, schema.fields().get(at as usize)?, false));
             let columns: Option<Vec<_>> = columns.iter().map(column).collect();
             let lacking = || Error::Model("its kernel reads a column that it lacks".into());
-            graph.concatenate(&columns.ok_or_else(lacking)?, 1)
+            vec![graph.concatenate(&columns.ok_or_else(lacking)?, 1)]
         }
         (None, Some(indices)) => {
             let first = schema.first_index().unwrap_or(0).min(indices[0]);
@@ -37,19 +41,19 @@ pub(super) fn features<'g>(graph: &'g Graph, encoder: &Encoder) -> Result<Value<
             if span > indices.len() {
                 x = x.gather(1, graph.integers(indices.iter().map(|index| (index - first) as i64)));
             }
-            scaled(pipeline, x, 0..schema.width())
+            let prepare =
+                |pipeline: &&Pipeline| lifted_by(pipeline, scaled(pipeline, x, 0..schema.width()));
+            pipelines.iter().map(prepare).collect()
         }
-        (None, None) => of_columns(graph, pipeline, &mut derived),
-    };
-    let prepared = match pipeline.preparation().lift {
-        Some(lift) => lifted(prepared, schema.width(), lift),
-        None => prepared,
-    };
-    Ok(if derived.is_empty() {
-        prepared
-    } else {
-        graph.concatenate(&[vec![prepared], derived].concat(), 1)
+        (None, None) => {
+            let columns = Columns::new(graph, schema);
+            pipelines.iter().map(|pipeline| of_columns(graph, pipeline, &columns)).collect()
+        }
     })
+}
+
+fn lifted_by<'g>(pipeline: &Pipeline, x: Value<'g>) -> Value<'g> {
+    pipeline.preparation().lift.map_or(x, |lift| lifted(x, pipeline.schema().width(), lift))
 }
 
 /// A column's input. Names must differ, so one that is named like an output gets an underscore.
@@ -61,32 +65,42 @@ fn input<'g>(graph: &'g Graph, field: &Field, is_text: bool) -> Value<'g> {
     graph.input(&name, if is_text { Element::Text } else { Element::Double }, 1)
 }
 
-/// The columns' own features. Those that they give by look-up are added to `derived`.
-fn of_columns<'g>(
-    graph: &'g Graph,
-    pipeline: &Pipeline,
-    derived: &mut Vec<Value<'g>>,
-) -> Value<'g> {
+/// The inputs for the columns in use.
+struct Columns<'g, 's> {
+    used: Vec<&'s Field>,
+    columns: Vec<Value<'g>>,
+    /// The same with plain white space.
+    tidied: Vec<Value<'g>>,
+    /// The texts that are a blank category.
+    blanks: Vec<&'static str>,
+}
+
+impl<'g, 's> Columns<'g, 's> {
+    fn new(graph: &'g Graph, schema: &'s Schema) -> Self {
+        let used = Vec::from_iter(schema.fields().iter().filter(|field| field.role.width() > 0));
+        let given_blanks = schema.missing_words();
+        let column = |field: &&Field| {
+            let is_text = takes_text(field);
+            without_words(input(graph, field, is_text), is_text, given_blanks.unwrap_or_default())
+        };
+        let columns = Vec::from_iter(used.iter().map(column));
+        let is_blank = |text: &&str| given_blanks.map_or(is_missing(text), |_| text.is_empty());
+        let blanks = BLANKS.into_iter().filter(is_blank).collect();
+        Self { tidied: with_plain_spaces(graph, &used, &columns), used, columns, blanks }
+    }
+}
+
+/// The columns' own features, then those that they give by look-up.
+fn of_columns<'g>(graph: &'g Graph, pipeline: &Pipeline, inputs: &Columns<'g, '_>) -> Value<'g> {
+    let Columns { used, columns, tidied, blanks } = inputs;
     let (schema, raw) = (pipeline.schema(), pipeline.preparation().raw);
     let idf = pipeline.fills_and_idf().1;
-    let used = schema.fields().iter().filter(|field| field.role.width() > 0);
-    let used: Vec<_> = used.collect();
-    let given_blanks = schema.missing_words();
-    let column = |field: &&Field| {
-        let is_text = takes_text(field);
-        without_words(input(graph, field, is_text), is_text, given_blanks.unwrap_or_default())
-    };
-    let columns = Vec::from_iter(used.iter().map(column));
-    let blanks = BLANKS
-        .into_iter()
-        .filter(|text| given_blanks.map_or(is_missing(text), |_| text.is_empty()));
-    let blanks: Vec<_> = blanks.collect();
-    let tidied = with_plain_spaces(graph, &used, &columns);
+    let mut derived = Vec::new();
     let mut parts = Vec::new();
     for (at, (_, span)) in schema.inputs().into_iter().enumerate() {
         let (field, column, tidy) = (used[at], columns[at], tidied[at]);
         let values = match &field.role {
-            Role::Category { .. } => category(field, column, tidy, &blanks, raw),
+            Role::Category { .. } => category(field, column, tidy, blanks, raw),
             Role::Date { order, .. } => dates::days(tidy, field, *order),
             Role::Time => dates::days(tidy, field, None),
             Role::Text { words, .. } => {
@@ -97,7 +111,7 @@ fn of_columns<'g>(
         };
         for look_up in pipeline.look_ups().iter().filter(|look_up| look_up.input == at) {
             let cells = match look_up.key {
-                Key::Category => category_keys(field, column, tidy, &blanks, true),
+                Key::Category => category_keys(field, column, tidy, blanks, true),
                 _ => values,
             };
             derived.push(derived::features(look_up, cells));
@@ -110,7 +124,8 @@ fn of_columns<'g>(
         let span = run[0].1.start..run[run.len() - 1].1.end;
         if run[0].2 { values } else { scaled(pipeline, values, span) }
     });
-    graph.concatenate(&Vec::from_iter(runs), 1)
+    let own = lifted_by(pipeline, graph.concatenate(&Vec::from_iter(runs), 1));
+    if derived.is_empty() { own } else { graph.concatenate(&[vec![own], derived].concat(), 1) }
 }
 
 /// A column in which the `words` that training took for missing values are blank.

@@ -53,5 +53,6 @@ pub(super) fn of_scores(scores: Value<'_>, columns: usize, are_log_odds: bool) -
         _ => (scores.first_largest(), scores),
     };
     let values = if are_log_odds { by_class.map("Softmax") } else { scores };
-    Answers { classes, values, are_probabilities: are_log_odds }
+    let log_odds = are_log_odds.then_some(scores);
+    Answers { classes, values, are_probabilities: are_log_odds, log_odds }
 }

@@ -4,6 +4,7 @@
 //! classifiers are single precision, and could not keep the scores to four places.
 
 mod adaptive;
+mod auto;
 mod dates;
 mod derived;
 mod graph;
@@ -24,6 +25,7 @@ use prost::Message;
 use widest::data::{Labels, ValueType};
 use widest::models::adaptive::AdaptiveModel;
 use widest::models::approximate::ApproximateModel;
+use widest::models::auto::AutoModel;
 use widest::models::boosting::BoostingModel;
 use widest::models::neighbors::KnnModel;
 use widest::models::svm::SvmModel;
@@ -59,11 +61,18 @@ struct Answers<'g> {
     /// The probabilities if the model has them, and else its scores.
     values: Value<'g>,
     are_probabilities: bool,
+    /// The scores behind the probabilities, if they are log odds.
+    log_odds: Option<Value<'g>>,
 }
 
 impl<'g> Answers<'g> {
     fn of_shares(shares: Value<'g>) -> Self {
-        Self { classes: shares.first_largest(), values: shares, are_probabilities: true }
+        Self {
+            classes: shares.first_largest(),
+            values: shares,
+            are_probabilities: true,
+            log_odds: None,
+        }
     }
 }
 
@@ -78,7 +87,11 @@ pub fn export(model: &TableModel) -> Result<Export> {
     model.check_shape()?;
     let columns = schema.fields().iter().map(|field| field.name.clone());
     let graph = Graph::new(HashSet::from_iter(columns.chain(OUTPUTS.map(String::from))));
-    let answers = answers(model, inputs::features(&graph, model.encoder())?)?;
+    let encoder = model.encoder();
+    let answers = match model.model().downcast::<AutoModel>() {
+        Some(blend) => auto::answers(blend, classes, &graph, encoder)?,
+        None => answers(model, inputs::features(&graph, encoder, &[encoder.pipeline()])?[0])?,
+    };
 
     let (labels, element) = labels(&graph, schema.classes());
     let label = labels.gather(0, decided(model, &answers)?.reshape(&[-1]));
@@ -139,7 +152,8 @@ fn answers<'g>(table_model: &TableModel, x: Value<'g>) -> Result<Answers<'g>> {
 
 /// Each row's class by the stored threshold, offsets or costs, or else as the model itself decides.
 fn decided<'g>(model: &TableModel, answers: &Answers<'g>) -> Result<Value<'g>> {
-    let (rule, &Answers { classes, values, are_probabilities }) = (&model.summary().rule, answers);
+    let (rule, &Answers { classes, values, are_probabilities, .. }) =
+        (&model.summary().rule, answers);
     if let Some(offsets) = &rule.offsets {
         let shifted = match are_probabilities {
             true => values * values.graph.doubles(offsets.iter().map(|offset| offset.exp())),

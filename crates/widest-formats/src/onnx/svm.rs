@@ -44,7 +44,7 @@ pub(super) fn answers<'g>(parts: &SvmParts, x: Value<'g>) -> Result<Answers<'g>>
         values = spread(coupled, 0.0);
     }
     let classes = graph.integers(parts.classes.iter().map(|&class| class.into()));
-    Ok(Answers { classes: classes.gather(0, winner), values, are_probabilities })
+    Ok(Answers { classes: classes.gather(0, winner), values, are_probabilities, log_odds: None })
 }
 
 /// Each pair's score, which is positive for its first class.

@@ -27,7 +27,7 @@ pub(super) enum Found {
 }
 
 impl Found {
-    fn report(&self, call: Option<String>) -> Report {
+    fn report(&self, call: Option<String>, rows: bool) -> Report {
         let report = match self {
             Self::Training(found) => Report::of_training(found, &found.model.inspect()),
             Self::Model(found) => Report::of_model(found),
@@ -39,6 +39,7 @@ impl Found {
             }
             Self::Clusters(found) => Report::of_clustering(found, None),
         };
+        let report = if rows { report } else { report.without_rows() };
         call.into_iter().fold(report, Report::with_command)
     }
 
@@ -84,8 +85,9 @@ impl Findings {
         Ok(json.to_string())
     }
 
-    fn text(&self, width: usize) -> String {
+    fn text(&self, width: usize, verbose: bool) -> String {
         match &self.0 {
+            Found::Training(found) if verbose => text::training_in_full(found, width),
             Found::Training(found) => text::training(found, width),
             Found::Model(found) => text::model(found, width),
             Found::Assessment(found) => text::assessment(found, width),
@@ -117,16 +119,22 @@ impl Findings {
     }
 
     fn fragment(&self, py: Python<'_>, call: Option<String>) -> String {
-        py.detach(|| self.0.report(call).fragment())
+        py.detach(|| self.0.report(call, true).fragment())
     }
 
-    fn write_page(&self, py: Python<'_>, path: PathBuf, call: Option<String>) -> PyResult<()> {
-        let page = py.detach(|| self.0.report(call).page());
+    fn write_page(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        call: Option<String>,
+        rows: bool,
+    ) -> PyResult<()> {
+        let page = py.detach(|| self.0.report(call, rows).page());
         write_atomically(&path, |file| file.write_all(page.as_bytes())).map_err(exception)
     }
 
-    fn write_figures(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
-        let report = py.detach(|| self.0.report(None));
+    fn write_figures(&self, py: Python<'_>, folder: PathBuf, rows: bool) -> PyResult<()> {
+        let report = py.detach(|| self.0.report(None, rows));
         let write = |(name, svg): (String, &str)| {
             write_atomically(&folder.join(name + ".svg"), |file| file.write_all(svg.as_bytes()))
         };

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use widest::data::{Labels, ValueType};
 use widest::internal::train_on;
-use widest::workflow::{self, Training};
+use widest::workflow::{self, Contribution, Training};
+use widest_report::text;
 
 use super::comparison::Encoder;
 use super::findings::Found;
@@ -15,10 +17,19 @@ use super::workers::JoblibWorkers;
 use super::{Findings, Recipe};
 use crate::arrays::{Answers, answers};
 use crate::control::Control;
-use crate::error::{exception, warning_list};
+use crate::error::{exception, warning_list, with_keywords};
 use crate::model::Model;
 use crate::neighbors;
 use crate::table::{Schema, Table};
+
+const TEXT_WIDTH: usize = 100;
+
+/// Each warning's message, and whether it concerns convergence.
+type Notes = Vec<(String, bool)>;
+/// An explanation's JSON without its contributions, those as an array, and its text.
+type Explained<'py> = (String, Bound<'py, PyArray2<f64>>, String);
+/// For each row, its main reasons as a column, its cell and its contribution.
+type Reasons = Vec<Vec<(String, String, f64)>>;
 
 #[pyfunction]
 pub(crate) fn train(
@@ -84,6 +95,71 @@ impl TableModel {
         py.detach(write).map_err(exception)
     }
 
+    fn export_libsvm(&self, py: Python<'_>, path: PathBuf) -> PyResult<Vec<(String, bool)>> {
+        let (_, warning) =
+            py.detach(|| widest_cli::libsvm_files(&self.0, &path)).map_err(exception)?;
+        Ok(warning_list(warning.as_slice()))
+    }
+
+    fn with_background(&self, table: &Table) -> PyResult<Self> {
+        self.0.clone().with_background(&table.0).map(Self).map_err(exception)
+    }
+
+    fn explain<'py>(
+        &self,
+        table: &Table,
+        keywords: &Bound<'py, PyDict>,
+        control: Control,
+    ) -> PyResult<(Explained<'py>, Notes)> {
+        let (py, options) = (keywords.py(), options(keywords)?);
+        let explain = |cx: &_| {
+            let found = self.0.explain(&table.0, &options, cx)?;
+            let shown = match table.0.rows() {
+                1 => {
+                    let main = self.0.reasons(&table.0, text::MOST_REASONS, &options, cx)?;
+                    text::reasons(&found, None, &main[0], TEXT_WIDTH)
+                }
+                rows => text::drivers(&found, rows, TEXT_WIDTH),
+            };
+            Ok((found, shown))
+        };
+        let (mut found, shown) = control.run(py, explain)?;
+        let values = std::mem::take(&mut found.contributions).into_values().into_pyarray(py);
+        let contributions = values.reshape([table.0.rows(), found.columns.len()])?;
+        let json = serde_json::json!(found).to_string();
+        Ok(((json, contributions, with_keywords(&shown)), warning_list(&found.warnings)))
+    }
+
+    fn reasons(
+        &self,
+        table: &Table,
+        count: usize,
+        keywords: &Bound<'_, PyDict>,
+        control: Control,
+    ) -> PyResult<(Reasons, Notes)> {
+        let options = options(keywords)?;
+        let found =
+            control.run(keywords.py(), |cx| self.0.reasons(&table.0, count, &options, cx))?;
+        let plain = |one: Contribution| (one.column, one.value, one.contribution);
+        Ok((
+            found.into_iter().map(|row| row.into_iter().map(plain).collect()).collect(),
+            Vec::new(),
+        ))
+    }
+
+    fn top(
+        &self,
+        table: &Table,
+        count: usize,
+        keywords: &Bound<'_, PyDict>,
+        control: Control,
+    ) -> PyResult<(Vec<usize>, Notes)> {
+        let options = options(keywords)?;
+        let class = self.0.positive_class(&options).map_err(exception)?;
+        let found = control.run(keywords.py(), |cx| self.0.predict(&table.0, &options, cx))?;
+        Ok((found.prediction.top(class, count), warning_list(&found.warnings)))
+    }
+
     fn encoder(&self) -> Encoder {
         Encoder(self.0.encoder().clone())
     }
@@ -111,7 +187,13 @@ impl TableModel {
         control: Control,
     ) -> PyResult<(Answers<'py>, Bound<'py, PyAny>)> {
         let (py, options) = (keywords.py(), options(keywords)?);
-        let found = control.run(py, |cx| self.0.predict(&table.0, &options, cx))?;
+        let predict = |cx: &_| self.0.predict(&table.0, &options, cx);
+        // Handing one row to another thread takes longer than predicting it.
+        let found = if table.0.rows() == 1 {
+            control.run_briefly(py, predict)
+        } else {
+            control.run(py, predict)
+        }?;
         Ok((answers(py, found.prediction)?, warning_list(&found.warnings).into_pyobject(py)?))
     }
 
@@ -121,9 +203,10 @@ impl TableModel {
         count: Option<usize>,
         keywords: &Bound<'py, PyDict>,
         control: Control,
-    ) -> PyResult<neighbors::Found<'py>> {
+    ) -> PyResult<(neighbors::Found<'py>, Notes)> {
         let (py, options) = (keywords.py(), options(keywords)?);
-        neighbors::found(py, control.run(py, |cx| self.0.neighbors(&table.0, count, &options, cx))?)
+        let found = control.run(py, |cx| self.0.neighbors(&table.0, count, &options, cx))?;
+        Ok((neighbors::found(py, found)?, Vec::new()))
     }
 
     fn evaluate(

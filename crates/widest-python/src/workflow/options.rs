@@ -5,7 +5,7 @@ use std::str::FromStr;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use widest::learn::Value;
+use widest::learn::{Split, Value};
 use widest::workflow::{self, Options, Tables};
 
 use crate::error::exception;
@@ -34,6 +34,11 @@ fn set(options: &mut Options, name: &str, given: &Bound<'_, PyAny>) -> PyResult<
         "target" => options.target = Some(text(given)?),
         "weight" => options.weight = Some(text(given)?),
         "group" => options.group = Some(text(given)?),
+        "time" => options.time = Some(text(given)?),
+        "cv" => {
+            let splits = given.extract::<Vec<(Vec<usize>, Vec<usize>)>>()?.into_iter();
+            options.splits = Some(splits.map(|(train, test)| Split::new(train, test)).collect());
+        }
         "positive" => options.positive = Some(text(given)?),
         "ignore" => options.ignore = given.extract()?,
         "categorical" => options.categorical = given.extract()?,

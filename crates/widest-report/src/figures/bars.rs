@@ -16,7 +16,12 @@ fn rows_height(rows: usize) -> f64 {
 }
 
 /// Bars from zero, each with a name, a length and a spread.
-fn bars(title: &str, label: &str, bars: &[(&str, f64, f64)], negative: [f64; 3]) -> Plot {
+pub(super) fn bars(
+    title: &str,
+    label: &str,
+    bars: &[(&str, f64, f64)],
+    negative: [f64; 3],
+) -> Plot {
     let ends = bars.iter().flat_map(|(_, length, spread)| [length - spread, length + spread]);
     let x = Axis::around(label, ends.chain([0.0]));
     let y = Axis::slots("", bars.iter().map(|bar| bar.0)).reversed();

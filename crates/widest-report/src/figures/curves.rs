@@ -2,7 +2,7 @@
 
 use widest::evaluate::{ClassFigures, Evaluation, Metric};
 
-use super::palette::{BLUE, DISTINCT_COUNT, FAINT, MUTED, series, solid};
+use super::palette::{BLUE, DISTINCT_COUNT, FAINT, MUTED, RED, series, solid};
 use super::plot::{Axis, LegendEntry, Mark, Plot};
 use super::svg::{Point, Stroke};
 use super::{Figure, HALF, THIRD};
@@ -127,7 +127,10 @@ fn ranking(metric: Metric, systems: Systems, classes: &[String]) -> Option<Figur
             line.area.map(|area| format!(" ({})", figure(metric, Some(area)))).unwrap_or_default();
         (Mark::Line(stroke(line)), shorten(&line.name, 30) + &area)
     };
-    let legend: Vec<_> = lines.iter().map(key).chain(reference_keys(true)).collect();
+    let decided = operating_point(metric, first).filter(|_| systems.len() == 1);
+    let dot = || (Mark::Dot { fill: solid(RED), outline: Some("#fff") }, "its threshold".into());
+    let keys = lines.iter().map(key).chain(decided.map(|_| dot()));
+    let legend: Vec<_> = keys.chain(reference_keys(true)).collect();
     let mut plot = Plot::new(title, SIZE, Axis::unit(x), Axis::unit(y), &legend);
     plot.line(random, &random_stroke());
     plot.line(perfect, &perfect_stroke());
@@ -137,7 +140,19 @@ fn ranking(metric: Metric, systems: Systems, classes: &[String]) -> Option<Figur
     for line in lines.iter().rev() {
         plot.line(line.points.iter().copied(), &stroke(line));
     }
+    decided.into_iter().for_each(|point| plot.dot(point, 5.5, &solid(RED), Some("#fff")));
     Some(plot.finish(name, format!("{subject} In brackets is {area}.")))
+}
+
+/// Where the predicted classes of two lie on the curve of a metric.
+fn operating_point(metric: Metric, evaluation: &Evaluation) -> Option<Point> {
+    let positive = evaluation.positive? as usize;
+    let [_, _] = evaluation.confusion[..] else { return None };
+    let of_positive = &evaluation.per_class[positive];
+    Some(match metric {
+        Metric::RocAuc => [1.0 - evaluation.per_class[1 - positive].recall?, of_positive.recall?],
+        _ => [of_positive.recall?, of_positive.precision?],
+    })
 }
 
 fn random_stroke() -> Stroke {

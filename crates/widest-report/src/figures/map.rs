@@ -53,7 +53,7 @@ pub(crate) fn map(map: &Map, classes: &[String], wide: bool) -> Figure {
     if map.grid.is_none() || crowded {
         label_classes(&mut plot, map, classes);
     }
-    plot.finish(name, caption)
+    Figure { shows_rows: true, ..plot.finish(name, caption) }
 }
 
 fn boundary_stroke() -> Stroke {

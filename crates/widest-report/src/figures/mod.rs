@@ -5,6 +5,7 @@ mod clusters;
 mod confusion;
 mod contour;
 mod curves;
+mod drivers;
 mod map;
 mod palette;
 mod plot;
@@ -15,6 +16,7 @@ pub(crate) use bars::{importance, intervals, weights};
 pub(crate) use clusters::{cluster_choice, cluster_map, cluster_sizes};
 pub(crate) use confusion::confusion;
 pub(crate) use curves::{curves, loss_curve};
+pub(crate) use drivers::{driver, driver_sizes};
 pub(crate) use map::map;
 pub(crate) use search::search;
 
@@ -25,6 +27,9 @@ pub(crate) struct Figure {
     pub name: &'static str,
     /// Whether it takes a row of the page to itself.
     pub wide: bool,
+    /// Whether it has a mark for each of some rows of the data.
+    #[serde(skip)]
+    pub shows_rows: bool,
     pub svg: String,
     pub caption: String,
 }

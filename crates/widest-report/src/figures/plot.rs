@@ -189,7 +189,8 @@ impl Plot {
     }
 
     pub fn finish(self, name: &'static str, caption: impl Into<String>) -> Figure {
-        Figure { name, wide: self.width == FULL, svg: self.svg.finish(), caption: caption.into() }
+        let wide = self.width == FULL;
+        Figure { name, wide, shows_rows: false, svg: self.svg.finish(), caption: caption.into() }
     }
 }
 

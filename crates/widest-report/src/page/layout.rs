@@ -13,11 +13,15 @@ pub(super) struct Section {
     pub blocks: Vec<Block>,
     /// Whether the blocks stand three to a row, and not in two columns.
     pub thirds: bool,
+    /// Whether it shows single rows of the data.
+    #[serde(skip)]
+    pub quotes_rows: bool,
 }
 
 impl Section {
     pub fn new(title: impl Into<String>, lead: impl Into<String>) -> Self {
-        Self { title: title.into(), lead: lead.into(), blocks: Vec::new(), thirds: false }
+        let (title, lead) = (title.into(), lead.into());
+        Self { title, lead, blocks: Vec::new(), thirds: false, quotes_rows: false }
     }
 
     pub fn with<B: Into<Block>>(mut self, blocks: impl IntoIterator<Item = B>) -> Self {

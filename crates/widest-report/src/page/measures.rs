@@ -215,7 +215,8 @@ pub(super) fn mistakes(mistakes: &[Mistake], shown: &[String], classes: &[String
     });
     let lead = "The answers furthest from the truth come first, and wrong labels often hide among them. \
                 Rows count from 1, without the header, in the table that was predicted.";
-    Section::new("Worst mistakes", lead).with(Table::new("", columns, rows).wide().if_any())
+    Section { quotes_rows: true, ..Section::new("Worst mistakes", lead) }
+        .with(Table::new("", columns, rows).wide().if_any())
 }
 
 /// What to lead with when no tuning named a metric.

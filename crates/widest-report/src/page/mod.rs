@@ -3,6 +3,7 @@
 pub(crate) mod clusters;
 pub(crate) mod layout;
 pub(crate) mod measures;
+mod opening;
 pub(crate) mod subjects;
 
 use minijinja::Environment;
@@ -15,6 +16,7 @@ use widest::workflow::{Assessment, Comparison, Insights, ModelInspection, Scorec
 use crate::figures;
 use crate::phrases::{self, count, method, shorten};
 use layout::{Block, Headline, Section, sentences};
+use opening::Found;
 
 /// A result, laid out for people. Its size does not grow with the number of rows.
 #[derive(Clone, Debug, Serialize)]
@@ -22,6 +24,8 @@ pub struct Report {
     kind: &'static str,
     title: String,
     lead: String,
+    /// What was found, in a few plain sentences.
+    findings: Vec<String>,
     verdict: Option<String>,
     headlines: Vec<Headline>,
     warnings: Vec<String>,
@@ -51,20 +55,23 @@ impl Report {
             data.classes.len()
         );
         let mut report = Self::new("training", &data.target, lead, &summary.warnings, summary.seed);
-        let logistic = summary.logistic.as_ref();
-        report.verdict = logistic.and_then(|logistic| logistic.verdict.clone());
-        match &summary.evaluation {
-            Some(evaluation) => {
-                report.headlines = measures::headlines(evaluation, summary.metric);
-                report.add(measures::results("Results", evaluation, &data.classes, logistic));
-                report.add(measures::curves(&[("", evaluation)], &data.classes));
-            }
-            None => report.lead += " It was not measured.",
+        if summary.evaluation.is_none() {
+            report.lead += " It was not measured.";
         }
-        report.add_insights(search, found, &data.classes);
-        report.add(subjects::model(model));
+        report.add_findings(&Found {
+            evaluation: summary.evaluation.as_ref(),
+            classes: &data.classes,
+            metric: summary.metric,
+            rule: &summary.rule,
+            logistic: summary.logistic.as_ref(),
+            drivers: &summary.drivers,
+            insights: found,
+        });
+        report.add_mistakes(found, &data.classes);
         report.add(subjects::data(data));
         report.add(subjects::assumptions(&data.assumptions));
+        report.add(subjects::model(model));
+        report.add(subjects::behaviour(search, found, &data.classes));
         report
     }
 
@@ -79,10 +86,18 @@ impl Report {
             subjects::rule(&assessment.rule)
         );
         let mut report = Self::new("evaluation", target, lead, warnings, *seed);
-        report.headlines = measures::headlines(evaluation, measures::default_metric(evaluation));
-        report.add(measures::results("Results", evaluation, classes, None));
-        report.add(measures::curves(&[("", evaluation)], classes));
-        report.add_insights(None, assessment.insights.as_ref(), classes);
+        let insights = assessment.insights.as_ref();
+        report.add_findings(&Found {
+            evaluation: Some(evaluation),
+            classes,
+            metric: measures::default_metric(evaluation),
+            rule: &assessment.rule,
+            logistic: None,
+            drivers: &[],
+            insights,
+        });
+        report.add_mistakes(insights, classes);
+        report.add(subjects::behaviour(None, insights, classes));
         report
     }
 
@@ -112,11 +127,12 @@ impl Report {
             let title = format!("The first in the ranking: {}", shorten(name, 60));
             report.add(measures::results(&title, best, classes, None));
         }
-        if let Some(winner) = &comparison.winner {
-            report.add_insights(winner.search.as_ref(), winner.insights.as_ref(), classes);
-        }
+        let insights = comparison.winner.as_ref().and_then(|winner| winner.insights.as_ref());
+        let search = comparison.winner.as_ref().and_then(|winner| winner.search.as_ref());
+        report.add_mistakes(insights, classes);
         report.add(subjects::data(data));
         report.add(subjects::assumptions(&data.assumptions));
+        report.add(subjects::behaviour(search, insights, classes));
         report
     }
 
@@ -172,6 +188,7 @@ impl Report {
             kind,
             title: format!("Predicting {}", shorten(target, 60)),
             lead,
+            findings: Vec::new(),
             verdict: None,
             headlines: Vec::new(),
             warnings: sentences(warnings.iter().map(|warning| &warning.message)),
@@ -187,16 +204,33 @@ impl Report {
         }
     }
 
-    fn add_insights(
-        &mut self,
-        search: Option<&Tuning>,
-        found: Option<&Insights>,
-        classes: &[String],
-    ) {
-        self.add(subjects::behaviour(search, found, classes));
+    fn add_findings(&mut self, found: &Found) {
+        self.findings = found.in_words();
+        self.add(found.drivers_section());
+        if let Some(evaluation) = found.evaluation {
+            self.headlines = measures::headlines(evaluation, found.metric);
+            self.add(found.acting_section(evaluation));
+            self.add(measures::results("Results", evaluation, found.classes, found.logistic));
+        }
+    }
+
+    fn add_mistakes(&mut self, found: Option<&Insights>, classes: &[String]) {
         if let Some(Insights { mistakes, mistake_columns, .. }) = found {
             self.add(measures::mistakes(mistakes, mistake_columns, classes));
         }
+    }
+
+    /// The same without anything that shows single rows of the data: the mistakes, the maps, and
+    /// the cells that warnings quote.
+    pub fn without_rows(mut self) -> Self {
+        for section in &mut self.sections {
+            section.blocks.retain(|block| !matches!(block, Block::Figure(f) if f.shows_rows));
+        }
+        self.sections.retain(|section| !section.quotes_rows && !section.blocks.is_empty());
+        for warning in &mut self.warnings {
+            warning.truncate(warning.find(" (the first: ").unwrap_or(warning.len()));
+        }
+        self
     }
 
     /// Shows the command, or the call, that repeats the result.

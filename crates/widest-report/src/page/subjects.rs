@@ -7,7 +7,7 @@ use widest::workflow::{DataSummary, Insights, ModelInspection, Rule};
 use super::layout::{Block, Section, Table, numbers, sentences, words};
 use crate::column_weights::column_weights;
 use crate::phrases::{capitalised, count, number, shorten, value};
-use crate::{figures, trees};
+use crate::{figures, findings, trees};
 
 /// The search, and what the model goes by.
 pub(super) fn behaviour(
@@ -48,7 +48,9 @@ pub(super) fn model(model: &ModelInspection) -> Section {
     let by_pairs = classes.len() > 2 && description.array("support_counts").is_some();
     let weights = description.array("weights").filter(|_| !by_pairs);
     let losses = description.array("loss_curve").filter(|curve| !curve.values.is_empty());
-    Section::new("The model", rule(&summary.rule))
+    let blend = findings::blend(&model.members).map(|blend| format!("It is {blend}. "));
+    Section::new("The model", blend.unwrap_or_default() + &rule(&summary.rule))
+        .with(findings::members(&model.members))
         .with(weights.and_then(|w| figures::weights(&w.values, &model.feature_names, classes)))
         .with(column_weights(model))
         .with(trees::rules(model).map(Block::Listing))

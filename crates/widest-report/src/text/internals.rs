@@ -48,11 +48,16 @@ pub(super) fn facts(description: &Description) -> Table {
 
 /// Seven significant digits, enough to compare an objective with another solver's.
 pub(super) fn precisely(value: &Value) -> String {
-    let Some(exact) = value.as_number().filter(|number| number.fract() != 0.0) else {
+    let is_short = |number: &f64| number.fract() == 0.0 && number.abs() < 1e15;
+    let Some(exact) = value.as_number().filter(|n| n.is_finite() && !is_short(n)) else {
         return value.to_string();
     };
     let rounded: f64 = format!("{exact:.6e}").parse().unwrap_or(exact);
-    if rounded.abs() < 1e-4 { format!("{rounded:e}") } else { rounded.to_string() }
+    if !(1e-4..1e15).contains(&rounded.abs()) {
+        format!("{rounded:e}")
+    } else {
+        rounded.to_string()
+    }
 }
 
 /// The positions of the values of largest magnitude, largest first.

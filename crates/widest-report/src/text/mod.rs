@@ -2,39 +2,45 @@
 //!
 //! Warnings are left out, because callers show them apart from results.
 
+mod brief;
 mod clusters;
+mod explanation;
 mod internals;
-mod results;
+pub(crate) mod results;
 mod sheet;
 
 use widest::evaluate::{Evaluation, Metric};
+use widest::models::auto::Member;
 use widest::tune::{Parameters, Strategy, Tuning};
 use widest::workflow::{
     Assessment, ColumnSummary, Comparison, DataInspection, DataSummary, ModelInspection, Scorecard,
     Summary, Training,
 };
 
+use crate::findings;
 use crate::page::layout::{Table, numbers, words};
 use crate::page::{measures, subjects};
 use crate::phrases::{self, capitalised, count, figure, interval, method, shorten};
+pub use brief::training;
 pub use clusters::{cluster_model, clustering};
+pub use explanation::{MOST_REASONS, drivers, reasons};
 use sheet::Sheet;
 
 /// Tables with a row for each class stop at this many.
 const MOST_CLASSES: usize = 30;
 const MOST_NAMES: usize = 8;
 
-/// What training assumed and chose, and how good the model is.
-pub fn training(training: &Training, width: usize) -> String {
+/// All that training assumed and chose, and every figure of how good the model is.
+pub fn training_in_full(training: &Training, width: usize) -> String {
     let mut sheet = Sheet::new(width);
-    summary(&mut sheet, training.model.summary(), training.search.as_ref());
+    summary(&mut sheet, training.model.summary(), training.search.as_ref(), &training.members);
     sheet.finish()
 }
 
 /// How a model was made, how good it is, and what it tells about itself.
 pub fn model(model: &ModelInspection, width: usize) -> String {
     let mut sheet = Sheet::new(width);
-    summary(&mut sheet, &model.summary, None);
+    summary(&mut sheet, &model.summary, None, &model.members);
     internals::parameters(&mut sheet, &model.parameters);
     internals::tables(&mut sheet, model);
     sheet.finish()
@@ -153,15 +159,22 @@ fn one_system(sheet: &mut Sheet, evaluation: &Evaluation, classes: &[String], me
     sheet.paragraph(&results::headline(evaluation, classes, metric, None));
 }
 
-fn summary(sheet: &mut Sheet, summary: &Summary, search: Option<&Tuning>) {
+fn summary(sheet: &mut Sheet, summary: &Summary, search: Option<&Tuning>, members: &[Member]) {
     let (data, logistic) = (&summary.data, summary.logistic.as_ref());
     let model = vec![
         ("Model", learner(&summary.model, &summary.best)),
+        ("Model", findings::blend(members).unwrap_or_default()),
         ("Model", search.map(searched).unwrap_or_default()),
         ("Model", subjects::rule(&summary.rule)),
     ];
     sheet.labelled([overview(data), columns(data), assumed(&data.assumptions), model].concat());
     search.and_then(subjects::race).iter().for_each(|rounds| sheet.table(rounds));
+    findings::members(members).iter().for_each(|members| sheet.table(members));
+    let drivers = summary.drivers.iter().map(|driver| {
+        let direction = findings::direction(driver, summary.rule.positive.as_deref());
+        ("Drivers", label(&driver.column) + &direction.map_or(String::new(), |d| format!(": {d}")))
+    });
+    sheet.labelled(drivers.collect());
     let Some(evaluation) = &summary.evaluation else {
         return sheet.paragraph("The model was not measured.");
     };
@@ -217,6 +230,7 @@ fn columns(data: &DataSummary) -> Lines {
         ("Text", "text"),
         ("Weight", "weight"),
         ("Group", "group"),
+        ("Order", "order"),
     ];
     // A lone entry may be all of a sparse file's features, which its detail tells.
     let names = |kind| match of_kind(kind).collect::<Vec<_>>()[..] {

@@ -5,6 +5,7 @@ use widest::workflow::SimplerModel;
 
 use super::sheet::{Fit, Sheet, columns};
 use super::{MOST_CLASSES, label};
+use crate::findings;
 use crate::page::layout::{Table, numbers, words};
 use crate::page::measures;
 use crate::phrases::{amount, capitalised, count, figure, interval, method};
@@ -12,7 +13,7 @@ use crate::phrases::{amount, capitalised, count, figure, interval, method};
 const MAX_CONFUSIONS: usize = 10;
 
 /// The figure that the user goes by, beside the trivial answer's and the simpler model's.
-pub(super) fn headline(
+pub(crate) fn headline(
     evaluation: &Evaluation,
     classes: &[String],
     metric: Metric,
@@ -52,7 +53,11 @@ pub(super) fn tables(
     logistic: Option<&SimplerModel>,
 ) {
     sheet.table(&measures::metrics(evaluation, classes, logistic));
-    let occasional = [measures::cost(evaluation, classes), measures::bootstrap(evaluation)];
+    let occasional = [
+        measures::cost(evaluation, classes),
+        measures::bootstrap(evaluation),
+        findings::gains(evaluation, classes),
+    ];
     occasional.iter().flatten().for_each(|table| sheet.table(table));
     match evaluation.confusion.len() {
         0 => {}

@@ -58,6 +58,12 @@ impl Sheet {
         self.add([self.wrapped(title), body, self.wrapped(caption)]);
     }
 
+    /// Takes away the empty line before the last block.
+    pub fn close_gap(&mut self) {
+        let last_two = self.blocks.split_off(self.blocks.len().saturating_sub(2));
+        self.add(last_two);
+    }
+
     fn wrapped(&self, text: &str) -> String {
         columns([vec![text.trim().to_owned()]], &[Fit::Wrapped], 0, self.width.min(PROSE_WIDTH))
     }

@@ -4,7 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Listed;
-use crate::learn::{Axis, Description, Record, Report, Settings, Stored, Sweep, refit_each};
+use crate::learn::{
+    Axis, Description, Record, Report, Settings, Stored, Sweep, Validation, refit_each,
+};
 use crate::{Context, Error, Examples, Features, Learner, Prediction, Predictor, Result, Warning};
 
 /// Any learner of the catalog.
@@ -28,6 +30,8 @@ trait ErasedLearner: Any + Send + Sync {
     fn warn_if_slow(&self, sample: &Examples, rows: usize, cx: &Context);
     fn least_memory(&self, rows: usize, classes: usize) -> usize;
     fn takes_raw_features(&self) -> bool;
+    fn takes_scaled_features_too(&self) -> bool;
+    fn validates_itself(&self) -> bool;
     fn prefers_full_preparation(&self) -> bool;
     fn shares_work_with(&self, other: &AnyLearner) -> bool;
     fn sweep(&self, request: &Sweep<AnyLearner>, cx: &Context, report: Report) -> Result<()>;
@@ -78,6 +82,14 @@ impl<L: Listed> ErasedLearner for L {
         Learner::prefers_full_preparation(self)
     }
 
+    fn takes_scaled_features_too(&self) -> bool {
+        Learner::takes_scaled_features_too(self)
+    }
+
+    fn validates_itself(&self) -> bool {
+        Learner::validates_itself(self)
+    }
+
     fn shares_work_with(&self, other: &AnyLearner) -> bool {
         let other = (&*other.0 as &dyn Any).downcast_ref();
         other.is_some_and(|other| Learner::shares_work_with(self, other))
@@ -101,6 +113,10 @@ impl AnyLearner {
     /// The model's name in the catalog.
     pub fn name(&self) -> &'static str {
         self.0.name()
+    }
+
+    pub(crate) fn downcast_mut<L: Learner + 'static>(&mut self) -> Option<&mut L> {
+        (&mut *self.0 as &mut dyn Any).downcast_mut()
     }
 }
 
@@ -147,6 +163,14 @@ impl Learner for AnyLearner {
 
     fn prefers_full_preparation(&self) -> bool {
         self.0.prefers_full_preparation()
+    }
+
+    fn takes_scaled_features_too(&self) -> bool {
+        self.0.takes_scaled_features_too()
+    }
+
+    fn validates_itself(&self) -> bool {
+        self.0.validates_itself()
     }
 
     fn kind(&self) -> &'static str {
@@ -199,6 +223,10 @@ impl Predictor for AnyModel {
 
     fn warnings(&self) -> &[Warning] {
         self.model.warnings()
+    }
+
+    fn validation(&self) -> Option<&Validation> {
+        self.model.validation()
     }
 }
 

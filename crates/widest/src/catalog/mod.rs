@@ -7,6 +7,7 @@ pub use any::{AnyLearner, AnyModel};
 use crate::learn::{Record, Stored};
 use crate::models::adaptive::AdaptiveSvm;
 use crate::models::approximate::ApproximateSvm;
+use crate::models::auto::Auto;
 use crate::models::boosting::{BoostingModel, GradientBoosting};
 use crate::models::cluster::{KMeans, Mixture};
 use crate::models::linear::{LinearSvm, Logistic, Perceptron};
@@ -14,6 +15,7 @@ use crate::models::neighbors::Knn;
 use crate::models::neural::Mlp;
 use crate::models::svm::{NuSvm, NuSvr, OneClassSvm, Svm, Svr};
 use crate::models::trees::{DecisionTree, RandomForest};
+use crate::wording::did_you_mean;
 use crate::{Error, Learner, Result};
 
 /// A learner that is in the catalog.
@@ -55,6 +57,8 @@ macro_rules! catalog {
 catalog! {
     "svm": Svm, classifies: true,
         "a support vector machine with a kernel";
+    "auto": Auto, classifies: true,
+        "the best for the table: a blend of boosted trees, an SVM and more";
     "nu-svm": NuSvm, classifies: true,
         "an SVM that is set by its share of margin errors";
     "one-class-svm": OneClassSvm, classifies: false,
@@ -105,7 +109,9 @@ pub fn entries() -> &'static [Entry] {
 pub fn find(name: &str) -> Result<&'static Entry> {
     ENTRIES.iter().find(|entry| entry.name == name).ok_or_else(|| {
         let names: Vec<_> = ENTRIES.iter().map(Entry::name).collect();
-        Error::Parameter(format!("unknown model '{name}'; the models are {}", names.join(", ")))
+        let nearest = did_you_mean(name, names.iter().copied());
+        let names = names.join(", ");
+        Error::Parameter(format!("unknown model '{name}'{nearest}; the models are {names}"))
     })
 }
 

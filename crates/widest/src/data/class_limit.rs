@@ -12,6 +12,10 @@ const MAX_CLASSES: usize = 4096;
 /// More different numbers than this are far likelier to be a measurement.
 const MAX_NUMBERED_CLASSES: usize = 1024;
 
+/// The end of a message about a target that may be a quantity.
+pub(crate) const TO_REGRESSION: &str =
+    "; to predict a quantity, use SVR in Python, or `widest svm-train -s 3`";
+
 /// Checks the number of classes in `target`. It is `categorical` if the user said so.
 pub fn check_class_count(table: &Table, target: &Column, categorical: bool) -> Result<()> {
     let numbered = target.as_numbers().is_some() && !categorical && !target.categorical;
@@ -28,7 +32,9 @@ pub fn check_class_count(table: &Table, target: &Column, categorical: bool) -> R
         return Ok(());
     }
     let remedy = match numbered {
-        true => format!("if they are classes, `widest train --categorical` allows {MAX_CLASSES}"),
+        true => format!(
+            "if they are classes, `widest train --categorical` allows {MAX_CLASSES}{TO_REGRESSION}"
+        ),
         false => "merge rare classes, or choose another target".into(),
     };
     Err(Error::Input(format!(

@@ -39,7 +39,7 @@ pub struct Column {
     /// `None` where the source has no types, and the type follows from the content.
     pub(super) value_type: Option<ValueType>,
     pub(super) declared: Option<Declared>,
-    pub(super) categorical: bool,
+    pub(crate) categorical: bool,
     pub(super) is_index: bool,
     /// `None` for the usual words. Declared text has no words at all, unless the user gives some.
     pub(super) missing_words: Option<MissingWords>,

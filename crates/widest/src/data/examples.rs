@@ -29,13 +29,15 @@ pub struct Examples<'a> {
     weights: Option<Vec<f64>>,
     weight_unit: f64,
     groups: Option<Vec<u32>>,
+    times: Option<Vec<f64>>,
 }
 
 impl<'a> Examples<'a> {
     /// Rows with a target of any kind.
     pub fn new(features: Features<'a>, target: Target) -> Result<Self> {
         ensure!(features.rows() > 0, Input, "the data has no rows");
-        let examples = Self { features, target, weights: None, weight_unit: 1.0, groups: None };
+        let examples =
+            Self { features, target, weights: None, weight_unit: 1.0, groups: None, times: None };
         match &examples.target {
             Target::Classes { codes, count } => {
                 examples.check_length(codes.len(), "labels")?;
@@ -73,6 +75,30 @@ impl<'a> Examples<'a> {
         let groups = groups.into();
         self.check_length(groups.len(), "groups")?;
         Ok(Self { groups: Some(groups), ..self })
+    }
+
+    /// Gives each row a time, in any unit. Splits then train on earlier rows and test on later ones.
+    pub fn with_times(self, times: impl Into<Vec<f64>>) -> Result<Self> {
+        let times = times.into();
+        self.check_length(times.len(), "times")?;
+        ensure!(times.iter().all(|time| time.is_finite()), Input, "times must be finite");
+        Ok(Self { times: Some(times), ..self })
+    }
+
+    pub(crate) fn times(&self) -> Option<&[f64]> {
+        self.times.as_deref()
+    }
+
+    /// The same rows, borrowed, with their [scaled](Features::scaled) features.
+    pub(crate) fn scaled(&self) -> Examples<'_> {
+        Examples {
+            features: self.features.scaled().view(),
+            target: self.target.clone(),
+            weights: self.weights.clone(),
+            weight_unit: self.weight_unit,
+            groups: self.groups.clone(),
+            times: self.times.clone(),
+        }
     }
 
     fn check_length(&self, length: usize, what: &str) -> Result<()> {
@@ -149,6 +175,7 @@ impl<'a> Examples<'a> {
             weights: self.weights.as_ref().map(|weights| pick(weights, rows)),
             weight_unit: self.weight_unit,
             groups: self.groups.as_ref().map(|groups| pick(groups, rows)),
+            times: self.times.as_ref().map(|times| pick(times, rows)),
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct Features<'a> {
     /// Whether a value is missing, here or in the rows that these were selected from.
     incomplete: bool,
     categories: Vec<usize>,
+    /// The same rows imputed and scaled, beside raw ones, for a learner that wants both.
+    scaled: Option<Box<Features<'a>>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,6 +58,16 @@ impl Row<'_> {
                 columns.iter().zip(values).for_each(|(&c, &v)| entry(c as usize, v));
             }
         }
+    }
+
+    /// The first of these columns whose value is not zero.
+    pub(crate) fn first_nonzero(self, mut columns: std::ops::Range<usize>) -> Option<usize> {
+        let Self::Sparse(stored, values) = self else {
+            return columns.find(|&column| self.get(column) != 0.0);
+        };
+        let from = stored.partition_point(|&column| (column as usize) < columns.start);
+        let entries = stored[from..].iter().map(|&column| column as usize).zip(&values[from..]);
+        entries.take_while(|entry| entry.0 < columns.end).find(|entry| *entry.1 != 0.0).map(|e| e.0)
     }
 
     /// The value in one column, which is zero past the row's end.
@@ -124,7 +136,8 @@ impl<'a> Features<'a> {
                 check_sparse(starts, indices, values, columns, raw)?
             }
         };
-        Ok(Self { rows, columns, storage, gram: false, incomplete, categories: Vec::new() })
+        let categories = Vec::new();
+        Ok(Self { rows, columns, storage, gram: false, incomplete, categories, scaled: None })
     }
 
     /// Marks these columns as categories: their values are codes, whole numbers from 0 up to 2²⁴
@@ -161,6 +174,15 @@ impl<'a> Features<'a> {
         self.incomplete
     }
 
+    pub(crate) fn with_scaled(self, scaled: Option<Self>) -> Self {
+        Self { scaled: scaled.map(Box::new), ..self }
+    }
+
+    /// The rows for a model that needs plain numbers: their scaled form, or else themselves.
+    pub(crate) fn scaled(&self) -> &Self {
+        self.scaled.as_deref().unwrap_or(self)
+    }
+
     /// Refuses missing values and categories, for a model that needs plain numbers.
     pub(crate) fn check_plain(&self) -> Result<()> {
         let remedy = "or use a tree, a forest or boosting";
@@ -173,7 +195,8 @@ impl<'a> Features<'a> {
     /// Other rows with the same columns.
     fn with_rows<'b>(&self, rows: usize, storage: Storage<'b>) -> Features<'b> {
         let Self { columns, gram, incomplete, .. } = *self;
-        Features { rows, columns, storage, gram, incomplete, categories: self.categories.clone() }
+        let categories = self.categories.clone();
+        Features { rows, columns, storage, gram, incomplete, categories, scaled: None }
     }
 
     /// Marks the values as a Gram matrix: column `j` is the kernel value against training row `j`.
@@ -235,7 +258,7 @@ impl<'a> Features<'a> {
                 values: Cow::Borrowed(values),
             },
         };
-        self.with_rows(self.rows, storage)
+        self.with_rows(self.rows, storage).with_scaled(self.scaled.as_deref().map(Self::view))
     }
 
     /// A copy of the given rows. Panics if one does not exist.
@@ -259,7 +282,8 @@ impl<'a> Features<'a> {
                 Storage::Sparse { starts, indices, values: new_values.into() }
             }
         };
-        self.with_rows(rows.len(), storage)
+        let scaled = self.scaled.as_ref().map(|scaled| scaled.select(rows));
+        self.with_rows(rows.len(), storage).with_scaled(scaled)
     }
 
     /// A copy of `rows` as a model fitted on `training` must see them: a Gram matrix keeps only

@@ -166,13 +166,16 @@ impl Labels {
 
     /// The code of a label that a user names, or an error that lists the labels.
     pub fn code(&self, label: &str) -> Result<u32> {
-        LabelIndex::new(&self.names, false).find(label.trim()).ok_or_else(|| {
-            let known = listed(self.names.iter().map(String::as_str));
-            Error::Parameter(format!(
-                "there is no class {}; the classes are {known}",
-                quoted(label)
-            ))
-        })
+        let spelled = self.names.iter().position(|name| name == label.trim()).map(|at| at as u32);
+        spelled.or_else(|| LabelIndex::new(&self.names, false).find(label.trim())).ok_or_else(
+            || {
+                let known = listed(self.names.iter().map(String::as_str));
+                Error::Parameter(format!(
+                    "there is no class {}; the classes are {known}",
+                    quoted(label)
+                ))
+            },
+        )
     }
 
     /// If there are over `most` labels, puts `(other)` in place of the rarest, and returns those.
@@ -204,9 +207,9 @@ impl Labels {
         column: Option<&Column>,
         texts: &[String],
     ) -> Vec<Option<u32>> {
-        let index = self.index_for(column, pooled);
         let last = self.names.len().saturating_sub(1) as u32;
-        texts.iter().map(|text| index.find(text).map(|code| code.min(last))).collect()
+        let found = self.positions_with(pooled, column, texts).into_iter();
+        found.map(|position| Some(position?.min(last))).collect()
     }
 
     /// The position among `pooled` of each text that is one of those.
@@ -216,9 +219,25 @@ impl Labels {
         column: Option<&Column>,
         texts: &[String],
     ) -> Vec<Option<u32>> {
+        let found = self.positions_with(pooled, column, texts).into_iter();
+        found.map(|position| position?.checked_sub(self.names.len() as u32)).collect()
+    }
+
+    /// The position of each text among these labels and then `pooled`.
+    fn positions_with(
+        &self,
+        pooled: &[String],
+        column: Option<&Column>,
+        texts: &[String],
+    ) -> Vec<Option<u32>> {
+        // For one row, an index takes far longer to make than a search.
+        if let [text] = texts
+            && let Some(position) = self.names.iter().chain(pooled).position(|name| name == text)
+        {
+            return vec![Some(position as u32)];
+        }
         let index = self.index_for(column, pooled);
-        let first = self.names.len() as u32;
-        texts.iter().map(|text| index.find(text)?.checked_sub(first)).collect()
+        texts.iter().map(|text| index.find(text)).collect()
     }
 
     /// Keeps only the commonest of the spellings that are alike, such as `Male`, `male` and

@@ -55,6 +55,12 @@ impl Matrix {
         &self.values
     }
 
+    /// A copy of some rows.
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        let values = rows.iter().flat_map(|&row| self.row(row)).copied().collect();
+        Self { rows: rows.len(), columns: self.columns, values }
+    }
+
     /// Adds the rows of a matrix of the same width.
     pub(crate) fn append_rows(&mut self, more: &Self) {
         debug_assert_eq!(self.columns, more.columns);

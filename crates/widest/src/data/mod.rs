@@ -29,6 +29,6 @@ pub use examples::{Examples, Target};
 pub use features::{Features, Row};
 pub use labels::Labels;
 pub use matrix::Matrix;
-pub(crate) use schema::{Cells, Kind, groups_in, weights_in, without_unlabelled};
+pub(crate) use schema::{Cells, Kind, PooledColumn, groups_in, weights_in, without_unlabelled};
 pub use schema::{Encoded, Field, Reason, Role, Roles, Schema};
 pub use table::Table;

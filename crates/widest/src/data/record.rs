@@ -88,6 +88,29 @@ impl Record {
         self.tensors.extend(part.tensors.into_iter().map(|(key, t)| (format!("{name}.{key}"), t)));
     }
 
+    pub(crate) fn put_list(
+        &mut self,
+        name: &str,
+        parts: impl Iterator<Item = Result<Self>>,
+    ) -> Result<()> {
+        let mut count = 0;
+        for part in parts {
+            self.put_part(&format!("{name} {count}"), part?);
+            count += 1;
+        }
+        self.put(name, count);
+        Ok(())
+    }
+
+    pub(crate) fn take_list<T>(
+        &mut self,
+        name: &str,
+        read: impl Fn(Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let count = self.take::<Option<usize>>(name)?.unwrap_or(0);
+        (0..count).map(|at| read(self.take_part(&format!("{name} {at}"))?)).collect()
+    }
+
     pub(crate) fn take_part(&mut self, name: &str) -> Result<Self> {
         let prefix = format!("{name}.");
         let inside = self.tensors.extract_if(.., |key, _| key.starts_with(&prefix));

@@ -7,7 +7,7 @@ use super::lines::Lines;
 use super::missing::MissingWords;
 use super::{Column, DateOrder, Features};
 use crate::error::ensure;
-use crate::wording::{counted, listed, quoted};
+use crate::wording::{counted, did_you_mean, listed, quoted};
 use crate::{Error, Result, Warning};
 
 /// Named columns of numbers or text, or sparse rows with a column of labels.
@@ -202,7 +202,12 @@ impl Table {
                 (_, true) => format!("its columns are {}", listed(names())),
                 _ => format!("it has no header: give a number from 1 to {}", self.columns.len()),
             };
-            Error::Input(format!("{} has no column {}; {known}", self.title(), quoted(name)))
+            let nearest = did_you_mean(name, names().filter(|_| self.has_header()));
+            Error::Input(format!(
+                "{} has no column {}{nearest}; {known}",
+                self.title(),
+                quoted(name)
+            ))
         })
     }
 

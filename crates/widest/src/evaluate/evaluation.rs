@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::baseline::best_constant;
+use super::gains::gains;
 use super::metric_cache::MetricCache;
 use super::ranking::{Areas, Ranking};
 use super::tally::Tally;
-use super::{Answers, Cost, Curves, Estimate, Metric, interval, ratio};
+use super::{Answers, Cost, Curves, Estimate, Gain, Metric, interval, ratio};
 use crate::error::ensure;
 use crate::learn::first_largest;
 use crate::{Context, Result};
@@ -44,6 +45,9 @@ pub struct Evaluation {
     pub bootstrap: Option<BootstrapAccuracy>,
     /// The curves, thinned to a few hundred points.
     pub curves: Curves,
+    /// For each tenth more of the rows, from the likeliest. Empty without a positive class.
+    #[serde(default)]
+    pub gains: Vec<Gain>,
 }
 
 /// How one class fares against the rest.
@@ -106,6 +110,19 @@ impl Evaluation {
         Self::assemble(method, splits.len(), &cache, estimates)
     }
 
+    /// From the test rows of consecutive periods, each predicted from earlier rows, in so many
+    /// `splits`. The intervals are for a period to come.
+    pub(crate) fn of_periods(
+        method: &str,
+        splits: usize,
+        periods: &[Answers],
+        cx: &Context,
+    ) -> Result<Self> {
+        let pooled = Answers::pooled(periods)?;
+        let cache = MetricCache::new(&pooled, Metric::ALL);
+        Self::assemble(method, splits, &cache, interval::of_periods(&cache, periods, cx)?)
+    }
+
     fn assemble(
         method: &str,
         splits: usize,
@@ -135,6 +152,8 @@ impl Evaluation {
                 average_precision,
             }
         };
+        let is_positive = |ranking: &&Ranking| Some(ranking.class as u32) == scoring.positive();
+        let of_positive = cache.rankings.iter().find(is_positive);
         let metrics = Metric::ALL.iter().copied();
         Ok(Self {
             method: method.into(),
@@ -149,6 +168,7 @@ impl Evaluation {
             cost: tally.as_ref().and_then(|tally| Cost::new(tally, scoring)),
             bootstrap: None,
             curves: Curves::thinned(answers, &cache.rankings),
+            gains: of_positive.map_or(Vec::new(), |ranking| gains(answers, ranking)),
         })
     }
 

@@ -42,6 +42,8 @@ pub enum IntervalMethod {
     Bootstrap,
     /// From the variance between splits, with Nadeau and Bengio's correction for their overlap.
     NadeauBengio,
+    /// That of the rows, widened by how much more the periods differ than their rows explain.
+    Periods,
 }
 
 impl fmt::Display for IntervalMethod {
@@ -51,6 +53,7 @@ impl fmt::Display for IntervalMethod {
             Self::Delong => "DeLong",
             Self::Bootstrap => "bootstrap",
             Self::NadeauBengio => "Nadeau-Bengio",
+            Self::Periods => "between-period",
         })
     }
 }
@@ -141,6 +144,33 @@ pub(super) fn of_splits(
     };
     let readings = pooled.metrics.iter().zip(pooled.read()).enumerate();
     Ok(readings.map(|reading| estimate(reading).unwrap_or_default()).collect())
+}
+
+/// An estimate of each metric in a further period like these, whose rows `pooled` holds in turn.
+/// This is a random-effects prediction interval (Higgins, Thompson and Spiegelhalter, 2009).
+pub(super) fn of_periods(
+    pooled: &MetricCache,
+    periods: &[Answers],
+    cx: &Context,
+) -> Result<Vec<Estimate>> {
+    let read = |at: usize| Ok(MetricCache::new(&periods[at], pooled.metrics).read());
+    let by_period = cx.run_jobs(periods.len(), usize::MAX, read)?;
+    let widened = |at: usize, of_rows: Estimate| {
+        let (value, low, high) = (of_rows.value?, of_rows.low?, of_rows.high?);
+        let values = Vec::from_iter(by_period.iter().filter_map(|values| values[at]));
+        let count = values.len() as f64;
+        let within = count * ((high - low) / (2.0 * Z)).powi(2);
+        let between = (variance(&values)? - within).max(0.0);
+        let reach = t_point(count - 1.0) * (between * (1.0 + 1.0 / count)).sqrt();
+        let metric = pooled.metrics[at];
+        let floor = if metric == Metric::Mcc { -1.0 } else { 0.0 };
+        let ceiling = if metric.needs_probabilities() { f64::INFINITY } else { 1.0 };
+        let low = (value - reach.hypot(value - low)).max(floor);
+        let high = (value + reach.hypot(high - value)).min(ceiling);
+        Some(Estimate::new(value, Some(([low, high], IntervalMethod::Periods))))
+    };
+    let estimates = of_test_set(pooled, cx)?.into_iter().enumerate();
+    Ok(estimates.map(|(at, of_rows)| widened(at, of_rows).unwrap_or(of_rows)).collect())
 }
 
 const RANKED: [Metric; 2] = [Metric::RocAuc, Metric::AveragePrecision];

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Answers;
 use super::metric_cache::MetricCache;
 use crate::Error;
+use crate::wording::did_you_mean;
 
 /// One figure of merit. All obey row weights. Those that concern a class concern the positive
 /// one; where there is none they are the plain mean over classes, each against the rest.
@@ -123,9 +124,16 @@ impl FromStr for Metric {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let key = name.trim().to_lowercase().replace('-', "_");
+        let key = match key.as_str() {
+            "auc" => "roc_auc",
+            "logloss" => "log_loss",
+            key => key,
+        };
         Self::ALL.iter().copied().find(|metric| metric.key() == key).ok_or_else(|| {
             let keys: Vec<_> = Self::ALL.iter().map(|metric| metric.key()).collect();
-            Error::Parameter(format!("unknown metric '{name}'; choose from {}", keys.join(", ")))
+            let nearest = did_you_mean(name, keys.iter().copied());
+            let keys = keys.join(", ");
+            Error::Parameter(format!("unknown metric '{name}'{nearest}; choose from {keys}"))
         })
     }
 }

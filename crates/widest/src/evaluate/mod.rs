@@ -16,6 +16,7 @@ mod answers;
 mod baseline;
 mod curves;
 mod evaluation;
+mod gains;
 mod interval;
 mod metric;
 mod metric_cache;
@@ -30,6 +31,7 @@ pub use answers::Answers;
 pub use baseline::Cost;
 pub use curves::{Calibration, Curves, PrecisionRecall, Roc};
 pub use evaluation::{BootstrapAccuracy, ClassFigures, Evaluation};
+pub use gains::Gain;
 pub use interval::{Estimate, IntervalMethod};
 pub use metric::Metric;
 pub(crate) use offsets::best_offsets;
@@ -37,8 +39,10 @@ pub use scoring::Scoring;
 pub use significance::{
     Test, corrected_t_test, delong, five_by_two, holm, mcnemar, paired_bootstrap,
 };
-pub(crate) use threshold::best_threshold_for;
 pub use threshold::{ThresholdGoal, best_threshold};
+pub(crate) use threshold::{
+    best_threshold_for, threshold_for_precision, threshold_for_recall, threshold_for_share,
+};
 
 /// `part / whole`, or `None` where that is not a number.
 fn ratio(part: f64, whole: f64) -> Option<f64> {

@@ -26,6 +26,13 @@ pub(super) struct Step {
     pub false_alarms: f64,
 }
 
+impl Step {
+    /// The weight of all the rows at or above the threshold.
+    pub fn called(&self) -> f64 {
+        self.hits + self.false_alarms
+    }
+}
+
 /// The areas under the ROC and precision-recall curves.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Areas {

@@ -29,28 +29,59 @@ pub fn best_threshold(answers: &Answers, goal: ThresholdGoal) -> Option<f64> {
 /// Like [`best_threshold`], for F1, balanced accuracy or MCC, and otherwise for the least cost.
 pub(crate) fn best_threshold_for(answers: &Answers, goal: Metric) -> Option<f64> {
     let scoring = &answers.scoring;
+    let positive = scoring.positive()? as usize;
+    threshold_at(answers, |steps, total| {
+        // Each rises with its metric, and is 0 when no row is called positive.
+        let merit = |&Step { hits, false_alarms, .. }: &Step| {
+            let informedness = hits / total.hits - false_alarms / total.false_alarms;
+            match goal {
+                Metric::F1 => hits / (hits + false_alarms + total.hits),
+                Metric::BalancedAccuracy => informedness,
+                Metric::Mcc => {
+                    let called = (hits + false_alarms) / total.called();
+                    super::ratio(informedness, (called * (1.0 - called)).sqrt()).unwrap_or(0.0)
+                }
+                _ => scoring.cost(positive) * hits - scoring.cost(1 - positive) * false_alarms,
+            }
+        };
+        let merits: Vec<_> = std::iter::once(0.0).chain(steps.iter().map(merit)).collect();
+        let best = merits.iter().copied().reduce(f64::max)?;
+        let cuts: Vec<_> = (0..merits.len()).filter(|&cut| merits[cut] == best).collect();
+        cuts.get(cuts.len() / 2).copied()
+    })
+}
+
+/// The highest threshold that catches this share of the positive rows.
+pub(crate) fn threshold_for_recall(answers: &Answers, recall: f64) -> Option<f64> {
+    threshold_at(answers, |steps, total| {
+        Some(1 + steps.iter().position(|step| step.hits / total.hits >= recall)?)
+    })
+}
+
+/// The threshold that catches most while this share of its positive answers is right, if any does.
+pub(crate) fn threshold_for_precision(answers: &Answers, precision: f64) -> Option<f64> {
+    threshold_at(answers, |steps, _| {
+        let last = steps.iter().rfind(|step| step.hits / step.called() >= precision)?;
+        Some(1 + steps.iter().position(|step| step.hits == last.hits)?)
+    })
+}
+
+/// The threshold at which the share of positive answers is nearest to this one.
+pub(crate) fn threshold_for_share(answers: &Answers, share: f64) -> Option<f64> {
+    threshold_at(answers, |steps, total| {
+        let miss = |at: usize| (steps[at].called() / total.called() - share).abs();
+        Some(1 + (0..steps.len()).min_by(|&a, &b| miss(a).total_cmp(&miss(b)))?)
+    })
+}
+
+/// The threshold that calls the first `cut(steps, total)` steps positive.
+fn threshold_at(answers: &Answers, cut: impl Fn(&[Step], Step) -> Option<usize>) -> Option<f64> {
+    let scoring = &answers.scoring;
     let positive = scoring.positive().filter(|_| scoring.classes() == 2)? as usize;
     let evidence = answers.evidence(positive)?;
     let steps = Ranking::new(answers, positive)?.steps(answers);
     let total = *steps.last().filter(|total| total.hits > 0.0 && total.false_alarms > 0.0)?;
-    // Each rises with its metric, and is 0 when no row is called positive.
-    let merit = |&Step { hits, false_alarms, .. }: &Step| {
-        let informedness = hits / total.hits - false_alarms / total.false_alarms;
-        match goal {
-            Metric::F1 => hits / (hits + false_alarms + total.hits),
-            Metric::BalancedAccuracy => informedness,
-            Metric::Mcc => {
-                let called = (hits + false_alarms) / (total.hits + total.false_alarms);
-                super::ratio(informedness, (called * (1.0 - called)).sqrt()).unwrap_or(0.0)
-            }
-            _ => scoring.cost(positive) * hits - scoring.cost(1 - positive) * false_alarms,
-        }
-    };
-    // The cut k calls the first k steps positive.
-    let merits: Vec<_> = std::iter::once(0.0).chain(steps.iter().map(merit)).collect();
-    let best = merits.iter().copied().reduce(f64::max)?;
-    let cuts: Vec<_> = (0..merits.len()).filter(|&cut| merits[cut] == best).collect();
-    let cut = *cuts.get(cuts.len() / 2)?;
+    let cut = cut(&steps, total)?;
     let level = |step: &Step| evidence(step.row).clamp(f64::MIN / 2.0, f64::MAX / 2.0);
     let has_probabilities = answers.probabilities().is_some();
     Some(match (steps[..cut].last().map(level), steps.get(cut).map(level)) {

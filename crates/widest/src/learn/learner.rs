@@ -45,8 +45,21 @@ pub trait Learner: Clone + Send + Sync {
         false
     }
 
+    /// Whether it wants raw features to come with an imputed and scaled form.
+    #[doc(hidden)]
+    fn takes_scaled_features_too(&self) -> bool {
+        false
+    }
+
+    /// Whether its models have a [`Predictor::validation`].
+    #[doc(hidden)]
+    fn validates_itself(&self) -> bool {
+        false
+    }
+
     /// Whether the workflows give it robust scaling and every kind of
     /// [derived feature](crate::prepare::Derive), where their options leave that open.
+    #[doc(hidden)]
     fn prefers_full_preparation(&self) -> bool {
         false
     }
@@ -82,4 +95,20 @@ pub trait Predictor: Send + Sync {
 
     /// What went less than right in fitting, such as a solver that did not converge.
     fn warnings(&self) -> &[Warning];
+
+    /// What a fresh fit predicted in a cross-validation of its own. A decision rule can be tuned on
+    /// that without further fits.
+    #[doc(hidden)]
+    fn validation(&self) -> Option<&Validation> {
+        None
+    }
+}
+
+/// Predictions of some training rows, by models that had not seen them.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Validation {
+    /// Positions among the training rows.
+    pub(crate) rows: Vec<usize>,
+    pub(crate) prediction: Prediction,
 }

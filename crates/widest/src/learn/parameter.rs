@@ -142,6 +142,12 @@ impl Parameter {
         self.ranges.iter().map(Range::in_words).collect::<Vec<_>>().join(", or ")
     }
 
+    /// Its named choices.
+    pub(super) fn words(&self) -> impl Iterator<Item = &'static str> {
+        let words = |range: &Range| if let Range::Words(words) = range { *words } else { &[] };
+        self.ranges.iter().flat_map(words).copied()
+    }
+
     pub(crate) fn allows(&self, value: &Value) -> bool {
         self.ranges.iter().any(|range| range.holds(value))
     }

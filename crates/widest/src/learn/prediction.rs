@@ -1,6 +1,7 @@
 //! What a model says about some rows.
 
 use crate::Matrix;
+use crate::data::pick;
 
 /// A model's answers, a row for each row of input.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,6 +47,42 @@ impl Prediction {
             }
         }
         Self::decide(scores, Some(shares))
+    }
+
+    /// The `count` rows likeliest to be of a class, likeliest first, and of equals the earlier.
+    pub fn top(&self, class: u32, count: usize) -> Vec<usize> {
+        let mut rows = Vec::from_iter(0..self.classes.len());
+        rows.sort_by(|&a, &b| {
+            let [a, b] = [a, b].map(|row| self.evidence(row, class));
+            b[0].total_cmp(&a[0]).then(b[1].total_cmp(&a[1]))
+        });
+        rows.truncate(count);
+        rows
+    }
+
+    /// A row's probability of a class, then its score, which tells apart what rounds to a tie.
+    #[doc(hidden)]
+    pub fn evidence(&self, row: usize, class: u32) -> [f64; 2] {
+        let of_class = |row: &[f64]| row.get(class as usize).copied().unwrap_or(f64::NEG_INFINITY);
+        let score = match (self.scores.row(row), class) {
+            (&[towards_second], 0) => 0.0 - towards_second,
+            (&[towards_second], 1) => towards_second,
+            (scores, _) => of_class(scores),
+        };
+        [self.probabilities.as_ref().map_or(0.0, |all| of_class(all.row(row))), score]
+    }
+
+    /// A copy of some rows.
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        let select = |matrix: &Matrix| match matrix.values().is_empty() {
+            true => Matrix::default(),
+            false => matrix.select(rows),
+        };
+        Self {
+            classes: pick(&self.classes, rows),
+            scores: select(&self.scores),
+            probabilities: self.probabilities.as_ref().map(select),
+        }
     }
 
     /// Takes away the rows from `at` on, and returns them.

@@ -2,7 +2,11 @@
 
 use super::{Axis, Parameter, Value};
 use crate::error::ensure;
+use crate::wording::did_you_mean;
 use crate::{Error, Examples, Result};
+
+/// The parameter of a learner that can end its own fit in time, with the best that it has by then.
+pub(crate) const MAX_SECONDS: &str = "max_seconds";
 
 /// The values of a learner's parameters.
 #[derive(Clone)]
@@ -43,7 +47,8 @@ impl Settings {
         self.table.iter().position(|parameter| parameter.name == name).ok_or_else(|| {
             let names: Vec<_> = self.table.iter().map(|parameter| parameter.name).collect();
             Error::Parameter(format!(
-                "unknown parameter '{name}'; this model has {}",
+                "unknown parameter '{name}'{}; this model has {}",
+                did_you_mean(name, names.iter().copied()),
                 names.join(", ")
             ))
         })
@@ -122,7 +127,8 @@ fn check(parameter: &Parameter, value: &Value) -> Result<()> {
     ensure!(
         parameter.allows(value),
         Parameter,
-        "{name} cannot be {value}; it takes {}",
+        "{name} cannot be {value}{}; it takes {}",
+        did_you_mean(&value.to_string(), parameter.words()),
         parameter.allowed()
     );
     Ok(())

@@ -1,13 +1,14 @@
 //! Ways to divide rows into training and test.
 
-use super::Split;
+use super::{Split, forward};
 use crate::compute::random::{Rng, RngExt, SliceRandom, generator};
 use crate::data::Target;
 use crate::error::ensure;
 use crate::{Context, Examples, Result};
 
 /// A recipe for splits. It is stratified and shuffled unless told otherwise, and it keeps each
-/// group of rows on one side.
+/// group of rows on one side. On rows with [times](Examples::with_times), a holdout tests on the
+/// latest, and folds divide the later half into periods, each predicted from all before it.
 ///
 /// ```
 /// use widest::{Context, Examples, Features, learn::Splitter};
@@ -98,7 +99,7 @@ impl Splitter {
             _ => None,
         };
         let rows: Vec<_> = (0..data.rows()).collect();
-        self.split_rows(&rows, classes, data.groups(), cx.seed())
+        self.split_rows(&rows, classes, data.groups(), data.times(), cx.seed())
     }
 
     pub(crate) fn is_bootstrap(&self) -> bool {
@@ -115,17 +116,22 @@ impl Splitter {
         (units >= 2).then_some(Self { scheme, ..self })
     }
 
-    /// The splits of some rows, which index `classes` and `groups`. A row may be listed more than
+    /// The splits of some rows, which index `classes`, `groups` and `times`. A row may be listed more than
     /// once, and its copies then stay on one side.
     pub(crate) fn split_rows(
         &self,
         rows: &[usize],
         classes: Option<&[u32]>,
         groups: Option<&[u32]>,
+        times: Option<&[f64]>,
         seed: u64,
     ) -> Result<Vec<Split>> {
         let units = units(rows, classes.filter(|_| self.stratified), groups);
         self.check(units.len(), rows.len(), if groups.is_some() { "groups" } else { "rows" })?;
+        // Rows that all have one time have no past and future to keep apart.
+        if let Some(times) = times.filter(|all| rows.iter().any(|&row| all[row] != all[rows[0]])) {
+            return forward::splits(self.scheme, rows, times, groups);
+        }
         let divide = |parts: &[usize], tested: usize| {
             let mut in_test = vec![false; rows.len()];
             for (unit, _) in units.iter().zip(parts).filter(|(_, part)| **part == tested) {

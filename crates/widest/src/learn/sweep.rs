@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::{Learner, PairScores, Prediction, Predictor, Split};
+use super::{Learner, PairScores, Prediction, Predictor, Split, Validation};
 use crate::compute::lock;
 use crate::error::ensure;
 use crate::{Context, Error, Examples, Features, Result, Warning};
@@ -74,6 +74,15 @@ pub struct Outcome {
     pub warnings: Vec<Warning>,
     /// For the test rows, in place of probabilities, if they were asked for.
     pub(crate) pair_scores: Option<PairScores>,
+    /// See [`Predictor::validation`].
+    pub(crate) validation: Option<Validation>,
+}
+
+impl Outcome {
+    /// Of nothing but the test rows.
+    pub(crate) fn new(test: Prediction) -> Self {
+        Self { test, train: None, warnings: Vec::new(), pair_scores: None, validation: None }
+    }
 }
 
 impl<'a, L> Sweep<'a, L> {
@@ -241,6 +250,7 @@ impl<'a, L> Sweep<'a, L> {
             train: train.transpose()?,
             warnings: model.warnings().to_vec(),
             pair_scores: None,
+            validation: model.validation().cloned(),
         })
     }
 }

@@ -9,6 +9,7 @@ mod builders;
 
 pub mod adaptive;
 pub mod approximate;
+pub mod auto;
 pub mod boosting;
 pub mod cluster;
 pub mod linear;

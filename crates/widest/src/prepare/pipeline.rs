@@ -24,6 +24,8 @@ pub struct Preparation {
     pub raw: bool,
     /// Features to add after all others. `None` leaves it to the learner, and else adds none.
     pub derive: Option<Derive>,
+    /// Whether raw features come with a second form, which is imputed and scaled.
+    pub(crate) also_scaled: bool,
 }
 
 /// A schema with fitted imputation and scaling: all that turns a table into features.
@@ -35,6 +37,8 @@ pub struct Pipeline {
     /// The features that had blanks in the training table.
     imputed: Vec<u32>,
     derived: Derived,
+    /// Makes the second form of raw features, if that is wanted.
+    scaled: Option<Box<Pipeline>>,
 }
 
 impl Preparation {
@@ -46,10 +50,17 @@ impl Preparation {
             wanted.derive = self.derive.or(Some(Derive::ALL));
             wanted.scale = if self.scale == Scale::Auto { Scale::Robust } else { self.scale };
         }
-        match learner.takes_raw_features() {
-            true => Self { scale: Scale::None, raw: self.lift.is_none(), ..wanted },
-            false => wanted,
+        let raw = self.lift.is_none();
+        match (learner.takes_raw_features(), learner.takes_scaled_features_too()) {
+            (true, true) => Self { raw, also_scaled: raw, ..wanted },
+            (true, false) => Self { scale: Scale::None, raw, ..wanted },
+            (false, _) => wanted,
         }
+    }
+
+    /// The preparation of the second form, if there is one.
+    fn second_form(self) -> Option<Self> {
+        self.also_scaled.then_some(Self { raw: false, also_scaled: false, ..self })
     }
 
     /// Fits a pipeline on some rows. `weights` has one for every row of `data`, and a weight of 2
@@ -99,7 +110,7 @@ impl Preparation {
             return true;
         }
         if self.raw {
-            return false;
+            return self.second_form().is_some_and(|scaled| scaled.depends_on_rows(data));
         }
         let kinds = &data.schema.kinds;
         let imputed =
@@ -141,13 +152,14 @@ impl Preparation {
             None => Derived::default(),
         };
         if self.raw {
-            let (schema, scaling) = (data.schema.clone(), Scaling::identity(data.schema.width()));
+            let fit = |scaled: Self| scaled.fit_for(data, rows, weights, labels, other_tables);
             return Ok(Pipeline {
-                schema,
+                schema: data.schema.clone(),
                 preparation: self,
-                scaling,
+                scaling: Scaling::identity(data.schema.width()),
                 imputed: Vec::new(),
                 derived,
+                scaled: self.second_form().map(fit).transpose()?.map(Box::new),
             });
         }
         let shares = counted.iter().map(|&row| (row, weight(row) / total)).collect();
@@ -157,7 +169,8 @@ impl Preparation {
         let scaling = Scaling { idf, ..Scaling::fit(&sample, self.scale, other_tables) };
         let imputed =
             (0..).zip(&data.incomplete).filter(|pair| *pair.1).map(|pair| pair.0).collect();
-        Ok(Pipeline { schema: data.schema.clone(), preparation: self, scaling, imputed, derived })
+        let schema = data.schema.clone();
+        Ok(Pipeline { schema, preparation: self, scaling, imputed, derived, scaled: None })
     }
 
     fn width(self, schema: &Schema) -> Result<usize> {
@@ -208,6 +221,28 @@ impl Pipeline {
         columns
     }
 
+    /// The position among [`Schema::inputs`] of each feature's column. A lift's terms have none.
+    pub(crate) fn feature_inputs(&self) -> Option<Vec<usize>> {
+        if self.preparation.lift.is_some() {
+            return None;
+        }
+        let mut inputs = self.schema.input_of_features();
+        if self.preparation.raw {
+            inputs = RawColumns::of(&self.schema).fold(inputs);
+        }
+        for look_up in self.look_ups() {
+            inputs.extend(std::iter::repeat_n(look_up.input, look_up.names.len()));
+        }
+        Some(inputs)
+    }
+
+    /// What makes the features for a model that needs plain numbers, where these are raw and have
+    /// a second form. Otherwise it is this pipeline.
+    #[doc(hidden)]
+    pub fn scaled(&self) -> &Self {
+        self.scaled.as_deref().unwrap_or(self)
+    }
+
     /// How the derived features, which come last, are made.
     #[doc(hidden)]
     pub fn look_ups(&self) -> &[LookUp] {
@@ -256,14 +291,23 @@ impl Pipeline {
 
     /// The features of every row of a table, and what it has that training lacked.
     pub fn apply(&self, table: &Table, strict: bool) -> Result<(Features<'static>, Vec<Warning>)> {
-        let data = Encoded::new(self.schema.clone(), table, strict)?;
+        let data = self.encode(table, strict)?;
         let rows: Vec<_> = (0..data.rows()).collect();
         Ok((self.transform(&data, &rows)?, data.warnings().to_vec()))
     }
 
+    pub(crate) fn encode(&self, table: &Table, strict: bool) -> Result<Encoded> {
+        Encoded::new(self.schema.clone(), table, strict)
+    }
+
+    /// Rows that were stored without their schema, which is this one.
+    pub(crate) fn load_rows(&self, record: Record) -> Result<Encoded> {
+        Encoded::from_record(record, &self.schema)
+    }
+
     /// The features of some rows, which this pipeline's schema encoded.
     pub fn transform(&self, data: &Encoded, rows: &[usize]) -> Result<Features<'static>> {
-        self.derived.append(self.underived(data, rows)?, data, rows, None)
+        self.features(data, rows, None)
     }
 
     /// The features of the rows that it was fitted on, to train a model with. They differ from
@@ -274,7 +318,18 @@ impl Pipeline {
         rows: &[usize],
         labels: Supervision,
     ) -> Result<Features<'static>> {
-        self.derived.append(self.underived(data, rows)?, data, rows, Some(labels))
+        self.features(data, rows, Some(labels))
+    }
+
+    fn features(
+        &self,
+        data: &Encoded,
+        rows: &[usize],
+        labels: Option<Supervision>,
+    ) -> Result<Features<'static>> {
+        let scaled = self.scaled.as_ref().map(|scaled| scaled.features(data, rows, labels));
+        let features = self.derived.append(self.underived(data, rows)?, data, rows, labels)?;
+        Ok(features.with_scaled(scaled.transpose()?))
     }
 
     fn underived(&self, data: &Encoded, rows: &[usize]) -> Result<Features<'static>> {
@@ -329,6 +384,32 @@ impl Stored for Pipeline {
     fn to_record(&self) -> Result<Record> {
         let mut record = Record::default();
         record.put_part("schema", self.schema.to_record()?);
+        self.store_steps(&mut record)?;
+        if let Some(scaled) = &self.scaled {
+            let mut part = Record::default();
+            scaled.store_steps(&mut part)?;
+            record.put_part("scaled", part);
+        }
+        Ok(record)
+    }
+
+    fn from_record(mut record: Record) -> Result<Self> {
+        let schema = Arc::new(Schema::from_record(record.take_part("schema")?)?);
+        let mut pipeline = Self::load_steps(&mut record, schema.clone())?;
+        if record.fields.contains_key("scaled") {
+            let scaled = Self::load_steps(&mut record.take_part("scaled")?, schema)?;
+            let is_pair = pipeline.preparation.raw && !scaled.preparation.raw;
+            ensure!(is_pair, Model, "its two preparations do not agree");
+            pipeline.preparation.also_scaled = true;
+            pipeline.scaled = Some(scaled.into());
+        }
+        Ok(pipeline)
+    }
+}
+
+impl Pipeline {
+    /// Stores all but the schema and the second form.
+    fn store_steps(&self, record: &mut Record) -> Result<()> {
         record.put("scale", self.preparation.scale);
         record.put("lift", self.preparation.lift);
         record.put("raw", self.preparation.raw);
@@ -343,18 +424,17 @@ impl Stored for Pipeline {
             record.put("derive", derive);
             record.put_part("derived", self.derived.to_record()?);
         }
-        Ok(record)
+        Ok(())
     }
 
-    fn from_record(mut record: Record) -> Result<Self> {
-        let schema = Schema::from_record(record.take_part("schema")?)?;
+    fn load_steps(record: &mut Record, schema: Arc<Schema>) -> Result<Self> {
         let raw = record.take::<Option<bool>>("raw")?.unwrap_or(false);
         let derive: Option<Derive> = record.take("derive")?;
         let derived = derive.map(|_| Derived::from_record(record.take_part("derived")?));
         let derived = derived.transpose()?.unwrap_or_default();
         derived.check(&schema)?;
-        let preparation =
-            Preparation { scale: record.take("scale")?, lift: record.take("lift")?, raw, derive };
+        let (scale, lift) = (record.take("scale")?, record.take("lift")?);
+        let preparation = Preparation { scale, lift, raw, derive, also_scaled: false };
         let mut array = |name: &str| {
             let values: Vec<f64> = record.take_array(name)?;
             let fits = values.len() == schema.width() && values.iter().all(|v| v.is_finite());
@@ -369,7 +449,7 @@ impl Stored for Pipeline {
         let bent = if raw { Vec::new() } else { bent_features(preparation.scale, &schema.kinds) };
         let scaling = Scaling { fills, centres, spreads, idf, bent };
         let imputed = record.take_array("imputed")?;
-        Ok(Self { schema: schema.into(), preparation, scaling, imputed, derived })
+        Ok(Self { schema, preparation, scaling, imputed, derived, scaled: None })
     }
 }
 

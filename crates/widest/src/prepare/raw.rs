@@ -54,10 +54,16 @@ impl<'a> RawColumns<'a> {
         self.width += count;
     }
 
+    /// From a value for each encoded feature, one for each raw feature: that of its last source.
+    pub(super) fn fold<T: Clone + Default>(&self, encoded: Vec<T>) -> Vec<T> {
+        let mut folded = vec![T::default(); self.width];
+        self.sources.iter().zip(encoded).for_each(|(&(at, _), value)| folded[at] = value);
+        folded
+    }
+
     /// The raw features' names, given those of the encoded ones.
     pub(super) fn names(&self, encoded: Vec<String>) -> Vec<String> {
-        let mut names = vec![String::new(); self.width];
-        self.sources.iter().zip(encoded).for_each(|(&(at, _), name)| names[at] = name);
+        let mut names = self.fold(encoded);
         self.categories.iter().for_each(|&(at, name, _)| names[at] = name.into());
         names
     }

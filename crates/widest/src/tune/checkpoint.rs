@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fingerprint;
 use crate::compute::lock;
+use crate::learn::Memo;
 use crate::{Error, Result};
 
 const MARK: &str = "widest checkpoint";
@@ -110,6 +111,16 @@ impl Checkpoint {
             lock(&self.file).write_all(line.as_bytes())
         };
         write().map_err(|error| Error::io(&self.path, &error))
+    }
+}
+
+impl Memo for Checkpoint {
+    fn recall(&self, key: u64) -> Option<serde_json::Value> {
+        Self::recall(self, self.prepared.word(key))
+    }
+
+    fn record(&self, key: u64, result: serde_json::Value) -> Result<()> {
+        Self::record(self, self.prepared.word(key), result)
     }
 }
 

@@ -92,7 +92,7 @@ impl<'a, L: Learner> Experiment<'a, L> {
         let grid = search.grid(data, rows)?;
         let size = grid.points().len();
         let searches = always || size > 1;
-        let inner_splits = match searches || search.policy(data).is_tuned() {
+        let inner_splits = match searches || search.tunes_rule_on_splits(data) {
             true => data.inner_splits(&search.splitter, rows, cx.seed())?,
             false => Vec::new(),
         };
@@ -114,7 +114,9 @@ impl<'a, L: Learner> Experiment<'a, L> {
         choices: &[&Choice<L>],
         splits: &[Split],
         deadline: Deadline,
+        threads: usize,
     ) -> Vec<Task<'a, L>> {
+        let each = deadline.share(1.0 / splits.len().div_ceil(threads) as f64);
         // On shared features a learner can share work between splits.
         let size = splits_per_task(splits.len(), self.data.shared_by(splits).is_some());
         let task = |(choices, splits): (&[&Choice<L>], &[Split])| {
@@ -128,7 +130,10 @@ impl<'a, L: Learner> Experiment<'a, L> {
             Task {
                 experiment: self.number,
                 data: self.data,
-                candidates: distinct.iter().map(|choice| choice.learner.clone()).collect(),
+                candidates: distinct
+                    .iter()
+                    .map(|choice| each.granted_to(&choice.learner))
+                    .collect(),
                 splits: splits.into(),
                 goal: Goal::Predictions(candidate_of_split),
                 deadline: deadline.at_hard_stop(),
@@ -153,7 +158,7 @@ pub(super) fn choose_all<L: Learner>(
     for (at, lot) in batches.iter().enumerate() {
         let deadline = deadline.share(1.0 / (batches.len() - at) as f64);
         let cx = cx.part(at as f64 / batches.len() as f64, (at + 1) as f64 / batches.len() as f64);
-        let tunes_rule = lot.iter().any(|(e, _)| e.search.policy(e.data).is_tuned());
+        let tunes_rule = lot.iter().any(|(e, _)| e.search.tunes_rule_on_splits(e.data));
         let share = if tunes_rule { SEARCH_TIME_SHARE } else { 1.0 };
         let search_deadline = deadline.share(share);
         let mut selections = cx.run_jobs(lot.len(), usize::MAX, |at| {
@@ -233,7 +238,8 @@ fn tune_rules<L: Learner>(
     let tasks = winners.iter().map(|winner| match winner {
         Ok((selection, choice)) => {
             let splits = &selection.inner_splits;
-            selection.experiment.prediction_tasks(&vec![choice; splits.len()], splits, deadline)
+            let choices = vec![choice; splits.len()];
+            selection.experiment.prediction_tasks(&choices, splits, deadline, cx.threads())
         }
         Err(_) => Vec::new(),
     });
@@ -270,7 +276,7 @@ impl<L: Learner> PendingChoice<'_, L> {
 
         let policy = search.policy(data);
         let splits = &mut self.inner_splits;
-        if !policy.is_tuned() {
+        if !search.tunes_rule_on_splits(data) {
             splits.clear();
         } else if self.races {
             splits.truncate(race::enough_splits(&data.labels, splits));

@@ -91,6 +91,7 @@ impl<'a> Dataset<'a> {
             weights: data.weights().map(Vec::from),
             weight_unit: data.weight_unit(),
             groups: data.groups().map(Vec::from),
+            times: data.times().map(Vec::from),
         };
         let source = FeatureSource::Given(data.features().view().into());
         Ok(Self { labels: labels.into(), source, rows: data.rows(), validation: 0..0 })
@@ -124,8 +125,9 @@ impl<'a> Dataset<'a> {
         rows: &[usize],
         seed: u64,
     ) -> Result<Vec<Split>> {
-        let RowLabels { codes, groups, .. } = &*self.labels;
-        let mut splits = splitter.split_rows(rows, Some(codes), groups.as_deref(), seed)?;
+        let RowLabels { codes, groups, times, .. } = &*self.labels;
+        let mut splits =
+            splitter.split_rows(rows, Some(codes), groups.as_deref(), times.as_deref(), seed)?;
         splits.retain(|split| self.labels.weight_of(&split.test) > 0.0);
         Ok(splits)
     }

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{Context, Error, Result, Warning, WarningKind};
+use crate::learn::MAX_SECONDS;
+use crate::{Context, Error, Learner, Result, Warning, WarningKind};
 
 /// When work should end, if ever.
 #[derive(Clone, Copy, Default)]
@@ -47,6 +48,16 @@ impl Deadline {
     pub(crate) fn share(self, share: f64) -> Self {
         let part = self.left().map(|left| left.mul_f64(share.clamp(0.0, 1.0)));
         Self { end: Self::after(part).end, ..self }
+    }
+
+    /// The learner, told to end its fit by this deadline if it is one that can.
+    pub(crate) fn granted_to<L: Learner>(self, learner: &L) -> L {
+        let mut learner = learner.clone();
+        if self.is_set() && learner.settings().get(MAX_SECONDS).is_some() {
+            let own = learner.settings().optional_number(MAX_SECONDS).unwrap_or(f64::INFINITY);
+            learner.settings_mut().put(MAX_SECONDS, own.min(self.seconds_left()));
+        }
+        learner
     }
 
     /// The result of `work`, or `None` if the time ends first.

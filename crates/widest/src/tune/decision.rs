@@ -4,7 +4,10 @@ use std::str::FromStr;
 
 use super::{Dataset, concatenate};
 use crate::error::ensure;
-use crate::evaluate::{Metric, Scoring, best_offsets, best_threshold_for};
+use crate::evaluate::{
+    Metric, Scoring, best_offsets, best_threshold_for, threshold_for_precision,
+    threshold_for_recall, threshold_for_share,
+};
 use crate::learn::{Split, first_largest};
 use crate::{Error, Prediction, Result};
 
@@ -18,6 +21,12 @@ pub enum Threshold {
     F1,
     /// This probability of the positive class, or this score if the model has no probabilities.
     At(f64),
+    /// The highest that catches this share of the positive validation rows.
+    Recall(f64),
+    /// The one that catches most while this share of its positive answers is right.
+    Precision(f64),
+    /// The one that calls this share of the validation rows positive.
+    Share(f64),
 }
 
 impl Threshold {
@@ -26,15 +35,23 @@ impl Threshold {
         if let Self::At(at) = self {
             ensure!(at.is_finite(), Parameter, "a threshold must be a finite number, not {at}");
         }
+        if let Self::Recall(share) | Self::Precision(share) | Self::Share(share) = self {
+            let given = self.spelling();
+            let is_share = share > 0.0 && share <= 1.0;
+            ensure!(is_share, Parameter, "{given} needs a share above 0 and up to 1, such as 0.8");
+        }
         Ok(())
     }
 
     /// The text that [`str::parse`] reads it from.
-    pub(super) fn spelling(self) -> String {
+    pub(crate) fn spelling(self) -> String {
         match self {
             Self::Cost => "cost".into(),
             Self::F1 => "f1".into(),
             Self::At(at) => at.to_string(),
+            Self::Recall(recall) => format!("recall={recall}"),
+            Self::Precision(precision) => format!("precision={precision}"),
+            Self::Share(share) => format!("share={share}"),
         }
     }
 }
@@ -43,14 +60,23 @@ impl FromStr for Threshold {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match (text.trim().to_lowercase().as_str(), text.trim().parse::<f64>()) {
-            ("cost", _) => Ok(Self::Cost),
-            ("f1", _) => Ok(Self::F1),
-            (_, Ok(number)) if number.is_finite() => Ok(Self::At(number)),
+        let lower = text.to_lowercase();
+        let (name, number) = lower.split_once('=').unwrap_or(("", &lower));
+        let threshold = match (name.trim(), number.trim(), number.trim().parse::<f64>()) {
+            ("", "cost", _) => Self::Cost,
+            ("", "f1", _) => Self::F1,
+            ("", _, Ok(number)) if number.is_finite() => Self::At(number),
+            ("recall", _, Ok(recall)) => Self::Recall(recall),
+            ("precision", _, Ok(precision)) => Self::Precision(precision),
+            ("share", _, Ok(share)) => Self::Share(share),
             _ => {
-                Err(Error::Parameter(format!("a threshold is cost, f1 or a number, not '{text}'")))
+                return Err(Error::Parameter(format!(
+                    "a threshold is cost, f1 or a number, or the like of recall=0.8, precision=0.6 \
+                     or share=0.1, not '{text}'"
+                )));
             }
-        }
+        };
+        threshold.check().map(|()| threshold)
     }
 }
 
@@ -82,6 +108,8 @@ impl Policy {
         match self.threshold {
             Some(Threshold::Cost) if self.scoring.classes() == 2 => Some(Metric::CostAccuracy),
             Some(Threshold::F1) => Some(Metric::F1),
+            Some(Threshold::Recall(_) | Threshold::Share(_)) => Some(Metric::Recall),
+            Some(Threshold::Precision(_)) => Some(Metric::Precision),
             Some(_) => None,
             None => self.tuned_for,
         }
@@ -118,7 +146,13 @@ impl Policy {
         let answers = data.labels.answers(&self.scoring, &rows, &pooled)?;
         let tuned = match self.scoring.positive().filter(|_| self.scoring.classes() == 2) {
             Some(positive) => {
-                best_threshold_for(&answers, goal).map(|at| Decision::Threshold { positive, at })
+                let at = match self.threshold {
+                    Some(Threshold::Recall(recall)) => threshold_for_recall(&answers, recall),
+                    Some(Threshold::Precision(least)) => threshold_for_precision(&answers, least),
+                    Some(Threshold::Share(share)) => threshold_for_share(&answers, share),
+                    _ => best_threshold_for(&answers, goal),
+                };
+                at.map(|at| Decision::Threshold { positive, at })
             }
             None => best_offsets(&answers, goal).map(Decision::Offsets),
         };

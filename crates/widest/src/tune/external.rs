@@ -75,8 +75,14 @@ impl ExternalRace {
         let grids: Vec<_> = grids.iter().map(axes).collect();
         let grid = Grid::of_blocks(grids.clone());
         let class_count = codes.iter().max().map_or(0, |&last| last as usize + 1);
-        let labels =
-            RowLabels { codes, class_count, weights: None, weight_unit: 1.0, groups: None };
+        let labels = RowLabels {
+            times: None,
+            codes,
+            class_count,
+            weights: None,
+            weight_unit: 1.0,
+            groups: None,
+        };
         let plan = race::schedule(&labels, splits, grid.points().len(), seed);
         // Of the metric, only its direction counts.
         let board = Leaderboard::new(Metric::Accuracy, None);

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::Dataset;
-use crate::data::Table;
+use crate::data::{Row, Table};
 use crate::learn::Split;
 use crate::{Features, Result};
 
@@ -35,6 +35,15 @@ impl Fingerprint {
     pub(super) fn splits(self, splits: &[Split]) -> Self {
         let sides = splits.iter().flat_map(|split| [&split.train, &split.test]);
         sides.fold(self, |hash, rows| hash.list(rows.iter().map(|&row| row as u64)))
+    }
+
+    /// Its values, with all blanks alike.
+    pub(crate) fn row(mut self, row: Row) -> Self {
+        row.for_each_nonzero(|feature, value| {
+            let bits = if value.is_nan() { u64::MAX } else { value.to_bits() };
+            self = self.word(feature as u64).word(bits);
+        });
+        self
     }
 
     fn features(mut self, features: &Features) -> Self {

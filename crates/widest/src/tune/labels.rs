@@ -22,6 +22,8 @@ pub(crate) struct RowLabels {
     /// See [`Examples::weight_unit`].
     pub(crate) weight_unit: f64,
     pub(crate) groups: Option<Vec<u32>>,
+    /// Of the training table's rows, if splits go by time.
+    pub(crate) times: Option<Vec<f64>>,
 }
 
 impl RowLabels {
@@ -49,6 +51,9 @@ impl RowLabels {
         if let Some(weights) = &self.weights {
             examples =
                 examples.with_weights(pick(weights, rows))?.with_weight_unit(self.weight_unit);
+        }
+        if let Some(times) = &self.times {
+            examples = examples.with_times(pick(times, rows))?;
         }
         match &self.groups {
             Some(groups) => examples.with_groups(pick(groups, rows)),

@@ -241,7 +241,7 @@ fn predict<L: Learner>(
             data.cut_training(&mut fitted, size, cx.seed());
         }
         samples.push(sample);
-        tasks.push(experiment.prediction_tasks(&choices, &fitted, deadline));
+        tasks.push(experiment.prediction_tasks(&choices, &fitted, deadline, cx.threads()));
     }
     let outcomes = predict_all(tasks, pool, cx)?;
 
@@ -249,33 +249,43 @@ fn predict<L: Learner>(
     for (((experiment, choices), outcomes), sample) in
         experiments.iter().zip(choices).zip(outcomes).zip(samples)
     {
-        let results =
-            |choices, outcomes| split_results(experiment.data, splits, choices, outcomes, sample);
-        attempts
-            .push(choices.and_then(|choices| Ok(outcomes?.map(|found| results(choices, found)))));
+        let results = |choices, found| split_results(*experiment, splits, choices, found, sample);
+        attempts.push(
+            choices.and_then(|choices| outcomes?.map(|found| results(choices, found)).transpose()),
+        );
     }
     Ok(attempts)
 }
 
 /// There is an outcome for each split that has more than one class to learn from.
-fn split_results<L>(
-    data: &Dataset,
+fn split_results<L: Learner>(
+    Experiment { search, data, .. }: Experiment<L>,
     splits: &[Split],
     choices: Vec<Choice<L>>,
     outcomes: Vec<Outcome>,
     sample: Option<usize>,
-) -> Vec<SplitResult<L>> {
+) -> Result<Vec<SplitResult<L>>> {
     let mut outcomes = outcomes.into_iter();
-    let result = |(split, choice): (&Split, Choice<L>)| {
+    let mut results = Vec::new();
+    for (split, mut choice) in splits.iter().zip(choices) {
         if let Some(prediction) = data.sole_answer(split) {
-            return Some(SplitResult { choice, prediction, sample, unconverged: None });
+            results.push(SplitResult { choice, prediction, sample, unconverged: None });
+            continue;
         }
-        let Outcome { test: mut prediction, warnings, .. } = outcomes.next()?;
+        let Some(Outcome { test: mut prediction, warnings, validation, .. }) = outcomes.next()
+        else {
+            break;
+        };
+        let rule = search.rule_from(data, &split.train, validation.as_ref())?;
+        choice.decision = rule.unwrap_or(choice.decision);
         choice.decision.apply(&mut prediction);
+        if warnings.iter().any(|warning| warning.kind == WarningKind::TimeLimit) {
+            choice.cut_short = Some(out_of_time("the fit behind the estimate was cut short"));
+        }
         let unconverged = warnings.into_iter().find(|w| w.kind == WarningKind::Convergence);
-        Some(SplitResult { choice, prediction, sample, unconverged })
-    };
-    splits.iter().zip(choices).filter_map(result).collect()
+        results.push(SplitResult { choice, prediction, sample, unconverged });
+    }
+    Ok(results)
 }
 
 /// From a result for each split, and perhaps an apparent one after them.

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::{Dataset, Deadline};
-use crate::learn::Split;
+use crate::learn::{MAX_SECONDS, Split};
 use crate::{Context, Learner, Predictor, Result};
 
 /// Each timed sample has this many times the rows of the last.
@@ -43,7 +43,8 @@ impl Dataset<'_> {
         deadline: Deadline,
         cx: &Context,
     ) -> Result<Option<usize>> {
-        if !deadline.is_set() {
+        // A learner that keeps its own time does better to take all the rows.
+        if !deadline.is_set() || learner.settings().get(MAX_SECONDS).is_some() {
             return Ok(None);
         }
         let smallest = self.labels.smallest_sample(rows);

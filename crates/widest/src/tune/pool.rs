@@ -1,10 +1,11 @@
 //! Running tasks: in what order, how many at once, and where.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use super::task::{Output, Task};
 use crate::compute::lock;
+use crate::learn::SharedProgress;
 use crate::{Context, Error, Learner, Result};
 
 /// Takes a task's position, what came of it, and the seconds that it took. An error ends the run.
@@ -44,37 +45,6 @@ impl<L: Learner> Executor<L> for Threads {
             }
         };
         cx.run_jobs(tasks.len(), at_once, run).map(drop)
-    }
-}
-
-/// Adds up the progress of parts that run side by side.
-struct SharedProgress {
-    cx: Context,
-    shares: Vec<f64>,
-    /// What each part has added to the whole, and last their sum.
-    done: Arc<Mutex<Vec<f64>>>,
-}
-
-impl SharedProgress {
-    fn new(costs: impl Iterator<Item = f64> + Clone, cx: &Context) -> Self {
-        let total: f64 = costs.clone().sum();
-        let shares = Vec::from_iter(costs.map(|cost| cost / total));
-        let done = Arc::new(Mutex::new(vec![0.0; shares.len() + 1]));
-        Self { cx: cx.clone(), shares, done }
-    }
-
-    fn part(&self, at: usize) -> Context {
-        let whole = self.cx.clone();
-        let done = self.done.clone();
-        let share = self.shares[at];
-        self.cx.clone().with_progress(move |progress| {
-            let mut done = lock(&done);
-            let gain = (share * progress.done - done[at]).max(0.0);
-            let sum = done.len() - 1;
-            done[at] += gain;
-            done[sum] += gain;
-            whole.report(done[sum]);
-        })
     }
 }
 

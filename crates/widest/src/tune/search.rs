@@ -12,11 +12,12 @@ use super::scorer::Scorer;
 use super::study::{SearchSpace, Study, Unit};
 use super::task::{Goal, Task};
 use super::{
-    Checkpoint, Dataset, Deadline, Experiment, Fingerprint, Parameters, Policy, Pool, Strategy,
-    Threads, Threshold, Tuned,
+    Checkpoint, Dataset, Deadline, Decision, Experiment, Fingerprint, Parameters, Policy, Pool,
+    Strategy, Threads, Threshold, Tuned,
 };
+use crate::data::pick;
 use crate::evaluate::{Metric, Scoring};
-use crate::learn::{Axis, Split, Splitter, sharing_groups};
+use crate::learn::{Axis, Split, Splitter, Validation, sharing_groups};
 use crate::{Context, Error, Learner, Result};
 
 /// The flag by which a learner fits probabilities at extra cost.
@@ -206,7 +207,29 @@ impl<L: Learner> Search<L> {
 
     /// Whether there are parameters or a rule to choose.
     pub(super) fn has_choices(&self, data: &Dataset) -> Result<bool> {
-        Ok(self.policy(data).is_tuned() || self.size(data)? > 1)
+        Ok(self.tunes_rule_on_splits(data) || self.size(data)? > 1)
+    }
+
+    /// Whether the rule takes fits of its own. A model that validates itself spares those, unless
+    /// there is a validation table to use.
+    pub(crate) fn tunes_rule_on_splits(&self, data: &Dataset) -> bool {
+        let is_spared = self.learner.validates_itself() && data.validation.is_empty();
+        self.policy(data).is_tuned() && !is_spared
+    }
+
+    /// The rule from the `validation` of a model that was fitted on `rows`, if it is found that way.
+    pub(crate) fn rule_from(
+        &self,
+        data: &Dataset,
+        rows: &[usize],
+        validation: Option<&Validation>,
+    ) -> Result<Option<Decision>> {
+        let policy = self.policy(data);
+        let tune = |validation: &Validation| {
+            let split = Split::new(Vec::new(), pick(rows, &validation.rows));
+            policy.tuned(data, &[split], [&validation.prediction])
+        };
+        validation.filter(|_| data.validation.is_empty()).map(tune).transpose()
     }
 
     /// Whether so many candidates race. It goes by all the rows, and not by a split's, so that an

@@ -7,29 +7,13 @@ use std::time::{Instant, SystemTime};
 use super::scorer::{CandidateScore, Saved, Scorer};
 use super::task::{Goal, Output, Task};
 use super::{Dataset, Deadline, FeatureSource, Parameters, Policy, RowLabels};
-use crate::data::schema::PooledColumn;
 use crate::data::{Encoded, Schema};
 use crate::evaluate::Scoring;
-use crate::learn::{Outcome, Record, Split, Stored};
+use crate::learn::{Outcome, Record, Split, Stored, Validation};
 use crate::prepare::Preparation;
 use crate::{Context, Error, Features, Learner, Matrix, Prediction, Result};
 
 impl Record {
-    fn put_list(&mut self, name: &str, parts: impl Iterator<Item = Result<Self>>) -> Result<()> {
-        let mut count = 0;
-        for part in parts {
-            self.put_part(&format!("{name} {count}"), part?);
-            count += 1;
-        }
-        self.put(name, count);
-        Ok(())
-    }
-
-    fn take_list<T>(&mut self, name: &str, read: impl Fn(Self) -> Result<T>) -> Result<Vec<T>> {
-        let count = self.take::<Option<usize>>(name)?.unwrap_or(0);
-        (0..count).map(|at| read(self.take_part(&format!("{name} {at}"))?)).collect()
-    }
-
     fn put_rows(&mut self, name: &str, rows: &[usize]) {
         self.put_array(name, Vec::from_iter(rows.iter().map(|&row| row as u32)));
     }
@@ -43,11 +27,12 @@ impl Dataset<'_> {
     /// The rows before any preparation, so that one record serves the tasks of every learner.
     pub(crate) fn to_message(&self) -> Result<Record> {
         let mut record = Record::default();
-        let RowLabels { codes, class_count, weights, weight_unit, groups } = &*self.labels;
+        let RowLabels { codes, class_count, weights, weight_unit, groups, times } = &*self.labels;
         record.put("labels", (class_count, weight_unit, self.rows, &self.validation));
         record.put_array("codes", codes.clone());
         weights.iter().for_each(|weights| record.put_array("weights", weights.clone()));
         groups.iter().for_each(|groups| record.put_array("groups", groups.clone()));
+        times.iter().for_each(|times| record.put_array("times", times.clone()));
         match &self.source {
             FeatureSource::Given(features) => {
                 record.put_part("features", features_record(features)?)
@@ -57,7 +42,7 @@ impl Dataset<'_> {
             }
             FeatureSource::Encoded { tables, .. } => {
                 record.put_part("schema", tables[0].schema.to_record()?);
-                record.put_list("tables", tables.iter().map(|table| Ok(table_record(table))))?;
+                record.put_list("tables", tables.iter().map(|table| Ok(table.to_record())))?;
             }
         }
         Ok(record)
@@ -71,13 +56,16 @@ impl Dataset<'_> {
             weights: record.take_optional_array("weights")?,
             weight_unit,
             groups: record.take_optional_array("groups")?,
+            times: record.take_optional_array("times")?,
         };
         let grams =
             record.take_list("grams", |part| Ok(Features::from_record(part)?.into_gram()))?;
         let source = match preparation {
             Some(preparation) => {
                 let schema = Arc::new(Schema::from_record(record.take_part("schema")?)?);
-                let tables = record.take_list("tables", |part| read_table(part, &schema))?;
+                let tables = record.take_list("tables", |part| {
+                    Encoded::from_record(part, &schema).map(Arc::new)
+                })?;
                 FeatureSource::encoded(tables, preparation, &labels)?
             }
             None if grams.is_empty() => {
@@ -93,45 +81,6 @@ fn features_record(features: &Features) -> Result<Record> {
     features.select(&Vec::from_iter(0..features.rows())).to_record()
 }
 
-fn table_record(table: &Encoded) -> Record {
-    let mut starts = vec![0u64];
-    let (mut features, mut values) = (Vec::new(), Vec::new());
-    for row in 0..table.rows() {
-        table.row(row).for_each_nonzero(|feature, value| {
-            features.push(feature as u32);
-            values.push(value);
-        });
-        starts.push(values.len() as u64);
-    }
-    let mut record = Record::default();
-    record.put("width", table.width);
-    record.put_array("starts", starts);
-    record.put_array("features", features);
-    record.put_array("values", values);
-    record.put("pooled", Vec::from_iter(table.pooled.iter().map(|column| column.feature)));
-    for PooledColumn { feature, positions } in &table.pooled {
-        record.put_array(&format!("pooled {feature}"), positions.clone());
-    }
-    record
-}
-
-fn read_table(mut record: Record, schema: &Arc<Schema>) -> Result<Arc<Encoded>> {
-    let starts: Vec<u64> = record.take_array("starts")?;
-    let features: Vec<u32> = record.take_array("features")?;
-    let values: Vec<f64> = record.take_array("values")?;
-    let fill = |row: usize, entries: &mut Vec<(usize, f64)>| {
-        let span = starts[row] as usize..starts[row + 1] as usize;
-        entries.extend(span.map(|at| (features[at] as usize, values[at])));
-    };
-    let mut table =
-        Encoded::from_rows(schema.clone(), starts.len() - 1, record.take("width")?, fill);
-    for feature in record.take::<Vec<usize>>("pooled")? {
-        let positions = record.take_array(&format!("pooled {feature}"))?;
-        table.pooled.push(PooledColumn { feature, positions });
-    }
-    Ok(table.into())
-}
-
 impl<L: Learner> Task<'_, L> {
     /// All that a worker needs beside the dataset's record.
     pub(crate) fn to_message(&self, seed: u64) -> Result<Record> {
@@ -141,8 +90,8 @@ impl<L: Learner> Task<'_, L> {
         record
             .put("ends", self.deadline.left().and_then(|left| SystemTime::now().checked_add(left)));
         if let FeatureSource::Encoded { preparation, .. } = &self.data.source {
-            let Preparation { scale, lift, raw, derive } = preparation;
-            record.put("preparation", (scale, lift, raw, derive));
+            let Preparation { scale, lift, raw, derive, also_scaled } = preparation;
+            record.put("preparation", (scale, lift, raw, derive, also_scaled));
         }
         let candidates = self.candidates.iter().map(|c| (c.kind(), Parameters::set_in(c)));
         record.put("candidates", Vec::from_iter(candidates));
@@ -194,8 +143,13 @@ pub(crate) fn answer_message<L: Learner>(
     let left = ends.map(|ends| ends.duration_since(SystemTime::now()).unwrap_or_default());
     let deadline = Deadline::after(left);
     let preparation = task.take::<Option<_>>("preparation")?;
-    let preparation =
-        preparation.map(|(scale, lift, raw, derive)| Preparation { scale, lift, raw, derive });
+    let preparation = preparation.map(|(scale, lift, raw, derive, also_scaled)| Preparation {
+        scale,
+        lift,
+        raw,
+        derive,
+        also_scaled,
+    });
     let candidates: Vec<(String, Parameters)> = task.take("candidates")?;
     let learner =
         |(kind, set): &(String, Parameters)| super::grid::configured(&learner_of(kind)?, set);
@@ -247,23 +201,41 @@ pub(crate) fn read_answer(mut answer: Record) -> Result<(Result<Output>, f64)> {
     Ok((output, answer.take("seconds")?))
 }
 
-fn outcome_record(Outcome { test, warnings, .. }: Outcome) -> Record {
-    let mut record = Record::default();
+fn outcome_record(Outcome { test, warnings, validation, .. }: Outcome) -> Record {
+    let mut record = prediction_record(test);
     record.put("warnings", warnings);
-    record.put_array("classes", test.classes);
-    record.put_array("scores", test.scores.into_values());
-    if let Some(probabilities) = test.probabilities {
+    if let Some(Validation { rows, prediction }) = validation {
+        record.put_rows("validated", &rows);
+        record.put_part("validation", prediction_record(prediction));
+    }
+    record
+}
+
+fn prediction_record(Prediction { classes, scores, probabilities }: Prediction) -> Record {
+    let mut record = Record::default();
+    record.put_array("classes", classes);
+    record.put_array("scores", scores.into_values());
+    if let Some(probabilities) = probabilities {
         record.put_array("probabilities", probabilities.into_values());
     }
     record
 }
 
 fn read_outcome(mut record: Record) -> Result<Outcome> {
+    let mut validation = None;
+    if record.fields.contains_key("validation") {
+        let prediction = read_prediction(&mut record.take_part("validation")?)?;
+        validation = Some(Validation { rows: record.take_rows("validated")?, prediction });
+    }
+    let test = read_prediction(&mut record)?;
+    Ok(Outcome { warnings: record.take("warnings")?, validation, ..Outcome::new(test) })
+}
+
+fn read_prediction(record: &mut Record) -> Result<Prediction> {
     let classes: Vec<u32> = record.take_array("classes")?;
     let rows = classes.len();
     let matrix = |values: Vec<f64>| Matrix::new(rows, values.len() / rows.max(1), values);
     let scores = matrix(record.take_array("scores")?)?;
     let probabilities = record.take_optional_array("probabilities")?.map(matrix).transpose()?;
-    let test = Prediction { classes, scores, probabilities };
-    Ok(Outcome { test, train: None, warnings: record.take("warnings")?, pair_scores: None })
+    Ok(Prediction { classes, scores, probabilities })
 }

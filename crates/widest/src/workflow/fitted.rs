@@ -1,12 +1,17 @@
 //! The last fit of a job, put together with all that is known about it.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::drift::Profile;
+use super::explain::summarise;
 use super::job::{Job, ModelSetup};
 use super::outer_splits::OuterSplits;
 use super::sketch::RowSketch;
 use super::{Encoder, SimplerModel, Summary, TableModel, Training, insights, summary, warnings};
 use crate::catalog::{AnyLearner, AnyModel};
 use crate::evaluate::Evaluation;
-use crate::tune::{Choice, Deadline, Parameters, Resampled, out_of_time};
+use crate::tune::{Choice, Deadline, Parameters, Resampled, Threshold, out_of_time};
 use crate::{Context, Examples, Learner, Prediction, Predictor, Result, Warning, WarningKind};
 
 /// The model to be saved.
@@ -26,8 +31,9 @@ impl Fitted {
     pub(super) fn new(
         job: &Job,
         setup: &ModelSetup,
-        choice: Choice<AnyLearner>,
+        mut choice: Choice<AnyLearner>,
         sample: Option<usize>,
+        deadline: Deadline,
         cx: &Context,
     ) -> Result<Self> {
         let all = job.data.all();
@@ -36,7 +42,9 @@ impl Fitted {
             examples =
                 zero_weights_except(examples, &job.data.labels.sample(&all, size, cx.seed()))?;
         }
-        let model = choice.learner.fit(&examples, cx)?;
+        let model = deadline.granted_to(&choice.learner).fit(&examples, cx)?;
+        let rule = setup.search.rule_from(&setup.dataset, &all, model.validation())?;
+        choice.decision = rule.unwrap_or(choice.decision);
         let (fixed, encoder) = (setup.fixed.clone(), setup.encoder.clone());
         Ok(Self { choice, fixed, encoder, model, sample, is_pilot: false })
     }
@@ -64,7 +72,7 @@ impl Fitted {
         };
         let examples =
             zero_weights_except(data.labels.examples(&data.all(), features, false)?, rows)?;
-        let model = choice.learner.fit(&examples, cx)?;
+        let model = quickest(&choice.learner).fit(&examples, cx)?;
         let sample = (rows.len() < data.count()).then_some(rows.len());
         Ok(Self { choice, fixed: setup.fixed.clone(), encoder, model, sample, is_pilot: true })
     }
@@ -80,6 +88,11 @@ impl Fitted {
         self.choice.decision.apply(&mut prediction);
         Ok(prediction)
     }
+}
+
+/// The learner, told to take no time if it is one that can keep its own.
+pub(super) fn quickest(learner: &AnyLearner) -> AnyLearner {
+    Deadline::after(Some(Duration::ZERO)).granted_to(learner)
 }
 
 /// The other rows stay, without weight, so that the model numbers rows as the table does.
@@ -106,44 +119,59 @@ pub(super) fn finish(
     cx: &Context,
 ) -> Result<Training> {
     let resampled = measured.as_ref().map(|measured| &measured.resampled);
-    let mut warnings = warnings::of_job(job, &outer.splits);
+    let mut warnings = warnings::of_job(job, &outer.splits, cx)?;
     warnings.extend(warnings::codes_as_numbers(job, &fitted.encoder));
     warnings.extend(warnings_of_fits(job, &fitted, resampled));
     let held_out = resampled.map(|resampled| resampled.held_out(&job.dataset, &outer.splits));
     let held_out = held_out.transpose()?.map(|held_out| job.as_given(held_out));
 
-    let explain = |cx: &Context| insights::of_training(job, &fitted, held_out.as_ref(), cx);
-    let insights = if job.options.insights { deadline.attempt(cx, explain)? } else { None };
-    if job.options.insights && insights.is_none() {
-        warnings.push(out_of_time("the report has no importances, mistakes or map"));
-    }
-
-    let Fitted { choice, fixed, encoder, model, .. } = fitted;
-    let mut data = summary::of_job(job, &encoder);
+    let Fitted { choice, fixed, encoder, model, .. } = &fitted;
+    let mut data = summary::of_job(job, encoder);
     data.assumptions.extend(job.assumed_race(model.name(), choice.tuning.as_ref()));
     let (evaluation, logistic) =
         measured.map_or((None, None), |m| (Some(m.evaluation), m.baseline));
     let summary = Summary {
         data,
         model: model.name().into(),
-        best: Parameters([fixed.0, choice.parameters.0].concat()),
+        best: Parameters([&fixed.0[..], &choice.parameters.0].concat()),
         metric: job.metric,
         rule: job.rule(&choice.decision),
         evaluation,
         logistic,
+        drivers: Vec::new(),
         seed: cx.seed(),
         warnings,
     };
-    let model = TableModel {
-        encoder,
+    let encoded = encoder.gram.is_none().then_some(&job.data.encoded);
+    let weighted =
+        || job.data.all().into_iter().filter(|&row| job.data.labels.weight_of(&[row]) > 0.0);
+    let mut model = TableModel {
+        encoder: encoder.clone(),
         parameters: Parameters::of(&choice.learner),
         summary,
-        gaps: super::neighbors::gaps(&model, &job.data.positions),
+        gaps: super::neighbors::gaps(model, &job.data.positions),
         sketch: Some(RowSketch::of(&job.data)),
-        model,
+        // Values that cannot be scaled are no reason to lose the model.
+        background: encoded
+            .and_then(|rows| summarise(rows, weighted().collect()).ok())
+            .map(Arc::new),
+        profile: encoded.map(|rows| Profile::of(rows).into()),
+        model: model.clone(),
     };
+    let drivers = deadline.attempt(cx, |cx| model.quick_drivers(&job.data, cx))?;
+    model.summary.drivers = drivers.unwrap_or_default();
+
+    let explain = |cx: &Context| {
+        let found = insights::of_training(job, &fitted, held_out.as_ref(), &cx.part(0.0, 0.6))?;
+        found.with_drivers(&model, &job.data, &cx.part(0.6, 1.0))
+    };
+    let insights = if job.options.insights { deadline.attempt(cx, explain)? } else { None };
+    if job.options.insights && insights.is_none() {
+        model.summary.warnings.push(out_of_time("the report has no importances, mistakes or map"));
+    }
     cx.report(1.0);
-    Ok(Training { model, search: choice.tuning, held_out, insights, seconds: 0.0 })
+    let (search, members) = (fitted.choice.tuning, model.members());
+    Ok(Training { model, search, members, held_out, insights, seconds: 0.0 })
 }
 
 /// What went less than right in the search, the saved model, and the fits behind its estimate.
@@ -169,7 +197,14 @@ fn warnings_of_fits(job: &Job, fitted: &Fitted, resampled: Option<&Resampled>) -
     let wants_threshold = job.data.classes.len() == 2 && job.policy.is_tuned();
     let has_threshold = job.rule(&choice.decision).threshold.is_some();
     if wants_threshold && !has_threshold && choice.cut_short.is_none() {
-        let message = "no threshold was tuned, because the validation rows lack a class";
+        let message = match job.policy.threshold {
+            Some(wanted @ Threshold::Precision(_)) => format!(
+                "no threshold reaches {} on the validation rows, so the model predicts the likelier \
+                 class; ask for less",
+                wanted.spelling()
+            ),
+            _ => "no threshold was tuned, because the validation rows lack a class".into(),
+        };
         warnings.push(Warning::new(WarningKind::Data, message));
     }
     warnings

@@ -3,20 +3,23 @@
 use std::sync::Arc;
 
 use super::encoder::Gram;
+use super::idle::idle_parameters;
 use super::rows::{LabelledRows, RoleColumns};
 use super::{Encoder, Options, Recipe, Rule, Tables, Threshold};
 use crate::catalog::AnyLearner;
+use crate::data::schema::times_in;
 use crate::data::{Schema, Table};
 use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
-use crate::learn::{CLASS_WEIGHT, Splitter};
+use crate::learn::{CLASS_WEIGHT, Split, Splitter};
+use crate::models::auto::Auto;
 use crate::prepare::{Derive, Preparation, Scale};
 use crate::tune::{
     Checkpoint, Dataset, Decision, Experiment, FeatureSource, Fingerprint, HeldOut, PROBABILITY,
     Parameters, Policy, RowLabels, Search, Strategy, Tuning,
 };
 use crate::wording::quoted;
-use crate::{Learner, Result};
+use crate::{Learner, Result, Warning};
 
 /// A table as a [`Dataset`] for [`tune`](crate::tune), with its preparation fitted inside each
 /// split. It reads the options that concern columns and scaling.
@@ -44,6 +47,8 @@ pub(super) struct ModelSetup {
     pub(super) search: Search<AnyLearner>,
     /// The parameters that have one value.
     pub(super) fixed: Parameters,
+    /// Of the parameters that were set and have no effect.
+    pub(super) warnings: Vec<Warning>,
     /// Fitted on all the training rows.
     pub(super) encoder: Encoder,
     pub(super) dataset: Dataset<'static>,
@@ -60,7 +65,8 @@ impl<'a> Job<'a> {
         let schema = Schema::infer(tables.data, &options.roles())?;
         let read =
             |table| LabelledRows::new(&schema, table, RoleColumns::default(), options.strict);
-        let data = read(tables.data)?;
+        let mut data = read(tables.data)?;
+        data.labels.times = times(&data, &schema, options)?;
         let test = tables.test.map(read).transpose()?;
         let validation = tables.validation.map(read).transpose()?;
         if let Some(rows) = validation.as_ref().filter(|rows| rows.classes != data.classes) {
@@ -76,7 +82,7 @@ impl<'a> Job<'a> {
         ensure!(untouched || !precomputed, Parameter, "{reason}");
         let scale = if precomputed { Scale::None } else { options.scale };
         let preparation =
-            Preparation { scale, lift: options.lift, raw: false, derive: options.derive };
+            Preparation { scale, lift: options.lift, derive: options.derive, ..Default::default() };
         let gram = precomputed.then(|| Gram::of(&schema, &data.table)).transpose()?;
         let encoder = Encoder::fit(preparation, gram, &data, &data.all())?;
         let parts: Vec<_> =
@@ -158,7 +164,8 @@ impl<'a> Job<'a> {
             true => self.encoder.clone(),
             false => Encoder::fit(wanted, None, &self.data, &self.data.all())?,
         };
-        Ok(ModelSetup { search, fixed, encoder, dataset: self.dataset.prepared_as(wanted)? })
+        let dataset = self.dataset.prepared_as(wanted)?;
+        Ok(ModelSetup { search, fixed, warnings: idle_parameters(recipe), encoder, dataset })
     }
 
     /// The search that a recipe asks for, and the parameters that it fixes.
@@ -188,6 +195,9 @@ impl<'a> Job<'a> {
                 fixed.0.push((CLASS_WEIGHT.name.into(), costs.to_vec().into()));
             }
         }
+        if let Some(auto) = learner.downcast_mut::<Auto>() {
+            auto.memo = self.checkpoint.clone().map(|checkpoint| checkpoint as _);
+        }
         let search = self.search_of(learner).training_scores(self.options.insights);
         let search = search.strategy(self.options.search).breaking_ties(true);
         let search = search.resuming(self.checkpoint.clone());
@@ -213,6 +223,26 @@ impl<'a> Job<'a> {
             Decision::Default | Decision::LeastCost(_) => rule,
         }
     }
+}
+
+/// Each row's time, if splits are to go by it.
+fn times(data: &LabelledRows, schema: &Schema, options: &Options) -> Result<Option<Vec<f64>>> {
+    let Some(name) = &options.time else {
+        let is_forward = |split: &Split| split.train.iter().max() < split.test.iter().min();
+        let in_order = options.splits.as_ref().is_some_and(|all| all.iter().all(is_forward));
+        return Ok(in_order.then(|| data.positions.iter().map(|&row| row as f64).collect()));
+    };
+    let column = data.table.column(name)?;
+    let name = quoted(column.name());
+    ensure!(column.name() != schema.target(), Parameter, "column {name} is both target and time");
+    let times = times_in(&data.table, column)?;
+    let varies = times.iter().any(|&time| time != times[0]);
+    ensure!(
+        varies,
+        Input,
+        "column {name} has one time in all rows, so none come later than others"
+    );
+    Ok(Some(times))
 }
 
 /// What tuning goes by, and how the decision rule is found. Costs change the default of both.
@@ -298,6 +328,7 @@ fn assemble(parts: &[&LabelledRows], encoder: &Encoder) -> Result<Dataset<'stati
         weights: data.labels.weights.is_some().then_some(weights),
         weight_unit: data.labels.weight_unit,
         groups: data.labels.groups.is_some().then_some(groups),
+        times: data.labels.times.clone(),
     };
     let source = match encoder.gram {
         Some(_) => {

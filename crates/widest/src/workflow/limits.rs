@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Recipe;
-use super::fitted::Fitted;
+use super::fitted::{Fitted, quickest};
 use super::job::{Job, ModelSetup};
 use super::outer_splits::OuterSplits;
 use super::schedule::GRACE;
@@ -147,7 +147,7 @@ fn is_projected_past(
         let train =
             Vec::from_iter(rows.iter().copied().filter(|&row| (codes[row] as usize) < count));
         let split = Split::new(train.clone(), train.iter().copied().step_by(5).collect());
-        let learner = setup.experiment(0).untuned(&train)?.learner;
+        let learner = quickest(&setup.experiment(0).untuned(&train)?.learner);
         let fold = setup.dataset.fold(&split)?;
         let target = Target::Classes { codes: crate::data::pick(codes, &train), count };
         let examples = Examples::new(fold.train.features().view(), target)?;

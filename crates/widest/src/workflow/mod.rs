@@ -1,15 +1,20 @@
 //! Whole jobs on tables. The command line and Python both call these.
 //!
 //! [`train`] prepares, tunes, measures and refits; [`compare`] ranks several models on the same
-//! splits; a [`TableModel`] predicts, is evaluated, and is saved. [`cluster`] needs no labels.
+//! splits; a [`TableModel`] predicts, is explained and evaluated, and is saved.
+//! [`cluster`] needs no labels.
 
 mod baseline;
 mod cluster;
 mod compare;
+mod drift;
 mod encoder;
+mod explain;
 mod fitted;
+mod idle;
 mod insights;
 mod job;
+mod leaks;
 mod limits;
 mod model;
 mod neighbors;
@@ -24,8 +29,10 @@ mod saved;
 mod schedule;
 mod score;
 mod sketch;
+mod subjects;
 mod summary;
 mod train;
+mod trend;
 mod warnings;
 
 pub use cluster::{
@@ -33,7 +40,9 @@ pub use cluster::{
     Clustering, Majority, cluster,
 };
 pub use compare::{Contender, compare};
+pub use drift::DriftMonitor;
 pub use encoder::Encoder;
+pub use explain::{Contribution, Driver, Effect, Explanation, Unit};
 pub use insights::{Boundary, Importance, Insights, Map, Mistake, Point};
 pub use job::dataset;
 pub use model::TableModel;

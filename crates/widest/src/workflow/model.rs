@@ -3,22 +3,25 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
+use super::drift::Profile;
 use super::job::{check_threshold, scoring};
 use super::rows::{LabelledRows, RoleColumns};
 use super::sketch::RowSketch;
 use super::{
-    Assessment, ColumnWeight, Encoder, ModelInspection, Options, Predictions, Rule, Summary,
-    Threshold, insights,
+    Assessment, ColumnWeight, DriftMonitor, Encoder, ModelInspection, Options, Predictions, Rule,
+    Summary, Threshold, insights,
 };
 use crate::catalog::AnyModel;
 use crate::data::date::shown;
-use crate::data::{Role, Table};
+use crate::data::{Encoded, Role, Table};
 use crate::error::ensure;
 use crate::evaluate::{Evaluation, Scoring};
 use crate::learn::{Description, Stored};
+use crate::models::auto::{AutoModel, Member, Part};
 use crate::models::trees::TreeModel;
 use crate::store::{decode, encode, read_file, write_atomically};
 use crate::tune::{Decision, HeldOut, Parameters, widen};
@@ -37,6 +40,10 @@ pub struct TableModel {
     pub(super) gaps: Vec<usize>,
     /// Of the training rows. Files of format 1 have none.
     pub(super) sketch: Option<RowSketch>,
+    /// Made-up rows like the training rows, against which answers are explained.
+    pub(super) background: Option<Arc<Encoded>>,
+    /// The training columns' distributions, which new rows are compared with.
+    pub(super) profile: Option<Arc<Profile>>,
 }
 
 /// As its [`Summary`].
@@ -73,12 +80,42 @@ impl TableModel {
         &self.model
     }
 
-    /// Predicts every row. Of the options it reads `strict`, `threshold` and `positive`.
+    /// Predicts every row, and warns of columns in which the rows are unlike the training rows. Of
+    /// the options it reads `strict`, `threshold` and `positive`.
     pub fn predict(&self, table: &Table, options: &Options, cx: &Context) -> Result<Predictions> {
+        let mut monitor = DriftMonitor::default();
+        let mut found = self.predict_batch(table, &mut monitor, options, cx)?;
+        found.warnings.extend(monitor.warnings(options.strict)?);
+        Ok(found)
+    }
+
+    /// Like [`Self::predict`] for one batch of a stream. It counts the rows in `monitor`, which
+    /// then has the warnings of drift for all batches.
+    pub fn predict_batch(
+        &self,
+        table: &Table,
+        monitor: &mut DriftMonitor,
+        options: &Options,
+        cx: &Context,
+    ) -> Result<Predictions> {
         let (_, decision) = self.rule(options)?;
-        let (features, unseen) = self.encoder.features(table, options.strict)?;
+        let (features, unseen) = match &self.profile {
+            None => self.encoder.features(table, options.strict)?,
+            Some(profile) => {
+                let rows = self.encoder.pipeline.encode(table, options.strict)?;
+                monitor.add(profile, table.title(), &rows);
+                (self.encoder.transform(table, &rows)?, rows.warnings().to_vec())
+            }
+        };
         let prediction = self.decide(&features, &decision, options, cx)?;
         Ok(Predictions { prediction, warnings: [table.warnings(), &unseen].concat() })
+    }
+
+    /// The code of the class that the options' `positive` names, or else of the model's own.
+    pub fn positive_class(&self, options: &Options) -> Result<u32> {
+        let unnamed =
+            || Error::Parameter("there are many classes; name one with --positive".into());
+        self.scoring(self.classes().len(), options)?.positive().ok_or_else(unnamed)
     }
 
     /// Measures the model on a table's labelled rows. Beside the options of [`Self::predict`] it
@@ -89,6 +126,9 @@ impl TableModel {
         let (target, weight) = (options.target.as_deref(), options.weight.as_deref());
         let named = RoleColumns { target, weight, group: options.group.as_deref() };
         let rows = LabelledRows::new(self.encoder.schema(), table, named, options.strict)?;
+        let mut monitor = DriftMonitor::default();
+        self.profile.iter().for_each(|profile| monitor.add(profile, table.title(), &rows.encoded));
+        let drift = monitor.warnings(options.strict)?;
         let scoring = self.scoring(rows.classes.len(), options)?;
         let features = self.encoder.transform(&rows.table, &rows.encoded)?;
         let share = if options.insights { 0.3 } else { 1.0 };
@@ -101,7 +141,8 @@ impl TableModel {
         let (splits, truth) = (vec![0; rows.count()], rows.labels.codes.clone());
         let held_out = HeldOut { rows: rows.positions.clone(), splits, truth, prediction };
         let explain = || {
-            let by = (options.metric.unwrap_or(self.summary.metric), &scoring);
+            let has_probabilities = held_out.prediction.probabilities.is_some();
+            let by = (insights::smooth_metric(options.metric, has_probabilities), &scoring);
             let cx = cx.stage("explaining", share, 1.0);
             insights::of_assessment(self, &decision, &rows, by, &held_out, &cx)
         };
@@ -116,7 +157,7 @@ impl TableModel {
             rule,
             evaluation,
             seed: cx.seed(),
-            warnings: rows.warnings.into_iter().chain(seen).collect(),
+            warnings: rows.warnings.into_iter().chain(seen).chain(drift).collect(),
             held_out,
             insights,
         })
@@ -125,9 +166,14 @@ impl TableModel {
     /// Checks that the model takes the features and gives the classes that its columns say.
     #[doc(hidden)]
     pub fn check_shape(&self) -> Result<()> {
-        let width = self.encoder.width();
-        let row = Features::dense(vec![0.0; width], width)?;
-        let row = if self.encoder.gram.is_some() { row.into_gram() } else { row };
+        let zeros = |width: usize| Features::dense(vec![0.0; width], width);
+        let row = match self.encoder.gram.is_some() {
+            true => zeros(self.encoder.width())?.into_gram(),
+            false => {
+                let scaled = zeros(self.encoder.pipeline.scaled().width())?;
+                zeros(self.encoder.width())?.with_scaled(Some(scaled))
+            }
+        };
         self.decide(&row, &Decision::Default, &Options::default(), &Context::new()).map(drop)
     }
 
@@ -142,6 +188,7 @@ impl TableModel {
         let description = self.model.describe();
         ModelInspection {
             column_weights: self.column_weights(&description),
+            members: self.members(),
             summary: self.summary.clone(),
             parameters: self.parameters.clone(),
             feature_names,
@@ -150,13 +197,22 @@ impl TableModel {
         }
     }
 
+    pub(super) fn members(&self) -> Vec<Member> {
+        self.model.downcast::<AutoModel>().map_or(Vec::new(), |blend| blend.members().into())
+    }
+
+    /// Those of the adaptive SVM, whether it is the model or a member.
     fn column_weights(&self, description: &Description) -> Vec<ColumnWeight> {
+        let mut parts = self.model.downcast::<AutoModel>().into_iter().flat_map(AutoModel::parts);
+        let member = parts.find(|(_, part)| matches!(part, Part::Svm(_)));
+        let of_member = member.map(|(_, part)| part.predictor().describe());
+        let description = of_member.as_ref().unwrap_or(description);
         let arrays = ["feature_weights", "distance_shares"].map(|name| description.array(name));
         let [Some(weights), Some(shares)] = arrays else { return Vec::new() };
         let features = weights.values.iter().zip(&shares.values);
         let mut by_column = BTreeMap::<String, (f64, f64)>::new();
         for (column, (&weight, share)) in
-            self.encoder.pipeline.feature_columns().into_iter().zip(features)
+            self.encoder.pipeline.scaled().feature_columns().into_iter().zip(features)
         {
             let sums = by_column.entry(column).or_default();
             *sums = (sums.0.max(weight), sums.1 + share);
@@ -181,7 +237,7 @@ impl TableModel {
         }
     }
 
-    fn scoring(&self, classes: usize, options: &Options) -> Result<Scoring> {
+    pub(super) fn scoring(&self, classes: usize, options: &Options) -> Result<Scoring> {
         let (schema, rule) = (self.encoder.schema(), &self.summary.rule);
         let positive =
             rule.positive.as_ref().map(|label| schema.classes().code(label)).transpose()?;
@@ -189,7 +245,7 @@ impl TableModel {
     }
 
     /// The stored rule, or the options' threshold in its place.
-    fn rule(&self, options: &Options) -> Result<(Rule, Decision)> {
+    pub(super) fn rule(&self, options: &Options) -> Result<(Rule, Decision)> {
         let (classes, mut rule) = (self.classes(), self.summary.rule.clone());
         let named = self.scoring(classes.len(), options)?.positive();
         match options.threshold {
@@ -214,7 +270,7 @@ impl TableModel {
         Ok((rule, decision))
     }
 
-    fn decide(
+    pub(super) fn decide(
         &self,
         features: &Features,
         decision: &Decision,
@@ -243,6 +299,12 @@ impl TableModel {
         if let Some(sketch) = &self.sketch {
             record.put_part("sketch", sketch.to_record()?);
         }
+        if let Some(background) = &self.background {
+            record.put_part("background", background.to_record());
+        }
+        if let Some(profile) = &self.profile {
+            record.put("profile", &**profile);
+        }
         encode(KIND, record)
     }
 
@@ -250,9 +312,19 @@ impl TableModel {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let mut record = decode(KIND, bytes)?;
         let sketch = record.fields.contains_key("sketch").then(|| record.take_part("sketch"));
+        let encoder = Encoder::from_record(record.take_part("preparation")?)?;
+        let background =
+            record.fields.contains_key("background").then(|| record.take_part("background"));
+        let background = background.map(|part| encoder.pipeline.load_rows(part?)).transpose()?;
+        let profile: Option<Profile> = record.take("profile")?;
+        let fits = profile.as_ref().is_none_or(|profile| profile.fits(encoder.schema()))
+            && background.as_ref().is_none_or(|rows| super::explain::is_background(rows));
+        ensure!(fits, Model, "its summary of the training rows does not fit its columns");
         let model = Self {
+            background: background.map(Arc::new),
+            profile: profile.map(Arc::new),
             sketch: sketch.transpose()?.map(RowSketch::from_record).transpose()?,
-            encoder: Encoder::from_record(record.take_part("preparation")?)?,
+            encoder,
             parameters: record.take("parameters")?,
             summary: record.take("summary")?,
             gaps: record.take::<Option<_>>("gaps")?.unwrap_or_default(),

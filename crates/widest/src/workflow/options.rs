@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::data::{Roles, Table};
 use crate::evaluate::Metric;
+use crate::learn::Split;
 use crate::prepare::{Derive, Lift, Scale};
 use crate::tune::{Fingerprint, Strategy, Threshold};
 use crate::{Error, Result};
@@ -51,6 +52,9 @@ pub struct Options {
     pub weight: Option<String>,
     /// The column whose equal values stay on one side of every split.
     pub group: Option<String>,
+    /// The column of dates or numbers by which every split trains on earlier rows and measures on
+    /// later ones. It is no feature, unless `date` or `numeric` names it too.
+    pub time: Option<String>,
     /// How numbers are scaled.
     pub scale: Scale,
     /// Terms to add to the features after scaling.
@@ -59,6 +63,9 @@ pub struct Options {
     pub derive: Option<Derive>,
     /// How the model is measured when there is no test table.
     pub evaluate: Resampling,
+    /// The splits to measure on, by row of the data from 0, in place of `evaluate`. If each trains
+    /// only on rows before those that it tests, the rows' order counts as their `time`.
+    pub splits: Option<Vec<Split>>,
     /// The number of folds, in tuning and in measuring by cross-validation.
     pub folds: Option<usize>,
     /// How many times the holdout or the folds are drawn, or the number of bootstrap resamples.
@@ -92,8 +99,10 @@ pub struct Options {
 impl Options {
     /// What they say about the columns.
     pub fn roles(&self) -> Roles {
-        let Self { target, weight, group, ignore, categorical, numeric, .. } = self.clone();
+        let Self { target, weight, group, mut ignore, categorical, numeric, .. } = self.clone();
         let Self { date, text, max_categories, .. } = self.clone();
+        let is_feature = |time: &String| date.contains(time) || numeric.contains(time);
+        ignore.extend(self.time.clone().filter(|time| !is_feature(time)));
         Roles { target, weight, group, ignore, categorical, numeric, date, text, max_categories }
     }
 
@@ -113,6 +122,8 @@ impl Options {
             .given("max-categories", self.max_categories)
             .given("weight", &self.weight)
             .given("group", &self.group)
+            .given("time", &self.time)
+            .given("splits", self.splits.iter().flatten().map(|split| format!("{:?}", split.test)))
             .given("scale", unless_default(self.scale))
             .given("lift", unless_default(self.lift))
             .given("derive", self.derive)

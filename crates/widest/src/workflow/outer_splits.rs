@@ -2,9 +2,10 @@
 
 use super::job::Job;
 use super::{Options, Resampling};
+use crate::data::pick;
 use crate::error::ensure;
 use crate::evaluate::{Answers, Evaluation, Scoring};
-use crate::learn::{Split, Splitter};
+use crate::learn::{Split, Splitter, period_starts};
 use crate::tune::{Choice, Resampled, method_name};
 use crate::{Context, Error, Result};
 
@@ -19,6 +20,9 @@ pub(super) const FOR_COMPARING: Sizes = &[(3_000, 3), (6_000, 2), (10_000, 1)];
 
 /// A holdout of fewer groups than this would measure only a handful.
 const FEW_GROUPS: u32 = 50;
+
+/// A holdout in time is divided into this many periods, to see how much the figures vary.
+const PERIODS: usize = 5;
 
 /// How the outer splits relate to the model that is saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,6 +46,12 @@ pub(super) struct OuterSplits {
 
 impl OuterSplits {
     pub(super) fn new(job: &Job, sizes: Sizes, seed: u64) -> Result<Self> {
+        let scoring = job.test_scoring()?;
+        if let Some(given) = &job.options.splits {
+            // The splitter only says what kind of splits they are.
+            let kind = if given.len() == 1 { Splitter::holdout(0.2) } else { Splitter::folds(2) };
+            return Ok(Self { splits: checked(job, given)?, splitter: Some(kind), scoring });
+        }
         let splitter = splitter(job, sizes)?;
         let rows = job.data.all();
         let splits = match (&splitter, &job.test) {
@@ -52,8 +62,12 @@ impl OuterSplits {
             }
             (None, None) => Vec::new(),
         };
-        ensure!(splitter.is_none() || !splits.is_empty(), Input, "no held-out row has any weight");
-        Ok(Self { splits, splitter, scoring: job.test_scoring()? })
+        let why = match job.options.time.is_some() && job.options.group.is_some() {
+            true => "every later row is of a group that earlier rows have; drop --group or --time",
+            false => "no held-out row has any weight",
+        };
+        ensure!(splitter.is_none() || !splits.is_empty(), Input, "{why}");
+        Ok(Self { splits, splitter, scoring })
     }
 
     pub(super) fn design(&self) -> Design {
@@ -81,14 +95,67 @@ impl OuterSplits {
         choices: &[Choice<L>],
         cx: &Context,
     ) -> Result<Evaluation> {
+        if let (Some(times), Some(_)) = (&job.data.labels.times, self.splitter) {
+            return self.evaluation_over_time(job, times, resampled, cx);
+        }
         let nested = choices.iter().any(|choice| choice.tuning.is_some());
         let method = self.splitter.map_or("test", |splitter| method_name(&splitter, nested));
         resampled.evaluation(&job.dataset, &self.splits, method, &self.scoring, cx)
     }
 
+    /// The splits are the periods. A single one is divided into several.
+    fn evaluation_over_time(
+        &self,
+        job: &Job,
+        times: &[f64],
+        resampled: &Resampled,
+        cx: &Context,
+    ) -> Result<Evaluation> {
+        let ([Split { test, .. }], [said]) = (&self.splits[..], &resampled.predictions[..]) else {
+            let periods = self.answers(job, resampled)?;
+            return Evaluation::of_periods("forward-cv", periods.len(), &periods, cx);
+        };
+        let starts = period_starts(test.iter().map(|&row| times[row]), 1.0, PERIODS);
+        let mut periods = vec![Vec::new(); starts.len()];
+        for (at, &row) in test.iter().enumerate() {
+            periods[starts.partition_point(|&start| start <= times[row]) - 1].push(at);
+        }
+        let predictions = Vec::from_iter(periods.iter().map(|period| said.select(period)));
+        let answers = periods.iter().zip(&predictions).map(|(period, said)| {
+            job.dataset.labels.answers(&self.scoring, &pick(test, period), said)
+        });
+        Evaluation::of_periods("forward-holdout", 1, &answers.collect::<Result<Vec<_>>>()?, cx)
+    }
+
     pub(super) fn answers<'p>(&self, job: &Job, of: &'p Resampled) -> Result<Vec<Answers<'p>>> {
         of.answers(&job.dataset, &self.splits, &self.scoring)
     }
+}
+
+/// The user's splits, as splits of the labelled rows.
+fn checked(job: &Job, given: &[Split]) -> Result<Vec<Split>> {
+    let Options { evaluate, repeats, test_size, .. } = *job.options;
+    let alone = job.test.is_none() && evaluate == Resampling::Auto;
+    let reason = "the given splits measure the model, so leave out the other ways to measure it";
+    ensure!(alone && repeats.is_none() && test_size.is_none(), Parameter, "{reason}");
+    ensure!(!given.is_empty(), Parameter, "no splits were given");
+    let labelled = |rows: &[usize]| {
+        let found = rows.iter().filter_map(|row| job.data.positions.binary_search(row).ok());
+        let mut rows = Vec::from_iter(found);
+        rows.sort_unstable();
+        rows
+    };
+    let check = |split: &Split| {
+        let inside = split.train.iter().chain(&split.test).all(|&row| row < job.data.given_rows);
+        ensure!(inside, Parameter, "a split names a row past the data's {}", job.data.given_rows);
+        let (train, test) = (labelled(&split.train), labelled(&split.test));
+        let weighs = |rows: &[usize]| job.data.labels.weight_of(rows) > 0.0;
+        ensure!(weighs(&train) && weighs(&test), Parameter, "a split has a side without rows");
+        let is_apart = test.iter().all(|row| train.binary_search(row).is_err());
+        ensure!(is_apart, Parameter, "a split tests on rows that it trains on, which flatters");
+        Ok(Split::new(train, test))
+    };
+    given.iter().map(check).collect()
 }
 
 fn splitter(job: &Job, sizes: Sizes) -> Result<Option<Splitter>> {
@@ -99,6 +166,13 @@ fn splitter(job: &Job, sizes: Sizes) -> Result<Option<Splitter>> {
         "the number of folds must be 2 or more"
     );
     ensure!(repeats != Some(0), Parameter, "the number of repeats must be 1 or more");
+    let is_plain = repeats.is_none()
+        && !matches!(
+            evaluate,
+            Resampling::LeaveOneOut | Resampling::Bootstrap | Resampling::FiveByTwo
+        );
+    let reason = "splits in time are a holdout or cv, and are the same in every repeat";
+    ensure!(is_plain || job.options.time.is_none(), Parameter, "{reason}");
     if job.test.is_some() {
         let reason = "a test table measures the model, so no rows need holding out";
         let alone = evaluate == Resampling::Auto && test_size.is_none();

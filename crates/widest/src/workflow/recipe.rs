@@ -6,6 +6,7 @@ use std::str::FromStr;
 use crate::catalog::{self, AnyLearner};
 use crate::error::ensure;
 use crate::learn::{Axis, Value};
+use crate::wording::did_you_mean;
 use crate::{Error, Learner, Result};
 
 /// A model of the catalog, with the parameters that the user fixed or asked to search. It parses
@@ -22,8 +23,12 @@ impl Recipe {
     pub fn new(model: &str) -> Result<Self> {
         let entry = catalog::find(model.trim()).map_err(|_| {
             let classifiers = catalog::entries().iter().filter(|entry| entry.classifies());
-            let names = Vec::from_iter(classifiers.map(|entry| entry.name())).join(", ");
-            Error::Parameter(format!("unknown model '{model}'; the classifiers are {names}"))
+            let names = Vec::from_iter(classifiers.map(|entry| entry.name()));
+            let nearest = did_you_mean(model, names.iter().copied());
+            let names = names.join(", ");
+            Error::Parameter(format!(
+                "unknown model '{model}'{nearest}; the classifiers are {names}"
+            ))
         })?;
         let instead = match super::ClusterRecipe::MODELS.contains(&entry.name()) {
             true => "use cluster",

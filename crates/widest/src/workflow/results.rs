@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Encoder, Insights, TableModel};
+use super::{Driver, Encoder, Insights, TableModel};
 use crate::data::Labels;
 use crate::error::ensure;
 use crate::evaluate::{Evaluation, Metric, Test};
 use crate::learn::Description;
+use crate::models::auto::Member;
 use crate::models::trees::Rules;
 use crate::tune::{Decision, HeldOut, Parameters, Tuning};
 use crate::{Prediction, Result, Warning};
@@ -105,6 +106,9 @@ pub struct Summary {
     pub evaluation: Option<Evaluation>,
     /// Logistic regression, measured on the same rows.
     pub logistic: Option<SimplerModel>,
+    /// The columns that move its answers most, by a quick look at a few training rows.
+    #[serde(default)]
+    pub drivers: Vec<Driver>,
     /// The seed.
     pub seed: u64,
     /// What the user should know.
@@ -132,6 +136,9 @@ pub struct Training {
     pub model: TableModel,
     /// The search that chose its parameters, if there was a choice. Its scores are optimistic.
     pub search: Option<Tuning>,
+    /// The models that `auto` tried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Member>,
     /// The predictions behind the estimate, by row of the test table or else of the data.
     #[serde(skip)]
     pub held_out: Option<HeldOut>,
@@ -201,6 +208,9 @@ pub struct ModelInspection {
     /// The adaptive SVM's weights by column, with the largest share of the distance first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub column_weights: Vec<ColumnWeight>,
+    /// The models that `auto` tried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Member>,
 }
 
 /// How much a column counts in the adaptive SVM's kernel.

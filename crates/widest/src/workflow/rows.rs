@@ -18,6 +18,8 @@ pub(super) struct LabelledRows<'a> {
     pub(super) table: Cow<'a, Table>,
     /// Each row's position in the table as it was given.
     pub(super) positions: Vec<usize>,
+    /// The number of rows in that table.
+    pub(super) given_rows: usize,
     pub(super) encoded: Arc<Encoded>,
     pub(super) labels: RowLabels,
     /// The schema's classes, then any that only this table has.
@@ -44,6 +46,7 @@ impl<'a> LabelledRows<'a> {
             named.target.map_or_else(|| schema.target_column(table), |name| table.column(name))
         }
         ensure!(given.rows() > 0, Input, "{} has no rows", given.title());
+        let given_rows = given.rows();
         let given = schema.conform(given);
         let column = target(schema, &given, named)?;
         let positions = (0..given.rows()).filter(|&row| !column.is_missing(row)).collect();
@@ -76,8 +79,16 @@ impl<'a> LabelledRows<'a> {
             warnings.push(Warning::new(WarningKind::Data, message));
         }
         let weight_unit = weights.as_deref().map_or(1.0, weight_unit);
-        let labels = RowLabels { codes, class_count, weights, weight_unit, groups };
-        Ok(Self { table, positions, encoded: encoded.into(), labels, classes, warnings })
+        let labels = RowLabels { codes, class_count, weights, weight_unit, groups, times: None };
+        Ok(Self {
+            table,
+            positions,
+            given_rows,
+            encoded: encoded.into(),
+            labels,
+            classes,
+            warnings,
+        })
     }
 
     pub(super) fn count(&self) -> usize {

@@ -84,7 +84,7 @@ impl<'a> Schedule<'a> {
 /// Of choosing parameters and a rule on all rows.
 pub(super) fn search_cost(job: &Job, setup: &ModelSetup) -> Result<f64> {
     let size = setup.search.size(&setup.dataset)?;
-    let tunes_rule = f64::from(job.policy.is_tuned());
+    let tunes_rule = f64::from(setup.search.tunes_rule_on_splits(&setup.dataset));
     if setup.search.races(&setup.dataset, size) {
         return Ok(RACE_COST + tunes_rule);
     }

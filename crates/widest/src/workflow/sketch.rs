@@ -27,15 +27,11 @@ pub(super) struct RowSketch {
 
 /// Equal for rows with the same features and label. Model files store them, so they never change.
 pub(super) fn row_hashes(rows: &LabelledRows) -> Vec<u64> {
-    let hash = |row: usize| {
-        let mut hash = Fingerprint::default().word(rows.labels.codes[row].into());
-        rows.encoded.row(row).for_each_nonzero(|feature, value| {
-            let bits = if value.is_nan() { u64::MAX } else { value.to_bits() };
-            hash = hash.word(feature as u64).word(bits);
-        });
-        hash.0
-    };
-    (0..rows.count()).map(hash).collect()
+    (0..rows.count()).map(|row| row_hash(rows, row)).collect()
+}
+
+pub(super) fn row_hash(rows: &LabelledRows, row: usize) -> u64 {
+    Fingerprint::default().word(rows.labels.codes[row].into()).row(rows.encoded.row(row)).0
 }
 
 fn shortened(hash: u64) -> u32 {

@@ -20,7 +20,7 @@ pub fn inspect(table: &Table, options: &Options, cx: &Context) -> Result<DataIns
         job => job?,
     };
     cx.check()?;
-    let mut warnings = warnings::of_job(&job, &[]);
+    let mut warnings = warnings::of_job(&job, &[], cx)?;
     warnings.extend(warnings::codes_as_numbers(&job, &job.encoder));
     warnings.extend(warnings::repeated_rows(&job.data));
     Ok(DataInspection { data: of_job(&job, &job.encoder), warnings })
@@ -60,12 +60,19 @@ pub(super) fn of_job(job: &Job, encoder: &Encoder) -> DataSummary {
     }
     assumptions.extend(pooled_categories(schema));
     assumptions.extend(derived_features(encoder));
+    let mut columns = columns(encoder, table, job.data.classes.len());
+    let time = job.options.time.as_ref().and_then(|name| table.column(name).ok());
+    let is_time = |column: &&mut ColumnSummary| time.is_some_and(|time| time.name() == column.name);
+    if let Some(column) = columns.iter_mut().find(is_time).filter(|c| c.kind == "dropped") {
+        column.kind = "order".into();
+        column.detail = "splits go by it, and it is no feature".into();
+    }
     DataSummary {
         rows: table.rows(),
         target: schema.target().into(),
         classes,
         class_counts,
-        columns: columns(encoder, table, job.data.classes.len()),
+        columns,
         features: encoder.width(),
         assumptions,
     }

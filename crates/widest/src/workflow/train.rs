@@ -62,7 +62,7 @@ struct Trainer<'a> {
     pool: Pool<'a, AnyLearner>,
     /// Under a time limit, the model to fall back on.
     pilot: Option<Pilot>,
-    /// Of the steps that a time limit left out.
+    /// Of the settings, and of the steps that a time limit left out.
     warnings: Vec<Warning>,
 }
 
@@ -91,7 +91,8 @@ impl<'a> Trainer<'a> {
         let pilot = limits::pilot(&job, &outer, &setup, deadline, cx)?;
         let schedule = Schedule::new(&job, &outer, &setup, deadline, cx)?;
         let pool = Pool::new(executor);
-        Ok(Self { job, outer, setup, schedule, pool, pilot, warnings: Vec::new() })
+        let warnings = setup.warnings.clone();
+        Ok(Self { job, outer, setup, schedule, pool, pilot, warnings })
     }
 
     /// Chooses the parameters and the rule, unless there is time for no more than the pilot.
@@ -117,7 +118,8 @@ impl<'a> Trainer<'a> {
             let tested = job.test.as_ref().map_or(0, |test| test.count());
             let rows = (&job.data.all()[..], tested);
             let sample = setup.dataset.affordable_rows(&choice.learner, rows, deadline, &cx)?;
-            deadline.at_hard_stop().attempt(&cx, |cx| Fitted::new(job, setup, choice, sample, cx))
+            let fit = |cx: &Context| Fitted::new(job, setup, choice, sample, deadline, cx);
+            deadline.at_hard_stop().attempt(&cx, fit)
         };
         let fitted = choice.map(fit).transpose()?.flatten();
         let fallback = self.pilot.take().map(|pilot| pilot.fitted);

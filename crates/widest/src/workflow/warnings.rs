@@ -4,42 +4,62 @@ use std::collections::{HashMap, HashSet};
 
 use super::Encoder;
 use super::job::Job;
-use super::rows::{LabelledRows, sample};
+use super::leaks::leaks;
+use super::rows::LabelledRows;
 use super::sketch::row_hashes;
+use super::subjects::repeated_subjects;
+use super::trend::drifting_relation;
+use crate::data::class_limit::TO_REGRESSION;
 use crate::data::schema::matched;
-use crate::data::{Kind, Labels, Role};
+use crate::data::{Labels, Role};
 use crate::evaluate::{Evaluation, Metric};
 use crate::learn::Split;
 use crate::prepare::code_columns;
 use crate::wording::{counted, listed, quoted};
-use crate::{Warning, WarningKind};
-
-/// A column gives the target away if it alone avoids all but this share of the mistakes of always
-/// answering the largest class. Honest columns come near: a mushroom's odour leaves 3%.
-const LEAK: f64 = 0.02;
-
-/// The rows on which columns are checked for that.
-const LEAK_ROWS: usize = 5_000;
+use crate::{Context, Result, Warning, WarningKind};
 
 /// A class with fewer rows has too few to be measured on.
-const FEW_ROWS: usize = 10;
+pub(super) const FEW_ROWS: usize = 10;
+
+/// A target of more different whole numbers than this may well be a quantity.
+const MANY_NUMBERS: usize = 20;
 
 /// Duplicates are worth a warning from this share of the rows up.
 const DUPLICATES: f64 = 0.01;
 
 /// What the tables' readers said, and what the checks here find.
-pub(super) fn of_job(job: &Job, splits: &[Split]) -> Vec<Warning> {
+pub(super) fn of_job(job: &Job, splits: &[Split], cx: &Context) -> Result<Vec<Warning>> {
     let tables = [Some(&job.data), job.validation.as_ref(), job.test.as_ref()];
     let read = tables.into_iter().flatten().flat_map(|rows| &rows.warnings);
     let mut warnings: Vec<_> = read.chain(job.encoder.schema().warnings()).cloned().collect();
-    let mut found = Vec::from_iter(rare_classes(job));
+    let mut found = Vec::from_iter(quantity(job).into_iter().chain(rare_classes(job)));
     found
         .extend(job.validation.iter().chain(&job.test).filter_map(|rows| shared_groups(job, rows)));
     if job.encoder.gram.is_none() {
         found.extend(leaks(job).into_iter().chain(duplicates(job, splits)));
+        found.extend(repeated_subjects(job, cx)?.into_iter().chain(drifting_relation(job, cx)?));
     }
     warnings.extend(found.into_iter().map(|message| Warning::new(WarningKind::Data, message)));
-    warnings
+    Ok(warnings)
+}
+
+fn quantity(job: &Job) -> Option<String> {
+    let LabelledRows { table, classes, .. } = &job.data;
+    let at = table.position(job.encoder.schema().target()).ok()?;
+    let target = &table.columns()[at];
+    // A sparse file's labels are numbers whatever they stand for.
+    let may_be_quantity = target.as_numbers().is_some()
+        && !target.categorical
+        && table.sparse_features().is_none()
+        && !matched(table, &job.options.categorical).ok()?[at];
+    (may_be_quantity && classes.len() > MANY_NUMBERS).then(|| {
+        format!(
+            "the target, column {}, is taken as {} classes without any order, but may be a \
+             quantity; if they are classes, say so with --categorical{TO_REGRESSION}",
+            quoted(target.name()),
+            classes.len()
+        )
+    })
 }
 
 /// For the columns of whole numbers that behave like codes, unless the user has called them numbers
@@ -110,73 +130,6 @@ fn rare_classes(job: &Job) -> Option<String> {
     })
 }
 
-fn leaks(job: &Job) -> Option<String> {
-    let rows = sample(job.data.all(), LEAK_ROWS, 0);
-    let (codes, classes) = (&job.data.labels.codes, job.data.classes.len());
-    let mut counts = vec![0; classes];
-    rows.iter().for_each(|&row| counts[codes[row] as usize] += 1);
-    let by_guessing = rows.len() - counts.iter().max()?;
-    if by_guessing < FEW_ROWS {
-        return None;
-    }
-    // A row's value in a column is its number, or its category counted from 1. Zeros are left out.
-    let inputs = job.encoder.schema().inputs();
-    let owners = inputs
-        .iter()
-        .enumerate()
-        .flat_map(|(at, (_, span))| (1..=span.len()).map(move |n| (at, n)));
-    let owners: Vec<_> = owners.collect();
-    let mut columns = vec![Vec::new(); inputs.len()];
-    for &row in &rows {
-        job.data.encoded.row(row).for_each_nonzero(|feature, value| {
-            // A text has many values in a row.
-            if job.encoder.schema().kinds[feature] == Kind::Word {
-                return;
-            }
-            let (input, level) = owners[feature];
-            let value = if value.is_nan() { f64::INFINITY } else { value * level as f64 };
-            columns[input].push((value, codes[row]));
-        });
-    }
-    let allowed = (LEAK * by_guessing as f64) as usize;
-    let leaking = inputs.iter().zip(columns).filter_map(|((name, _), values)| {
-        // The zeros can stand for one class only.
-        let possible = values.len() + allowed >= by_guessing;
-        (possible && mistakes_by(values, &counts) <= allowed).then_some(name.as_str())
-    });
-    let leaking: Vec<_> = leaking.collect();
-    let subject = match leaking[..] {
-        [] => return None,
-        [only] => format!("column {} alone gives", quoted(only)),
-        _ => format!("each of the columns {} gives", listed(leaking)),
-    };
-    Some(format!(
-        "{subject} away the target almost perfectly; if it is derived from the target, or will not \
-         be known when you predict, ignore it"
-    ))
-}
-
-/// The mistakes of a rule that looks up one column, plus the size of that rule, so that a column of
-/// distinct values gets no credit for memorising. Rows that are not in `values` are zero.
-fn mistakes_by(mut values: Vec<(f64, u32)>, counts: &[usize]) -> usize {
-    let mut zeros = counts.to_vec();
-    values.iter().for_each(|&(_, class)| zeros[class as usize] -= 1);
-    values.extend((0..).zip(zeros).flat_map(|(class, n)| std::iter::repeat_n((0.0, class), n)));
-    values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-    let mut wrong = 0;
-    // How often the rule's answer changes along the column, and how many values are nearly unique.
-    let (mut changes, mut rare_values) = (0usize, 0);
-    let mut previous = None;
-    for equal in values.chunk_by(|a, b| a.0 == b.0) {
-        let largest = equal.chunk_by(|a, b| a.1 == b.1).max_by_key(|class| class.len());
-        let (size, class) = largest.map_or((0, 0), |rows| (rows.len(), rows[0].1));
-        wrong += equal.len() - size;
-        changes += usize::from(previous.replace(class).is_some_and(|before| before != class));
-        rare_values += usize::from(equal.len() <= 2);
-    }
-    wrong + changes.saturating_sub(counts.len() - 1).min(rare_values)
-}
-
 fn duplicates(job: &Job, splits: &[Split]) -> Option<String> {
     splits.first()?;
     let training_hashes = row_hashes(&job.data);
@@ -200,7 +153,7 @@ fn duplicates(job: &Job, splits: &[Split]) -> Option<String> {
     (share >= DUPLICATES).then(|| {
         format!(
             "{:.0}% of the held-out rows have a duplicate among the training rows; if they are \
-             copies and not coincidences, the estimate is too high: remove or group them",
+             copies and not coincidences, the estimate is too high: remove them, or use --group",
             100.0 * share
         )
     })

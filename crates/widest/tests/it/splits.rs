@@ -134,3 +134,30 @@ fn impossible_splits_are_refused() {
     }
     assert_eq!(refuse(Splitter::folds(5)).to_string(), "4 rows are too few for 5 folds");
 }
+
+#[test]
+fn splits_in_time_train_on_the_past_and_keep_ties_and_groups_apart() {
+    let rows = 60;
+    let times = Vec::from_iter((0..rows).map(|row| f64::from(row * 37 % 20)));
+    let groups = Vec::from_iter((0..rows).map(|row| row / 2));
+    let features = Features::dense(vec![0.0; rows as usize], 1).unwrap();
+    let data =
+        Examples::classified(features, Vec::from_iter((0..rows).map(|row| row % 2))).unwrap();
+    let data = data.with_times(times.clone()).unwrap();
+    let cx = Context::new();
+    for (splitter, first_tested) in [(Splitter::folds(5), 10.0), (Splitter::holdout(0.2), 16.0)] {
+        let splits = splitter.split(&data, &cx).unwrap();
+        let mut tested = Vec::from_iter(splits.iter().flat_map(|split| split.test.clone()));
+        tested.sort_unstable();
+        assert_eq!(tested, Vec::from_iter((0..60).filter(|&row| times[row] >= first_tested)));
+        for split in splits {
+            let start = split.test.iter().map(|&row| times[row]).fold(f64::MAX, f64::min);
+            assert_eq!(split.train, Vec::from_iter((0..60).filter(|&row| times[row] < start)));
+        }
+    }
+    let grouped = data.clone().with_groups(groups.clone()).unwrap();
+    for split in Splitter::folds(3).split(&grouped, &cx).unwrap() {
+        assert!(split.test.iter().all(|&a| split.train.iter().all(|&b| groups[a] != groups[b])));
+    }
+    assert!(Splitter::bootstrap(3).split(&data, &cx).is_err());
+}

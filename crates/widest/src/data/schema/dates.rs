@@ -82,6 +82,21 @@ pub(crate) fn days_in(table: &Table, column: &Column, role: &Role) -> Result<Vec
     Ok(levels.spread(&dates.settled(trained)?.0, f64::NAN))
 }
 
+/// Each row's place in time, from a column of dates, of times of day or of numbers.
+pub(crate) fn times_in(table: &Table, column: &Column) -> Result<Vec<f64>> {
+    let times = match column.as_numbers().is_some() && !holds_dates(column) {
+        true => table.finite_numbers(column)?,
+        false => match date_role(table, column)? {
+            Role::Dropped(Reason::Constant) => vec![0.0; table.rows()],
+            role => days_in(table, column, &role)?,
+        },
+    };
+    match times.iter().position(|time| time.is_nan()) {
+        Some(row) => Err(table.bad_cell(column, row, "is not a time; give every row one")),
+        None => Ok(times),
+    }
+}
+
 struct DateColumn<'a> {
     table: &'a Table,
     column: &'a Column,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::text::WordCounts;
 use super::{Field, Kind, Role, Schema, days_in};
-use crate::data::{Column, Features, Labels, Row, Table, pick};
+use crate::data::{Column, Features, Labels, Row, Table};
 use crate::error::ensure;
 use crate::wording::{counted, listed, quoted};
 use crate::{Result, Warning};
@@ -256,21 +256,55 @@ impl Encoded {
         self.check_rows(rows)?;
         self.check_rows(donors)?;
         ensure!(rows.len() == donors.len(), Input, "each row needs one donor");
-        let mix = |PooledColumn { feature, positions }: &PooledColumn| PooledColumn {
-            feature: *feature,
-            positions: pick(positions, if features.contains(feature) { donors } else { rows }),
+        let is_own = |_, feature| !features.contains(&feature);
+        Ok(self.spliced(self, rows.len(), &|at| (rows[at], donors[at]), &is_own))
+    }
+
+    /// So many rows, each made of a row of this table and a row of `donors`. `sources` gives the
+    /// two, and `is_own(at, feature)` whether a feature comes from the first.
+    pub(crate) fn spliced(
+        &self,
+        donors: &Self,
+        count: usize,
+        sources: &dyn Fn(usize) -> (usize, usize),
+        is_own: &impl Fn(usize, usize) -> bool,
+    ) -> Self {
+        let splice = |(own, other): (&PooledColumn, &PooledColumn)| {
+            let position = |at: usize| match is_own(at, own.feature) {
+                true => own.positions[sources(at).0],
+                false => other.positions[sources(at).1],
+            };
+            PooledColumn { feature: own.feature, positions: (0..count).map(position).collect() }
         };
-        let pooled = self.pooled.iter().map(mix).collect();
-        let mixed = Self::from_rows(self.schema.clone(), rows.len(), self.width, |at, entries| {
-            for (row, inside) in [(rows[at], false), (donors[at], true)] {
-                self.row(row).for_each_nonzero(|feature, value| {
-                    if features.contains(&feature) == inside {
+        let pooled = self.pooled.iter().zip(&donors.pooled).map(splice).collect();
+        let spliced = Self::from_rows(self.schema.clone(), count, self.width, |at, entries| {
+            let (row, donor) = sources(at);
+            for (source, wanted) in [(self.row(row), true), (donors.row(donor), false)] {
+                source.for_each_nonzero(|feature, value| {
+                    if is_own(at, feature) == wanted {
                         entries.push((feature, value));
                     }
                 });
             }
         });
-        Ok(Self { pooled, ..mixed })
+        Self { pooled, ..spliced }
+    }
+
+    /// The same rows without the features of a sparse table that training lacked.
+    pub(crate) fn without_unseen(self) -> Self {
+        let known = self.schema.width();
+        if self.width == known {
+            return self;
+        }
+        Self::from_rows(self.schema.clone(), self.rows, known, |row, entries| {
+            self.row(row)
+                .for_each_nonzero(|at, value| entries.extend((at < known).then_some((at, value))));
+        })
+    }
+
+    /// A copy of some rows.
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        self.spliced(self, rows.len(), &|at| (rows[at], rows[at]), &|_, _| true)
     }
 }
 

@@ -8,7 +8,7 @@ use super::doubts::doubt;
 use super::roles::matched;
 use super::text::text_role;
 use super::{Field, Kind, Reason, Role, Roles, Schema, without_unlabelled};
-use crate::data::class_limit::check_class_count;
+use crate::data::class_limit::{TO_REGRESSION, check_class_count};
 use crate::data::column::{Declared, Values};
 use crate::data::table::name_key;
 use crate::data::{Column, Features, Labels, Table};
@@ -215,7 +215,8 @@ fn classes(table: &Table, target: &Column, are_codes: Option<bool>) -> Result<La
         !measured,
         Input,
         "{subject} has {count} different values in {rows} rows, so it looks like a measurement or \
-         an identifier and not a class{remedy}"
+         an identifier and not a class{remedy}{}",
+        if target.as_numbers().is_some() { TO_REGRESSION } else { "" }
     );
     if target.as_numbers().is_some() {
         table.finite_numbers(target)?;

@@ -7,6 +7,7 @@ mod doubts;
 mod encode;
 mod infer;
 mod roles;
+mod stored_rows;
 mod text;
 
 use std::borrow::Cow;
@@ -16,7 +17,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use dates::NO_DATES;
-pub(crate) use dates::{days_in, is_blank_time};
+pub(crate) use dates::{days_in, is_blank_time, times_in};
 pub(crate) use encode::{Cells, PooledColumn};
 pub use encode::{Encoded, category_codes, pooled_positions};
 pub(crate) use roles::matched;
@@ -161,6 +162,20 @@ impl Schema {
         .collect()
     }
 
+    /// The field of each of [`Self::inputs`]. A sparse table has none.
+    pub(crate) fn input_fields(&self) -> Vec<&Field> {
+        self.fields.iter().filter(|field| field.role.width() > 0).collect()
+    }
+
+    /// The position among [`Self::inputs`] of each feature's column.
+    pub(crate) fn input_of_features(&self) -> Vec<usize> {
+        if self.first_index.is_some() {
+            return (0..self.width()).collect();
+        }
+        let fields = self.input_fields().into_iter().enumerate();
+        fields.flat_map(|(at, field)| std::iter::repeat_n(at, field.role.width())).collect()
+    }
+
     pub(crate) fn feature_names(&self) -> Vec<String> {
         if let Some(indices) = self.sparse_indices() {
             return indices.iter().map(|index| format!("feature {index}")).collect();
@@ -204,6 +219,9 @@ impl Schema {
             }
         }
         if self.named && table.has_header() {
+            if let Some(located) = self.locate_in_order(columns) {
+                return Ok(located);
+            }
             let exact: HashMap<_, _> = columns.iter().map(|c| (c.name(), c)).collect();
             let mut spare = exact.clone();
             self.fields.iter().for_each(|field| _ = spare.remove(field.name.as_str()));
@@ -235,6 +253,14 @@ impl Schema {
         })?;
         let mut columns = columns.into_iter();
         Ok(self.fields.iter().map(|f| if has(&f.role) { columns.next() } else { None }).collect())
+    }
+
+    /// The quick way, for columns that have their fields' exact names and order.
+    fn locate_in_order<'t>(&self, columns: &'t [Column]) -> Option<Vec<Option<&'t Column>>> {
+        let mut columns = columns.iter().peekable();
+        let find = |field: &Field| columns.next_if(|column| column.name() == field.name);
+        let located = self.fields.iter().map(find).collect();
+        columns.next().is_none().then_some(located)
     }
 
     pub(crate) fn column_with<'t>(

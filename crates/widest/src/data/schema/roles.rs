@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{DateOrder, Labels, Table};
+use crate::data::{Column, DateOrder, Labels, Table};
 use crate::{Error, Result};
 
 /// The columns that a user has given a part. Everything else is inferred.
@@ -131,6 +131,21 @@ pub(crate) fn matched(table: &Table, patterns: &[String]) -> Result<Vec<bool>> {
         }
     }
     Ok(matched)
+}
+
+impl Table {
+    /// The columns that these names, patterns and lists with commas mean, in their order, each once.
+    #[doc(hidden)]
+    pub fn columns_matching(&self, patterns: &[String]) -> Result<Vec<&Column>> {
+        let mut is_taken = vec![false; self.columns().len()];
+        let mut columns = Vec::new();
+        for pattern in patterns {
+            let all = positions(self, pattern)?.into_iter();
+            let fresh = all.filter(|&at| !std::mem::replace(&mut is_taken[at], true));
+            columns.extend(fresh.map(|at| &self.columns()[at]));
+        }
+        Ok(columns)
+    }
 }
 
 fn positions(table: &Table, pattern: &str) -> Result<Vec<usize>> {

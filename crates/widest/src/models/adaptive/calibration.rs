@@ -6,6 +6,8 @@
 //! rare class borrows from the others. A penalised matrix then lets a class's odds depend on the
 //! others' mean margins, which matters where classes are ordered or alike.
 
+use serde::{Deserialize, Serialize};
+
 use crate::compute::quasi_newton::{Iterate, MinimizeOptions, Objective, minimize};
 use crate::learn::pairs;
 use crate::{Context, Matrix, Result};
@@ -55,6 +57,7 @@ pub(super) struct HeldOut {
 }
 
 /// The slopes, then each class's intercept, then the matrix if there is one.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Calibration {
     classes: usize,
     point: Vec<f64>,

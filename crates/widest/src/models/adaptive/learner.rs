@@ -1,16 +1,9 @@
-//! The adaptive SVM's settings, and its fit.
+//! The adaptive SVM's settings.
 
-use super::AdaptiveModel;
-use super::columns::{Curves, scaled};
-use super::machine::Solver;
-use super::rows::TrainingRows;
-use super::search::{Chosen, choose};
-use super::weights::Problem;
+use super::{AdaptiveFit, AdaptiveModel};
 use crate::learn::{CLASS_WEIGHT, Parameter, Range, Settings, Value};
-use crate::models::shared::labels::WeightedLabels;
-use crate::models::shared::layer::Layer;
 use crate::models::svm::Svm;
-use crate::{Context, Examples, Learner, Result, Warning, WarningKind};
+use crate::{Context, Examples, Learner, Result};
 
 const AUTO: Range = Range::Words(&["auto"]);
 
@@ -91,48 +84,6 @@ builders! {
     tol("tol": f64);
 }
 
-impl AdaptiveSvm {
-    fn fit_on_these_threads(&self, data: &Examples, cx: &Context) -> Result<AdaptiveModel> {
-        let labels = WeightedLabels::new(data, &self.0)?;
-        let rows = TrainingRows::new(data, &labels, cx.seed());
-        let (curves, variances) = Curves::fit(data.features(), &rows.positions);
-        let features = curves.apply(data.features(), &rows.positions)?;
-        let problem = Problem { rows, features, variances };
-
-        let count = problem.rows.count();
-        let limit = self.0.number("max_exact_rows") as usize;
-        let mut warnings = Vec::new();
-        let mut solver = Solver::Exact { tolerance: self.0.number("tol") };
-        if count > limit {
-            let rank = count.min(self.0.number("n_components") as usize);
-            solver = Solver::Approximate { rank };
-            let message = format!(
-                "with {count} distinct rows, which is over max_exact_rows={limit}, the adaptive \
-                 SVM is approximate, of rank {rank}; an exact one may be better, and is slower"
-            );
-            warnings.push(Warning::new(WarningKind::Settings, message));
-        }
-
-        let Chosen { candidate, weights, calibration } =
-            choose(&problem, &self.0, solver, &cx.stage("tuning", 0.0, 0.7))?;
-        let weights = problem.kernel_weights(&weights, candidate.weight_power, candidate.width);
-        let all = problem.rows.all();
-        let examples = problem.rows.examples(&all, scaled(&problem.features, &all, &weights)?)?;
-        let machine = solver.fit(candidate.c, &examples, &cx.part(0.7, 1.0))?;
-        warnings.extend_from_slice(machine.warnings());
-        let (slopes, intercepts) = calibration.linear();
-        Ok(AdaptiveModel {
-            curves: curves.weighted(&weights),
-            weights,
-            variances: problem.variances,
-            machine,
-            calibration: Layer::scoring(&labels, slopes, intercepts),
-            candidate,
-            warnings,
-        })
-    }
-}
-
 impl Learner for AdaptiveSvm {
     type Model = AdaptiveModel;
 
@@ -141,7 +92,11 @@ impl Learner for AdaptiveSvm {
     fn fit(&self, data: &Examples, cx: &Context) -> Result<AdaptiveModel> {
         self.0.check()?;
         cx.check()?;
-        cx.install(|| self.fit_on_these_threads(data, cx))
+        cx.install(|| {
+            let fit = AdaptiveFit::new(&self.0, data, &[], cx)?;
+            let chosen = fit.choose(&cx.stage("tuning", 0.0, 0.7))?;
+            fit.finish(&chosen, &cx.part(0.7, 1.0))
+        })
     }
 
     fn least_memory(&self, rows: usize, classes: usize) -> usize {

@@ -6,6 +6,7 @@
 
 mod calibration;
 pub(crate) mod columns;
+mod fit;
 mod learner;
 pub(crate) mod machine;
 mod model;
@@ -13,5 +14,6 @@ mod rows;
 mod search;
 mod weights;
 
+pub(crate) use fit::AdaptiveFit;
 pub use learner::AdaptiveSvm;
 pub use model::AdaptiveModel;

@@ -21,17 +21,33 @@ pub(super) struct TrainingRows {
     pub(super) weights: Vec<f64>,
     /// Rows that stay in one fold have the same number here.
     units: Vec<u32>,
+    times: Option<Vec<f64>>,
+    /// For each row of the labels, the row here that stands for it.
+    pub(super) merged_into: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct RowKey {
     content: u64,
     group: u32,
+    /// The bits of its time, or its given fold. Rows that differ in it are not merged.
+    part: u64,
     class: u32,
 }
 
 impl TrainingRows {
-    pub(super) fn new(data: &Examples, labels: &WeightedLabels, seed: u64) -> Self {
+    /// The `given` folds, if there are any, list positions in `labels`.
+    pub(super) fn new(
+        data: &Examples,
+        labels: &WeightedLabels,
+        given: &[Vec<usize>],
+        seed: u64,
+    ) -> Self {
+        let time = |&row: &usize| data.times().map_or(0, |times| times[row].to_bits());
+        let mut parts = Vec::from_iter(labels.rows.iter().map(time));
+        for (fold, number) in given.iter().zip(1..) {
+            fold.iter().for_each(|&at| parts[at] = number);
+        }
         let key = |at: usize| {
             let row = labels.rows[at];
             let mut content = scramble(seed);
@@ -39,7 +55,7 @@ impl TrainingRows {
                 content = scramble(scramble(content ^ column as u64) ^ value.to_bits());
             });
             let group = data.groups().map_or(0, |groups| groups[row]);
-            (RowKey { content, group, class: labels.codes[at] }, at)
+            (RowKey { content, group, part: parts[at], class: labels.codes[at] }, at)
         };
         let mut keyed = Vec::from_iter((0..labels.rows.len()).map(key));
         keyed.sort_unstable();
@@ -64,8 +80,15 @@ impl TrainingRows {
             Some(_) => copies[0].0.group,
             None => merged.partition_point(|other| other[0].0.content < copies[0].0.content) as u32,
         };
+        let mut merged_into = vec![0; keyed.len()];
+        for (row, copies) in merged.iter().enumerate() {
+            copies.iter().for_each(|&(_, at)| merged_into[at] = row);
+        }
+        let positions = Vec::from_iter(merged.iter().map(|copies| labels.rows[copies[0].1]));
         Self {
-            positions: merged.iter().map(|copies| labels.rows[copies[0].1]).collect(),
+            times: data.times().map(|times| pick(times, &positions)),
+            merged_into,
+            positions,
             codes: merged.iter().map(|copies| copies[0].0.class).collect(),
             class_count: labels.present.len(),
             weights: merged.iter().map(weight).collect(),
@@ -87,11 +110,25 @@ impl TrainingRows {
         let Some(splitter) = Splitter::folds(FOLDS).within(&all, Some(&self.units)) else {
             return Ok(Vec::new());
         };
-        let mut folds = splitter.split_rows(&all, Some(&self.codes), Some(&self.units), seed)?;
+        let mut folds = splitter.split_rows(
+            &all,
+            Some(&self.codes),
+            Some(&self.units),
+            self.times.as_deref(),
+            seed,
+        )?;
         folds.retain(|Split { train, .. }| {
             train.iter().any(|&row| self.codes[row] != self.codes[train[0]])
         });
         Ok(folds)
+    }
+
+    /// The split that holds out these positions in the labels, which are one of the given folds.
+    pub(super) fn split_holding_out(&self, fold: &[usize]) -> Split {
+        let mut is_held_out = vec![false; self.count()];
+        fold.iter().for_each(|&at| is_held_out[self.merged_into[at]] = true);
+        let (test, train) = (0..self.count()).partition(|&row| is_held_out[row]);
+        Split::new(train, test)
     }
 
     /// About `size` of `rows`, with the classes as even as they can be, so that a rare one keeps

@@ -37,7 +37,8 @@ pub(super) struct Candidate {
 }
 
 /// What the search found.
-pub(super) struct Chosen {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Chosen {
     pub(super) candidate: Candidate,
     /// The mean of the folds' weights, before the candidate's power.
     pub(super) weights: Vec<f64>,
@@ -58,29 +59,31 @@ struct Search<'a> {
     weights: Vec<Vec<f64>>,
 }
 
+/// The best candidate on these folds, and its margins on their test rows.
 pub(super) fn choose(
     problem: &Problem,
+    folds: Vec<Split>,
     settings: &Settings,
     solver: Solver,
     cx: &Context,
-) -> Result<Chosen> {
+) -> Result<(Chosen, Matrix)> {
     let values =
         |name, grid: &[f64]| settings.optional_number(name).map_or(grid.to_vec(), |one| vec![one]);
     let mut powers = values("weight_power", POWERS);
     let widths = values("width", WIDTHS);
     let costs = values("C", COSTS);
-    let folds = enough_folds(problem, cx.seed())?;
     let columns = problem.variances.len();
     if folds.is_empty() || columns == 1 || columns > MOST_COLUMNS {
         powers = vec![0.0];
     }
     if folds.is_empty() {
         let c = settings.optional_number("C").unwrap_or(UNSEARCHED_COST);
-        return Ok(Chosen {
+        let chosen = Chosen {
             candidate: Candidate { weight_power: 0.0, width: widths[0], c },
             weights: vec![1.0; columns],
             calibration: Calibration::prior(problem.rows.class_count),
-        });
+        };
+        return Ok((chosen, Matrix::default()));
     }
     let quiet = cx.silent();
     let weights = cx.run_jobs(folds.len(), usize::MAX, |fold| match powers[..] {
@@ -112,14 +115,15 @@ pub(super) fn choose(
     let mean = |column: usize| {
         search.weights.iter().map(|fold| fold[column]).sum::<f64>() / search.weights.len() as f64
     };
-    Ok(Chosen {
+    let chosen = Chosen {
         candidate: best.candidate,
         weights: (0..columns).map(mean).collect(),
         calibration: best.calibration.with_matrix(&best.rows, &quiet)?,
-    })
+    };
+    Ok((chosen, best.rows.margins))
 }
 
-fn enough_folds(Problem { rows, .. }: &Problem, seed: u64) -> Result<Vec<Split>> {
+pub(super) fn enough_folds(Problem { rows, .. }: &Problem, seed: u64) -> Result<Vec<Split>> {
     let mut folds = Vec::new();
     let mut counts = vec![0; rows.class_count];
     for mut fold in rows.folds(seed)? {

@@ -54,6 +54,12 @@ impl Ensemble {
     pub(super) fn weighing(weight: f64) -> Self {
         Self { weight, bytes: 0, trees: Vec::new(), gains: Vec::new() }
     }
+
+    /// Keeps the first trees.
+    pub(super) fn truncate(&mut self, trees: usize) {
+        self.trees.truncate(trees);
+        self.gains.truncate(self.trees.iter().map(|tree| tree.leaves() - 1).sum());
+    }
 }
 
 impl<'a> Booster<'a> {

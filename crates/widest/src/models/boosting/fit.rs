@@ -5,7 +5,6 @@ use super::model::{BoostingModel, History, Member};
 use super::parameters::{self, Style, TreeSettings};
 use super::training_set::TrainingSet;
 use super::{GradientBoosting, automatic};
-use crate::data::pick;
 use crate::error::ensure;
 use crate::learn::{Outcome, Report, Settings, Splitter, Sweep};
 use crate::models::shared::labels::WeightedLabels;
@@ -68,9 +67,7 @@ fn fit_rounds(
         Some(size) if stops_early && given == count => {
             let share = if size < 1.0 { size } else { size / count as f64 };
             ensure!(share < 1.0, Parameter, "validation_fraction leaves none of the {count} rows");
-            let groups = data.groups().map(|groups| pick(groups, &labels.rows));
-            let splitter = Splitter::holdout(share);
-            held_out_rows(splitter, &labels.codes, groups.as_deref(), cx)?.remove(0)
+            labels.splits(data, Splitter::holdout(share), cx.seed())?.remove(0).test
         }
         _ => (given..count).collect(),
     };
@@ -119,18 +116,6 @@ fn fit_rounds(
     Ok(model.extended(vec![added], history))
 }
 
-/// The rising test rows of each split of rows with these classes and groups.
-pub(super) fn held_out_rows(
-    splitter: Splitter,
-    classes: &[u32],
-    groups: Option<&[u32]>,
-    cx: &Context,
-) -> Result<Vec<Vec<usize>>> {
-    let rows = Vec::from_iter(0..classes.len());
-    let splits = splitter.split_rows(&rows, Some(classes), groups, cx.seed())?;
-    Ok(splits.into_iter().map(|split| split.test).collect())
-}
-
 /// Whether none of the last `patience` losses is lower, by `tol`, than the one before them.
 fn has_stalled(losses: &[f64], patience: usize, tol: f64) -> bool {
     let Some(before) = losses.len().checked_sub(patience + 1) else { return false };
@@ -172,7 +157,7 @@ pub(super) fn sweep(request: &Sweep<GradientBoosting>, cx: &Context, report: Rep
             let predictions: Result<Vec<_>> = parts.iter().zip(&mut scores).map(predict).collect();
             let outcome = predictions.map(|mut predictions| {
                 let test = predictions.remove(0);
-                Outcome { test, train: predictions.pop(), warnings: Vec::new(), pair_scores: None }
+                Outcome { train: predictions.pop(), ..Outcome::new(test) }
             });
             finish(candidate, outcome)?;
         }

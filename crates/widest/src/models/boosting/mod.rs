@@ -5,7 +5,7 @@
 
 // From the data up: `columns` and `panels` code it, `packing` and `histogram` sum gradients over
 // it, `gain`, `search` and `categories` find splits, `grow` makes a tree and `booster` a round.
-// `fit` runs a given number of rounds, and `automatic` chooses the number.
+// `fit` runs a given number of rounds. `styles` chooses the number, and `automatic` mixes styles.
 mod automatic;
 mod booster;
 mod categories;
@@ -22,8 +22,10 @@ mod panels;
 mod parameters;
 mod row_set;
 mod search;
+mod styles;
 mod training_set;
 mod walk;
 
 pub use learner::GradientBoosting;
 pub use model::BoostingModel;
+pub(crate) use styles::{Styles, TreeStyle};

@@ -91,6 +91,7 @@ impl SharedSearch {
             self.train.as_ref().map(|blocks| self.predict(rule, blocks, fold.train.features(), cx));
         Ok(Outcome {
             pair_scores: None,
+            validation: None,
             test: self.predict(rule, &self.test, &fold.test, cx)?,
             train: train.transpose()?,
             warnings: warnings(rule.count, training.codes.len(), training.totals.iter().sum()),
@@ -186,6 +187,7 @@ fn leave_one_out(
                     train: None,
                     warnings,
                     pair_scores: None,
+                    validation: None,
                 };
                 Trial { candidate, split, seconds, outcome: Ok(outcome) }.send(report)?;
             }

@@ -269,7 +269,7 @@ impl Learner for Mlp {
         let task = NetworkTask { shape: &shape, features, labels: &labels, dropout };
         let (mut layers, history) = cx.install(|| match whole {
             true => full_batch::train(task, settings, cx),
-            false => stochastic::train(task, data.groups(), settings, cx),
+            false => stochastic::train(task, data, settings, cx),
         })?;
         let last = layers.pop().map(|last| Layer::scoring(&labels, last.weights, last.intercepts));
         layers.extend(last);

@@ -11,18 +11,18 @@ use crate::compute::vector::{add_scaled, dot};
 use crate::learn::{Settings, Splitter};
 use crate::models::shared::layer::{Layer, predict};
 use crate::models::shared::plateau::Plateau;
-use crate::{Context, Error, Features, Result};
+use crate::{Context, Error, Examples, Features, Result};
 
 pub(super) fn train(
     task: NetworkTask,
-    groups: Option<&[u32]>,
+    data: &Examples,
     settings: &Settings,
     cx: &Context,
 ) -> Result<(Vec<Layer>, NetworkHistory)> {
     let mut positions: Vec<usize> = (0..task.labels.rows.len()).collect();
     let validation = settings
         .flag("early_stopping")
-        .then(|| Validation::set_aside(task, &mut positions, groups, settings, cx));
+        .then(|| Validation::set_aside(task, &mut positions, data, settings, cx));
     let validation = validation.transpose()?;
     let size = settings.optional_number("batch_size").map_or(200, |size| size as usize);
     let mut trainer = Trainer::new(task, size.min(positions.len()), settings, cx.seed());
@@ -163,17 +163,13 @@ impl Validation {
     fn set_aside(
         task: NetworkTask,
         positions: &mut Vec<usize>,
-        groups: Option<&[u32]>,
+        data: &Examples,
         settings: &Settings,
         cx: &Context,
     ) -> Result<Self> {
         let labels = task.labels;
-        let groups: Option<Vec<u32>> =
-            groups.map(|all| labels.rows.iter().map(|&row| all[row]).collect());
         let splitter = Splitter::holdout(settings.number("validation_fraction"));
-        let split =
-            splitter.split_rows(positions, Some(&labels.codes), groups.as_deref(), cx.seed());
-        let split = split
+        let split = (labels.splits(data, splitter, cx.seed()))
             .ok()
             .and_then(|mut splits| splits.pop())
             .filter(|s| s.train.len().min(s.test.len()) > 1);

@@ -1,10 +1,12 @@
 //! The rows and classes that a fit learns from.
 
+use crate::data::pick;
 use crate::error::ensure;
-use crate::learn::{Settings, class_weights};
+use crate::learn::{Settings, Split, Splitter, class_weights};
 use crate::{Examples, Result};
 
 /// The rows that have weight, with their classes numbered among those that remain.
+#[derive(Clone)]
 pub(crate) struct WeightedLabels {
     pub(crate) rows: Vec<usize>,
     /// Each row's position in `present`.
@@ -49,6 +51,24 @@ impl WeightedLabels {
             present,
             class_weights,
         })
+    }
+
+    /// Splits of these rows, by their positions here, which respect the data's groups and times.
+    pub(crate) fn splits(
+        &self,
+        data: &Examples,
+        splitter: Splitter,
+        seed: u64,
+    ) -> Result<Vec<Split>> {
+        let positions = Vec::from_iter(0..self.rows.len());
+        let groups = data.groups().map(|groups| pick(groups, &self.rows));
+        let times = data.times().map(|times| pick(times, &self.rows));
+        let split = |times| {
+            splitter.split_rows(&positions, Some(&self.codes), groups.as_deref(), times, seed)
+        };
+        // Where no new group comes later, only the groups can be kept apart.
+        let splits = split(times.as_deref())?;
+        if splits.is_empty() { split(None) } else { Ok(splits) }
     }
 
     /// The number of scores that are fitted: one for two classes, else one for each.

@@ -53,7 +53,13 @@ pub(super) fn outcomes(
         let fits: Vec<_> = fitted.fits.iter().map(|(_, fit)| *fit).collect();
         let warnings = kernel_data.warnings(fitted.penalties.machine, &fits);
         let (test, pair_scores) = tests.next().unwrap_or_default();
-        Ok(Outcome { test, train: trains.next().map(|(train, _)| train), warnings, pair_scores })
+        Ok(Outcome {
+            test,
+            train: trains.next().map(|(train, _)| train),
+            warnings,
+            pair_scores,
+            validation: None,
+        })
     };
     Ok(fitted.into_iter().map(outcome).collect())
 }

@@ -243,6 +243,7 @@ impl SharedTrees {
                         train: predictions.pop(),
                         warnings: Vec::new(),
                         pair_scores: None,
+                        validation: None,
                     }
                 });
                 finish(candidate, outcome)?;

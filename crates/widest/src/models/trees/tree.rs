@@ -151,6 +151,13 @@ impl Tree {
         }
     }
 
+    /// Whether a node's test sends a row to the left.
+    #[inline]
+    pub(crate) fn goes_left(&self, at: usize, row: crate::data::Row) -> bool {
+        let packed = self.nodes[at];
+        self.child::<false>(packed, row.get(packed.feature as usize)) == packed.left()
+    }
+
     /// A node's left child, unless it is a leaf.
     pub(super) fn left(&self, at: usize) -> Option<usize> {
         Some(self.nodes[at].left()).filter(|&left| left != at)
@@ -165,6 +172,10 @@ impl Tree {
         let span =
             at.checked_sub(1).map_or(0, |last| self.ends[last] as usize)..self.ends[at] as usize;
         (&self.classes[span.clone()], &self.shares[span])
+    }
+
+    pub(crate) fn highest_feature(&self) -> usize {
+        self.nodes.iter().map(|node| node.feature as usize).max().unwrap_or(0)
     }
 
     pub(crate) fn leaves(&self) -> usize {

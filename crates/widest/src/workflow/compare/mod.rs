@@ -117,7 +117,12 @@ pub(super) fn compare_with(
     verdict::test_pairs(&comparer.job, &comparer.outer, &mut entries, cx)?;
     let (significant, verdict) = verdict::verdict(&entries, metric);
 
-    let mut warnings = warnings::of_job(&comparer.job, &comparer.outer.splits);
+    let mut warnings = warnings::of_job(&comparer.job, &comparer.outer.splits, cx)?;
+    for runner in &comparer.runners {
+        if let Runner::Listed(setup) = runner {
+            warnings.extend_from_slice(&setup.warnings);
+        }
+    }
     warnings.extend(warnings_of(&entries));
     let best = entries[0].standing.evaluation.iter();
     warnings.extend(
@@ -315,7 +320,8 @@ impl<'a> Comparer<'a> {
         let sample =
             setup.dataset.affordable_rows(&choice.learner, (&rows, 0), deadline.share(0.9), &cx)?;
         let sample = sample.map(|size| size.max(least)).filter(|&size| size < rows.len());
-        let fitted = Fitted::new(job, setup, choice, sample, &cx.part(0.8, 0.9))?;
+        let fitted =
+            Fitted::new(job, setup, choice, sample, deadline.share(0.9), &cx.part(0.8, 0.9))?;
         let measured = Measured { resampled: run.resampled.clone(), evaluation, baseline: None };
         let mut training =
             finish(job, outer, fitted, Some(measured), *deadline, &cx.part(0.9, 1.0))?;

@@ -6,13 +6,16 @@ use super::{Classifier, Importance};
 use crate::compute::random::{SliceRandom, generator};
 use crate::evaluate::{Metric, Scoring};
 use crate::tune::{concatenate, widen};
-use crate::workflow::rows::LabelledRows;
+use crate::workflow::rows::{LabelledRows, sample};
 use crate::{Context, Result};
 
 const SHUFFLES: usize = 3;
 
 /// Of a wider table, only the columns that differ most between the classes are shuffled.
 const MOST_COLUMNS: usize = 60;
+
+/// The rows by which that is judged.
+const JUDGED_ROWS: usize = 20_000;
 
 /// Each part is a model with rows of `data` that it has not seen.
 pub(super) fn of(
@@ -39,7 +42,8 @@ pub(super) fn of(
     };
     let Some(intact) = score(0..0, 0)? else { return Ok(Vec::new()) };
 
-    let columns = promising(first.pipeline.schema().inputs(), data);
+    let inputs = first.pipeline.schema().inputs();
+    let columns = Vec::from_iter(promising(data, MOST_COLUMNS).into_iter().map(|at| &inputs[at]));
     let mut importance = Vec::new();
     for (at, (column, features)) in columns.iter().enumerate() {
         let scores =
@@ -55,16 +59,15 @@ pub(super) fn of(
     Ok(importance)
 }
 
-/// The columns with a feature whose variance lies most between the classes.
-fn promising(
-    mut columns: Vec<(String, Range<usize>)>,
-    data: &LabelledRows,
-) -> Vec<(String, Range<usize>)> {
-    if columns.len() <= MOST_COLUMNS {
+/// The `most` inputs, by position, with a feature whose variance lies most between the classes.
+pub(in crate::workflow) fn promising(data: &LabelledRows, most: usize) -> Vec<usize> {
+    let inputs = data.encoded.schema.inputs();
+    let mut columns = Vec::from_iter(0..inputs.len());
+    if columns.len() <= most {
         return columns;
     }
     let (codes, width) = (&data.labels.codes, data.encoded.width);
-    let mut rows = data.all();
+    let mut rows = sample(data.all(), JUDGED_ROWS, 0);
     rows.sort_by_key(|&row| codes[row]);
     let [mut sums, mut squares, mut between, mut in_class] = [(); 4].map(|()| vec![0.0; width]);
     for class in rows.chunk_by(|&a, &b| codes[a] == codes[b]) {
@@ -84,8 +87,9 @@ fn promising(
         let by_mean = sums[feature].powi(2) / rows.len() as f64;
         (between[feature] - by_mean) / (squares[feature] - by_mean)
     };
-    let merit = |features: &Range<usize>| features.clone().map(explained).fold(0.0, f64::max);
-    columns.sort_by(|a, b| merit(&b.1).total_cmp(&merit(&a.1)));
-    columns.truncate(MOST_COLUMNS);
+    let merit = |input: &(String, Range<usize>)| input.1.clone().map(explained).fold(0.0, f64::max);
+    let merits = Vec::from_iter(inputs.iter().map(merit));
+    columns.sort_by(|&a, &b| merits[b].total_cmp(&merits[a]));
+    columns.truncate(most);
     columns
 }

@@ -5,6 +5,7 @@ mod map;
 mod mistakes;
 mod types;
 
+pub(super) use importance::promising;
 pub(super) use map::{MOST_POINTS, projection};
 pub(super) use mistakes::{MISTAKE_COLUMNS, MOST_MISTAKES};
 pub use types::{Boundary, Importance, Insights, Map, Mistake, Point};
@@ -17,6 +18,7 @@ use crate::catalog::AnyModel;
 use crate::data::Encoded;
 use crate::evaluate::{Metric, Scoring};
 use crate::learn::Splitter;
+use crate::models::auto::{Auto, Effort};
 use crate::prepare::Pipeline;
 use crate::tune::{Decision, HeldOut};
 use crate::{Context, Error, Learner, Prediction, Predictor, Result};
@@ -53,6 +55,7 @@ pub(super) fn of_training(
 ) -> Result<Insights> {
     let classifier = Classifier::new(&fitted.encoder, &fitted.model, &fitted.choice.decision);
     let tested = job.tested();
+    let metric = smooth_metric(job.options.metric, fitted.choice.learner.has_probabilities());
     let (mut importance, mut map) = (Vec::new(), None);
     if job.encoder.gram.is_none() {
         let parts = match &job.test {
@@ -61,13 +64,39 @@ pub(super) fn of_training(
             }
             None => refits(job, fitted, &cx.part(0.0, 0.4))?,
         };
-        let by = (job.metric, &job.test_scoring()?);
+        let by = (metric, &job.test_scoring()?);
         importance = importance::of(&parts, tested, by, &cx.part(0.4, 0.95))?;
         map = map::of(&classifier, &job.data, true, cx)?;
     }
     let (mistakes, mistake_columns) =
         mistakes::of(job.encoder.schema(), tested, held_out, &importance)?;
-    Ok(Insights { metric: job.metric, importance, mistakes, mistake_columns, map })
+    Ok(Insights {
+        metric,
+        importance,
+        unit: None,
+        drivers: Vec::new(),
+        mistakes,
+        mistake_columns,
+        map,
+    })
+}
+
+/// What importances are measured in. Accuracy moves only when a row changes class, and so hides a
+/// column that shifts the odds of many.
+pub(super) fn smooth_metric(asked: Option<Metric>, has_probabilities: bool) -> Metric {
+    asked.unwrap_or(if has_probabilities { Metric::LogLoss } else { Metric::RocAuc })
+}
+
+impl Insights {
+    pub(super) fn with_drivers(
+        self,
+        model: &TableModel,
+        rows: &LabelledRows,
+        cx: &Context,
+    ) -> Result<Self> {
+        let (unit, drivers) = model.report_drivers(rows, cx)?.unzip();
+        Ok(Self { unit, drivers: drivers.unwrap_or_default(), ..self })
+    }
 }
 
 pub(super) fn of_assessment(
@@ -87,7 +116,10 @@ pub(super) fn of_assessment(
     }
     let (mistakes, mistake_columns) =
         mistakes::of(model.encoder.schema(), rows, Some(held_out), &importance)?;
-    Ok(Insights { metric: by.0, importance, mistakes, mistake_columns, map })
+    let drivers = Vec::new();
+    let found =
+        Insights { metric: by.0, importance, unit: None, drivers, mistakes, mistake_columns, map };
+    found.with_drivers(model, rows, &cx.silent())
 }
 
 /// The saved model has seen every row, so importance is measured on models like it, each with rows
@@ -102,6 +134,11 @@ fn refits<'a>(
     let Some(folds) = Splitter::folds(5).within(&rows, labels.groups.as_deref()) else {
         return Ok(Vec::new());
     };
+    let mut learner = choice.learner.clone();
+    // A quick blend goes by the same columns, at a fraction of the time.
+    if let Some(auto) = learner.downcast_mut::<Auto>() {
+        *auto = auto.clone().effort(Effort::Quick);
+    }
     let mut parts = Vec::new();
     let mut wanted = IMPORTANCE_ROWS;
     for split in job.dataset.split(&folds, &rows, cx.seed())? {
@@ -115,7 +152,7 @@ fn refits<'a>(
             let pipeline = preparation.fit_labelled(encoded, &split.train, supervision)?;
             let features = pipeline.transform_training(encoded, &split.train, supervision)?;
             let examples = labels.examples(&split.train, features, false)?;
-            let model = choice.learner.fit(&examples, &cx.silent())?;
+            let model = learner.fit(&examples, &cx.silent())?;
             Ok(Classifier { pipeline, model, decision: &choice.decision })
         };
         match fit() {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::evaluate::Metric;
+use crate::workflow::{Driver, Unit};
 
 /// What a report shows beyond the metrics. Its size does not grow with the table.
 #[derive(Clone, Debug, Serialize)]
@@ -12,6 +13,10 @@ pub struct Insights {
     pub metric: Metric,
     /// The columns that matter most, first to last; empty if no rows were held out.
     pub importance: Vec<Importance>,
+    /// What the contributions of `drivers` are in.
+    pub unit: Option<Unit>,
+    /// The columns that move the answers most, by their Shapley values on a sample of the rows.
+    pub drivers: Vec<Driver>,
     /// The most confident wrong predictions of held-out rows, worst first.
     pub mistakes: Vec<Mistake>,
     /// The names of the columns in each mistake's `cells`.
