@@ -7,7 +7,6 @@ docs/quality.svg.
 
 import argparse
 import json
-import re
 import statistics
 import sys
 import time
@@ -18,12 +17,12 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from harness import ROOT, THREADS
+from harness.tables import filled
 from suite import YARDSTICK, Score, measure, peers_in
 
-ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "bench" / "quality.json"
 PAGE, CHART = ROOT / "docs" / "auto.md", ROOT / "docs" / "quality.svg"
-THREADS = 2
 OURS = {
     "auto, quick": ["--model=auto", "--set=effort=quick"],
     "auto": ["--model=auto"],
@@ -91,9 +90,7 @@ def write_table(summaries: dict[str, dict[str, float]]) -> None:
             f"| {PEERS.get(name, name)} | {one['loss']:.3f} | {one['lower']} "
             f"| {one['highest']:.2f} | {one['auc']:+.4f} | {one['accuracy']:+.4f} | {times} |"
         )
-    start, end = "<!-- quality -->", "<!-- /quality -->"
-    block = "\n".join([start, "", *lines, "", end])
-    PAGE.write_text(re.sub(f"{start}.*?{end}", lambda _: block, PAGE.read_text(), flags=re.DOTALL))
+    PAGE.write_text(filled(PAGE.read_text(), "quality", "\n".join(lines)))
 
 
 def write_chart(summaries: dict[str, dict[str, float]]) -> None:
@@ -139,9 +136,8 @@ def main() -> None:
         path = folder / f"{table}.csv.gz"
         if name in OURS:
             return measure(path, command, [f"--threads={THREADS}", *OURS[name]])
-        return peers[name][table], AUTOGLUON_LIMIT if name == "autogluon" else peer_seconds(
-            name, path
-        )
+        seconds = AUTOGLUON_LIMIT if name == "autogluon" else peer_seconds(name, path)
+        return peers[name][table], seconds
 
     results: Results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     for name in options.names or [*PEERS, *OURS]:

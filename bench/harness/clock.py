@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 
 class Clock:
@@ -32,7 +33,7 @@ class Clock:
         signal.setitimer(signal.ITIMER_REAL, 0)
         self._save(peak_mb=peak_mb(os.getpid()))
 
-    def command(self, phase: str, arguments: list) -> None:
+    def command(self, phase: str, arguments: list, output: IO | int = subprocess.DEVNULL) -> None:
         """Times a program. The peak memory is the program's, without this interpreter's."""
         peaks, done = [0.0], threading.Event()
 
@@ -40,7 +41,7 @@ class Clock:
             while not done.wait(0.02):
                 peaks.append(peak_mb(pid))
 
-        with self(phase), subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as program:
+        with self(phase), subprocess.Popen(arguments, stdout=output) as program:
             threading.Thread(target=watch, args=[program.pid], daemon=True).start()
         done.set()
         if program.returncode:

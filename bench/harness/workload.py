@@ -66,7 +66,8 @@ class Table:
     ratio: bool = True  # the fastest peer's time over ours
     mean: bool = False  # a last row with the geometric mean of the ratios
     chart: bool = False
-    evidence: bool = True  # peak memory and the check, which two phases of one run share
+    memory: bool = False  # a column of our peak memory
+    describes: bool = True  # whether rows keep their titles' details, which another table may have
 
 
 @dataclass

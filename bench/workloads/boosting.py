@@ -166,7 +166,7 @@ GROUPS = [
         "boosting",
         [
             Table("boosting", "Boosted trees", "fit", mean=True),
-            Table("boosting-predict", "Their predictions", "predict", mean=True, evidence=False),
+            Table("boosting-predict", "Their predictions", "predict", mean=True, describes=False),
         ],
         [
             Workload(name, title, load, CONTENDERS, check, quick=name == "magic")

@@ -72,7 +72,7 @@ def _workload(name: str, title: str, style: str, repeats: int) -> Workload:
 GROUPS = [
     Group(
         "reading",
-        [Table("reading", "Reading a CSV", "read", figures=("MB/s", "f64 matrix, MB"))],
+        [Table("reading", "Reading a CSV", "read", figures=("MB/s",), memory=True)],
         [
             _workload("100mb", "100 MB, 6 decimals", "%.6f", 10),
             _workload("1gb", "1 GB, 6 decimals", "%.6f", 100),

@@ -71,7 +71,7 @@ def load(name: str, folder: Path) -> Problem:
 GROUPS = [
     Group(
         "everyday",
-        [Table("everyday", "One fit on everyday tables", "fit", mean=True, evidence=False)],
+        [Table("everyday", "One fit on everyday tables", "fit", mean=True)],
         [
             Workload(
                 name,

@@ -1,6 +1,7 @@
 """One fit of an RBF SVM, and its predictions on a batch."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from .datasets import Dataset
 from .svm_answers import Problem, Solution
 
 KERNEL_VALUES = "kernel values ÷ (SVs × rows)"
+HUGE_C = 32768
+SLOWER = "slower by"
 
 
 def _skin(folder: Path, rows: int) -> Dataset:
@@ -111,9 +114,22 @@ def _check_memory(problem: Problem, runs: dict[str, Runs]) -> Verdict:
     return verdict
 
 
+def _at_huge_c(problem: Problem, clock: Clock) -> dict:
+    return ours(replace(problem, c=HUGE_C), clock)
+
+
+def _check_huge_c(problem: Problem, runs: dict[str, Runs]) -> Verdict:
+    """LIBSVM takes too long at this C, so the gap alone shows that the answer is the optimum."""
+    huge, usual = runs[f"C = {HUGE_C}"], runs.get("C = 8", Runs())
+    _, gap = svm_answers.objective_and_gap(replace(problem, c=HUGE_C), huge.answer["solution"])
+    figures = {SLOWER: f"**{huge.median('fit') / usual.median('fit'):.0f}×**"} if usual.answer else {}
+    return Verdict(gap <= svm_answers.TOLERANCE, f"gap {gap:.5f}", figures)
+
+
 VENDORS = {"widest": ours, "AOCL-DA": aocl, "oneDAL": onedal}
 # AOCL-DA takes no sparse input.
 SPARSE = {"widest": ours, "oneDAL": onedal, "scikit-learn": scikit_learn}
+COSTS = {f"C = {HUGE_C}": _at_huge_c, "C = 8": ours}
 BUDGETED = {"widest": partial(ours, cache_size=250)}
 
 GROUPS = [
@@ -124,7 +140,6 @@ GROUPS = [
                 "fit",
                 "One fit, against the fastest peer",
                 "fit",
-                figures=(KERNEL_VALUES,),
                 mean=True,
                 chart=True,
             ),
@@ -134,7 +149,7 @@ GROUPS = [
                 "predict",
                 mean=True,
                 chart=True,
-                evidence=False,
+                describes=False,
             ),
         ],
         [
@@ -149,13 +164,18 @@ GROUPS = [
     ),
     Group(
         "large-c",
-        [Table("large-c", "One fit at large C", "fit", figures=(KERNEL_VALUES,))],
+        [Table("large-c", "One fit at large C", "fit")],
         [workload("magic-large-c", "magic, C = 1024, γ = 0.05", VENDORS)],
         cap=60,
     ),
     Group(
+        "huge-c",
+        [Table("huge-c", "One fit at a huge C", "fit", figures=(SLOWER,), ratio=False)],
+        [workload("magic", "magic", COSTS, check=_check_huge_c)],
+    ),
+    Group(
         "memory",
-        [Table("memory", "Time and memory with a 250 MB budget", "fit", ratio=False)],
+        [Table("memory", "Time and memory with a 250 MB budget", "fit", memory=True)],
         [
             workload("skin-tenth", "Skin_NonSkin, 24,506 rows", BUDGETED, check=_check_memory),
             workload("skin", "Skin_NonSkin, 245,057 rows", BUDGETED, check=_check_memory),

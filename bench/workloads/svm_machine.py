@@ -104,7 +104,7 @@ SCALED = [
 GROUPS = [
     Group(
         "threads",
-        [Table("threads", "Two threads against one", "fit", figures=(SERIAL, BUSY))],
+        [Table("threads", "Two threads against one", "fit")],
         [_scaling(workload) for workload in SCALED],
     ),
     Group(
@@ -114,7 +114,7 @@ GROUPS = [
                 "engine",
                 "The kernel engine against a matrix product",
                 "predict",
-                figures=(VALUES, RATE, PRODUCT, SHARE),
+                figures=(RATE, SHARE),
                 ratio=False,
             )
         ],

@@ -78,7 +78,7 @@ GROUPS = [
         "forest",
         [
             Table("forest", "A forest of 100 trees", "fit"),
-            Table("forest-predict", "Its predictions of the test rows", "predict", evidence=False),
+            Table("forest-predict", "Its predictions of the test rows", "predict", describes=False),
         ],
         [
             Workload(

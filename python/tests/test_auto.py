@@ -122,9 +122,9 @@ def test_a_member_that_fails_is_left_out():
     table = pd.DataFrame({"x": random.normal(size=9000), "y": np.arange(9000) % 30})
     table["x"] += table.y
     # The trees' scores for all folds pass this budget.
-    model = auto(table, memory="5M", categorical="y", set={"effort": "quick"})
+    model = auto(table, memory="4M", categorical="y", set={"effort": "quick"})
     assert "left out boosting" in str(model.warnings)
-    assert weights(model)["logistic"] == 1
+    assert sorted(weights(model)) == ["adaptive-svm", "logistic"]
 
 
 def test_a_checkpoint_spares_the_validations_and_changes_nothing(tmp_path):
@@ -149,7 +149,7 @@ def test_time_limits():
 
 def test_compare_takes_it_and_a_beaten_svm_points_to_it(tmp_path):
     table = customers(400)
-    names = [model["name"] for model in widest.compare(table, "churn", ["auto", "tree"]).models]
+    names = [model["name"] for model in widest.compare(table, "churn", models=["auto", "tree"]).models]
     assert sorted(names) == ["auto", "tree"]
     data, out = saved(table, tmp_path / "a.csv"), tmp_path / "m"
     text = run("train", data, "--set", "gamma=50", "--set=C=1", "--out", out).stdout

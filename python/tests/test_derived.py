@@ -129,17 +129,13 @@ def test_informative_blanks_are_learnt(model, settings, options):
 
 @pytest.mark.parametrize("spelling", [int, "P{}".format])
 @pytest.mark.parametrize(("model", "settings", "options"), DERIVING)
-def test_postal_codes_are_learnt(model, settings, options, spelling, tmp_path, request):
+def test_postal_codes_are_learnt(model, settings, options, spelling, tmp_path):
     table, (later, odds) = parcels(5000, seed=2)[0], parcels(2000, seed=3)
     later.loc[:1, "postcode"] = [5, 99_999_999]
     for rows in table, later:
         rows["postcode"] = rows.postcode.map(spelling)
     fitted = trained(table, model, settings, **options)
     assert_agrees(fitted, later[:300], tmp_path, 1e-3 if model == "adaptive-svm" else 1e-6)
-    if model == "adaptive-svm" and spelling is not int:
-        request.applymarker(
-            pytest.mark.xfail(reason="a limit in docs/adaptive-svm.md", strict=False)
-        )
     # Eight rows a code leave its odds uncertain, which costs about 0.05.
     assert auc(fitted, later) > roc_auc_score(later.y, odds) - 0.08
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import shap
 from command import as_frame, as_json, run, saved
 from customers import customers
 from numpy.testing import assert_allclose, assert_array_equal
@@ -100,13 +101,12 @@ def test_contributions_add_up_on_many_columns(model, settings, classes):
     ],
 )
 def test_they_agree_with_shap(model, settings, options, tolerance):
-    shap = pytest.importorskip("shap")
     random = np.random.default_rng(0)
     X = random.normal(size=(400, 8))
     y = X[:, 0] * X[:, 1] + X[:, 2] * X[:, 3] * X[:, 4] + X[:, 5] > 0.2
     fitted = trained(X, model, settings, y, **options)
-    found = fitted.explain(X[:4], background=X[-40:], positive=True)
-    peer = shap.KernelExplainer(lambda rows: answers(fitted, rows, found.unit, True), X[-40:])
+    found = fitted.explain(X[:4], background=X[-64:], positive=True)
+    peer = shap.KernelExplainer(lambda rows: answers(fitted, rows, found.unit, True), X[-64:])
     expected = peer.shap_values(X[:4], nsamples=256, l1_reg=False, silent=True)
     assert_allclose(found.contributions, expected, atol=tolerance)
     assert found.base == pytest.approx(peer.expected_value, abs=1e-5)

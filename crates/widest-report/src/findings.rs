@@ -2,7 +2,7 @@
 
 use widest::evaluate::{Evaluation, Metric};
 use widest::models::auto::Member;
-use widest::workflow::{Driver, Rule, Unit};
+use widest::workflow::{Driver, Effect, Rule, Unit};
 
 use crate::page::layout::{Table, numbers, words};
 use crate::phrases::{amount, count, figure, number, shorten};
@@ -38,8 +38,14 @@ pub(crate) fn members(members: &[Member]) -> Option<Table> {
 
 /// Such as `below 18 speaks for Yes, from 18 up against`.
 pub(crate) fn direction(driver: &Driver, positive: Option<&str>) -> Option<String> {
-    let [raises, lowers] =
-        [&driver.raises, &driver.lowers].map(|side| Some(shorten(side.as_ref()?, 26)));
+    let in_words = |side: &Option<String>| {
+        let side = side.as_ref()?;
+        // Without quotes, a category such as No would read as part of the sentence.
+        let is_level = |effect: &Effect| effect.value.is_none() && effect.label == *side;
+        let is_quoted = driver.curve.iter().any(is_level) && !side.starts_with('(');
+        Some(if is_quoted { format!("'{}'", shorten(side, 24)) } else { shorten(side, 26) })
+    };
+    let [raises, lowers] = [&driver.raises, &driver.lowers].map(in_words);
     Some(format!("{} speaks for {}, {} against", raises?, shorten(positive?, 20), lowers?))
 }
 
@@ -61,7 +67,8 @@ pub(crate) fn catch(rule: &Rule, evaluation: &Evaluation, classes: &[String]) ->
     let all: f64 = evaluation.confusion.iter().flatten().sum();
     let class = shorten(&classes[positive], 40);
     let when = match rule.threshold {
-        Some(threshold) => format!("At its threshold of {}", number(threshold)),
+        // Each fit behind an estimate tunes a threshold of its own.
+        Some(threshold) => format!("Its threshold is {}. On the measured rows", number(threshold)),
         None => "Answering the likelier class".into(),
     };
     if hits + false_alarms == 0.0 {

@@ -119,8 +119,13 @@ impl Graph {
     }
 
     /// Names the newest node. A runtime quotes the name when the node fails.
-    pub(super) fn name_last_node(&self, name: String) {
-        self.0.borrow_mut().graph.node.last_mut().into_iter().for_each(|n| n.name = name.clone());
+    pub(super) fn name_last_node(&self, mut name: String) {
+        let nodes = &mut self.0.borrow_mut().graph.node;
+        // Names must differ, and a blend checks a column once for each of its preparations.
+        while nodes.iter().any(|node| node.name == name) {
+            name.push(' ');
+        }
+        nodes.last_mut().into_iter().for_each(|node| node.name = name.clone());
     }
 
     pub(super) fn concatenate(&self, parts: &[Value], axis: i64) -> Value<'_> {

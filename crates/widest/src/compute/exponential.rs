@@ -24,6 +24,25 @@ const SHORT_SERIES: [f64; 7] = {
 #[inline(always)]
 pub(crate) fn exp2_above<T: Real, S: Simd, const N: usize>(
     simd: S,
+    x: [T::Vector<S>; N],
+    floor: i32,
+) -> [T::Vector<S>; N] {
+    exp2::<T, S, N, false>(simd, x, floor)
+}
+
+/// [`exp2_above`] less 1, with all its digits where x is near zero.
+#[inline(always)]
+pub(crate) fn exp2_less_one<T: Real, S: Simd, const N: usize>(
+    simd: S,
+    x: [T::Vector<S>; N],
+    floor: i32,
+) -> [T::Vector<S>; N] {
+    exp2::<T, S, N, true>(simd, x, floor)
+}
+
+#[inline(always)]
+fn exp2<T: Real, S: Simd, const N: usize, const LESS_ONE: bool>(
+    simd: S,
     mut x: [T::Vector<S>; N],
     floor: i32,
 ) -> [T::Vector<S>; N] {
@@ -43,13 +62,20 @@ pub(crate) fn exp2_above<T: Real, S: Simd, const N: usize>(
         x[at] = T::minus(simd, clamped, whole);
     }
     let mut values = [T::splat(simd, coefficient(series.len() - 1)); N];
-    for power in (0..series.len() - 1).rev() {
+    for power in (usize::from(LESS_ONE)..series.len() - 1).rev() {
         for at in 0..N {
             values[at] = T::fma(simd, values[at], x[at], T::splat(simd, coefficient(power)));
         }
     }
     for at in 0..N {
-        values[at] = T::times(simd, values[at], scales[at]);
+        values[at] = if LESS_ONE {
+            // The series' constant term meets the −1 first, and near zero they cancel exactly.
+            let constant = T::splat(simd, coefficient(0));
+            let constant = T::fma(simd, constant, scales[at], T::splat(simd, -T::ONE));
+            T::fma(simd, T::times(simd, values[at], x[at]), scales[at], constant)
+        } else {
+            T::times(simd, values[at], scales[at])
+        };
     }
     values
 }

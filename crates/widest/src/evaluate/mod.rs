@@ -41,7 +41,8 @@ pub use significance::{
 };
 pub use threshold::{ThresholdGoal, best_threshold};
 pub(crate) use threshold::{
-    best_threshold_for, threshold_for_precision, threshold_for_recall, threshold_for_share,
+    best_threshold_for, steadied, threshold_for_precision, threshold_for_recall,
+    threshold_for_share,
 };
 
 /// `part / whole`, or `None` where that is not a number.

@@ -51,6 +51,31 @@ pub(crate) fn best_threshold_for(answers: &Answers, goal: Metric) -> Option<f64>
     })
 }
 
+/// For the least cost or the best balanced accuracy, the threshold that true probabilities would
+/// need, unless these rows clearly favour the `tuned` one. Near the best threshold the metric is
+/// level, so the tuned one wanders far by chance.
+pub(crate) fn steadied(answers: &Answers, goal: Metric, tuned: f64) -> Option<f64> {
+    /// The tuned threshold is the best of many, so its lead must be large.
+    const STANDARD_ERRORS: f64 = 3.0;
+    let positive = answers.scoring.positive()? as usize;
+    let worth = match goal {
+        Metric::CostAccuracy => [0, 1].map(|class| answers.scoring.cost(class)),
+        Metric::BalancedAccuracy => [0, 1].map(|class| answers.class_weights()[class].recip()),
+        _ => return None,
+    };
+    let in_theory = worth[1 - positive] / (worth[0] + worth[1]);
+    let mut lead = 0.0;
+    let mut variance = 0.0;
+    for (row, probabilities) in answers.probabilities()?.enumerate() {
+        let class = answers.truth[row] as usize;
+        let is_right = |at: f64| f64::from((probabilities[positive] >= at) == (class == positive));
+        let gain = answers.weight(row) * worth[class] * (is_right(tuned) - is_right(in_theory));
+        lead += gain;
+        variance += gain * gain;
+    }
+    (lead <= STANDARD_ERRORS * variance.sqrt()).then_some(in_theory)
+}
+
 /// The highest threshold that catches this share of the positive rows.
 pub(crate) fn threshold_for_recall(answers: &Answers, recall: f64) -> Option<f64> {
     threshold_at(answers, |steps, total| {

@@ -8,6 +8,10 @@ use crate::compute::simd::Real;
 
 /// Values that one parallel task copies.
 const TASK_VALUES: usize = 1 << 16;
+/// A kernel value that takes more bytes of features than this is quicker to fetch than to compute.
+const GATHER_ABOVE_BYTES: f64 = 500.0;
+/// Without their baseline, the values of equal rows are all zero. They count as this large.
+const LEAST_MAGNITUDE: f64 = 1e-9;
 
 /// Rows are padded to whole cache lines with finite values.
 #[derive(Default)]
@@ -16,6 +20,7 @@ pub(crate) struct KernelBlock<T> {
     stride: usize,
     /// The matrix position in each slot.
     positions: Vec<u32>,
+    baseline: f64,
 }
 
 impl<T: Real> KernelBlock<T> {
@@ -24,20 +29,45 @@ impl<T: Real> KernelBlock<T> {
         &self.values[slot * self.stride..][..self.stride]
     }
 
+    /// What is missing from each value. It changes no step whose changes sum to zero.
+    pub(crate) fn baseline(&self) -> f64 {
+        self.baseline
+    }
+
+    /// The size of the values as they are held, which their rounding is relative to.
+    pub(crate) fn magnitude(&self) -> f64 {
+        let slots = 0..self.positions.len();
+        match self.baseline == 0.0 {
+            true => slots.map(|slot| self.row(slot)[slot].widen().abs()).fold(0.0, f64::max),
+            false => slots.map(|slot| -self.row(0)[slot].widen()).fold(LEAST_MAGNITUDE, f64::max),
+        }
+    }
+
     /// Forgets the values, so that the storage can serve another matrix.
     pub(crate) fn clear(&mut self) {
         self.positions.clear();
+    }
+
+    /// Makes room for so many slots, and keeps the values.
+    fn grow(&mut self, slots: usize) {
+        // An odd number of cache lines spreads a column over all cache sets.
+        let stride = (slots.div_ceil(16) | 1) * 16;
+        let mut values = Aligned::zeros(stride * stride);
+        let size = self.positions.len();
+        for (slot, out) in values.chunks_exact_mut(stride).take(size).enumerate() {
+            out[..size].copy_from_slice(&self.row(slot)[..size]);
+        }
+        self.values = values;
+        self.stride = stride;
     }
 
     /// Makes this the block of `positions`. A slot that keeps its position keeps its values.
     pub(crate) fn update(&mut self, matrix: &KernelMatrix<T>, positions: &[u32]) -> Result<()> {
         let size = positions.len();
         let cx = matrix.source.cx;
+        self.baseline = matrix.source.baseline::<T>();
         if size > self.stride {
-            // An odd number of cache lines spreads a column over all cache sets.
-            self.stride = ((size + size / 4).min(matrix.size().max(size)).div_ceil(16) | 1) * 16;
-            self.values = Aligned::zeros(self.stride * self.stride);
-            self.clear();
+            self.grow((size + size / 4).min(matrix.size().max(size)));
         }
         let gather = gathering_beats_computing(matrix);
         let old = std::mem::take(&mut self.positions);
@@ -120,7 +150,7 @@ fn scatter_sparse<T: Real>(
 /// Whether to read a block's values from cached rows. Each such read misses the processor's cache,
 /// so cheap kernel values are computed again instead.
 fn gathering_beats_computing<T: Real>(matrix: &KernelMatrix<T>) -> bool {
-    matrix.is_cached() && matrix.source.space.cost * size_of::<T>() as f64 > 500.0
+    matrix.is_cached() && matrix.source.space.cost * size_of::<T>() as f64 > GATHER_ABOVE_BYTES
 }
 
 /// Fills rows that the cache lacks. They are not fetched whole, since many never move.

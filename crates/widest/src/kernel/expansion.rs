@@ -45,6 +45,8 @@ struct Packed<T> {
     panels: Panels<T>,
     coefficients: Aligned<T>,
     targets: Vec<usize>,
+    /// What the kernel values' baseline adds to each output. Empty if they have none.
+    baselines: Vec<f64>,
 }
 
 impl Expansion {
@@ -216,8 +218,11 @@ impl Expansion {
     ) {
         let points = Points::new(features, rows, &self.space, &self.kernel, self.level);
         let ids = points.ids();
-        for Packed { panels, coefficients, targets } in packed {
+        for Packed { panels, coefficients, targets, baselines } in packed {
             panels.add_sums(&points, &ids, coefficients, targets, out);
+            for (&target, baseline) in targets.iter().zip(baselines) {
+                out.chunks_exact_mut(self.width).for_each(|row| row[target] += baseline);
+            }
         }
     }
 }
@@ -231,5 +236,8 @@ fn pack<T: Real>(source: &KernelSource, terms: &Terms) -> Packed<T> {
             .zip(terms.coefficients.row(output))
             .for_each(|(out, &c)| *out = T::narrow(c));
     }
-    Packed { panels, coefficients, targets: terms.targets.clone() }
+    let shifted = if source.baseline::<T>() == 0.0 { 0 } else { terms.targets.len() };
+    let baselines =
+        (0..shifted).map(|output| terms.coefficients.row(output).iter().sum()).collect();
+    Packed { panels, coefficients, targets: terms.targets.clone(), baselines }
 }

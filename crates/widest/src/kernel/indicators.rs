@@ -3,16 +3,17 @@
 //! Their share of a squared distance is the Hamming distance: ones(a) + ones(b) − 2·common(a, b).
 //! That is exact, and a vector counts four times as many lanes in bytes as in `f32`.
 
-use std::ops::Range;
+use bytemuck::cast;
 
 use super::columns::ColumnPositions;
+use super::radial::GROUP;
 use crate::Features;
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::data::Row;
 
-/// The lanes of a panel: a few vectors of bytes at any instruction set.
-pub(super) const PANEL_LANES: usize = 128;
+/// The groups of vectors in a panel, which share the cost of running down a row's ones.
+pub(super) const PANEL_GROUPS: usize = 4;
 /// Two rows with at most this many ones each have a distance that fits a byte.
 const MOST_ONES: usize = 127;
 /// With more columns a panel outgrows the processor's caches, and an inverted index is quicker.
@@ -34,6 +35,8 @@ pub(super) struct Indicators {
     pub(super) numeric: Vec<u32>,
     /// Multiply-adds for one distance over all columns, roughly.
     pub(super) cost: f64,
+    /// The mean Hamming distance between two rows.
+    pub(super) mean_distance: f64,
     /// The columns that hold only zeros.
     unused: Vec<u32>,
 }
@@ -77,12 +80,15 @@ impl Indicators {
         let dense_cost = (numeric.len() + indicators.len()) as f64;
         let sparse_cost = SPARSE_ENTRY_COST * (per_row(&numeric) + per_row(&indicators));
         let pays = cost < dense_cost && cost < sparse_cost + WIDENING_COST;
+        let share = |&column: &u32| f64::from(ones[column as usize]) / rows;
+        let mean_distance = indicators.iter().map(share).map(|p| 2.0 * p * (1.0 - p)).sum();
         (pays && most_ones as usize <= MOST_ONES).then(|| Self {
             slots: ColumnPositions::new(&indicators),
             columns: indicators,
             numeric,
             unused,
             cost,
+            mean_distance,
         })
     }
 
@@ -90,8 +96,8 @@ impl Indicators {
         self.columns.len()
     }
 
-    /// Adds a row's indicator columns to the point in hand. Returns what the row adds to a squared
-    /// distance beyond its numeric columns and the Hamming distance.
+    /// Adds a row's indicator columns to `out` as a point. Returns the squared norm of the row's
+    /// columns that are neither indicators nor numeric.
     #[inline(always)]
     pub(super) fn write(&self, row: Row, out: &mut IndicatorRows) -> f64 {
         let is_written = match row {
@@ -102,11 +108,12 @@ impl Indicators {
         let mut outside = 0.0;
         if !is_written {
             row.for_each_nonzero(|column, value| match self.slots.get(column) {
-                Some(slot) => outside += out.push(slot, value),
+                Some(slot) => out.push(slot, value),
                 None if self.numeric.binary_search(&(column as u32)).is_ok() => {}
                 None => outside += value * value,
             });
         }
+        out.finish_point();
         outside
     }
 
@@ -176,26 +183,18 @@ struct IrregularEntry {
 }
 
 impl IndicatorRows {
-    /// Adds a non-zero to the point in hand, and returns what it adds to that point's squared norm
-    /// beyond the Hamming distance.
+    /// Adds a non-zero to the point in hand.
     #[inline(always)]
-    fn push(&mut self, slot: usize, value: f64) -> f64 {
+    fn push(&mut self, slot: usize, value: f64) {
         let slot = slot as u16;
         if value == 1.0 && self.ones.len() - self.start(self.ends.len()) < MOST_ONES {
             self.ones.push(slot);
-            return 0.0;
+        } else {
+            self.irregular.push(IrregularEntry { point: self.ends.len() as u32, slot, value });
         }
-        self.irregular.push(IrregularEntry { point: self.ends.len() as u32, slot, value });
-        value * value
     }
 
-    /// Forgets the irregular values of the point in hand.
-    pub(super) fn drop_irregular(&mut self) {
-        let point = self.ends.len() as u32;
-        self.irregular.truncate(self.irregular.partition_point(|entry| entry.point < point));
-    }
-
-    pub(super) fn finish_point(&mut self) {
+    fn finish_point(&mut self) {
         self.ends.push(self.ones.len());
     }
 
@@ -213,94 +212,142 @@ impl IndicatorRows {
         &self.ones[self.start(point as usize)..self.ends[point as usize]]
     }
 
-    fn irregular(&self, point: u32) -> impl Iterator<Item = &IrregularEntry> {
+    #[inline(always)]
+    pub(super) fn has_irregular(&self) -> bool {
+        !self.irregular.is_empty()
+    }
+
+    fn irregular(&self, point: u32) -> &[IrregularEntry] {
         let first = self.irregular.partition_point(|entry| entry.point < point);
-        self.irregular[first..].iter().take_while(move |entry| entry.point == point)
+        let end = self.irregular.partition_point(|entry| entry.point <= point);
+        &self.irregular[first..end]
     }
 }
 
 /// The indicator columns of packed points.
+///
+/// A vector of bytes serves a group of vectors of numbers: byte k of each number's place belongs to
+/// the group's vector k. Shifting and masking then turn the bytes into numbers. They are added as
+/// whole words, since what one byte borrows from the next is paid back by the end.
 pub(super) struct IndicatorPanels {
     /// Each panel has a line for each slot, with 2 in the lanes that hold a one, and then a line
     /// with each lane's number of ones.
-    bytes: Aligned<u8>,
+    words: Aligned<u32>,
     slots: usize,
+    /// The numbers in a vector, and the words in a number.
+    vector_lanes: usize,
+    number_words: usize,
 }
 
 impl IndicatorPanels {
-    pub(super) fn new(rows: &IndicatorRows, ids: &[u32], slots: usize) -> Self {
-        let mut bytes = Aligned::filled(ids.len().next_multiple_of(PANEL_LANES) * (slots + 1), 0);
+    pub(super) fn new<T: Real>(
+        rows: &IndicatorRows,
+        ids: &[u32],
+        slots: usize,
+        level: Level,
+    ) -> Self {
+        let (vector_lanes, number_words) = (level.lanes::<T>(), size_of::<T>() / size_of::<u32>());
+        let mut panels = Self { words: Aligned::default(), slots, vector_lanes, number_words };
+        let line = panels.line_words();
+        let mut words = Aligned::filled(ids.len().div_ceil(panels.lanes()) * (slots + 1) * line, 0);
         for (panel, ids) in
-            bytes.chunks_exact_mut(PANEL_LANES * (slots + 1)).zip(ids.chunks(PANEL_LANES))
+            words.chunks_exact_mut((slots + 1) * line).zip(ids.chunks(panels.lanes()))
         {
             for (lane, &id) in ids.iter().enumerate() {
+                let (word, shift) = panels.place(lane);
                 let ones = rows.ones(id);
-                ones.iter().for_each(|&slot| panel[usize::from(slot) * PANEL_LANES + lane] = 2);
-                panel[slots * PANEL_LANES + lane] = ones.len() as u8;
+                ones.iter().for_each(|&slot| panel[usize::from(slot) * line + word] |= 2 << shift);
+                panel[slots * line + word] |= (ones.len() as u32) << shift;
             }
         }
-        Self { bytes, slots }
+        panels.words = words;
+        panels
+    }
+
+    /// The lanes of one panel.
+    pub(super) fn lanes(&self) -> usize {
+        PANEL_GROUPS * GROUP * self.vector_lanes
+    }
+
+    fn line_words(&self) -> usize {
+        PANEL_GROUPS * self.vector_lanes * self.number_words
+    }
+
+    /// The word of a line that holds a lane of its panel, and the bit where the lane's byte starts.
+    fn place(&self, lane: usize) -> (usize, usize) {
+        let vector = lane >> self.vector_lanes.ilog2();
+        let number = vector / GROUP * self.vector_lanes + (lane & (self.vector_lanes - 1));
+        let low_word = if cfg!(target_endian = "big") { self.number_words - 1 } else { 0 };
+        (number * self.number_words + low_word, 8 * (vector % GROUP))
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.bytes.len()
+        size_of_val(&self.words[..])
     }
 
-    /// Writes `factor` × the Hamming distance to each of `lanes`, in a row of `out` for each of
-    /// `ids`.
-    pub(super) fn write_distances<T: Real>(
+    /// A point's Hamming distances to the panel that starts at lane `first`, as bytes.
+    #[inline(always)]
+    pub(super) fn distances<T: Real, S: Simd>(
         &self,
-        level: Level,
+        simd: S,
         rows: &IndicatorRows,
-        ids: &[u32],
-        lanes: Range<usize>,
-        factor: T,
-        out: &mut [T],
-    ) {
-        let (lines, _) = self.bytes.as_chunks::<PANEL_LANES>();
-        let panels = lines.chunks_exact(self.slots + 1).skip(lanes.start / PANEL_LANES);
-        for (panel, first) in panels.zip((0..lanes.len()).step_by(PANEL_LANES)) {
-            dispatch!(level, |simd| {
-                for (&id, out) in ids.iter().zip(out.chunks_exact_mut(lanes.len())) {
-                    let distances = hamming_distances(simd, panel, rows.ones(id));
-                    for (out, distance) in out[first..][..PANEL_LANES].iter_mut().zip(distances) {
-                        *out = factor * T::from(distance);
-                    }
-                }
-            });
-            if rows.irregular.is_empty() {
-                continue;
-            }
-            // Where the point has v and the lane b, (v − b)² = v² + b − 2vb. The norm holds v², and
-            // the Hamming distance b.
-            for (&id, out) in ids.iter().zip(out.chunks_exact_mut(lanes.len())) {
-                for entry in rows.irregular(id) {
-                    let line = &panel[usize::from(entry.slot)];
-                    for (out, &twice) in out[first..].iter_mut().zip(line) {
-                        *out -= factor * T::narrow(entry.value) * T::from(twice);
-                    }
-                }
+        id: u32,
+        first: usize,
+    ) -> [S::u32s; PANEL_GROUPS] {
+        let (lines, _) = S::as_simd_u32s(&self.words).0.as_chunks::<PANEL_GROUPS>();
+        let index = first / (PANEL_GROUPS * GROUP * T::lanes::<S>());
+        let panel = &lines[index * (self.slots + 1)..][..self.slots + 1];
+        let ones = rows.ones(id);
+        let mut distances =
+            [simd.splat_u32s(u32::from_ne_bytes([ones.len() as u8; 4])); PANEL_GROUPS];
+        for group in 0..PANEL_GROUPS {
+            distances[group] = simd.add_u32s(distances[group], panel[self.slots][group]);
+        }
+        for &slot in ones {
+            let line = &panel[usize::from(slot)];
+            for group in 0..PANEL_GROUPS {
+                distances[group] = simd.sub_u32s(distances[group], line[group]);
             }
         }
+        distances
+    }
+
+    /// If the point has irregular values, its squared distances over the indicator columns to the
+    /// panel that starts at lane `first`.
+    #[cold]
+    pub(super) fn irregular_distances<T: Real>(
+        &self,
+        rows: &IndicatorRows,
+        id: u32,
+        first: usize,
+    ) -> Option<Vec<T>> {
+        let (ones, entries) = (rows.ones(id), rows.irregular(id));
+        let line = self.line_words();
+        let panel = &self.words[first / self.lanes() * (self.slots + 1) * line..];
+        let distance = |lane: usize| {
+            let (word, shift) = self.place(lane);
+            let byte = |slot: usize| f64::from((panel[slot * line + word] >> shift) as u8);
+            let twice_common: f64 = ones.iter().map(|&slot| byte(slot.into())).sum();
+            let mut hamming = ones.len() as f64 + byte(self.slots) - twice_common;
+            let mut squares = 0.0;
+            for entry in entries {
+                // The Hamming distance took the point to have a zero here.
+                let other = byte(entry.slot.into()) / 2.0;
+                hamming -= other;
+                squares += (entry.value - other).powi(2);
+            }
+            T::narrow(hamming + squares)
+        };
+        (!entries.is_empty()).then(|| (0..self.lanes()).map(distance).collect())
     }
 }
 
+/// The bytes that belong to vector `part` of their group, as numbers.
 #[inline(always)]
-fn hamming_distances<S: Simd>(
-    simd: S,
-    panel: &[[u8; PANEL_LANES]],
-    ones: &[u16],
-) -> [u8; PANEL_LANES] {
-    let mut distances = panel[panel.len() - 1];
-    let (parts, _) = S::as_mut_simd_u8s(&mut distances);
-    for part in parts.iter_mut() {
-        *part = simd.add_u8s(*part, simd.splat_u8s(ones.len() as u8));
-    }
-    for &slot in ones {
-        let (line, _) = S::as_simd_u8s(&panel[usize::from(slot)]);
-        for (part, &twice) in parts.iter_mut().zip(line) {
-            *part = simd.sub_u8s(*part, twice);
-        }
-    }
-    distances
+pub(super) fn widen<T: Real, S: Simd>(simd: S, bytes: S::u32s, part: usize) -> T::Vector<S> {
+    // The lowest bit of this number is worth 1.
+    let base = T::splat(simd, T::narrow(1.0 / T::EPSILON));
+    let shifted = simd.wrapping_dyn_shr_u32s(bytes, simd.splat_u32s(8 * part as u32));
+    let byte = simd.and_u32s(shifted, cast(T::splat(simd, T::from_index(0xFF))));
+    T::minus(simd, cast(simd.or_u32s(byte, cast(base))), base)
 }

@@ -16,11 +16,18 @@ use crate::compute::vector::{add_scaled, dot};
 use crate::{Context, Features, Result};
 
 /// Multiply-adds that are worth a parallel task of their own.
-const TASK_COST: f64 = 4e6;
+const TASK_COST: f64 = 1e6;
 /// Multiply-adds that turning a product into a kernel value takes about as long as.
 const FINISH_COST: f64 = 12.0;
 /// Above this cost, a kernel value takes longer to compute than to keep and read back.
-const CACHE_ABOVE_COST: f64 = 40.0;
+const CACHE_ABOVE_COST: f64 = 100.0;
+/// So few rows are read only once, as one block, unless the caller says otherwise.
+const FEW_ROWS: usize = 256;
+/// Above this cost, a square is quicker to mirror than to compute whole.
+const MIRROR_ABOVE_COST: f64 = 48.0;
+/// Cached values that are worth a parallel task of their own, and the fewest columns that it adds.
+const TASK_VALUES: usize = 1 << 17;
+const TASK_COLUMNS: usize = 1024;
 
 /// A kernel on a data set.
 #[derive(Clone)]
@@ -29,6 +36,7 @@ pub(crate) struct KernelSource<'a> {
     pub(crate) kernel: Kernel,
     pub(crate) space: Arc<Space>,
     pub(crate) cx: &'a Context,
+    less_one: bool,
 }
 
 impl<'a> KernelSource<'a> {
@@ -44,7 +52,20 @@ impl<'a> KernelSource<'a> {
             features,
             kernel,
             cx,
+            less_one: false,
         })
+    }
+
+    /// Lets `f32` hold K − 1 where the kernel is wide. K itself would spend most of its digits on
+    /// the 1, and a large C would then need `f64`. Blocks and rectangles lack this
+    /// [baseline](Self::baseline), and sums have it added back.
+    pub(crate) fn with_baseline(self) -> Self {
+        Self { less_one: self.space.values_are_near_one(&self.kernel), ..self }
+    }
+
+    /// What is missing from each kernel value that is held in `T`.
+    pub(crate) fn baseline<T: Real>(&self) -> f64 {
+        f64::from(self.less_one && T::IS_SINGLE)
     }
 
     pub(super) fn points<T: Real>(&self, rows: &[usize]) -> Points<'a, T> {
@@ -52,7 +73,8 @@ impl<'a> KernelSource<'a> {
     }
 
     pub(super) fn panels<T: Real>(&self, points: &Points<T>, ids: &[u32]) -> Panels<T> {
-        Panels::new(points, ids, &self.space, &self.kernel, self.cx.simd)
+        let panels = Panels::new(points, ids, &self.space, &self.kernel, self.cx.simd);
+        Panels { less_one: self.less_one, ..panels }
     }
 
     /// How many points one task streams past `lanes` lanes.
@@ -107,7 +129,7 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         let wanted = match source.kernel {
             Kernel::Precomputed => false,
             Kernel::Linear => size <= cache_up_to,
-            _ => size <= cache_up_to || source.space.cost > CACHE_ABOVE_COST,
+            _ => size <= cache_up_to || (size > FEW_ROWS && source.space.cost > CACHE_ABOVE_COST),
         };
         // Only rows that move are kept, and they are seldom more than half.
         let needed = size * (size / 2 + source.space.width.min(size)) * size_of::<T>();
@@ -152,12 +174,25 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         let ids = self.ids_of(from);
         let cx = self.source.cx;
         let size = self.source.task_rows(panels.lanes);
-        self.count(from.len() * to.len());
+        let mirrors = from == to && self.source.space.cost > MIRROR_ABOVE_COST;
         cx.for_each_chunk(out, size, |task, out| {
+            let first = task * size;
+            let reach = if mirrors { first + out.len() } else { to.len() };
+            let mut out = Vec::from_iter(out.iter_mut().map(|row| &mut row[..reach]));
+            self.count(out.len() * reach);
             if cx.check().is_ok() {
-                panels.write_rows(&self.shared.points, &ids[task * size..][..out.len()], out);
+                panels.write_rows(&self.shared.points, &ids[first..][..out.len()], &mut out);
             }
         });
+        if mirrors {
+            for first in (size..out.len()).step_by(size) {
+                let (above, below) = out.split_at_mut(first);
+                let band = &below[..size.min(below.len())];
+                for (column, row) in above.iter_mut().enumerate() {
+                    row[first..].iter_mut().zip(band).for_each(|(out, from)| *out = from[column]);
+                }
+            }
+        }
         cx.check()
     }
 
@@ -176,7 +211,7 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
     pub(crate) fn product(&self, terms: &[(u32, f64)]) -> Result<Vec<f64>> {
         let Some(cache) = &self.cache else { return self.computed_product(terms, &self.ids) };
         let cx = self.source.cx;
-        let mut out = vec![0.0; self.size()];
+        let mut out = vec![self.baseline_product(terms); self.size()];
         // Rows that the budget has no room for live only as long as their batch.
         for terms in terms.chunks(((1 << 22) / self.size()).max(1).next_multiple_of(96)) {
             let missing: Vec<u32> =
@@ -185,12 +220,17 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
             let row_of = |position| cache.get(position).unwrap_or_else(|| &uncached[&position]);
             let rows: Vec<_> =
                 terms.iter().map(|&(position, factor)| (row_of(position), factor)).collect();
-            let columns = ((1 << 20) / rows.len()).next_multiple_of(4096).max(4096);
+            let columns = (TASK_VALUES / rows.len()).max(1).next_multiple_of(TASK_COLUMNS);
             cx.for_each_chunk(&mut out, columns, |task, out| {
                 KernelRow::add_all(&rows, task * columns, out, cx.simd)
             });
         }
         Ok(out)
+    }
+
+    /// What the baseline adds to a product, at any position.
+    fn baseline_product(&self, terms: &[(u32, f64)]) -> f64 {
+        if self.source.baseline::<T>() == 0.0 { 0.0 } else { terms.iter().map(|term| term.1).sum() }
     }
 
     /// Computes whole rows for the cache, and returns those that it has no room for.
@@ -222,11 +262,11 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
     fn computed_product(&self, terms: &[(u32, f64)], targets: &[u32]) -> Result<Vec<f64>> {
         let cx = self.source.cx;
         let points = &self.shared.points;
+        let mut out = vec![self.baseline_product(terms); targets.len()];
         let mut terms: Vec<_> = terms
             .iter()
             .map(|&(position, c)| (self.ids[position as usize], T::narrow(c)))
             .collect();
-        let mut out = vec![0.0; targets.len()];
         if self.source.kernel == Kernel::Linear {
             self.linear_product(&terms, targets, &mut out);
             return Ok(out);

@@ -8,10 +8,10 @@
 
 mod block;
 mod cache;
+mod cancellation;
 mod columns;
 mod distances;
 mod expansion;
-mod exponential;
 mod function;
 mod indicators;
 mod landmarks;
@@ -20,6 +20,7 @@ mod mercer;
 mod panels;
 mod points;
 mod products;
+mod radial;
 mod space;
 #[cfg(test)]
 mod tests;

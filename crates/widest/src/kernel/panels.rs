@@ -1,8 +1,10 @@
 //! Points packed so that one vector holds one column of several points.
 
 use super::Kernel;
-use super::indicators::{self, IndicatorPanels};
+use super::cancellation::far_exponent;
+use super::indicators::IndicatorPanels;
 use super::points::{PointRows, Points, SparseRows, to_dense};
+use super::radial::GROUP;
 use super::space::{PointLayout, Space};
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real};
@@ -12,14 +14,26 @@ pub(super) const DENSE_VECTORS: usize = 2;
 pub(super) const SPARSE_VECTORS: usize = 8;
 /// The panels that many points stream past should stay in the second-level cache.
 const CHUNK_BYTES: usize = 200 << 10;
+/// Narrow panels are read again for each point, so they should stay in the first.
+const NARROW_CHUNK_BYTES: usize = 20 << 10;
 
 /// Each point has a lane. Lanes past the last point hold a row of zeros.
 pub(super) struct Panels<T> {
     pub(super) level: Level,
     pub(super) kernel: Kernel,
     pub(super) differences: bool,
+    /// Whether the differences are so few that they need no tile of their own.
+    pub(super) is_narrow: bool,
+    /// The squared norm above which a row is far, for an RBF kernel.
+    pub(super) far: T,
+    /// Whether values in `f32` are given less 1.
+    pub(super) less_one: bool,
     /// Whether the dense panels hold no column.
     pub(super) only_indicators: bool,
+    /// The number of points.
+    pub(super) count: usize,
+    /// The lanes that are computed together.
+    pub(super) whole: usize,
     /// The number of lanes: the number of points, rounded up to whole panels.
     pub(super) lanes: usize,
     /// How many lanes, and how many streamed points, make one tile.
@@ -64,11 +78,15 @@ impl<T: Real> Panels<T> {
             PointLayout::Unconverted => (DENSE_VECTORS, 0),
         };
         let across = vectors * level.lanes::<T>();
-        let whole = if space.indicators.is_some() { indicators::PANEL_LANES } else { across };
+        let whole =
+            if kernel.is_radial() { across.max(GROUP * level.lanes::<T>()) } else { across };
+        let differences = space.uses_differences::<T>(kernel);
+        let is_narrow = differences && space.is_narrow();
         let lanes = ids.len().next_multiple_of(whole);
         let (mut packed, mut norms) = (Aligned::zeros(lanes * depth), Aligned::zeros(lanes));
         norms.iter_mut().zip(ids).for_each(|(norm, &id)| *norm = points.norms[id as usize]);
-        let cached = (CHUNK_BYTES / size_of::<T>() / depth.max(1)).max(across);
+        let bytes = if is_narrow { NARROW_CHUNK_BYTES } else { CHUNK_BYTES };
+        let cached = (bytes / size_of::<T>() / depth.max(1)).max(across);
         let mut chunk = cached.min(2048 / size_of::<T>());
         let mut tile_rows = 12;
         let mut extras = PanelExtras::Nothing;
@@ -89,10 +107,10 @@ impl<T: Real> Panels<T> {
                     }
                 }
                 if let Some(indicators) = &space.indicators {
-                    // Shorter chunks keep more of the bytes in the first-level cache.
-                    chunk = chunk.min(2 * indicators::PANEL_LANES);
+                    let slots = indicators.count();
+                    let bytes = IndicatorPanels::new::<T>(&points.indicators, ids, slots, level);
+                    chunk = bytes.lanes();
                     tile_rows = 24;
-                    let bytes = IndicatorPanels::new(&points.indicators, ids, indicators.count());
                     extras = PanelExtras::Indicators(bytes);
                 }
             }
@@ -128,7 +146,12 @@ impl<T: Real> Panels<T> {
         Self {
             level,
             kernel: kernel.clone(),
-            differences: space.uses_differences::<T>(kernel),
+            differences,
+            is_narrow,
+            far: T::narrow(far_exponent::<T>() / kernel.inverse_squared_width().unwrap_or(0.0)),
+            less_one: false,
+            count: ids.len(),
+            whole,
             only_indicators: space.indicators.as_ref().is_some_and(|all| all.numeric.is_empty()),
             lanes,
             chunk: (chunk / whole * whole).min(lanes).max(whole),
@@ -146,7 +169,8 @@ impl<T: Real> Panels<T> {
             PanelExtras::Indicators(panels) => panels.bytes(),
             _ => 0,
         };
-        size_of_val(&self.values[..]) + indicators
+        let sparse_lanes: usize = self.sparse_lanes.iter().map(|row| size_of_val(&row[..])).sum();
+        size_of_val(&self.values[..]) + indicators + sparse_lanes
     }
 }
 

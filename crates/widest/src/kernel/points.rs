@@ -71,19 +71,16 @@ impl<'a, T: Real> Points<'a, T> {
                 let mut values = vec![T::ZERO; rows.len() * width];
                 dispatch!(level, |simd| {
                     for (&row, out) in rows.iter().zip(values.chunks_exact_mut(width)) {
-                        let mut outside = space.write_dense(features.row(row), out);
-                        if let Some(split) = &space.indicators {
-                            outside = split.write(features.row(row), &mut indicators);
-                        }
-                        let outside = T::narrow(outside);
+                        let row = features.row(row);
+                        space.write_dense(row, out);
+                        let outside = T::narrow(match &space.indicators {
+                            Some(split) => split.write(row, &mut indicators),
+                            None => space.squared_norm_outside(row),
+                        });
                         let norm =
                             if differences { outside } else { outside + dot(simd, out, out) };
                         if is_too_far(norm) {
                             out.fill(T::ZERO);
-                            indicators.drop_irregular();
-                        }
-                        if space.indicators.is_some() {
-                            indicators.finish_point();
                         }
                         norms.push(norm);
                         outside_norms.push(outside);

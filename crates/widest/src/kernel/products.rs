@@ -32,7 +32,7 @@ impl Panels<f32> {
         match &points.rows {
             PointRows::Dense { width, values } => {
                 dispatch!(self.level, |simd| dense::<f32, _, 4, OVERLAP>(
-                    simd, values, *width, ids, panels, false, out
+                    simd, values, *width, ids, panels, out
                 ));
             }
             PointRows::Sparse(rows) => self.sparse::<OVERLAP>(rows, ids, lanes, out),
@@ -51,31 +51,15 @@ impl<T: Real> Panels<T> {
         out: &mut [T],
     ) {
         let panels = &self.values[lanes.start * self.depth..lanes.end * self.depth];
-        let accumulate = matches!(self.extras, PanelExtras::Indicators(_));
-        if let PanelExtras::Indicators(indicators) = &self.extras {
-            // A product counts −2 times in a squared distance.
-            let factor = T::narrow(if self.differences { 1.0 } else { -0.5 });
-            indicators.write_distances(
-                self.level,
-                &points.indicators,
-                ids,
-                lanes.clone(),
-                factor,
-                out,
-            );
-            if self.only_indicators {
-                return;
-            }
-        }
         match &points.rows {
             PointRows::Dense { width, values } if self.differences => {
                 dispatch!(self.level, |simd| dense::<T, _, 4, SQUARED_DIFFERENCE>(
-                    simd, values, *width, ids, panels, accumulate, out
+                    simd, values, *width, ids, panels, out
                 ));
             }
             PointRows::Dense { width, values } => {
                 dispatch!(self.level, |simd| dense::<T, _, 6, PRODUCT>(
-                    simd, values, *width, ids, panels, accumulate, out
+                    simd, values, *width, ids, panels, out
                 ));
             }
             PointRows::Sparse(rows) => self.sparse::<PRODUCT>(rows, ids, lanes, out),
@@ -137,7 +121,6 @@ impl<T: Real> Panels<T> {
     }
 }
 
-/// With `accumulate`, the sums go on from those in `out`.
 #[inline(always)]
 fn dense<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     simd: S,
@@ -145,17 +128,16 @@ fn dense<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     width: usize,
     ids: &[u32],
     panels: &[T],
-    accumulate: bool,
     out: &mut [T],
 ) {
     let count = panels.len() / width;
     for (ids, out) in ids.chunks(ROWS).zip(out.chunks_mut(ROWS * count)) {
         let row = |at: usize| &values[ids[at] as usize * width..][..width];
         if ids.len() == ROWS {
-            dense_rows::<T, S, ROWS, TERM>(simd, std::array::from_fn(row), panels, accumulate, out);
+            dense_rows::<T, S, ROWS, TERM>(simd, std::array::from_fn(row), panels, count, out);
         } else {
             for (at, out) in out.chunks_mut(count).enumerate().take(ids.len()) {
-                dense_rows::<T, S, 1, TERM>(simd, [row(at)], panels, accumulate, out);
+                dense_rows::<T, S, 1, TERM>(simd, [row(at)], panels, count, out);
             }
         }
     }
@@ -167,24 +149,18 @@ fn dense_rows<T: Real, S: Simd, const ROWS: usize, const TERM: u8>(
     simd: S,
     mut rows: [&[T]; ROWS],
     panels: &[T],
-    accumulate: bool,
+    count: usize,
     out: &mut [T],
 ) {
     let lanes = T::lanes::<S>();
     let width = rows[0].len();
-    let count = panels.len() / width;
     let across = DENSE_VECTORS * lanes;
     for row in &mut rows {
         *row = &row[..width];
     }
-    for (index, panel) in panels.chunks_exact(across * width).enumerate() {
+    for index in 0..count / across {
+        let panel = &panels[index * across * width..][..across * width];
         let mut sums = [[T::splat(simd, T::ZERO); DENSE_VECTORS]; ROWS];
-        if accumulate {
-            for row in 0..ROWS {
-                let out = &out[row * count + index * across..][..across];
-                sums[row] = [T::load(simd, out), T::load(simd, &out[lanes..])];
-            }
-        }
         for (slot, line) in (0..width).zip(panel.chunks_exact(across)) {
             let line = [T::load(simd, line), T::load(simd, &line[lanes..])];
             for row in 0..ROWS {

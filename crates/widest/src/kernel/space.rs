@@ -2,6 +2,7 @@
 //! rows came dense or sparse.
 
 use super::Kernel;
+use super::cancellation::far_exponent;
 use super::columns::{ColumnPositions, sparse_column_counts};
 use super::indicators::{Indicators, SPARSE_ENTRY_COST};
 use crate::compute::simd::{Level, Real, dispatch};
@@ -22,18 +23,30 @@ const DENSE_ABOVE_EXPONENT: f64 = 1e6;
 const MOST_DENSE_CELLS: usize = 1 << 27;
 /// Above this γ‖x‖², norms in `f64` leave a kernel value with under five digits.
 const MOST_SPARSE_EXPONENT: f64 = 1e11;
+/// Up to this many slots, differences in registers beat a separate pass of dot products.
+const MOST_NARROW_SLOTS: usize = 12;
+/// Dot products serve unless more than one row in this many is far, and so needs differences too.
+const ROWS_PER_FAR_ROW: usize = 16;
+/// A kernel is wide if γ‖x − z‖² is below this on average.
+const WIDE_EXPONENT: f64 = 0.7;
 
 /// The layout of some rows for one kernel, and what is known of their size.
 pub(crate) struct Space {
     pub(super) layout: PointLayout,
     /// Each column's slot. A column that no sparse row uses has none.
     slots: ColumnPositions,
+    /// The column in each slot.
+    columns: Vec<u32>,
     /// The 0/1 columns, if they are kept apart. The dense layout then holds only the others.
     pub(super) indicators: Option<Indicators>,
     /// The number of slots.
     pub(super) width: usize,
     /// The largest squared norm of a row, after centring.
     pub(super) max_squared_norm: f64,
+    /// The squared norm that all but a few dense rows stay within.
+    usual_squared_norm: f64,
+    /// Between two rows that are centred, or else a bound on it.
+    mean_squared_distance: f64,
     /// Whether the rows are sparse and hold whole numbers alone, whose sums `f32` gets exactly.
     integer_valued: bool,
     /// Multiply-adds for one kernel value, roughly.
@@ -58,12 +71,14 @@ impl Space {
         kernel: &Kernel,
         level: Level,
     ) -> Result<Self> {
-        if let Kernel::Rbf { .. } = kernel
+        if kernel.is_radial()
             && let Some(indicators) = Indicators::find(features, level)
         {
-            let space = Self::dense(features, rows, &indicators.numeric, true, level);
-            let cost = indicators.cost;
-            return Self { indicators: Some(indicators), cost, ..space }.check_range(kernel);
+            let mut space = Self::dense(features, rows, &indicators.numeric, true, level);
+            space.cost = indicators.cost;
+            space.mean_squared_distance += indicators.mean_distance;
+            space.indicators = Some(indicators);
+            return space.check_range(kernel);
         }
         Self::without_indicators(features, rows, kernel, level)
     }
@@ -80,9 +95,12 @@ impl Space {
             return Ok(Self {
                 layout: PointLayout::Unconverted,
                 slots: ColumnPositions::new(&[]),
+                columns: Vec::new(),
                 indicators: None,
                 width,
                 max_squared_norm: 0.0,
+                usual_squared_norm: 0.0,
+                mean_squared_distance: 0.0,
                 integer_valued: false,
                 cost: 1e3,
             });
@@ -131,9 +149,12 @@ impl Space {
         Self {
             layout,
             slots,
+            columns: order.into(),
             indicators: None,
             width: order.len().max(1),
             max_squared_norm: 0.0,
+            usual_squared_norm: 0.0,
+            mean_squared_distance: 0.0,
             integer_valued: false,
             cost,
         }
@@ -161,6 +182,7 @@ impl Space {
                 space.integer_valued &= f64::from(value as i32) == value;
             });
             space.max_squared_norm = space.max_squared_norm.max(norm);
+            space.mean_squared_distance += 2.0 * norm / rows.len() as f64;
         }
         space
     }
@@ -176,6 +198,7 @@ impl Space {
         let layout = PointLayout::Dense { centre: centre.clone() };
         let mut space = Self::with_slots(layout, columns, columns.len() as f64);
         let mut values = centre.clone();
+        let mut norms = Vec::with_capacity(rows.len());
         dispatch!(level, |simd| {
             if centred {
                 // Any point amid the data will do, and a sample finds one.
@@ -189,9 +212,15 @@ impl Space {
             }
             for &row in rows {
                 space.write_dense(features.row(row), &mut values);
-                space.max_squared_norm = space.max_squared_norm.max(dot(simd, &values, &values));
+                norms.push(dot(simd, &values, &values));
             }
         });
+        if let Some(last) = norms.len().checked_sub(1) {
+            space.max_squared_norm = norms.iter().copied().fold(0.0, f64::max);
+            space.mean_squared_distance = 2.0 * norms.iter().sum::<f64>() / norms.len() as f64;
+            let usual = last - last / ROWS_PER_FAR_ROW;
+            space.usual_squared_norm = *norms.select_nth_unstable_by(usual, f64::total_cmp).1;
+        }
         space
     }
 
@@ -200,44 +229,58 @@ impl Space {
         self.slots.get(column)
     }
 
-    /// Writes a row in the dense layout, and returns the squared norm of what has no slot. Where
-    /// there are indicators, [`Indicators::write`] tells that instead.
+    /// Writes a row's slots in the dense layout.
     #[inline(always)]
-    pub(super) fn write_dense<T: Real>(&self, row: Row, out: &mut [T]) -> f64 {
+    pub(super) fn write_dense<T: Real>(&self, row: Row, out: &mut [T]) {
         let PointLayout::Dense { centre } = &self.layout else { unreachable!("a dense space") };
-        let unmapped = self.slots.has_no_gaps(self.width);
         match row {
-            Row::Single(row) if unmapped && row.len() == self.width => {
+            Row::Single(row) if self.has_slots_for(row.len()) => {
                 out.iter_mut()
                     .zip(row)
                     .zip(centre)
                     .for_each(|((out, &v), c)| *out = T::narrow(f64::from(v) - c));
-                0.0
             }
-            Row::Double(row) if unmapped && row.len() == self.width => {
+            Row::Double(row) if self.has_slots_for(row.len()) => {
                 out.iter_mut()
                     .zip(row)
                     .zip(centre)
                     .for_each(|((out, v), c)| *out = T::narrow(v - c));
-                0.0
             }
-            Row::Single(_) | Row::Double(_) if self.indicators.is_some() => {
-                let numeric = self.indicators.as_ref().map_or(&[][..], |split| &split.numeric);
-                for ((out, &column), c) in out.iter_mut().zip(numeric).zip(centre) {
+            _ if self.columns.is_empty() => out.fill(T::ZERO),
+            Row::Single(_) | Row::Double(_) => {
+                for ((out, &column), c) in out.iter_mut().zip(&self.columns).zip(centre) {
                     *out = T::narrow(row.get(column as usize) - c);
                 }
-                0.0
             }
-            _ => {
-                let mut outside = 0.0;
+            Row::Sparse(..) => {
                 out.iter_mut().zip(centre).for_each(|(out, c)| *out = T::narrow(0.0 - c));
-                row.for_each_nonzero(|column, value| match self.slot(column) {
-                    Some(slot) => out[slot] = T::narrow(value - centre[slot]),
-                    None => outside += value * value,
+                row.for_each_nonzero(|column, value| {
+                    if let Some(slot) = self.slot(column) {
+                        out[slot] = T::narrow(value - centre[slot]);
+                    }
                 });
-                outside
             }
         }
+    }
+
+    /// Whether the slots are just a dense row's columns.
+    #[inline(always)]
+    fn has_slots_for(&self, columns: usize) -> bool {
+        columns == self.width && self.slots.has_no_gaps(self.width)
+    }
+
+    /// The squared norm of a row's columns that have no slot.
+    #[inline(always)]
+    pub(super) fn squared_norm_outside(&self, row: Row) -> f64 {
+        let mut sum = 0.0;
+        match row {
+            Row::Single(row) if self.has_slots_for(row.len()) => {}
+            Row::Double(row) if self.has_slots_for(row.len()) => {}
+            _ => row.for_each_nonzero(|column, value| {
+                sum += if self.slot(column).is_none() { value * value } else { 0.0 };
+            }),
+        }
+        sum
     }
 
     /// A bound on the kernel's magnitude over the rows, or zero where none is known.
@@ -261,7 +304,7 @@ impl Space {
     pub(crate) fn bytes_per_row(&self) -> usize {
         match self.layout {
             PointLayout::Dense { .. } => {
-                12 * self.width + self.indicators.as_ref().map_or(0, Indicators::count)
+                12 * self.width + self.indicators.as_ref().map_or(0, |split| 3 * split.count())
             }
             PointLayout::Sparse { .. } => 24 * self.cost as usize,
             PointLayout::Unconverted => 0,
@@ -288,14 +331,34 @@ impl Space {
     }
 
     /// Whether distances are sums of squared differences. The other way, from norms and a dot
-    /// product, takes half the operations, but cancels where the norms are large.
+    /// product, takes half the operations, but cancels between far rows.
     pub(super) fn uses_differences<T: Real>(&self, kernel: &Kernel) -> bool {
         let (Some(gamma), PointLayout::Dense { .. }) =
             (kernel.inverse_squared_width(), &self.layout)
         else {
             return false;
         };
-        self.width <= 8 || gamma * self.max_squared_norm > if T::IS_SINGLE { 8.0 } else { 100.0 }
+        self.is_narrow() || gamma * self.usual_squared_norm > far_exponent::<T>()
+    }
+
+    pub(super) fn is_narrow(&self) -> bool {
+        self.width <= MOST_NARROW_SLOTS
+    }
+
+    /// Roughly how far below 1 a radial kernel's values fall for the row that is farthest out.
+    pub(crate) fn largest_fall(&self, kernel: &Kernel) -> f64 {
+        let squared_distance = self.max_squared_norm + self.mean_squared_distance;
+        let exponent = kernel.inverse_squared_width().unwrap_or(0.0) * squared_distance;
+        match kernel {
+            Kernel::Exponential { .. } => exponent.sqrt().min(1.0),
+            _ => exponent.min(1.0),
+        }
+    }
+
+    /// Whether the kernel is radial, and so wide that most of its values are nearer to 1 than to 0.
+    pub(super) fn values_are_near_one(&self, kernel: &Kernel) -> bool {
+        let gamma = kernel.inverse_squared_width();
+        gamma.is_some_and(|gamma| gamma * self.mean_squared_distance < WIDE_EXPONENT)
     }
 }
 

@@ -56,10 +56,11 @@ fn check<T: Real>(source: &KernelSource, values: &[f64], rows: usize, columns: u
         (0..positions.len()).map(|i| block.row(i)[..positions.len()].to_vec()).collect::<Vec<_>>()
     });
     assert_eq!(blocks[0], blocks[1], "a cache changes no bit");
+    let baseline = source.baseline::<T>();
     for (row, &i) in blocks[0].iter().zip(&positions) {
         row.iter()
             .zip(&positions)
-            .for_each(|(got, &j)| close(got.widen(), expected(i as usize, j as usize)));
+            .for_each(|(got, &j)| close(got.widen() + baseline, expected(i as usize, j as usize)));
     }
 
     let scaled =
@@ -154,9 +155,9 @@ fn indicator_columns_match_a_plain_loop() {
             for level in Level::available() {
                 let mut cx = Context::new().with_threads(2);
                 cx.simd = level;
-                for gamma in [1.0 / columns as f64, 2.0] {
-                    let source =
-                        KernelSource::new(&features, &all, Kernel::rbf(gamma), &cx).unwrap();
+                let wide = 1.0 / columns as f64;
+                for kernel in [Kernel::rbf(wide), Kernel::rbf(2.0), Kernel::exponential(0.3)] {
+                    let source = KernelSource::new(&features, &all, kernel, &cx).unwrap();
                     assert_eq!(source.space.indicators.is_some(), shape < 3);
                     check::<f32>(&source, &values, rows, columns);
                     check::<f64>(&source, &values, rows, columns);
@@ -170,8 +171,8 @@ fn indicator_columns_match_a_plain_loop() {
 fn a_query_may_hold_anything_in_an_indicator_column() {
     let cx = Context::new();
     let rows = 200;
-    let kernel = Kernel::rbf(0.01);
-    for numeric in [0, 2, 12] {
+    let kernels = [Kernel::rbf(0.01), Kernel::exponential(0.1)];
+    for (kernel, numeric) in kernels.iter().flat_map(|kernel| [0, 2, 12, 20].map(|n| (kernel, n))) {
         let columns = numeric + 301;
         let values = one_hot(rows, numeric, 300, 0.1);
         let features = Features::dense(&values, columns).unwrap();
@@ -201,7 +202,7 @@ fn a_query_may_hold_anything_in_an_indicator_column() {
             let terms = Terms { rows: all.clone(), coefficients, targets: vec![0] };
             let means = Expansion::new(&source, &[terms], 1, single).evaluate(given, &all[..6]);
             for (query, got) in queries.chunks(columns).zip(means.values()) {
-                let sum: f64 = values.chunks(columns).map(|row| plain(&kernel, query, row)).sum();
+                let sum: f64 = values.chunks(columns).map(|row| plain(kernel, query, row)).sum();
                 let error = (got - sum / rows as f64).abs();
                 assert!(error < if single { 1e-6 } else { 1e-14 }, "{error}");
             }
@@ -233,6 +234,71 @@ fn the_exponential_kernel_is_exact_for_duplicates_and_near_duplicates() {
                 KernelSource::new(&features, &Vec::from_iter(0..rows), kernel, &cx).unwrap();
             check::<f32>(&source, &values, rows, columns);
             check::<f64>(&source, &values, rows, columns);
+        }
+    }
+}
+
+#[test]
+fn a_few_far_rows_keep_their_distances_to_each_other() {
+    let (rows, columns) = (200, 60);
+    let mut rng = generator(7, 0);
+    let mut values = Vec::from_iter((0..rows * columns).map(|_| rng.random_range(-1.0..1.0)));
+    values.iter_mut().step_by(25 * columns).for_each(|value| *value += 150.0);
+    let features = Features::dense(&values, columns).unwrap();
+    let all = Vec::from_iter(0..rows);
+    let positions = Vec::from_iter(0..rows as u32);
+    for level in Level::available() {
+        let mut cx = Context::new().with_threads(2);
+        cx.simd = level;
+        let source = KernelSource::new(&features, &all, Kernel::rbf(0.02), &cx).unwrap();
+        assert!(!source.space.uses_differences::<f32>(&source.kernel));
+        check::<f32>(&source, &values, rows, columns);
+        check::<f64>(&source, &values, rows, columns);
+
+        let matrix = KernelMatrix::<f32>::new(&source, &all, 0);
+        let square = matrix.rectangle(&positions, &positions).unwrap();
+        assert!((0..rows * rows).all(|at| square[at] == square[at % rows * rows + at / rows]));
+    }
+}
+
+#[test]
+fn a_mirrored_square_has_the_bits_of_a_computed_one() {
+    let (rows, columns) = (250, 400);
+    let mut rng = generator(8, 0);
+    let values = Vec::from_iter((0..rows * columns).map(|_| rng.random_range(-1.0..1.0)));
+    let features = Features::dense(&values, columns).unwrap();
+    let (all, cx) = (Vec::from_iter(0..rows), Context::new());
+    let source = KernelSource::new(&features, &all, Kernel::rbf(0.003), &cx).unwrap();
+    let matrix = KernelMatrix::<f32>::new(&source, &all, 0);
+    let positions = Vec::from_iter(0..rows as u32);
+    let mirrored = matrix.rectangle(&positions, &positions).unwrap();
+    assert!(matrix.computed() < (rows * rows) as u64 * 2 / 3);
+    assert_eq!(mirrored[rows..], matrix.rectangle(&positions[1..], &positions).unwrap());
+}
+
+#[test]
+fn a_wide_kernel_keeps_the_digits_below_its_baseline() {
+    let rows = 150;
+    for (numeric, indicators) in [(4, 0), (30, 0), (3, 60)] {
+        let columns = numeric + indicators + 1;
+        let values = one_hot(rows, numeric, indicators, 0.2);
+        let features = Features::dense(&values, columns).unwrap();
+        let all = Vec::from_iter(0..rows);
+        let positions = Vec::from_iter(0..rows as u32);
+        for level in Level::available() {
+            let mut cx = Context::new().with_threads(1);
+            cx.simd = level;
+            for kernel in [Kernel::rbf(1e-5), Kernel::exponential(1e-5)] {
+                let source =
+                    KernelSource::new(&features, &all, kernel, &cx).unwrap().with_baseline();
+                check::<f32>(&source, &values, rows, columns);
+                let matrix = KernelMatrix::<f32>::new(&source, &all, 0);
+                let first_row = matrix.rectangle(&[0], &positions).unwrap();
+                for (&got, other) in first_row.iter().zip(values.chunks(columns)) {
+                    let wanted = plain(&source.kernel, &values[..columns], other) - 1.0;
+                    assert!((f64::from(got) - wanted).abs() < 1e-9, "{got} {wanted}");
+                }
+            }
         }
     }
 }

@@ -6,63 +6,67 @@ use std::ops::Range;
 use super::Kernel;
 use super::panels::Panels;
 use super::points::Points;
+use super::radial::{Stored, Summed};
 use crate::compute::aligned::Aligned;
-use crate::compute::exponential::exp2_above;
 use crate::compute::simd::{Real, Simd, dispatch};
 
 /// Rows in a register tile of weighted sums.
 const SUM_ROWS: usize = 4;
 
-type TakeTile<'a, T> = dyn FnMut(Range<usize>, Range<usize>, &[T]) + 'a;
+type TakeTile<'a, T> = dyn FnMut(Range<usize>, Range<usize>, &mut [T]) + 'a;
 
 impl<T: Real> Panels<T> {
-    /// Calls `take(points, lanes, tile)` until every one of `ids` has met every lane. `points` are
-    /// positions in `ids`, and the tile has a row of `lanes.len()` kernel values for each.
-    fn for_each_tile(&self, points: &Points<T>, ids: &[u32], take: &mut TakeTile<T>) {
+    /// Calls `take(points, lanes, tile)` until every one of `ids` has met the first `reach` lanes.
+    /// `points` are positions in `ids`, and the tile has a row of `lanes.len()` products for each,
+    /// unless the panels are narrow.
+    fn for_each_tile(&self, points: &Points<T>, ids: &[u32], reach: usize, take: &mut TakeTile<T>) {
         let tile_rows = self.tile_rows.min(ids.len().next_multiple_of(SUM_ROWS)).max(SUM_ROWS);
-        let mut tile = Aligned::zeros(tile_rows * self.chunk);
-        for start in (0..self.lanes).step_by(self.chunk) {
-            let lanes = start..self.lanes.min(start + self.chunk);
+        let mut tile = Aligned::zeros(if self.is_narrow { 0 } else { tile_rows * self.chunk });
+        let end = reach.next_multiple_of(self.whole).min(self.lanes);
+        for start in (0..end).step_by(self.chunk) {
+            let lanes = start..end.min(start + self.chunk);
             for (ids, first) in ids.chunks(tile_rows).zip((0..).step_by(tile_rows)) {
-                self.products(points, ids, lanes.clone(), &mut tile);
-                dispatch!(self.level, |simd| {
-                    for (&id, row) in ids.iter().zip(tile.chunks_exact_mut(lanes.len())) {
-                        if let Kernel::Exponential { gamma } = self.kernel {
-                            self.exponential_values(simd, gamma, (points, id), lanes.start, row);
-                            continue;
-                        }
-                        self.apply_kernel(
-                            simd,
-                            row,
-                            points.norms[id as usize],
-                            &self.norms[lanes.clone()],
-                        );
-                    }
-                });
-                take(first..first + ids.len(), lanes.clone(), &tile);
+                if !self.is_narrow {
+                    self.products(points, ids, lanes.clone(), &mut tile);
+                }
+                take(first..first + ids.len(), lanes.clone(), &mut tile);
             }
         }
     }
 
-    /// Turns one point's products into kernel values.
-    #[inline(always)]
-    fn apply_kernel<S: Simd>(&self, simd: S, row: &mut [T], norm: T, norms: &[T]) {
-        let lanes = T::lanes::<S>();
-        let norm = T::splat(simd, norm);
-        let one = constant::<T, S>(simd, 1.0);
-        match self.kernel {
-            Kernel::Rbf { gamma } => {
-                let scale = constant::<T, S>(simd, -gamma * LOG2_E);
-                let (row, last) = row.split_at_mut(row.len() / (4 * lanes) * 4 * lanes);
-                let last_norms = &norms[row.len()..];
-                if self.differences {
-                    rbf_values::<T, S, 4, true>(simd, row, norm, norms, scale);
-                    rbf_values::<T, S, 2, true>(simd, last, norm, last_norms, scale);
+    /// Turns a tile's products into kernel values, in a row of `out` for each of `ids`. Those rows
+    /// hold the tile's lanes from column `first` on, as far as they reach.
+    fn write_tile(
+        &self,
+        (points, ids): (&Points<T>, &[u32]),
+        lanes: Range<usize>,
+        tile: &mut [T],
+        (out, first): (&mut [&mut [T]], usize),
+    ) {
+        let length = if self.is_narrow { 0 } else { lanes.len() };
+        let is_radial = self.kernel.is_radial();
+        dispatch!(self.level, |simd| {
+            for (at, (&id, out)) in ids.iter().zip(out).enumerate() {
+                let products = &mut tile[at * length..][..length];
+                let Some(out) = out.get_mut(first..) else { continue };
+                if is_radial {
+                    let out = &mut Stored(out);
+                    self.radial_values(simd, (points, id), lanes.clone(), products, out);
                 } else {
-                    rbf_values::<T, S, 4, false>(simd, row, norm, norms, scale);
-                    rbf_values::<T, S, 2, false>(simd, last, norm, last_norms, scale);
+                    self.apply_kernel(simd, products);
+                    let count = length.min(out.len());
+                    out[..count].copy_from_slice(&products[..count]);
                 }
             }
+        });
+    }
+
+    /// Turns one point's dot products into the values of a kernel that is not radial.
+    #[inline(always)]
+    fn apply_kernel<S: Simd>(&self, simd: S, row: &mut [T]) {
+        let lanes = T::lanes::<S>();
+        let one = constant::<T, S>(simd, 1.0);
+        match self.kernel {
             Kernel::Polynomial { gamma, coef0, degree } => {
                 let (gamma, coef0) = (constant::<T, S>(simd, gamma), constant::<T, S>(simd, coef0));
                 for part in row.chunks_exact_mut(lanes) {
@@ -97,11 +101,10 @@ impl<T: Real> Panels<T> {
 
     /// Writes the kernel values of each of `ids` to its row of `out`, as far as the row reaches.
     pub(super) fn write_rows(&self, points: &Points<T>, ids: &[u32], out: &mut [&mut [T]]) {
-        self.for_each_tile(points, ids, &mut |rows, lanes, tile| {
-            for (out, values) in out[rows].iter_mut().zip(tile.chunks_exact(lanes.len())) {
-                let end = lanes.end.min(out.len());
-                out[lanes.start..end].copy_from_slice(&values[..end - lanes.start]);
-            }
+        let reach = out.iter().map(|row| row.len()).max().unwrap_or(0);
+        self.for_each_tile(points, ids, reach, &mut |rows, lanes, tile| {
+            let first = lanes.start;
+            self.write_tile((points, &ids[rows.clone()]), lanes, tile, (&mut out[rows], first));
         });
     }
 
@@ -116,7 +119,20 @@ impl<T: Real> Panels<T> {
         out: &mut [f64],
     ) {
         let width = out.len() / ids.len().max(1);
-        self.for_each_tile(points, ids, &mut |rows, lanes, tile| {
+        if let (&[target], true) = (targets, self.kernel.is_radial()) {
+            let out = &mut out[target.min(width * ids.len())..];
+            return self.add_radial_sums(points, ids, coefficients, (out, width));
+        }
+        let most_rows = self.tile_rows.min(ids.len().next_multiple_of(SUM_ROWS));
+        let mut tile = Aligned::zeros(most_rows * self.chunk);
+        self.for_each_tile(points, ids, self.lanes, &mut |rows, lanes, products| {
+            let mut values = Vec::from_iter(tile.chunks_mut(lanes.len()).take(rows.len()));
+            self.write_tile(
+                (points, &ids[rows.clone()]),
+                lanes.clone(),
+                products,
+                (&mut values, 0),
+            );
             let of = |output: usize| &coefficients[output * self.lanes..][lanes.clone()];
             let outs = out[rows.start * width..rows.end * width].chunks_mut(SUM_ROWS * width);
             dispatch!(self.level, |simd| {
@@ -134,41 +150,27 @@ impl<T: Real> Panels<T> {
             });
         });
     }
-}
 
-/// RBF values from squared differences or from dot products, `N` vectors at a time.
-#[inline(always)]
-fn rbf_values<T: Real, S: Simd, const N: usize, const DIFFERENCES: bool>(
-    simd: S,
-    row: &mut [T],
-    norm: T::Vector<S>,
-    norms: &[T],
-    scale: T::Vector<S>,
-) {
-    let lanes = T::lanes::<S>();
-    let zero = constant::<T, S>(simd, 0.0);
-    let minus_two = constant::<T, S>(simd, -2.0);
-    let outside = T::times(simd, scale, norm);
-    // Values far below the rounding of those near 1 become zero, which lets rows be sparse.
-    let floor = if T::IS_SINGLE { -30 } else { -64 };
-    for (row, norms) in row.chunks_exact_mut(N * lanes).zip(norms.chunks_exact(N * lanes)) {
-        let mut exponents = [zero; N];
-        for (part, exponent) in exponents.iter_mut().enumerate() {
-            let product = T::load(simd, &row[part * lanes..]);
-            *exponent = if DIFFERENCES {
-                T::fma(simd, scale, product, outside)
-            } else {
-                let norms = T::plus(simd, norm, T::load(simd, &norms[part * lanes..]));
-                T::times(
-                    simd,
-                    scale,
-                    T::larger(simd, zero, T::fma(simd, minus_two, product, norms)),
-                )
-            };
-        }
-        for (part, value) in exp2_above::<T, S, N>(simd, exponents, floor).into_iter().enumerate() {
-            T::store(simd, &mut row[part * lanes..], value);
-        }
+    /// The same for one row of coefficients, whose sums lie `stride` apart in `out`. The values are
+    /// never stored.
+    fn add_radial_sums(
+        &self,
+        points: &Points<T>,
+        ids: &[u32],
+        coefficients: &[T],
+        (out, stride): (&mut [f64], usize),
+    ) {
+        self.for_each_tile(points, ids, self.lanes, &mut |rows, lanes, tile| {
+            let length = if self.is_narrow { 0 } else { lanes.len() };
+            dispatch!(self.level, |simd| {
+                for (at, row) in rows.enumerate() {
+                    let products = &mut tile[at * length..][..length];
+                    let mut sum = Summed::new(simd, &coefficients[lanes.clone()]);
+                    self.radial_values(simd, (points, ids[row]), lanes.clone(), products, &mut sum);
+                    out[row * stride] += sum.total(simd);
+                }
+            });
+        });
     }
 }
 

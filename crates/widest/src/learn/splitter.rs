@@ -108,7 +108,9 @@ impl Splitter {
 
     /// The same with no more folds than these rows can fill, or `None` if they cannot be split.
     pub(crate) fn within(self, rows: &[usize], groups: Option<&[u32]>) -> Option<Self> {
-        let units = units(rows, None, groups).len();
+        let mut keys = Vec::from_iter(rows.iter().map(|&row| unit_of(row, groups)));
+        keys.sort_unstable();
+        let units = keys.chunk_by(|a, b| a == b).count();
         let scheme = match self.scheme {
             Scheme::Folds(count) => Scheme::Folds(count.min(units)),
             other => other,
@@ -218,7 +220,7 @@ impl Splitter {
 
 /// In order of their first row.
 fn units(rows: &[usize], classes: Option<&[u32]>, groups: Option<&[u32]>) -> Vec<Unit> {
-    let key = |at: usize| groups.map_or(rows[at], |groups| groups[rows[at]] as usize);
+    let key = |at: usize| unit_of(rows[at], groups);
     let stratum = |&at: &usize| classes.map_or(0, |classes| classes[rows[at]] as usize);
     let mut positions: Vec<usize> = (0..rows.len()).collect();
     positions.sort_by_key(|&at| key(at));
@@ -227,6 +229,11 @@ fn units(rows: &[usize], classes: Option<&[u32]>, groups: Option<&[u32]>) -> Vec
     let mut units: Vec<_> = positions.chunk_by(|&a, &b| key(a) == key(b)).map(unit).collect();
     units.sort_by_key(|unit| unit.members[0]);
     units
+}
+
+/// What a row has in common with the others of its unit.
+fn unit_of(row: usize, groups: Option<&[u32]>) -> usize {
+    groups.map_or(row, |groups| groups[row] as usize)
 }
 
 /// Deals single rows, sorted by stratum, each to the part that is furthest behind its share. That

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::compute::random::scramble;
 use crate::data::{Encoded, Kind, Row};
 use crate::{Error, Result};
 
@@ -28,6 +29,9 @@ pub enum Scale {
 
 /// Robust scaling bends z into z / √(1 + (z / this)²), after Holzmüller and others (2024).
 pub const ROBUST_LIMIT: f64 = 3.0;
+
+/// Robust scaling takes its quartiles from about this many rows of a longer table.
+const ROBUST_ROWS: usize = 50_000;
 
 impl Scale {
     /// The name that [`str::parse`] reads: `auto`, `standard`, `robust`, `range` or `none`.
@@ -88,8 +92,10 @@ impl Scaling {
         let (schema, width) = (&data.schema, data.schema.width());
         let wanted = |at: usize| all_fills || data.incomplete[at] || scale == Scale::Robust;
         let mut scaling = Self::identity(width);
+        let thinned = (scale == Scale::Robust).then(|| sample.thinned(ROBUST_ROWS)).flatten();
+        let for_quantiles = thinned.as_ref().unwrap_or(sample);
         if (0..width).any(wanted) {
-            scaling.fills = sample.fills(wanted);
+            scaling.fills = for_quantiles.fills(wanted);
         }
         scaling.bent = bent_features(scale, &schema.kinds);
         let only_indicators = schema.kinds.iter().all(|&kind| kind == Kind::Indicator);
@@ -105,7 +111,7 @@ impl Scaling {
                 | (_, Kind::Word) => continue,
                 (Scale::Auto | Scale::Robust, Kind::Sparse) => (0.0, magnitude.max(1.0)),
                 (Scale::Robust, Kind::Dense) => {
-                    let [lower, upper] = sample.quantiles(at, [0.25, 0.75]);
+                    let [lower, upper] = for_quantiles.quantiles(at, [0.25, 0.75]);
                     let spread = if upper > lower { upper - lower } else { high / 2.0 - low / 2.0 };
                     (scaling.fills[at], spread.min(f64::MAX))
                 }
@@ -225,6 +231,17 @@ impl WeightedRows<'_> {
                 }),
             }
         }
+    }
+
+    /// About `count` of the rows, if there are over twice as many.
+    fn thinned(&self, count: usize) -> Option<Self> {
+        let step = Some(self.shares.len() / count).filter(|&step| step > 1)?;
+        // Evenly spaced rows could fall in step with a period in the table.
+        let is_kept = |&(row, _): &(usize, f64)| scramble(row as u64).is_multiple_of(step as u64);
+        let mut shares = Vec::from_iter(self.shares.iter().copied().filter(is_kept));
+        let total: f64 = shares.iter().map(|&(_, share)| share).sum();
+        shares.iter_mut().for_each(|(_, share)| *share /= total);
+        total.is_normal().then_some(Self { shares, ..*self })
     }
 
     /// The median of each wanted feature. It is taken as 0 for a sparse one.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::{Dataset, concatenate};
 use crate::error::ensure;
 use crate::evaluate::{
-    Metric, Scoring, best_offsets, best_threshold_for, threshold_for_precision,
+    Metric, Scoring, best_offsets, best_threshold_for, steadied, threshold_for_precision,
     threshold_for_recall, threshold_for_share,
 };
 use crate::learn::{Split, first_largest};
@@ -88,6 +88,8 @@ pub(crate) struct Policy {
     pub(crate) threshold: Option<Threshold>,
     /// The metric that a threshold, or class offsets, are tuned for in the absence of `threshold`.
     pub(crate) tuned_for: Option<Metric>,
+    /// Whether the probabilities are fitted to be the true ones.
+    pub(crate) is_calibrated: bool,
 }
 
 impl Policy {
@@ -100,6 +102,7 @@ impl Policy {
             scoring,
             threshold,
             tuned_for: (needs_rule && threshold.is_none()).then_some(metric),
+            is_calibrated: false,
         }
     }
 
@@ -150,7 +153,9 @@ impl Policy {
                     Some(Threshold::Recall(recall)) => threshold_for_recall(&answers, recall),
                     Some(Threshold::Precision(least)) => threshold_for_precision(&answers, least),
                     Some(Threshold::Share(share)) => threshold_for_share(&answers, share),
-                    _ => best_threshold_for(&answers, goal),
+                    _ => best_threshold_for(&answers, goal).map(|at| {
+                        steadied(&answers, goal, at).filter(|_| self.is_calibrated).unwrap_or(at)
+                    }),
                 };
                 at.map(|at| Decision::Threshold { positive, at })
             }

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::data::pick;
 use crate::evaluate::{Metric, Scoring};
-use crate::learn::{Axis, Split, Splitter, Validation, sharing_groups};
+use crate::learn::{Axis, CLASS_WEIGHT, Split, Splitter, Validation, Value, sharing_groups};
 use crate::{Context, Error, Learner, Result};
 
 /// The flag by which a learner fits probabilities at extra cost.
@@ -131,7 +131,7 @@ impl<L: Learner> Search<L> {
     }
 
     /// Scores each candidate under the decision rule that this policy gives it.
-    pub(crate) fn deciding_by(self, Policy { scoring, threshold, tuned_for }: Policy) -> Self {
+    pub(crate) fn deciding_by(self, Policy { scoring, threshold, tuned_for, .. }: Policy) -> Self {
         Self { scoring: Some(scoring), threshold, rule_metric: tuned_for, ..self }
     }
 
@@ -192,11 +192,20 @@ impl<L: Learner> Search<L> {
 
     pub(crate) fn policy(&self, data: &Dataset) -> Policy {
         let scoring = self.scoring.clone().unwrap_or_else(|| Scoring::new(data.labels.class_count));
-        Policy { scoring, threshold: self.threshold, tuned_for: self.rule_metric }
+        Policy {
+            scoring,
+            threshold: self.threshold,
+            tuned_for: self.rule_metric,
+            is_calibrated: false,
+        }
     }
 
     pub(super) fn grid(&self, data: &Dataset, rows: &[usize]) -> Result<Grid> {
-        let training = self.default_grid.then(|| data.training(rows)).transpose()?;
+        // A learner that chooses inside its own fit has no grid to prepare the rows for.
+        let chooses_itself = self.learner.prefers_full_preparation()
+            && self.learner.settings().default_grid().is_empty();
+        let needs_rows = self.default_grid && !chooses_itself;
+        let training = needs_rows.then(|| data.training(rows)).transpose()?;
         Grid::new(&self.learner, &self.axes, training.as_ref())
     }
 
@@ -224,7 +233,10 @@ impl<L: Learner> Search<L> {
         rows: &[usize],
         validation: Option<&Validation>,
     ) -> Result<Option<Decision>> {
-        let policy = self.policy(data);
+        // Class weights move the probabilities away from the true ones.
+        let class_weights = self.learner.settings().get(CLASS_WEIGHT.name);
+        let is_calibrated = class_weights.is_none_or(|weights| *weights == Value::None);
+        let policy = Policy { is_calibrated, ..self.policy(data) };
         let tune = |validation: &Validation| {
             let split = Split::new(Vec::new(), pick(rows, &validation.rows));
             policy.tuned(data, &[split], [&validation.prediction])

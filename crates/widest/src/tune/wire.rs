@@ -105,7 +105,7 @@ impl<L: Learner> Task<'_, L> {
         match &self.goal {
             Goal::Predictions(candidate_of_split) => record.put("predicted by", candidate_of_split),
             Goal::Scores(Scorer { metric, tie_breaker, policy, with_training }) => {
-                let Policy { scoring, threshold, tuned_for } = policy;
+                let Policy { scoring, threshold, tuned_for, .. } = policy;
                 record.put("scorer", (metric, tie_breaker, with_training, tuned_for));
                 record.put("scoring", (scoring.classes(), scoring.positive(), scoring.costs()));
                 record.put("threshold", threshold.map(|threshold| threshold.spelling()));
@@ -126,7 +126,8 @@ fn read_scorer(record: &mut Record) -> Result<Scorer> {
         scoring = scoring.with_costs(costs)?;
     }
     let threshold = record.take::<Option<String>>("threshold")?.map(|text| text.parse());
-    let policy = Policy { scoring, threshold: threshold.transpose()?, tuned_for };
+    let policy =
+        Policy { scoring, threshold: threshold.transpose()?, tuned_for, is_calibrated: false };
     Ok(Scorer { metric, tie_breaker, policy, with_training })
 }
 

@@ -110,6 +110,9 @@ fn agreement(data: &LabelledRows, column: &Column, rows: &[usize], chance: f64) 
     }
     // In a quantity that predicts the class, neighbouring values agree as well.
     let expected = if numbers.is_some() { chance.max(across[1] / across[0]) } else { chance };
+    if (expected - chance) / (1.0 - chance) >= LEAST_AGREEMENT {
+        return None;
+    }
     let excess = within[1] / within[0] - expected;
     let kappa = excess / (1.0 - expected);
     let standard_error = (expected * (1.0 - expected) / within[0]).sqrt();

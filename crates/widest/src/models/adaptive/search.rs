@@ -13,7 +13,8 @@ use crate::{Context, Matrix, Result};
 /// Ties go to the first of each. The kernel is forgiving, so a few values far apart are enough.
 const POWERS: &[f64] = &[0.5, 1.0, 0.0];
 const WIDTHS: &[f64] = &[2.0, 0.6];
-const COSTS: &[f64] = &[1.0, 6.0, 40.0];
+/// The smallest C suits labels that are mostly noise.
+const COSTS: &[f64] = &[1.0, 6.0, 40.0, 0.15];
 /// Where the rows are too few to hold any out.
 const UNSEARCHED_COST: f64 = 6.0;
 

@@ -296,7 +296,9 @@ impl Run<'_> {
                 Err(error) => warnings.push(failure(&**candidate, &error)),
             }
         }
-        for (verb, names) in [("cut short", cut_short), ("left out", left_out)] {
+        // With no member left, a plain model is fitted after all, and only its validation is lost.
+        let missed = if entries.is_empty() { "did not validate" } else { "left out" };
+        for (verb, names) in [("cut short", cut_short), (missed, left_out)] {
             let message = format!("to meet the time limit, auto {verb} {}", names.join(", "));
             warnings
                 .extend((!names.is_empty()).then(|| Warning::new(WarningKind::TimeLimit, message)));

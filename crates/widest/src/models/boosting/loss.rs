@@ -39,7 +39,7 @@ pub(super) struct Segment {
     classes: Vec<u32>,
     /// Zero for a row that is held out.
     weights: Vec<f32>,
-    /// Zero for a row that is not.
+    /// Zero for a row that is not, and empty if none is.
     held_out_weights: Vec<f32>,
     /// A run of all rows for each output. Gradients and curvatures are not weighted.
     scores: Vec<f32>,
@@ -67,7 +67,7 @@ impl Segment {
             first,
             classes: vec![0; length],
             weights: vec![0.0; length],
-            held_out_weights: vec![0.0; length],
+            held_out_weights: Vec::new(),
             scores: vec![0.0; outputs * length],
             gradients: vec![0.0; outputs * length],
             curvatures: vec![0.0; outputs * length],
@@ -78,7 +78,10 @@ impl Segment {
         for (at, row) in rows.enumerate() {
             segment.classes[at] = classes[row];
             match is_held_out(row) {
-                true => segment.held_out_weights[at] = weights[row],
+                true => {
+                    segment.held_out_weights.resize(length, 0.0);
+                    segment.held_out_weights[at] = weights[row];
+                }
                 false => segment.weights[at] = weights[row],
             }
             for output in 0..outputs {

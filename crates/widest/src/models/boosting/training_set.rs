@@ -67,6 +67,7 @@ impl TrainingSet {
             least_values: limit(settings, "min_samples_leaf"),
         };
         let columns = coder.columns(cx)?;
+        drop((rows, edge_weights));
         Ok(Self {
             panels: panels(&columns, count, cx),
             columns,

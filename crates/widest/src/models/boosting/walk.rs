@@ -19,6 +19,12 @@ use crate::{Context, Features, Matrix, Result};
 /// The rows that are coded at once. Their leaves stay in registers through a tree.
 const BLOCK: usize = 256;
 
+/// Dense rows are coded so many at a time, which stay in the cache while their columns are read.
+const PART: usize = 64;
+
+/// A cache line holds at least this many values.
+const LINE: usize = 8;
+
 /// The vectors of values that are compared with an edge in one step.
 const VECTORS: usize = 4;
 
@@ -171,27 +177,16 @@ impl Walker {
         runs: &mut [Run],
     ) {
         let width = features.columns();
-        let inputs = self.inputs.iter().zip(&mut *runs);
         match features.dense_from(rows.start) {
             Some(Row::Single(values)) => {
-                for (input, run) in inputs {
-                    input.code(
-                        simd,
-                        &values[..rows.len() * width],
-                        width,
-                        &input.single_edges,
-                        run,
-                    );
-                }
+                let values = &values[..rows.len() * width];
+                self.code_dense(simd, values, width, |input| &input.single_edges, runs);
             }
             Some(Row::Double(values)) => {
-                for (input, run) in inputs {
-                    let edges =
-                        if let Coding::Edges(edges) = &input.coding { &edges[..] } else { &[] };
-                    input.code(simd, &values[..rows.len() * width], width, edges, run);
-                }
+                self.code_dense(simd, &values[..rows.len() * width], width, Input::edges, runs);
             }
             _ => {
+                let inputs = self.inputs.iter().zip(&mut *runs);
                 inputs.for_each(|(input, run)| run.fill(input.coding.code(0.0)));
                 for (at, row) in rows.enumerate() {
                     features.row(row).for_each_nonzero(|feature, value| {
@@ -201,6 +196,29 @@ impl Walker {
                         }
                     });
                 }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn code_dense<T: Real>(
+        &self,
+        simd: impl Simd,
+        values: &[T],
+        width: usize,
+        edges: impl Fn(&Input) -> &[T],
+        runs: &mut [Run],
+    ) {
+        for (part, rows) in values.chunks(PART * width.max(1)).enumerate() {
+            let count = rows.len() / width;
+            // Touching every cache line in order loads them far sooner than the columns would.
+            if self.inputs.len() * LINE >= width {
+                std::hint::black_box(rows.iter().step_by(LINE).any(|x| *x == T::narrow(f64::MAX)));
+            }
+            for (input, run) in self.inputs.iter().zip(&mut *runs) {
+                let column = &rows[input.feature..];
+                let values = std::array::from_fn(|at| column[at.min(count - 1) * width]);
+                input.code(simd, values, edges(input), &mut run.as_chunks_mut().0[part]);
             }
         }
     }
@@ -325,20 +343,23 @@ impl Input {
         Self { feature, coding, single_edges, table }
     }
 
-    /// Codes its feature of dense rows. Counting the edges below a vector of values is faster than
+    fn edges(&self) -> &[f64] {
+        if let Coding::Edges(edges) = &self.coding { edges } else { &[] }
+    }
+
+    /// Codes values of its feature. Counting the edges below a vector of values is faster than
     /// searching for each value.
     #[inline(always)]
     fn code<T: Real, S: Simd>(
         &self,
         simd: S,
-        rows: &[T],
-        width: usize,
+        mut values: [T; PART],
         edges: &[T],
-        run: &mut Run,
+        run: &mut [u8; PART],
     ) {
         if let Coding::Categories(_) = self.coding {
-            for (code, row) in run.iter_mut().zip(rows.chunks_exact(width)) {
-                let value: f64 = row[self.feature].widen();
+            for (code, value) in run.iter_mut().zip(values) {
+                let value: f64 = value.widen();
                 *code = match self.table.get(value as u32 as usize) {
                     Some(&code) if f64::from(value as u32) == value => code,
                     _ => self.coding.code(value),
@@ -346,16 +367,11 @@ impl Input {
             }
             return;
         }
-        let mut values = [T::default(); BLOCK];
-        for (value, row) in values.iter_mut().zip(rows.chunks_exact(width)) {
-            *value = row[self.feature];
-        }
         // Each value is replaced by its code, as an integer in the same bits.
         let lanes = T::lanes::<S>();
         let (one, zero) = (T::splat(simd, T::from_index(1)), T::splat(simd, T::ZERO));
         let lowest = T::splat(simd, T::narrow(f64::NEG_INFINITY));
-        let passes = (rows.len() / width).div_ceil(VECTORS * lanes);
-        for part in values.chunks_exact_mut(VECTORS * lanes).take(passes) {
+        for part in values.chunks_exact_mut(VECTORS * lanes) {
             let mut vectors = [zero; VECTORS];
             let mut counts = [simd.splat_u32s(0); VECTORS];
             for at in 0..VECTORS {

@@ -13,7 +13,7 @@ pub(crate) const SMALL_HOLDOUT: f64 = 0.05;
 const ENOUGH_OTHERS: usize = 200;
 
 /// Rows with times validate on this latest share.
-const LATEST_SHARE: f64 = 0.25;
+pub(crate) const LATEST_SHARE: f64 = 0.25;
 
 /// The rising positions in `labels` that each of up to `folds` folds holds out, while it trains on
 /// all others. There are only as many folds as it takes to hold out `enough` rows. A group stays on

@@ -17,7 +17,7 @@ const FEW_VALUES: usize = 1 << 16;
 /// Roughly what the solver's vectors take for each row.
 const BYTES_PER_VARIABLE: usize = 200;
 /// The most free variables that SMO takes, with the most violators. Only Newton steps take more.
-const TYPICAL_WORKING_SET: usize = 1280;
+const TYPICAL_WORKING_SET: usize = 1792;
 
 /// A kernel on a data set whose rows are sorted into classes: what all pairs of classes share.
 pub(super) struct KernelData<'a> {
@@ -35,7 +35,8 @@ impl<'a> KernelData<'a> {
         let classes = rows_by_class(machine.formulation, data)?;
         let mut rows = classes.concat();
         rows.sort_unstable();
-        let source = KernelSource::new(data.features(), &rows, machine.kernel(data)?, cx)?;
+        let source =
+            KernelSource::new(data.features(), &rows, machine.kernel(data)?, cx)?.with_baseline();
         let fault = if source.kernel.is_always_definite() {
             None
         } else {

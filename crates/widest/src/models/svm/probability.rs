@@ -6,7 +6,8 @@ use super::formulation::{PairFit, Penalties};
 use super::path::CostPath;
 use crate::compute::random::scramble;
 use crate::data::Target;
-use crate::learn::{LabelledScore, fit_sigmoid};
+use crate::learn::{LabelledScore, fit_sigmoid, period_starts};
+use crate::models::shared::held_out::LATEST_SHARE;
 use crate::{Context, Result};
 
 const FOLDS: usize = 5;
@@ -33,7 +34,10 @@ pub(super) fn calibrate(
         return Ok(());
     }
     let chosen: Vec<&Penalties> = wanted.iter().map(|&at| candidates[at]).collect();
-    let folds = assign_folds(path, weights, cx.seed());
+    let folds = match latest_rows(path, weights) {
+        Some(latest) => vec![latest],
+        None => assign_folds(path, weights, cx.seed()),
+    };
     let quiet = cx.silent();
     let held_out = cx.run_jobs(folds.len(), usize::MAX, |fold| {
         let mut weights = weights.to_vec();
@@ -87,6 +91,24 @@ pub(super) fn calibrate(
         });
     }
     Ok(())
+}
+
+/// If the rows have times, the positions of the latest ones, so that the probabilities suit rows
+/// that come after the training rows. Both classes must be among them and before them.
+fn latest_rows(path: &CostPath, weights: &[f64]) -> Option<Vec<u32>> {
+    let problem = &path.problem;
+    let times = problem.data.times()?;
+    let time = |position: u32| times[problem.rows[position as usize]];
+    let used = (0..weights.len() as u32).filter(|&position| weights[position as usize] > 0.0);
+    let start = *period_starts(used.clone().map(time), LATEST_SHARE, 1).first()?;
+    let (latest, earlier): (Vec<u32>, Vec<u32>) = used.partition(|&at| time(at) >= start);
+    let has_both_classes = |positions: &[u32]| {
+        let first = positions.partition_point(|&at| (at as usize) < problem.first_count);
+        first.min(positions.len() - first) >= FOLDS
+    };
+    // A group on both sides would make the held-out scores look surer than they are.
+    let is_sound = problem.data.groups().is_none();
+    (is_sound && has_both_classes(&latest) && has_both_classes(&earlier)).then_some(latest)
 }
 
 /// The positions that each fold holds out, or no folds if a class has too few distinct rows.

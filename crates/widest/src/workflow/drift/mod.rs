@@ -138,8 +138,12 @@ impl Seen {
             by_input.extend(found.into_iter().map(|(feature, change)| (input_of[feature], change)));
         }
         for (input, (&now, &before)) in counts.blanks.iter().zip(&training.blanks).enumerate() {
-            let (now, before) = (Share(now, counts.rows), Share(before, training.rows));
-            if now.differs(before, FALSE_ALARMS / counts.blanks.len() as f64) {
+            let most = (before + profile.nearly_unknown[input]).min(training.rows);
+            let now = Share(now, counts.rows);
+            let [before, most] = [before, most].map(|count| Share(count, training.rows));
+            let expected = if now.value() > most.value() { most } else { before };
+            let is_between = (before.value()..=most.value()).contains(&now.value());
+            if !is_between && now.differs(expected, FALSE_ALARMS / counts.blanks.len() as f64) {
                 let what = match schema.input_fields()[input].role {
                     Role::Category { .. } => "is blank or unknown",
                     Role::Text { .. } => "is blank or has no known word",

@@ -19,6 +19,9 @@ pub(in crate::workflow) struct Profile {
     /// By rising feature.
     pub(super) features: Vec<Watched>,
     pub(super) training: Counts,
+    /// For each named column in use, the rows whose category or words hardly any other row has. As
+    /// many new rows are expected to have unknown ones (Good, 1953).
+    pub(super) nearly_unknown: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +51,7 @@ impl Profile {
         for &row in &rows {
             table.row(row).for_each_nonzero(|feature, value| columns[feature].push(value));
         }
+        let nearly_unknown = nearly_unknown(table, &rows, |feature| columns[feature].len());
         // New rows are expected to have later dates.
         let is_watched = |&feature: &usize| {
             let role = fields.get(input_of[feature]).map(|field| &field.role);
@@ -68,7 +72,7 @@ impl Profile {
         let features = Vec::from_iter(features.into_iter().map(watched));
         let mut training = Counts::new(&features, fields.len());
         training.add(&features, table, rows.into_iter());
-        Self { features, training }
+        Self { features, training, nearly_unknown }
     }
 
     /// Whether a stored profile fits these columns.
@@ -78,10 +82,36 @@ impl Profile {
         (blanks.len(), bins.len(), ranges.len())
             == (empty.blanks.len(), empty.bins.len(), empty.ranges.len())
             && (1..=MOST_ROWS as u64).contains(rows)
-            && blanks.iter().chain(bins).all(|count| count <= rows)
+            && self.nearly_unknown.len() == blanks.len()
+            && blanks.iter().chain(bins).chain(&self.nearly_unknown).all(|count| count <= rows)
             && self.features.is_sorted_by(|a, b| a.feature < b.feature)
             && self.features.iter().all(|watched| watched.feature < schema.width())
     }
+}
+
+/// For each column, the `rows` that it would say nothing about had training lacked them. `uses` is
+/// the number of rows in which a feature is not zero.
+fn nearly_unknown(table: &Encoded, rows: &[usize], uses: impl Fn(usize) -> usize) -> Vec<u64> {
+    let (fields, input_of) = (table.schema.input_fields(), table.schema.input_of_features());
+    // A category is known from one row, and a word from two.
+    let least_uses = |input: usize| match fields.get(input).map(|field| &field.role) {
+        Some(Role::Category { .. }) => 1,
+        Some(Role::Text { .. }) => 2,
+        _ => 0,
+    };
+    let mut counts = vec![0; fields.len()];
+    let mut features = Vec::new();
+    for &row in rows {
+        features.clear();
+        table.row(row).for_each_nonzero(|feature, _| features.push(feature));
+        for of_column in features.chunk_by(|&a, &b| input_of[a] == input_of[b]) {
+            let input = input_of[of_column[0]];
+            if of_column.iter().all(|&feature| uses(feature) <= least_uses(input)) {
+                counts[input] += 1;
+            }
+        }
+    }
+    counts
 }
 
 /// The quantiles of a feature whose other values in so many `rows` are zero, and one cut below all.

@@ -5,9 +5,9 @@
 
 use std::sync::Mutex;
 
-use super::Unit;
 use super::sampled::{MOST_EXACT_COLUMNS, Mixtures};
 use super::trees::TreeExplainer;
+use super::{Unit, background};
 use crate::catalog::AnyModel;
 use crate::compute::lock;
 use crate::data::Encoded;
@@ -21,7 +21,7 @@ use crate::prepare::Pipeline;
 use crate::{Context, Error, Features, Matrix, Prediction, Predictor, Result};
 
 /// Sampling takes as many background rows as give about this many mixtures for a row, and this many
-/// at least.
+/// at least. A narrow table reaches that number by several orders for each background row.
 const MIXTURES: usize = 4_000;
 const LEAST_SAMPLED_ROWS: usize = 8;
 
@@ -134,6 +134,7 @@ impl<'a> Explainer<'a> {
                 background: &term.background,
                 column_of: &column_of,
                 is_exact: columns <= MOST_EXACT_COLUMNS,
+                orders: (MIXTURES / (2 * columns * background::ROWS)).max(1),
                 seed: cx.seed(),
             };
             let add = |row: usize, sums: &mut [f64]| {

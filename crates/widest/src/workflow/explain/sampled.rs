@@ -40,6 +40,8 @@ pub(super) struct Mixtures<'a> {
     /// The column of each encoded feature.
     pub(super) column_of: &'a [usize],
     pub(super) is_exact: bool,
+    /// The random orders for each background row.
+    pub(super) orders: usize,
     pub(super) seed: u64,
 }
 
@@ -58,7 +60,9 @@ impl Mixtures<'_> {
         let mut random = generator(self.seed, Fingerprint::default().row(self.table.row(row)).0);
         let mut pairs = Vec::new();
         let mut mixtures = Vec::new();
-        for donor in 0..self.background.rows() {
+        let orders = if self.is_exact { 1 } else { self.orders };
+        for pair in 0..orders * self.background.rows() {
+            let donor = pair / orders;
             let columns = self.differing(row, donor);
             let count = columns.len();
             let mut places = Vec::from_iter(0..count);
@@ -66,17 +70,17 @@ impl Mixtures<'_> {
             pairs.push(Pair { donor, columns, places, first: mixtures.len() });
             match self.is_exact {
                 true => {
-                    mixtures.extend((1..(1 << count) - 1).map(|bits| (donor, Mixture::Bits(bits))))
+                    mixtures.extend((1..(1 << count) - 1).map(|bits| (pair, Mixture::Bits(bits))))
                 }
                 false => mixtures.extend(
                     (1..count)
-                        .flat_map(|at| [(donor, Mixture::Before(at)), (donor, Mixture::From(at))]),
+                        .flat_map(|at| [(pair, Mixture::Before(at)), (pair, Mixture::From(at))]),
                 ),
             }
         }
         let is_own = |at: usize, feature: usize| {
-            let (donor, mixture) = mixtures[at];
-            let Pair { columns, places, .. } = &pairs[donor];
+            let (pair, mixture) = mixtures[at];
+            let Pair { columns, places, .. } = &pairs[pair];
             columns.binary_search(&self.column_of[feature]).map_or(true, |position| match mixture {
                 Mixture::Before(place) => places[position] < place,
                 Mixture::From(place) => places[position] >= place,
@@ -85,7 +89,7 @@ impl Mixtures<'_> {
         };
         let mut found = Vec::new();
         if !mixtures.is_empty() {
-            let sources = |at: usize| (row, mixtures[at].0);
+            let sources = |at: usize| (row, pairs[mixtures[at].0].donor);
             found =
                 answers(&self.table.spliced(self.background, mixtures.len(), &sources, &is_own))?;
         }

@@ -142,6 +142,26 @@ fn large_problems_are_optimal_and_the_same_on_any_threads() {
 }
 
 #[test]
+fn a_wide_kernel_gives_the_same_models_of_every_kind_in_either_precision() {
+    // In `f32` this kernel is held less 1. A tolerance this fine takes the solver to `f64`.
+    let sample = Sample::new(900, 3, 2, 1.0, 9);
+    let (kernel, cx) = (Kernel::rbf(0.02), Context::new());
+    let targets = sample.with_target(Target::Values(sample.targets()));
+    let [rounded, exact] = [1e-4, 1e-10].map(|tol| {
+        let one_class = OneClassSvm::new().kernel(kernel.clone()).nu(0.3).tol(tol);
+        [
+            one_class.fit(&sample.with_target(Target::None), &cx),
+            NuSvr::new().kernel(kernel.clone()).c(50.0).tol(tol).fit(&targets, &cx),
+            Svm::new().kernel(kernel.clone()).c(500.0).tol(tol).fit(&sample.classified(), &cx),
+        ]
+        .map(|model| model.unwrap().pair_scores(&sample.features(), &cx).unwrap())
+    });
+    for (rounded, exact) in rounded.iter().zip(&exact) {
+        assert_close(rounded.values(), exact.values(), 5e-3);
+    }
+}
+
+#[test]
 fn both_dual_solvers_reach_the_same_objective() {
     let cx = Context::new();
     for seed in 0..12 {

@@ -86,10 +86,10 @@ impl ActiveSet {
     ) -> Result<Option<u64>> {
         self.keep_free_members(subproblem, working_set, cx)?;
         if self.members.is_empty() {
-            let largest =
-                (0..subproblem.len()).map(|v| block.row(v)[v].widen()).fold(1e-150, f64::max);
-            let rounding =
-                limits.noise.max(largest * T::EPSILON / 8.0) * (subproblem.len() as f64).sqrt();
+            let diagonal = |v: usize| block.row(v)[v].widen() + block.baseline();
+            let largest = (0..subproblem.len()).map(diagonal).fold(1e-150, f64::max);
+            let noise = limits.noise.max(block.magnitude() * T::EPSILON / 8.0);
+            let rounding = noise * (subproblem.len() as f64).sqrt();
             self.ridge = (4.0 * rounding).max(LEAST_RIDGE * largest);
             self.constant = largest;
         }
@@ -222,6 +222,7 @@ impl ActiveSet {
                 for (out, other) in out.iter_mut().zip(&self.members) {
                     let other = other.unwrap_or(variable);
                     *out = row[other].widen()
+                        + block.baseline()
                         + if subproblem.group_of(other) == group { self.constant } else { 0.0 };
                 }
                 out[slot] += self.ridge;

@@ -17,7 +17,7 @@ use crate::{Context, Result};
 /// A problem this small is one working set.
 pub(super) const SINGLE_BLOCK_SIZE: usize = 256;
 /// The most free variables that all go into the working set, for SMO.
-const MOST_FOR_SMO: usize = 768;
+const MOST_FOR_SMO: usize = 1280;
 /// The most violators that enter a working set.
 const MOST_ENTERING: usize = 512;
 /// Bytes for each pair of a working set's variables: the block and the factor, with room to grow.
@@ -44,7 +44,7 @@ const STALLED_GAP_ERRORS: f64 = 100.0;
 const MOST_STALLED_ROUNDS: usize = 10;
 /// Beside the free variables, one in this many of all enters as a violator, but at least so many.
 const VARIABLES_PER_ENTERING: usize = 24;
-const LEAST_ENTERING: usize = 64;
+const LEAST_ENTERING: usize = 128;
 /// A block of all the free variables may take up to one part in this many of the memory budget.
 const BUDGET_PER_BLOCK: usize = 8;
 /// Steps in one block, for each of its variables: of SMO where Newton steps are no way out, and of
@@ -262,6 +262,13 @@ impl<T: Real> Decomposition<T> {
         self.block.update(matrix, &subproblem.positions)?;
         self.slots = working_set.into();
         self.solve_block(&mut subproblem, working_set, target, state)?;
+        if variables.len() <= SINGLE_BLOCK_SIZE && !matrix.is_cached() {
+            // The block holds every value that the gradient needs, in the variables' order.
+            let mut old = std::mem::replace(&mut variables.beta, subproblem.beta);
+            let moved = old != variables.beta;
+            refresh(&self.block, variables, &mut old, state.cx);
+            return Ok(moved);
+        }
         let changes = subproblem.changes(|place| variables.beta[working_set[place] as usize]);
         let mut moved = false;
         for (&variable, &beta) in working_set.iter().zip(&subproblem.beta) {

@@ -4,15 +4,18 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::decomposition::SINGLE_BLOCK_SIZE;
+use crate::compute::simd::Real;
 use crate::kernel::{Expansion, Kernel, KernelMatrix, KernelSource, Terms};
 use crate::{Matrix, Result};
 
 /// A matrix that many solvers share is kept whole up to this many rows, however cheap its values.
 const SHARED_ROWS: usize = 8192;
 /// One solver rereads its rows often enough to keep them up to this many.
-const UNSHARED_ROWS: usize = 5120;
+const UNSHARED_ROWS: usize = 4096;
 /// The rounding of `f32` is measured on about this many rows, against every eighth of them.
 const SAMPLE_ROWS: usize = 96;
+/// The noise is at least an outlier's rounding over this. A certificate's band is much wider.
+const OUTLIER_ALLOWANCE: f64 = 48.0;
 /// Terms that are packed together for an exact product, which bounds its memory.
 const TERMS_AT_ONCE: usize = 2048;
 
@@ -37,25 +40,31 @@ impl<'a> Gram<'a> {
         rows: Vec<usize>,
         shared: bool,
     ) -> Result<Self> {
-        let sample: Vec<usize> =
-            rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_ROWS).max(1)).collect();
-        let all: Vec<u32> = (0..sample.len() as u32).collect();
-        let some: Vec<u32> = all.iter().copied().step_by(8).collect();
-        let exact = KernelMatrix::<f64>::new(source, &sample, 0).rectangle(&some, &all)?;
+        let is_one_block = rows.len() <= SINGLE_BLOCK_SIZE;
+        let tries_single = !is_one_block && source.space.fits_single(&source.kernel);
+        let mut scale = source.space.largest_value(&source.kernel);
         let mut single_noise = None;
-        if rows.len() > SINGLE_BLOCK_SIZE && source.space.fits_single(&source.kernel) {
-            let rounded = KernelMatrix::<f32>::new(source, &sample, 0).rectangle(&some, &all)?;
-            let squares: f64 =
-                exact.iter().zip(rounded).map(|(a, b)| (a - f64::from(b)).powi(2)).sum();
-            single_noise = Some((squares / exact.len() as f64).sqrt());
+        // A radial kernel's scale is known without a sample.
+        if tries_single || !source.kernel.is_radial() {
+            let step = rows.len().div_ceil(SAMPLE_ROWS).max(1);
+            let sample = Vec::from_iter(rows.iter().copied().step_by(step));
+            let exact = sample_values::<f64>(source, &sample)?;
+            scale = exact.iter().fold(scale, |most, value| value.abs().max(most));
+            if tries_single {
+                let rounded = sample_values::<f32>(source, &sample)?;
+                let squares: f64 = exact.iter().zip(rounded).map(|(a, b)| (a - b).powi(2)).sum();
+                // Without its baseline an outlier's values are the largest, and the sample may
+                // miss them.
+                let outlier = source.baseline::<f32>() * source.space.largest_fall(&source.kernel);
+                let least = outlier * f64::from(f32::EPSILON) / OUTLIER_ALLOWANCE;
+                single_noise = Some((squares / exact.len() as f64).sqrt().max(least));
+            }
         }
-        let scale = exact
-            .iter()
-            .fold(source.space.largest_value(&source.kernel), |most, v| v.abs().max(most));
         let cache_up_to = match (shared, &source.kernel) {
             (true, _) => SHARED_ROWS,
             // Its product is one pass over the data, which is quicker than reading rows.
             (false, Kernel::Linear) => 0,
+            (false, _) if is_one_block => 0,
             (false, _) => UNSHARED_ROWS,
         };
         let (single, double) = (OnceLock::new(), OnceLock::new());
@@ -134,4 +143,12 @@ impl<'a> Gram<'a> {
             + self.double.get().map_or(0, KernelMatrix::computed);
         matrices + self.exact_values.load(Ordering::Relaxed)
     }
+}
+
+/// The kernel values between every eighth of `rows` and all of them, as computed in `T`.
+fn sample_values<T: Real>(source: &KernelSource, rows: &[usize]) -> Result<Vec<f64>> {
+    let all = Vec::from_iter(0..rows.len() as u32);
+    let some = Vec::from_iter(all.iter().copied().step_by(8));
+    let values = KernelMatrix::<T>::new(source, rows, 0).rectangle(&some, &all)?;
+    Ok(values.into_iter().map(|value| value.widen() + source.baseline::<T>()).collect())
 }

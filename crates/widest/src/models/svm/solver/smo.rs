@@ -48,7 +48,6 @@ pub(super) fn run<T: Real>(
         least_curvature: 0.0,
         unit: kkt.gap().max(f64::MIN_POSITIVE),
     };
-    let mut largest: f64 = 0.0;
     for variable in 0..size {
         let centred =
             subproblem.gradient[variable] - kkt.groups[subproblem.group_of(variable)].middle();
@@ -56,8 +55,8 @@ pub(super) fn run<T: Real>(
         smo.diagonal[variable] = block.row(variable)[variable];
         smo.indices[variable] = T::from_index(variable);
         smo.update_masks(subproblem, variable);
-        largest = largest.max(smo.diagonal[variable].widen().abs());
     }
+    let largest = block.magnitude();
     smo.least_curvature = if largest > 0.0 { largest * T::EPSILON } else { 1e-12 };
     let target = target / smo.unit;
     dispatch!(level, |simd| smo.iterate(simd, block, subproblem, target, limit))

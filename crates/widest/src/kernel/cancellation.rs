@@ -1,45 +1,53 @@
-//! Values of the exponential kernel, exp(−γ‖x − z‖).
+//! Squared distances that are measured again by differences, because their norms cancel.
 //!
 //! A squared distance that comes from norms and a dot product is off by the rounding of the norms.
-//! A square root magnifies that near zero: in `f32`, a row would be 0.001 of its length away from
-//! itself. So pairs that are close are measured again, by their differences.
-
-use std::f64::consts::LOG2_E;
+//! For the RBF kernel that matters only between two *far* rows, whose norms dwarf the kernel's
+//! width: if only one is far, their kernel value is tiny. The exponential kernel's square root
+//! magnifies it for any *close* pair: in `f32`, a row would be 0.001 of its length away from itself.
 
 use super::panels::{DENSE_VECTORS, Panels};
 use super::points::{PointRows, Points};
-use crate::compute::exponential::exp2_above;
 use crate::compute::simd::{Real, Simd};
 
 /// A pair is close if its squared distance is below this share of the sum of its squared norms.
 const CLOSE: f64 = 1.0 / 256.0;
 
+/// A row is far if γ‖x‖² is above this.
+pub(super) fn far_exponent<T: Real>() -> f64 {
+    if T::IS_SINGLE { 8.0 } else { 100.0 }
+}
+
 impl<T: Real> Panels<T> {
-    /// Turns one point's products with the lanes from `first` on into kernel values.
+    /// Turns a far point's dot products with the lanes from `first` on into squared distances.
+    /// Those to far lanes are measured again.
     #[inline(always)]
-    pub(super) fn exponential_values<S: Simd>(
+    pub(super) fn measure_far_pairs<S: Simd>(
         &self,
         simd: S,
-        gamma: f64,
         (points, id): (&Points<T>, u32),
         first: usize,
         row: &mut [T],
     ) {
-        let mut outside = points.outside[id as usize];
-        if !self.differences {
-            self.squared_distances(simd, (points, id), first, row);
-            outside = T::ZERO;
-        }
         let lanes = T::lanes::<S>();
-        let scale = T::narrow(-gamma * LOG2_E);
-        let (row, last) = row.split_at_mut(row.len() / (4 * lanes) * 4 * lanes);
-        decay::<T, S, 4>(simd, row, outside, scale);
-        decay::<T, S, 2>(simd, last, outside, scale);
+        let norm = T::splat(simd, points.norms[id as usize]);
+        let zero = T::splat(simd, T::ZERO);
+        let minus_two = T::splat(simd, T::narrow(-2.0));
+        for (at, part) in row.chunks_exact_mut(lanes).enumerate() {
+            let norms = T::load(simd, &self.norms[first + at * lanes..]);
+            let rounded = T::fma(simd, minus_two, T::load(simd, part), T::plus(simd, norm, norms));
+            let mut squared = T::larger(simd, zero, rounded);
+            if T::largest(simd, norms) > self.far {
+                let exact = self.differences_from(simd, (points, id), first + at * lanes, part);
+                squared = T::if_greater(simd, norms, T::splat(simd, self.far), exact, squared);
+            }
+            T::store(simd, part, squared);
+        }
     }
 
-    /// Turns dot products into squared distances.
+    /// Turns a point's dot products with the lanes from `first` on into squared distances. Close
+    /// pairs are measured again.
     #[inline(always)]
-    fn squared_distances<S: Simd>(
+    pub(super) fn measure_close_pairs<S: Simd>(
         &self,
         simd: S,
         (points, id): (&Points<T>, u32),
@@ -123,24 +131,4 @@ fn sparse_squared_distance<T: Real>(first: &[(u32, T)], second: &[(u32, T)]) -> 
         sum += difference * difference;
     }
     others.fold(sum, |sum, &(_, unmatched)| sum + unmatched * unmatched)
-}
-
-/// Turns each s into 2^(scale · √(s + outside)), `N` vectors at a time.
-#[inline(always)]
-fn decay<T: Real, S: Simd, const N: usize>(simd: S, row: &mut [T], outside: T, scale: T) {
-    let lanes = T::lanes::<S>();
-    let outside = T::splat(simd, outside);
-    let scale = T::splat(simd, scale);
-    // As for the RBF kernel, values far below the rounding of those near 1 become zero.
-    let floor = if T::IS_SINGLE { -30 } else { -64 };
-    for row in row.chunks_exact_mut(N * lanes) {
-        let mut exponents = [outside; N];
-        for (part, exponent) in exponents.iter_mut().enumerate() {
-            let squared = T::plus(simd, outside, T::load(simd, &row[part * lanes..]));
-            *exponent = T::times(simd, scale, T::root(simd, squared));
-        }
-        for (part, value) in exp2_above::<T, S, N>(simd, exponents, floor).into_iter().enumerate() {
-            T::store(simd, &mut row[part * lanes..], value);
-        }
-    }
 }
