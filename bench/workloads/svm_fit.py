@@ -122,7 +122,9 @@ def _check_huge_c(problem: Problem, runs: dict[str, Runs]) -> Verdict:
     """LIBSVM takes too long at this C, so the gap alone shows that the answer is the optimum."""
     huge, usual = runs[f"C = {HUGE_C}"], runs.get("C = 8", Runs())
     _, gap = svm_answers.objective_and_gap(replace(problem, c=HUGE_C), huge.answer["solution"])
-    figures = {SLOWER: f"**{huge.median('fit') / usual.median('fit'):.0f}×**"} if usual.answer else {}
+    figures = (
+        {SLOWER: f"**{huge.median('fit') / usual.median('fit'):.0f}×**"} if usual.answer else {}
+    )
     return Verdict(gap <= svm_answers.TOLERANCE, f"gap {gap:.5f}", figures)
 
 

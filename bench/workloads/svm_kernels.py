@@ -10,7 +10,11 @@ from harness.workload import Group, Runs, Table, Verdict, Workload
 
 # The exponential kernel's cross-validated accuracy may be this far below RBF's.
 SHORTFALL = 0.02
-TITLES = {"spam": "spam, numbers", "telco": "telco, mostly categories", "splice": "splice, categories"}
+TITLES = {
+    "spam": "spam, numbers",
+    "telco": "telco, mostly categories",
+    "splice": "splice, categories",
+}
 
 
 def load(name: str, folder: Path) -> Path:
@@ -38,6 +42,9 @@ GROUPS = [
     Group(
         "kernels",
         [Table("kernels", "The exponential kernel against RBF", "fit")],
-        [Workload(name, title, partial(load, name), KERNELS, check) for name, title in TITLES.items()],
+        [
+            Workload(name, title, partial(load, name), KERNELS, check)
+            for name, title in TITLES.items()
+        ],
     )
 ]

@@ -149,7 +149,9 @@ def test_time_limits():
 
 def test_compare_takes_it_and_a_beaten_svm_points_to_it(tmp_path):
     table = customers(400)
-    names = [model["name"] for model in widest.compare(table, "churn", models=["auto", "tree"]).models]
+    names = [
+        model["name"] for model in widest.compare(table, "churn", models=["auto", "tree"]).models
+    ]
     assert sorted(names) == ["auto", "tree"]
     data, out = saved(table, tmp_path / "a.csv"), tmp_path / "m"
     text = run("train", data, "--set", "gamma=50", "--set=C=1", "--out", out).stdout

@@ -25,6 +25,9 @@ struct Entry {
 /// The best rows of one batch, with their numbers.
 pub(crate) type Part = (Table, Vec<usize>);
 
+/// A part, and a row in it.
+type Place = (usize, usize);
+
 impl Top {
     pub(crate) fn new(size: usize, class: u32) -> Self {
         Self { size, class, entries: Vec::new(), seen: 0 }
@@ -55,8 +58,8 @@ impl Top {
         Ok(())
     }
 
-    /// The best rows by batch, and for each in turn from the likeliest, its part and its row there.
-    pub(crate) fn finish(self) -> Result<(Vec<Part>, Vec<(usize, usize)>)> {
+    /// The best rows by batch, and for each in turn from the likeliest, its place.
+    pub(crate) fn finish(self) -> Result<(Vec<Part>, Vec<Place>)> {
         let mut parts: Vec<(Rc<Table>, Vec<usize>, Vec<usize>)> = Vec::new();
         let mut order = Vec::new();
         for Entry { number, source, .. } in self.entries {

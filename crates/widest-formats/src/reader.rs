@@ -99,6 +99,7 @@ impl Reader {
 
     /// Names columns that the caller will ask for, such as the target. Of a workbook's sheets, the
     /// one with the most of these and of the schema's columns is read.
+    #[doc(hidden)]
     pub fn with_wanted_columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.wanted.extend(names.into_iter().map(Into::into));
         self
@@ -106,6 +107,7 @@ impl Reader {
 
     /// Reads `'+ve` as `+ve`, unless the schema has it with the apostrophe. widest writes labels in
     /// that way to keep a spreadsheet from running them as formulas.
+    #[doc(hidden)]
     pub fn with_formulas_unescaped(self) -> Self {
         Self { unescapes_formulas: true, ..self }
     }

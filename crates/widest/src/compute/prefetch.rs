@@ -1,6 +1,6 @@
 //! Asking for memory ahead of its use, where the processor cannot foresee the order.
 
-const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
 
 /// Any address will do.
 #[inline(always)]

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::cell;
 use super::column::{Levels, MISSING};
 use super::{Column, Table, ValueType};
+use crate::compute::Order;
 use crate::wording::{listed, quoted};
 use crate::{Error, Result, Warning, WarningKind};
 
@@ -81,7 +82,7 @@ impl Labels {
                 (number.filter(|number| number.is_finite()), identity, name)
             })
             .collect();
-        keyed.sort_by(|a, b| match (a.0, b.0) {
+        keyed.order_by(|a, b| match (a.0, b.0) {
             (Some(x), Some(y)) => x.total_cmp(&y).then_with(|| a.1.cmp(&b.1)),
             (None, None) => a.1.cmp(&b.1),
             (Some(_), None) => Ordering::Less,
@@ -91,13 +92,13 @@ impl Labels {
             // The order must not depend on which spelling came first.
             keyed
                 .chunk_by_mut(|a, b| a.1 == b.1)
-                .for_each(|same| same.sort_by(|a, b| a.2.cmp(&b.2)));
+                .for_each(|same| same.order_by(|a, b| a.2.cmp(&b.2)));
         } else {
             keyed.dedup_by(|later, first| later.1 == first.1);
         }
         // Words such as `Yes` were compared in lower case, to bring their spellings together.
         let text = keyed.partition_point(|(number, ..)| number.is_some());
-        keyed[text..].sort_by(|a, b| a.2.cmp(&b.2));
+        keyed[text..].order_by(|a, b| a.2.cmp(&b.2));
         Self { names: keyed.into_iter().map(|(.., name)| name).collect(), value_type, exact }
     }
 
@@ -251,7 +252,7 @@ impl Labels {
             .for_each(|name| groups.entry(cell::likeness(name)).or_default().push(name));
         let count = groups.len();
         let mut groups: Vec<_> = groups.into_values().filter(|group| group.len() > 1).collect();
-        groups.iter_mut().for_each(|group| group.sort_by_key(|name| Reverse(rows.get(name))));
+        groups.iter_mut().for_each(|group| group.order_by_key(|name| Reverse(rows.get(name))));
         let (commonest, other) =
             groups.first().map(|group| (quoted(group[0]), quoted(group[1])))?;
 

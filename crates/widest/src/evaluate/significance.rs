@@ -7,6 +7,7 @@ use statrs::function::{beta::beta_reg, erf::erfc};
 use super::interval::{Z, central_95, t_point};
 use super::metric_cache::{MetricCache, bootstrap, units};
 use super::{Answers, Metric, mean, ratio, variance};
+use crate::compute::Order;
 use crate::error::ensure;
 use crate::{Context, Error, Result};
 
@@ -152,7 +153,7 @@ pub fn five_by_two(differences: &[[f64; 2]; 5]) -> Result<Test> {
 /// Holm's correction: p-values, in their order, that allow for there being several.
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<_> = (0..p_values.len()).collect();
-    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    order.order_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
     let (mut corrected, mut highest) = (vec![0.0; order.len()], 0.0f64);
     for (rank, &at) in order.iter().enumerate() {
         highest = highest.max((p_values[at] * (order.len() - rank) as f64).min(1.0));

@@ -124,8 +124,8 @@ impl<T: Real> Panels<T> {
                 }
             } else if has_indicators {
                 let bytes = hamming[at / (GROUP * width) % PANEL_GROUPS];
-                for part in 0..GROUP {
-                    squared[part] = T::plus(simd, squared[part], widen::<T, S>(simd, bytes, part));
+                for (part, squared) in squared.iter_mut().enumerate() {
+                    *squared = T::plus(simd, *squared, widen::<T, S>(simd, bytes, part));
                 }
             }
             if takes_root {

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use super::{Learner, PairScores, Prediction, Predictor, Split, Validation};
+use crate::compute::Order;
 use crate::compute::lock;
 use crate::error::ensure;
 use crate::{Context, Error, Examples, Features, Result, Warning};
@@ -150,7 +151,7 @@ impl<'a, L> Sweep<'a, L> {
             ControlFlow::Continue(())
         })?;
         let mut kept = std::mem::take(&mut *lock(&kept));
-        kept.sort_by_key(|&(split, candidate, _)| (split, candidate));
+        kept.order_by_key(|&(split, candidate, _)| (split, candidate));
         Ok(kept)
     }
 

@@ -1,6 +1,7 @@
 //! Target encoding: each category becomes the shares of the classes among its rows (Micci-Barreca,
 //! 2001).
 
+use crate::compute::Order;
 use crate::compute::random::scramble;
 
 /// A training row gets the shares of the rows outside its fold.
@@ -43,7 +44,7 @@ impl Supervision<'_> {
         if classes.len() <= 2 {
             return classes.into_iter().skip(1).collect();
         }
-        classes.sort_by(|&a, &b| totals[b].total_cmp(&totals[a]));
+        classes.order_by(|&a, &b| totals[b].total_cmp(&totals[a]));
         classes.truncate(MOST_CLASSES);
         classes.sort_unstable();
         classes

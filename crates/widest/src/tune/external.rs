@@ -9,6 +9,7 @@ use super::leaderboard::Leaderboard;
 use super::scorer::{CandidateScore, MetricValues};
 use super::study::{SearchSpace, Study};
 use super::{Deadline, Fingerprint, Parameters, RowLabels, Strategy, race};
+use crate::compute::Order;
 use crate::evaluate::Metric;
 use crate::learn::{Axis, Split, Value, sharing_groups};
 use crate::{Learner, Result};
@@ -129,7 +130,7 @@ impl ExternalRace {
 fn stand_in_axis((axis, values): (usize, &Vec<Option<f64>>)) -> Axis {
     let mut numbers =
         Vec::from_iter(values.iter().zip(0..).filter_map(|(v, at)| Some(((*v)?, at))));
-    numbers.sort_by(|a, b| a.0.total_cmp(&b.0));
+    numbers.order_by(|a, b| a.0.total_cmp(&b.0));
     let mut stand_ins = Vec::from_iter((0..values.len()).map(|at| Value::from(&*format!("#{at}"))));
     for (rank, (_, at)) in numbers.into_iter().enumerate() {
         stand_ins[at] = rank.into();

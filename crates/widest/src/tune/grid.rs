@@ -1,6 +1,7 @@
 //! The candidates of a search: the user's values, the learner's defaults, and growth at an edge.
 
 use super::Parameters;
+use crate::compute::Order;
 use crate::error::ensure;
 use crate::learn::{Axis, Value};
 use crate::{Examples, Learner, Result};
@@ -147,7 +148,7 @@ impl Grid {
             let mut values: Vec<_> = values.iter().collect();
             values.retain(|value| self.orders_words || value.as_number().is_some());
             let number = |value: &Value| value.as_number().unwrap_or(f64::INFINITY);
-            values.sort_by(|a, b| number(a).total_cmp(&number(b)));
+            values.order_by(|a, b| number(a).total_cmp(&number(b)));
             let Some(at) = values.iter().position(|&v| Some(v) == best.get(name)) else { continue };
             for &value in [at.wrapping_sub(1), at + 1].iter().filter_map(|&at| values.get(at)) {
                 let mut point = best.clone();
@@ -234,9 +235,9 @@ fn with_defaults<L: Learner>(learner: &L, given: &[Axis], data: &Examples) -> Re
             let number = |value: &Value| value.as_number().unwrap_or(0.0);
             let rising = defaults[place].values.is_sorted_by_key(number);
             let key = |value: &Value| if rising { number(value) } else { -number(value) };
-            axis.values.sort_by(|a, b| key(a).total_cmp(&key(b)));
+            axis.values.order_by(|a, b| key(a).total_cmp(&key(b)));
         }
     }
-    axes.sort_by_key(place);
+    axes.order_by_key(place);
     Ok(axes)
 }

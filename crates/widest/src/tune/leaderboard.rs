@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use super::scorer::{CandidateScore, MetricValues};
 use super::{Candidate, Parameters, Round, Strategy, Tuning};
+use crate::compute::Order;
 use crate::evaluate::Metric;
 use crate::learn::Split;
 use crate::{Error, Warning, WarningKind};
@@ -167,7 +168,7 @@ impl Leaderboard {
     ) -> Vec<Parameters> {
         let ranks = self.ranks(points).into_iter().enumerate();
         let mut ranking = Vec::from_iter(ranks.filter_map(|(at, rank)| Some((at, rank?))));
-        ranking.sort_by(|a, b| a.1.order(&b.1));
+        ranking.order_by(|a, b| a.1.order(&b.1));
         let mut goes_on = Vec::from_iter(points.iter().map(|p| self.is_in_latest_round(p)));
         for &(at, rank) in ranking.iter().skip(places) {
             goes_on[at] = keep_ties && rank.is_level_with(&ranking[0].1, EQUAL);
@@ -219,10 +220,10 @@ impl Leaderboard {
                 axes.push(name.into());
             }
         }
-        axes.sort_by_key(|axis| best.iter().position(|(name, _)| name == axis).ok_or(()));
+        axes.order_by_key(|axis| best.iter().position(|(name, _)| name == axis).ok_or(()));
         let tier = |c: &Candidate| (c.parameters != *best, c.error.is_some(), Reverse(c.round));
         let merit = |c: &Candidate| c.score.map_or(f64::NEG_INFINITY, |s| self.metric.sign() * s);
-        candidates.sort_by(|a, b| tier(a).cmp(&tier(b)).then(merit(b).total_cmp(&merit(a))));
+        candidates.order_by(|a, b| tier(a).cmp(&tier(b)).then(merit(b).total_cmp(&merit(a))));
 
         let failed: Vec<_> = candidates.iter().filter(|c| c.error.is_some()).collect();
         let mut warnings = Vec::new();

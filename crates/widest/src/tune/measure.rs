@@ -5,6 +5,7 @@ use super::{
     Choice, Dataset, Deadline, Experiment, Measurement, Pool, Resampled, Search, Threads,
     method_name, out_of_time,
 };
+use crate::compute::Order;
 use crate::compute::random::{SliceRandom, generator};
 use crate::learn::{Outcome, Split, Splitter};
 use crate::{Context, Error, Learner, Prediction, Result, Warning, WarningKind};
@@ -135,7 +136,7 @@ impl<L: Learner> Experiment<'_, L> {
             return Ok(None);
         }
         let mut results = Vec::from_iter(order.into_iter().zip(results));
-        results.sort_by_key(|(at, _)| *at);
+        results.order_by_key(|(at, _)| *at);
         let finished =
             Vec::from_iter(results.iter().filter_map(|(at, _)| splits.get(*at)).cloned());
         let results = results.into_iter().map(|(_, result)| result).collect();

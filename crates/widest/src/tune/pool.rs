@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use super::task::{Output, Task};
+use crate::compute::Order;
 use crate::compute::lock;
 use crate::learn::SharedProgress;
 use crate::{Context, Error, Learner, Result};
@@ -113,7 +114,7 @@ impl<'a, L: Learner> Pool<'a, L> {
         let expected: Vec<f64> = tasks.iter().map(expected).collect();
         let rank = |at: usize| if tasks[at].deadline.is_set() { tasks[at].rank } else { 0 };
         let mut order = Vec::from_iter(0..tasks.len());
-        order.sort_by(|&a, &b| rank(a).cmp(&rank(b)).then(expected[b].total_cmp(&expected[a])));
+        order.order_by(|&a, &b| rank(a).cmp(&rank(b)).then(expected[b].total_cmp(&expected[a])));
         order
     }
 }

@@ -11,6 +11,7 @@ use super::leaderboard::Leaderboard;
 use super::race::RoundPlan;
 use super::scorer::CandidateScore;
 use super::{Checkpoint, Deadline, Fingerprint, Parameters, Strategy, Tuning, out_of_time};
+use crate::compute::Order;
 use crate::learn::Split;
 use crate::wording::{counted, four_digits};
 use crate::{Result, Warning, WarningKind};
@@ -186,7 +187,7 @@ impl Study {
         // If time runs out, the points that were tried should be the most promising ones.
         let centre = self.leader_among(&points).unwrap_or(points.len() / 2);
         let mut groups = space.groups(&points)?;
-        groups.sort_by_key(|group| group.iter().map(|at| at.abs_diff(centre)).min());
+        groups.order_by_key(|group| group.iter().map(|at| at.abs_diff(centre)).min());
         let round_key = self.checkpoint.as_ref().map(|_| space.fingerprint(splits, is_last_round));
 
         let scores = vec![None; points.len()];

@@ -3,6 +3,7 @@
 use super::job::Job;
 use super::rows::sample;
 use super::warnings::FEW_ROWS;
+use crate::compute::Order;
 use crate::data::Kind;
 use crate::wording::{listed, quoted};
 
@@ -55,7 +56,7 @@ pub(super) fn leaks(job: &Job) -> Vec<String> {
         _ => Some(format!("each of the columns {} gives", listed(whole))),
     };
     let of_target = subject.map(|who| format!("{who} away the target almost perfectly; {advice}"));
-    partial.sort_by(|a, b| b.2.total_cmp(&a.2));
+    partial.order_by(|a, b| b.2.total_cmp(&a.2));
     let of_class = partial.first().map(|(name, class, share)| {
         let others = match &partial[1..] {
             [] => String::new(),
@@ -99,7 +100,7 @@ fn set_class(values: &Values, counts: &[usize]) -> Option<(usize, f64)> {
     let rows: usize = counts.iter().sum();
     // That value is a majority among the other classes' rows, and so in one of the largest two.
     let mut by_size = Vec::from_iter(0..counts.len());
-    by_size.sort_by_key(|&class| std::cmp::Reverse(counts[class]));
+    by_size.order_by_key(|&class| std::cmp::Reverse(counts[class]));
     by_size[..2].iter().find_map(|&large| {
         let of_large = values.iter().filter(|value| value.1 as usize == large).map(|value| value.0);
         let usual = match 2 * of_large.clone().count() > counts[large] {

@@ -16,6 +16,7 @@ use super::{
     Summary, Threshold, insights,
 };
 use crate::catalog::AnyModel;
+use crate::compute::Order;
 use crate::data::date::shown;
 use crate::data::{Encoded, Role, Table};
 use crate::error::ensure;
@@ -223,7 +224,7 @@ impl TableModel {
             weight,
             share,
         }));
-        columns.sort_by(|a, b| b.share.total_cmp(&a.share));
+        columns.order_by(|a, b| b.share.total_cmp(&a.share));
         columns
     }
 
@@ -318,7 +319,7 @@ impl TableModel {
         let background = background.map(|part| encoder.pipeline.load_rows(part?)).transpose()?;
         let profile: Option<Profile> = record.take("profile")?;
         let fits = profile.as_ref().is_none_or(|profile| profile.fits(encoder.schema()))
-            && background.as_ref().is_none_or(|rows| super::explain::is_background(rows));
+            && background.as_ref().is_none_or(super::explain::is_background);
         ensure!(fits, Model, "its summary of the training rows does not fit its columns");
         let model = Self {
             background: background.map(Arc::new),

@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::job::Job;
 use super::rows::{LabelledRows, sample};
 use super::sketch::row_hash;
+use crate::compute::Order;
 use crate::compute::random::scramble;
 use crate::data::{Cells, Column, Reason, Role, Row};
 use crate::prepare::{Preparation, Scale};
@@ -152,7 +153,7 @@ fn has_clumps(data: &LabelledRows, chance: f64, cx: &Context) -> Result<bool> {
             nearest.select_nth_unstable_by(NEIGHBOURS, |a, b| a.0.total_cmp(&b.0));
             nearest.truncate(NEIGHBOURS);
         }
-        nearest.sort_by(|a, b| a.0.total_cmp(&b.0));
+        nearest.order_by(|a, b| a.0.total_cmp(&b.0));
         nearest
     });
     if neighbours.iter().any(|nearest| nearest.len() < NEIGHBOURS) {

@@ -5,6 +5,7 @@
 
 use super::job::Job;
 use super::rows::sample;
+use crate::compute::Order;
 use crate::compute::random::scramble;
 use crate::data::{Encoded, Role, Target, pick};
 use crate::models::boosting::GradientBoosting;
@@ -45,8 +46,8 @@ pub(super) fn drifting_relation(job: &Job, cx: &Context) -> Result<Option<String
             continue;
         }
         // Rows of one day come in a random order, since a table may be sorted by its classes.
-        rows.sort_by_key(|&row| scramble(row as u64));
-        rows.sort_by(|&a, &b| day(a).total_cmp(&day(b)));
+        rows.order_by_key(|&row| scramble(row as u64));
+        rows.order_by(|&a, &b| day(a).total_cmp(&day(b)));
         let is_kept = |_, feature| dates.iter().all(|date| date.1 != feature);
         let undated = encoded.spliced(encoded, rows.len(), &|at| (rows[at], rows[0]), &is_kept);
         let halves = Halves { job, rows: &rows, undated: &undated };

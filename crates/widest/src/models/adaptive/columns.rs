@@ -58,7 +58,7 @@ impl Curve {
                 &Vec::from_iter(sorted.iter().copied().filter(|&x| x != median)),
                 4,
             ));
-            xs.sort_by(f64::total_cmp);
+            xs.sort_unstable_by(f64::total_cmp);
             xs.dedup();
         }
         let magnitude = sorted[sorted.len() - 1].max(-sorted[0]);

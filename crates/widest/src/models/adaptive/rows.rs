@@ -1,5 +1,6 @@
 //! The rows that a fit learns from, and their folds.
 
+use crate::compute::Order;
 use crate::compute::random::scramble;
 use crate::data::{Target, pick};
 use crate::learn::{Split, Splitter};
@@ -136,7 +137,7 @@ impl TrainingRows {
     pub(super) fn even_sample(&self, rows: &[usize], size: usize, draw: usize) -> Vec<usize> {
         let mut by_class = vec![Vec::new(); self.class_count];
         rows.iter().for_each(|&row| by_class[self.codes[row] as usize].push(row));
-        by_class.sort_by_key(Vec::len);
+        by_class.order_by_key(Vec::len);
         let mut sample = Vec::new();
         for (done, members) in by_class.iter().enumerate() {
             let share = size.saturating_sub(sample.len()) / (self.class_count - done);

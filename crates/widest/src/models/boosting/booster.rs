@@ -12,6 +12,7 @@ use super::parameters::TreeSettings;
 use super::row_set::CodeRule;
 use super::search::Candidate;
 use super::training_set::TrainingSet;
+use crate::compute::Order;
 use crate::compute::lock;
 use crate::compute::random::{Rng, RngExt, generator};
 use crate::compute::simd::dispatch;
@@ -199,7 +200,7 @@ impl<'a> Booster<'a> {
             // The earliest of exponential clocks are a weighted draw without replacement.
             let clock = |total: &Totals| -random.random::<f64>().ln() / total.square;
             let clocks = Vec::from_iter(totals.iter().map(clock));
-            planes.sort_by(|&a, &b| clocks[a].total_cmp(&clocks[b]));
+            planes.order_by(|&a, &b| clocks[a].total_cmp(&clocks[b]));
             planes.truncate(MOST_PLANES);
         }
         let scales = Vec::from_iter(planes.iter().map(|&at| self.packing.scales(&totals[at])));

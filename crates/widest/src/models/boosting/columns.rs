@@ -1,5 +1,6 @@
 //! Each feature's values as one-byte codes. Code 0 is a blank.
 
+use crate::compute::Order;
 use crate::compute::bytes::Bytes;
 use crate::compute::random::scramble;
 use crate::data::Row;
@@ -211,7 +212,7 @@ impl ColumnCoder<'_> {
         if kept.len() > MOST_CATEGORIES {
             let mut masses = vec![0.0; codes.len()];
             ranks.iter().zip(weights).for_each(|(&rank, weight)| masses[rank as usize] += weight);
-            kept.sort_by(|&a, &b| masses[b as usize].total_cmp(&masses[a as usize]));
+            kept.order_by(|&a, &b| masses[b as usize].total_cmp(&masses[a as usize]));
             kept.truncate(MOST_CATEGORIES);
             kept.sort_unstable();
         }

@@ -6,6 +6,7 @@
 
 use super::columns::{CodedColumn, Codes};
 use crate::Context;
+use crate::compute::Order;
 
 /// The columns of a group.
 pub(super) const LANES: usize = 8;
@@ -46,7 +47,7 @@ pub(super) enum PanelCodes {
 /// Columns with similar numbers of bins share a group, so that few lanes idle.
 pub(super) fn panels(columns: &[CodedColumn], rows: usize, cx: &Context) -> Vec<Panel> {
     let mut order = Vec::from_iter(0..columns.len());
-    order.sort_by_key(|&at| std::cmp::Reverse(columns[at].coding.bins()));
+    order.order_by_key(|&at| std::cmp::Reverse(columns[at].coding.bins()));
     let (dense, sparse): (Vec<_>, Vec<_>) =
         order.iter().partition(|&&at| matches!(columns[at].codes, Codes::Dense(_)));
 

@@ -11,6 +11,7 @@ use bytemuck::cast;
 use super::columns::Coding;
 use crate::compute::bytes::{ByteSet, ByteTests, Bytes};
 use crate::compute::piece_length;
+use crate::compute::prefetch::{LINE, prefetch};
 use crate::compute::simd::{Real, Simd, dispatch};
 use crate::data::Row;
 use crate::models::trees::tree::{Node, Tree};
@@ -21,9 +22,6 @@ const BLOCK: usize = 256;
 
 /// Dense rows are coded so many at a time, which stay in the cache while their columns are read.
 const PART: usize = 64;
-
-/// A cache line holds at least this many values.
-const LINE: usize = 8;
 
 /// The vectors of values that are compared with an edge in one step.
 const VECTORS: usize = 4;
@@ -211,9 +209,9 @@ impl Walker {
     ) {
         for (part, rows) in values.chunks(PART * width.max(1)).enumerate() {
             let count = rows.len() / width;
-            // Touching every cache line in order loads them far sooner than the columns would.
-            if self.inputs.len() * LINE >= width {
-                std::hint::black_box(rows.iter().step_by(LINE).any(|x| *x == T::narrow(f64::MAX)));
+            // Asking for every cache line in order loads them far sooner than the columns would.
+            if self.inputs.len() * LINE >= size_of::<T>() * width {
+                prefetch(rows, size_of_val(rows).div_ceil(LINE));
             }
             for (input, run) in self.inputs.iter().zip(&mut *runs) {
                 let column = &rows[input.feature..];

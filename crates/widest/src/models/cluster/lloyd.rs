@@ -3,6 +3,7 @@
 use super::assignment::{Assignment, CentreShifts};
 use super::centres::{Centres, PointSet, RowBlock};
 use super::sums::Sums;
+use crate::compute::Order;
 use crate::compute::simd::dispatch;
 use crate::{Context, Features, Matrix, Result};
 
@@ -125,7 +126,7 @@ impl<'a> WeightedPoints<'a> {
             self.weights[row] > 0.0 && distances[row].sqrt() > 1e-13 * length
         };
         let mut rows = Vec::from_iter((0..distances.len()).filter(is_apart));
-        rows.sort_by(|&a, &b| distances[b].total_cmp(&distances[a]));
+        rows.order_by(|&a, &b| distances[b].total_cmp(&distances[a]));
         let mut counts = Vec::from_iter(sums.0.iter().map(|sum| sum.rows));
         let mut empty = (0..).zip(&sums.0).filter(|(_, sum)| sum.rows == 0);
         for row in rows {

@@ -8,6 +8,7 @@ use super::path::CostPath;
 use super::probability::{calibrate, density_marks};
 use super::solver::{BYTES_PER_PAIR, Gram, Stop};
 use super::{Formulation, Machine, SvmModel, SvmParts};
+use crate::compute::Order;
 use crate::kernel::{Kernel, KernelSource, mercer_violation};
 use crate::{Context, Examples, Features, Matrix, Result, Warning, WarningKind};
 
@@ -125,7 +126,7 @@ fn fit_pairs(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmMode
     let pairs: Vec<_> =
         pairs(penalties.present.len()).into_iter().map(|(i, j)| (class(i), class(j))).collect();
     let mut order: Vec<usize> = (0..pairs.len()).collect();
-    order.sort_by_key(|&pair| {
+    order.order_by_key(|&pair| {
         std::cmp::Reverse(
             kernel_data.classes[pairs[pair].0].len() + kernel_data.classes[pairs[pair].1].len(),
         )
@@ -160,7 +161,7 @@ fn fit_pairs(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmMode
         })
     });
     let mut fits = fits?;
-    fits.sort_by_key(|(pair, _)| *pair);
+    fits.order_by_key(|(pair, _)| *pair);
     let fits: Vec<&PairFit> = fits.iter().map(|(_, fit)| fit).collect();
 
     let (parts, slacks) = gather(&kernel_data, &penalties, &pairs, &fits)?;

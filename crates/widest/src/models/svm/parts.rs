@@ -2,6 +2,7 @@
 
 use super::Formulation;
 use super::formulation::pairs;
+use crate::compute::Order;
 use crate::compute::random::scramble;
 use crate::error::ensure;
 use crate::kernel::{Kernel, Terms};
@@ -150,7 +151,7 @@ impl SvmParts {
         // Two classes are summed together and in mixed order, which keeps partial sums small.
         if pairs.len() == 1 {
             let mut rows: Vec<usize> = (0..self.support_rows.len()).collect();
-            rows.sort_by_key(|&row| scramble(row as u64));
+            rows.order_by_key(|&row| scramble(row as u64));
             let coefficients = Matrix::new(
                 1,
                 rows.len(),

@@ -5,6 +5,7 @@ use super::Formulation;
 use super::formulation::{PairFit, PairProblem, Penalties};
 use super::probability::calibrate;
 use super::solver::{Gram, Solution, Solver, Stop};
+use crate::compute::Order;
 use crate::{Context, Error, Result};
 
 /// What stays the same for every solve on one kernel matrix.
@@ -29,7 +30,8 @@ impl<'a> CostPath<'a> {
         let family = |at: usize| {
             candidates.iter().position(|c| c.machine.differs_only_in_cost(candidates[at].machine))
         };
-        order.sort_by_cached_key(|&at| (family(at), candidates[at].cost.to_bits()));
+        let families = Vec::from_iter((0..candidates.len()).map(family));
+        order.order_by_key(|&at| (families[at], candidates[at].cost.to_bits()));
         let mut results: Vec<Result<R>> =
             candidates.iter().map(|_| Err(Error::Cancelled)).collect();
         let mut last: Option<(&Penalties, Solver, Solution)> = None;

@@ -188,7 +188,7 @@ fn laplace_scale(errors: &[(f64, f64)]) -> f64 {
 /// LIBSVM's ten marks on a one-class model's training scores: five among the outliers and five
 /// among the inliers. Empty if either kind has fewer than five rows.
 pub(super) fn density_marks(mut scores: Vec<f64>) -> Vec<f64> {
-    scores.sort_by(f64::total_cmp);
+    scores.sort_unstable_by(f64::total_cmp);
     let outside = scores.partition_point(|&score| score < 0.0);
     let inside = scores.len() - outside;
     if outside < 5 || inside < 5 {

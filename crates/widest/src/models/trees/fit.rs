@@ -10,6 +10,7 @@ use super::model::{OutOfBag, TreeModel, prediction};
 use super::parameters::{self, GrowthSettings, Limits, forest_size};
 use super::tree::{INDEX_LIMIT, Tree};
 use super::vote::add_votes;
+use crate::compute::Order;
 use crate::compute::random::{RngExt, generator};
 use crate::error::ensure;
 use crate::learn::{Fold, Outcome, Report, Settings, Sweep, first_largest};
@@ -202,7 +203,7 @@ impl SharedTrees {
             (limits, forest_size(settings).unwrap_or(1), candidate)
         };
         let mut wanted = Vec::from_iter(group.iter().map(want));
-        wanted.sort_by(|a, b| a.partial_cmp(b).expect("checked limits are numbers"));
+        wanted.order_by(|a, b| a.partial_cmp(b).expect("checked limits are numbers"));
         let loosest = wanted.iter().map(|&(limits, ..)| limits).fold(wanted[0].0, Limits::loosest);
         let count = wanted.iter().map(|&(_, count, _)| count).fold(1, usize::max);
         let grown = inputs.grow_each(count, &loosest, cx, |grown, _| {

@@ -13,6 +13,7 @@ use super::recipe::all_or_none;
 use super::schedule::{GRACE, Stages, outer_fits_cost, search_cost};
 use super::{Comparison, Options, Recipe, Standing, Tables, Training, limits, summary, warnings};
 use crate::catalog::AnyLearner;
+use crate::compute::Order;
 use crate::error::ensure;
 use crate::evaluate::Metric;
 use crate::learn::{Fold, Split};
@@ -110,7 +111,7 @@ pub(super) fn compare_with(
 
     let metric = comparer.job.metric;
     let loss = |e: &Entry| value(&e.standing, metric).map_or(f64::INFINITY, |v| -metric.sign() * v);
-    entries.sort_by(|a, b| loss(a).total_cmp(&loss(b)));
+    entries.order_by(|a, b| loss(a).total_cmp(&loss(b)));
     if let Some(error) = entries[0].error.take() {
         return Err(error);
     }

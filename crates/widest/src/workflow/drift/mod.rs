@@ -12,6 +12,7 @@ use std::sync::Arc;
 use statrs::function::factorial::ln_binomial;
 
 use self::profile::{Counts, Watched};
+use crate::compute::Order;
 use crate::data::date::shown;
 use crate::data::{Encoded, Kind, Role, Schema};
 use crate::wording::{counted, four_digits, quoted};
@@ -95,7 +96,7 @@ impl DriftMonitor {
             return Ok(Vec::new());
         };
         let mut changes = seen.changes();
-        changes.sort_by(|a, b| b.0.total_cmp(&a.0));
+        changes.order_by(|a, b| b.0.total_cmp(&a.0));
         let mut messages = Vec::from_iter(changes.iter().take(MOST_WARNINGS).map(|(_, change)| {
             format!("{change}; check the column, since predictions may be wrong")
         }));
@@ -134,7 +135,7 @@ impl Seen {
         let mut by_input = BTreeMap::new();
         if !found.is_empty() {
             let input_of = schema.input_of_features();
-            found.sort_by(|a, b| a.1.0.total_cmp(&b.1.0));
+            found.order_by(|a, b| a.1.0.total_cmp(&b.1.0));
             by_input.extend(found.into_iter().map(|(feature, change)| (input_of[feature], change)));
         }
         for (input, (&now, &before)) in counts.blanks.iter().zip(&training.blanks).enumerate() {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::compute::Order;
 use crate::data::{Encoded, Kind, Role, Schema};
 use crate::workflow::rows::sample;
 
@@ -58,7 +59,7 @@ impl Profile {
             schema.kinds[feature] != Kind::Word && !matches!(role, Some(Role::Date { .. }))
         };
         let mut features = Vec::from_iter((0..schema.width()).filter(is_watched));
-        features.sort_by_key(|&feature| std::cmp::Reverse(columns[feature].len()));
+        features.order_by_key(|&feature| std::cmp::Reverse(columns[feature].len()));
         features.truncate(MOST_FEATURES);
         features.sort_unstable();
         let watched = |feature: usize| {

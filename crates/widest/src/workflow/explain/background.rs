@@ -4,6 +4,7 @@
 //! from different members. The columns keep their distributions and roughly their relations, and no
 //! training row is kept.
 
+use crate::compute::Order;
 use crate::compute::random::scramble;
 use crate::data::{Encoded, Kind, PooledColumn};
 use crate::prepare::{Preparation, Scale};
@@ -34,7 +35,7 @@ pub(in crate::workflow) fn summarise(table: &Encoded, rows: Vec<usize>) -> Resul
     let preparation = Preparation { scale: Scale::Robust, ..Preparation::default() };
     let features = preparation.fit(table, &rows, None)?.transform(table, &rows)?;
     let mut order = Vec::from_iter(0..rows.len());
-    order.sort_by_key(|&at| scramble(at as u64));
+    order.order_by_key(|&at| scramble(at as u64));
     let mut sets = Vec::new();
     divide(&features, &mut order, (rows.len() / LEAST_MEMBERS).clamp(1, ROWS), &mut sets);
 
@@ -63,7 +64,7 @@ pub(in crate::workflow) fn summarise(table: &Encoded, rows: Vec<usize>) -> Resul
 /// Adds `count` sets of similar `rows`, each in a random order.
 fn divide(features: &Features, rows: &mut [usize], count: usize, sets: &mut Vec<Vec<usize>>) {
     if count == 1 {
-        rows.sort_by_key(|&row| scramble(!(row as u64)));
+        rows.order_by_key(|&row| scramble(!(row as u64)));
         return sets.push(rows.into());
     }
     let middle = rows.len() * (count / 2) / count;
@@ -80,7 +81,7 @@ fn divide(features: &Features, rows: &mut [usize], count: usize, sets: &mut Vec<
             (sum, row)
         };
         let mut placed = Vec::from_iter(rows.iter().map(along));
-        placed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        placed.order_by(|a, b| a.0.total_cmp(&b.0));
         rows.iter_mut().zip(placed).for_each(|(slot, (_, row))| *slot = row);
     }
     let (first, second) = rows.split_at_mut(middle);

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::Matrix;
+use crate::compute::Order;
 use crate::data::date::shown;
 use crate::data::{Encoded, Role};
 use crate::wording::four_digits;
@@ -67,7 +68,7 @@ pub(super) fn drivers(
         each.for_each(|(size, value)| *size += value.abs() / table.rows() as f64);
     }
     let mut order = Vec::from_iter((0..inputs.len()).filter(|&at| sizes[at].is_normal()));
-    order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+    order.order_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
     let (names, fields) = (table.schema.inputs(), table.schema.input_fields());
     let driver = |at: usize| {
         let (column, span) = names[inputs[at]].clone();
@@ -135,7 +136,7 @@ impl Column<'_> {
         let mut effects = Vec::from_iter(common.map(|(level, rows)| {
             self.effect(names.get(level).map_or("(blank)", String::as_str).into(), None, &rows)
         }));
-        effects.sort_by(|a, b| b.contribution.total_cmp(&a.contribution));
+        effects.order_by(|a, b| b.contribution.total_cmp(&a.contribution));
         if effects.len() > MOST_POINTS {
             effects.drain(MOST_POINTS / 2..effects.len() - MOST_POINTS / 2);
         }
@@ -148,7 +149,7 @@ impl Column<'_> {
         let value = |row: usize| self.table.row(row).get(self.span.start);
         let (blank, mut rows): (Vec<_>, Vec<_>) =
             (0..self.table.rows()).partition(|&row| value(row).is_nan());
-        rows.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
+        rows.order_by(|&a, &b| value(a).total_cmp(&value(b)));
         let size = rows.len() / (rows.len() / ROWS_A_POINT).clamp(2, MOST_POINTS);
         let mut bins: Vec<Vec<usize>> = Vec::new();
         for equal in rows.chunk_by(|&a, &b| value(a) == value(b)) {

@@ -17,6 +17,7 @@ use self::explainer::{Explainer, differing_columns};
 use super::insights::promising;
 use super::rows::{LabelledRows, sample};
 use super::{Options, TableModel};
+use crate::compute::Order;
 use crate::compute::random::{SliceRandom, generator};
 use crate::data::{Encoded, Table};
 use crate::error::ensure;
@@ -122,7 +123,7 @@ impl TableModel {
                     order.select_nth_unstable_by(count, larger);
                     order.truncate(count);
                 }
-                order.sort_by(larger);
+                order.order_by(larger);
                 reasons.push(Vec::from_iter(order.into_iter().map(|column| Contribution {
                     column: names[column].clone(),
                     value: value(row, column),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Classifier, Importance};
+use crate::compute::Order;
 use crate::compute::random::{SliceRandom, generator};
 use crate::evaluate::{Metric, Scoring};
 use crate::tune::{concatenate, widen};
@@ -55,7 +56,7 @@ pub(super) fn of(
         importance.push(Importance { column: column.clone(), drop, spread: variance.sqrt() });
         cx.report((at + 1) as f64 / columns.len() as f64);
     }
-    importance.sort_by(|a, b| b.drop.total_cmp(&a.drop));
+    importance.order_by(|a, b| b.drop.total_cmp(&a.drop));
     Ok(importance)
 }
 
@@ -68,7 +69,7 @@ pub(in crate::workflow) fn promising(data: &LabelledRows, most: usize) -> Vec<us
     }
     let (codes, width) = (&data.labels.codes, data.encoded.width);
     let mut rows = sample(data.all(), JUDGED_ROWS, 0);
-    rows.sort_by_key(|&row| codes[row]);
+    rows.order_by_key(|&row| codes[row]);
     let [mut sums, mut squares, mut between, mut in_class] = [(); 4].map(|()| vec![0.0; width]);
     for class in rows.chunk_by(|&a, &b| codes[a] == codes[b]) {
         for &row in class {
@@ -89,7 +90,7 @@ pub(in crate::workflow) fn promising(data: &LabelledRows, most: usize) -> Vec<us
     };
     let merit = |input: &(String, Range<usize>)| input.1.clone().map(explained).fold(0.0, f64::max);
     let merits = Vec::from_iter(inputs.iter().map(merit));
-    columns.sort_by(|&a, &b| merits[b].total_cmp(&merits[a]));
+    columns.order_by(|&a, &b| merits[b].total_cmp(&merits[a]));
     columns.truncate(most);
     columns
 }

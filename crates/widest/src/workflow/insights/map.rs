@@ -1,6 +1,7 @@
 //! Rows in a plane: two features with the decision boundary, or a projection of more.
 
 use super::{Boundary, Classifier, Map, Point};
+use crate::compute::Order;
 use crate::data::Encoded;
 use crate::models::PrincipalComponents;
 use crate::prepare::Preparation;
@@ -121,6 +122,6 @@ fn components(features: &Features, cx: &Context) -> Result<[(Vec<f64>, f64); 2]>
         (positions, share)
     });
     // The iteration is slow to order two components of nearly equal variance.
-    found.sort_by(|a, b| b.1.total_cmp(&a.1));
+    found.order_by(|a, b| b.1.total_cmp(&a.1));
     Ok(found)
 }

@@ -2,6 +2,7 @@
 
 use super::{Importance, Mistake};
 use crate::Result;
+use crate::compute::Order;
 use crate::data::{Reason, Role, Schema};
 use crate::tune::HeldOut;
 use crate::wording::four_digits;
@@ -29,7 +30,7 @@ pub(super) fn of(
     };
     let mut wrong: Vec<_> =
         (0..rows.len()).filter(|&at| prediction.classes[at] != truth[at]).collect();
-    wrong.sort_by(|&a, &b| lead(b).total_cmp(&lead(a)));
+    wrong.order_by(|&a, &b| lead(b).total_cmp(&lead(a)));
     let mut seen = std::collections::HashSet::new();
     wrong.retain(|&at| seen.len() < MOST_MISTAKES && seen.insert(rows[at]));
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::insights::{MISTAKE_COLUMNS, MOST_MISTAKES};
 use super::{Mistake, Options, job};
+use crate::compute::Order;
 use crate::data::{Column, Labels, Table, groups_in, weights_in, without_unlabelled};
 use crate::error::ensure;
 use crate::evaluate::{Answers, Evaluation, Metric, Scoring};
@@ -259,7 +260,7 @@ impl SystemOutput {
         let sureness = |row: usize| self.scores.as_ref().map(|s| s.of(row, predicted[row]));
         let mut wrong: Vec<_> =
             (0..truth.len()).filter(|&row| predicted[row] != truth[row]).collect();
-        wrong.sort_by(|&a, &b| sureness(b).unwrap_or(0.0).total_cmp(&sureness(a).unwrap_or(0.0)));
+        wrong.order_by(|&a, &b| sureness(b).unwrap_or(0.0).total_cmp(&sureness(a).unwrap_or(0.0)));
         let stated = self.scores.as_ref().is_some_and(|scores| scores.are_probabilities);
         let mistake = |row: usize| Mistake {
             row: positions[row] + 1,

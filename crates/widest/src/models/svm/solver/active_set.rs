@@ -6,6 +6,7 @@
 //! group, but keeps the factor well conditioned when K is singular along that sum.
 
 use super::variables::{KktStatistics, Variables};
+use crate::compute::Order;
 use crate::compute::cholesky::Cholesky;
 use crate::compute::simd::{Real, dispatch};
 use crate::compute::vector::{add_rows, add_scaled, dot};
@@ -171,7 +172,7 @@ impl ActiveSet {
         let room = |v: usize| {
             (subproblem.high[v] - subproblem.beta[v]).min(subproblem.beta[v] - subproblem.low[v])
         };
-        entering.sort_by(|&a, &b| room(b).total_cmp(&room(a)));
+        entering.order_by(|&a, &b| room(b).total_cmp(&room(a)));
         if !settled {
             return entering;
         }
@@ -187,7 +188,7 @@ impl ActiveSet {
             let bound =
                 span.filter(|&v| outside[v] && subproblem.can_rise(v) != subproblem.can_fall(v));
             let mut violators: Vec<_> = bound.filter(|&v| violation(v) > target / 4.0).collect();
-            violators.sort_by(|&a, &b| violation(b).total_cmp(&violation(a)));
+            violators.order_by(|&a, &b| violation(b).total_cmp(&violation(a)));
             // A step needs one variable that can rise and one that can fall.
             let opposite = violators
                 .iter()
