@@ -156,8 +156,8 @@ class Estimator(Durable):
         return self._fitted().native.predict(self._query_rows(X), self._control())
 
     def _response(self, method: str, answers: Answers) -> Array:
-        """What the public `method` returns, given the engine's answers."""
-        raise NotImplementedError
+        """What the public `method` returns, given the engine's answers: by default, the scores."""
+        return answers[1].ravel()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -232,9 +232,6 @@ class Regressor(RegressorMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """The predicted value of each row."""
         return self._response("predict", self._answers(X))
-
-    def _response(self, method: str, answers: Answers) -> Array:
-        return answers[1].ravel()
 
     def _target(self, y: Any) -> tuple[Array, int]:
         return _inputs.checked_values(y), 0

@@ -74,17 +74,16 @@ def sparse_rows(X: Any) -> Rows:
     )
 
 
-def _require_target(y: Any) -> None:
+def _target_column(y: Any) -> Any:
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
+    return column_or_1d(y, warn=True)
 
 
 def encoded_classes(y: Any) -> tuple[Array, Array]:
     """The sorted distinct labels, and each row's position among them."""
-    _require_target(y)
     if not (type(y) is np.ndarray and y.ndim == 1 and _holds_plain_labels(y)):
-        y = column_or_1d(y, warn=True)
-        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        y = check_array(_target_column(y), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
     classes = np.unique(y)
     return classes, classes.searchsorted(y).astype(np.uint32)
@@ -98,9 +97,8 @@ def _holds_plain_labels(y: Array) -> bool:
 
 def checked_values(y: Any) -> Array:
     """Regression targets."""
-    _require_target(y)
     if not (type(y) is np.ndarray and y.ndim == 1):
-        y = column_or_1d(y, warn=True)
+        y = _target_column(y)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported")
     return packed(y, np.float64)

@@ -14,7 +14,7 @@ from ._base import Classifier, Estimator
 from ._inputs import FLOATS, Array, Control, Labels, Notes, Rows, csr, imported, packed, shape_of
 from ._model import fitted, fitted_array, fitted_fact
 from ._parameters import with_parameters
-from ._to_sklearn import of_estimator
+from ._to_sklearn import Convertible
 
 Kernel: TypeAlias = str | Callable[[Any, Any], Any]
 
@@ -23,7 +23,7 @@ AUTOMATIC_CACHE = 200
 
 
 @with_parameters
-class KernelMachine(Estimator):
+class KernelMachine(Convertible, Estimator):
     """A support vector machine of any formulation.
 
     Args:
@@ -51,10 +51,6 @@ class KernelMachine(Estimator):
     max_iter: int = -1
     sigma: float | None = None
     shape_fit_: tuple[int, ...] = field(init=False)
-
-    def to_sklearn(self) -> Any:
-        """The same fitted model as scikit-learn's estimator, for converters and explainers."""
-        return of_estimator(self)
 
     def _settings(self) -> dict[str, Any]:
         settings = super()._settings()
@@ -148,6 +144,9 @@ class KernelMachine(Estimator):
         "gaps", "The violation of optimality that `tol` bounds, for each value of `intercept_`."
     )
     n_kernel_values_ = fitted_fact("kernel_values", "How many kernel values the fit computed.", int)
+    fit_status_ = fitted_fact(
+        "converged", "0 if the solver reached its tolerance, else 1.", lambda done: int(not done)
+    )
 
     @fitted
     def support_vectors_(self) -> Any:
@@ -183,11 +182,6 @@ class KernelMachine(Estimator):
         pairs = first * (2 * len(counts) - first - 3) // 2 + second - 1
         shape = len(self.intercept_), coefficients.shape[1]
         return scipy.sparse.csr_array((coefficients[rows, vectors], (pairs, vectors)), shape=shape)
-
-    @fitted
-    def fit_status_(self) -> int:
-        """0 if the solver reached its tolerance, else 1."""
-        return int(not self._model.facts["converged"])
 
     @fitted
     def n_iter_(self) -> Any:

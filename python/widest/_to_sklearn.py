@@ -35,20 +35,24 @@ _RENAMED = {"left_child": "children_left", "right_child": "children_right"}
 _MOST_MISROUTED = 1e-3
 
 
-def of_estimator(estimator: Any) -> Any:
-    """One of our estimators as scikit-learn's."""
-    model, state = estimator._fitted(), vars(estimator)
-    parameters, classes = estimator.get_params(deep=False), state.get("classes_")
-    if state.get("categories_"):
-        raise ValueError("scikit-learn's trees take no categories: encode them, or print rules()")
-    names, ranges = state.get("feature_names_in_"), state.get("_column_ranges")
-    converted = of_model(estimator._model_name, model, parameters, classes, names, ranges)
-    first = converted[0] if isinstance(converted, Pipeline) else converted
-    for name in state.keys() & {"n_features_in_", "feature_names_in_", "shape_fit_"}:
-        setattr(first, name, copy.copy(state[name]))
-    if "_kernel_rows" in state:
-        converted._BaseLibSVM__Xfit = state["_kernel_rows"]
-    return converted
+class Convertible:
+    """An estimator that scikit-learn has a counterpart of."""
+
+    def to_sklearn(self: Any) -> Any:
+        """The same fitted model as scikit-learn's estimator, for converters and explainers."""
+        model, state = self._fitted(), vars(self)
+        parameters, classes = self.get_params(deep=False), state.get("classes_")
+        if state.get("categories_"):
+            remedy = "encode them, or print rules()"
+            raise ValueError(f"scikit-learn's trees take no categories: {remedy}")
+        names, ranges = state.get("feature_names_in_"), state.get("_column_ranges")
+        converted = of_model(self._model_name, model, parameters, classes, names, ranges)
+        first = converted[0] if isinstance(converted, Pipeline) else converted
+        for name in state.keys() & {"n_features_in_", "feature_names_in_", "shape_fit_"}:
+            setattr(first, name, copy.copy(state[name]))
+        if "_kernel_rows" in state:
+            converted._BaseLibSVM__Xfit = state["_kernel_rows"]
+        return converted
 
 
 def of_model(

@@ -9,7 +9,7 @@ from ._base import Classifier
 from ._inputs import Array
 from ._model import fitted, fitted_array, fitted_fact
 from ._parameters import catalog_model
-from ._to_sklearn import of_estimator
+from ._to_sklearn import Convertible
 
 __all__ = ["LogisticRegression", "Perceptron"]
 
@@ -26,12 +26,8 @@ _PENALTIES: dict[str | None, dict[str, Any]] = {
 }
 
 
-class LinearClassifier(Classifier):
+class LinearClassifier(Convertible, Classifier):
     """A classifier whose scores are `X @ coef_.T + intercept_`."""
-
-    def to_sklearn(self) -> Any:
-        """The same fitted model as scikit-learn's estimator, for converters and explainers."""
-        return of_estimator(self)
 
     coef_ = fitted_array(
         "weights", "The weights: a row for each class, or one row for two classes."

@@ -5,8 +5,6 @@ as one sweep, which shares work between them. Anything else goes to scikit-learn
 back end such as Dask's, each group of candidates that share work goes to a worker.
 """
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Mapping
@@ -22,7 +20,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import indexable
 
 from . import _native
-from ._base import Durable, Estimator
+from ._base import Durable
 from ._inputs import Array
 from ._parameters import with_parameters
 from ._progress import progress
@@ -105,18 +103,21 @@ class _SweptSearch(Durable):
         given = {name: scorer.given for name, scorer in scorers.items()}
         found |= {"multimetric_": multimetric, "scorer_": given if multimetric else given["score"]}
         if self.refit or not multimetric:
-            best = self._select_best_index(self.refit, decider, results)
-            found |= {"best_index_": best, "best_params_": candidates[best]}
-            if not callable(self.refit):
-                found["best_score_"] = results[f"mean_test_{decider}"][best]
-        self._conclude(found, folds.X, folds.y, params)
+            found["best_index_"] = self._select_best_index(self.refit, decider, results)
+        self._conclude(found, decider, folds)
         return True
 
-    def _conclude(self: Any, found: dict[str, Any], X: Any, y: Any, params: Any) -> None:
-        """Refits the best, if that is wanted, and replaces the fitted attributes."""
+    def _conclude(self: Any, found: dict[str, Any], metric: Any, folds: Folds) -> None:
+        """Looks up the best, refits it if that is wanted, and replaces the fitted attributes."""
+        if "best_index_" in found:
+            results, best = found["cv_results_"], found["best_index_"]
+            found["best_params_"] = results["params"][best]
+            if not callable(self.refit):
+                found["best_score_"] = results[f"mean_test_{metric}"][best]
         if self.refit:
             start = time.perf_counter()
-            model = configured(self.estimator, found["best_params_"]).fit(X, y, **params)
+            model = configured(self.estimator, found["best_params_"])
+            model = model.fit(folds.X, folds.y, **folds.fit_params)
             found |= {"best_estimator_": model, "refit_time_": time.perf_counter() - start}
             if hasattr(model, "feature_names_in_"):
                 found["feature_names_in_"] = model.feature_names_in_
@@ -216,19 +217,11 @@ class RaceSearchCV(GridSearchCV):
             tried += positions
             race.tell(batch[f"mean_test_{metric}"].tolist())
 
-        results = joined_results(batches)
         best = len(tried) - 1 - tried[::-1].index(race.best() or tried[-1])
-        found = {
-            "cv_results_": results,
-            "n_splits_": len(search.cv),
-            "multimetric_": multimetric,
-            "scorer_": search.scorer_,
-            "best_index_": best,
-            "best_params_": results["params"][best],
-            "best_score_": results[f"mean_test_{metric}"][best],
-        }
+        found = {"cv_results_": joined_results(batches), "n_splits_": len(search.cv)}
+        found |= {"multimetric_": multimetric, "scorer_": search.scorer_, "best_index_": best}
         with default_jobs(self.n_jobs):
-            self._conclude(found, folds.X, folds.y, params)
+            self._conclude(found, metric, folds)
         return self
 
 
@@ -325,18 +318,14 @@ def _predict(
         raise ValueError("cross_val_predict only works for partitions: test each row exactly once")
     responses = {}
 
-    def answerable(step: Estimator) -> bool:
-        return step._sweep_answers(method)
-
     def receive(trial: Trial) -> None:
         if trial.error is not None:
             raise trial.error
         responses[trial.split] = trial.model._response(method, trial.answers)
 
     with progress(f"{len(folds.splits)} fits", verbose) as show:
-        trials = Trials(
-            Task(estimator, [{}], folds), receive, answerable, active_jobs(n_jobs), show
-        )
+        task, jobs = Task(estimator, [{}], folds), active_jobs(n_jobs)
+        trials = Trials(task, receive, lambda step: step._sweep_answers(method), jobs, show)
         trials.sweep()
         if not trials.conclude():
             return None

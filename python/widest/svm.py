@@ -12,7 +12,7 @@ from ._inputs import Answers, Array, imported
 from ._model import fitted, fitted_array, fitted_fact
 from ._parameters import catalog_model
 from ._svm_base import KernelClassifier, KernelMachine
-from ._to_sklearn import of_estimator
+from ._to_sklearn import Convertible
 from .linear_model import LinearClassifier
 
 __all__ = [
@@ -112,7 +112,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
 
     def _response(self, method: str, answers: Answers) -> Array:
         # Support vectors lie on the edge, where rounding would otherwise pick their side.
-        scores = answers[1].ravel()
+        scores = super()._response(method, answers)
         scores = np.where(np.abs(scores) < _BOUNDARY_TOLERANCE, 0.0, scores)
         return np.where(scores >= 0, 1, -1) if method == "predict" else scores
 
@@ -199,7 +199,7 @@ class AdaptiveSVC(Classifier):
 
 
 @catalog_model("approximate-svm")
-class ApproximateSVC(Classifier):
+class ApproximateSVC(Convertible, Classifier):
     """An approximate kernel SVM, in time linear in the rows: Nyström's map, then a linear SVM.
 
     Its loss is the squared hinge, and each class is set against the rest.
@@ -232,7 +232,7 @@ class ApproximateSVC(Classifier):
 
     def to_sklearn(self) -> Any:
         """The same fitted model as scikit-learn's `Nystroem` and `LinearSVC` in a pipeline."""
-        return of_estimator(self)
+        return super().to_sklearn()
 
     dual_coef_ = fitted_array(
         "coefficients",

@@ -12,7 +12,7 @@ from . import _native
 from ._inputs import Rows
 from ._model import fitted
 from ._parameters import catalog_model
-from ._to_sklearn import of_estimator
+from ._to_sklearn import Convertible
 from ._tree_base import ImpurityClassifier
 
 __all__ = ["DecisionTreeClassifier"]
@@ -26,7 +26,7 @@ _NODE_ARRAYS = {
 
 
 @catalog_model("tree")
-class DecisionTreeClassifier(ImpurityClassifier):
+class DecisionTreeClassifier(Convertible, ImpurityClassifier):
     """A decision tree (CART), which takes categories and NaN as they are.
 
     Args:
@@ -65,7 +65,7 @@ class DecisionTreeClassifier(ImpurityClassifier):
         """The same fitted tree as scikit-learn's, for `plot_tree`, `export_text`, `apply` and
         `decision_path`. That tree rounds its input to `float32`, so a tree that needs finer values
         is refused, as is one that was fitted on categories."""
-        return of_estimator(self)
+        return super().to_sklearn()
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """`ccp_alphas`, at which the unpruned tree of these rows loses a subtree, and the

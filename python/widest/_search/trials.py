@@ -140,8 +140,7 @@ class Trials:
         fails as it does in scikit-learn.
         """
         for preparation in arrange(self._estimator, self._candidates):
-            groups = [self._group(members) for members in preparation.groups.values()]
-            ready = [group for group in groups if group is not None]
+            ready = list(filter(None, map(self._group, preparation.groups.values())))
             if preparation.steps is None:
                 for group in ready:
                     self._sweep_shared(group)

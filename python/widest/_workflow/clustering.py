@@ -1,7 +1,5 @@
 """Clusters of a table's rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Unpack
 

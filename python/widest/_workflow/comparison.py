@@ -1,7 +1,5 @@
 """Several models on the same splits."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack

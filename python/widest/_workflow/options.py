@@ -38,6 +38,10 @@ class RunOptions(TypedDict, total=False):
     quiet: bool
 
 
+class AssignOptions(RunOptions, total=False):
+    strict: bool
+
+
 class RuleOptions(RunOptions, total=False):
     threshold: float | str | None
     positive: object
@@ -57,9 +61,8 @@ class ScoreOptions(RuleOptions, total=False):
     no_rows: bool
 
 
-class ExplainOptions(RunOptions, total=False):
+class ExplainOptions(AssignOptions, total=False):
     positive: object
-    strict: bool
     background: Any
 
 
@@ -104,10 +107,6 @@ class ClusterOptions(FitOptions, total=False):
     assignments: FilePath | None
     report: FilePath | None
     plots: FilePath | None
-
-
-class AssignOptions(RunOptions, total=False):
-    strict: bool
 
 
 _COLUMN_LISTS = ("ignore", "categorical", "numeric", "date", "text")
