@@ -1,5 +1,7 @@
 """From a raw table to a tuned and measured model, as on the command line."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from typing import Any, Self, Unpack

@@ -1,5 +1,7 @@
 """Clusters of a table's rows."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any, Unpack
 

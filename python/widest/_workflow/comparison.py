@@ -1,5 +1,7 @@
 """Several models on the same splits."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
