@@ -156,3 +156,10 @@ def test_compare_takes_it_and_a_beaten_svm_points_to_it(tmp_path):
     data, out = saved(table, tmp_path / "a.csv"), tmp_path / "m"
     text = run("train", data, "--set", "gamma=50", "--set=C=1", "--out", out).stdout
     assert text.splitlines()[-1].endswith(f"widest train {data} --out {out} --model auto")
+
+
+def test_new_sparse_rows_get_the_probabilities_that_validation_promised():
+    X = scipy.sparse.random(2300, 3000, density=0.01, format="csr", random_state=0)
+    y = np.asarray(X[:, :600].sum(axis=1) > 3).ravel()
+    model = widest.train(X[:300], y[:300], model="auto", evaluate="none")
+    assert model.predict_proba(X[300:])[:, 1].mean() == pytest.approx(y[300:].mean(), abs=0.12)

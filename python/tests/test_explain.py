@@ -175,3 +175,20 @@ def test_an_older_model_asks_for_a_background(penguins):
     assert "--background" in run("explain", model, penguins, "--row", 1, code=2).stderr
     found = as_json("explain", model, penguins, "--row", 1, "--background", penguins)
     assert found["base"] + sum(found["contributions"][0]) == pytest.approx(found["answers"][0])
+
+
+def test_a_u_shape_is_told_with_both_arms():
+    u = np.random.default_rng(0).normal(size=2000)
+    table = pd.DataFrame({"u": u, "y": np.where(abs(u) > 1.2, "bad", "good")})
+    (driver,) = widest.train(table, "y", model="boosting", evaluate="none").explain(table).drivers
+    word, low, _, high = driver["raises"].split()
+    assert word == "outside" and -1.6 < float(low) < -0.6 and 0.6 < float(high) < 1.6
+
+
+def test_shap_takes_a_model_with_named_columns():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    y = X.a > X.b
+    for model in widest.train(X, y, model="logistic"), widest.TableClassifier("logistic").fit(X, y):
+        peer = shap.KernelExplainer(model.predict_proba, X[:5])
+        found = peer.shap_values(X[5:6], silent=True).sum(axis=1) + peer.expected_value
+        assert_allclose(found, model.predict_proba(X[5:6]), atol=1e-6)

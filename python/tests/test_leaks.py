@@ -58,3 +58,14 @@ def test_a_column_that_is_set_for_one_class(unset, values):
     table["refund"] = [random.choice(values) if one else unset for one in is_set]
     share = is_set.sum() / (table.churn == "yes").sum()
     assert f"column 'refund' gives away {share:.0%} of class 'yes'" in warnings_of(table, "churn")
+
+
+@pytest.mark.parametrize("decimals", [0, 1])
+def test_subjects_show_in_two_steady_columns_among_noisy_ones(decimals):
+    random = np.random.default_rng(0)
+    who = random.permutation(np.repeat(np.arange(150), 10))
+    table = pd.DataFrame(random.normal(size=(1500, 6))).add_prefix("lab")
+    table["age"] = random.integers(20, 85, 150)[who]
+    table["height"] = random.normal(170, 9, 150).round(decimals)[who]
+    assert "rows of one subject" in warnings_of(table.assign(y=random.integers(0, 2, 150)[who]))
+    assert "subject" not in warnings_of(table.assign(y=table.age > 50))

@@ -92,3 +92,40 @@ def test_any_splitter_gives_the_outer_splits(cv):
 def test_splits_that_overlap_are_refused():
     with pytest.raises(ValueError, match="tests on rows that it trains on"):
         widest.train(turning(50, 0), "y", cv=[(range(40), range(30, 50))])
+
+
+def test_given_splits_must_keep_to_the_time_and_the_groups():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=200), "t": np.arange(200) // 4})
+    table["y"] = table.x > 0
+    options = {"model": "logistic", "cv": list(KFold(3, shuffle=True, random_state=0).split(table))}
+    with pytest.raises(ValueError, match="trains on later rows"):
+        widest.train(table, "y", time="t", **options)
+    with pytest.raises(ValueError, match="group on both sides"):
+        widest.train(table, "y", group="t", **options)
+    found = widest.train(table[100:], "y", model="logistic", time="t", test=table[:100])
+    assert "100 rows from before the end" in str(found.warnings)
+
+
+@pytest.mark.parametrize("spelling", ["%m.%Y", "%d%m%Y", "%m%Y"])
+def test_numbers_that_end_in_a_year_are_not_taken_in_their_order(spelling):
+    days = pd.date_range("2021-01-01", periods=700)
+    table = pd.DataFrame({"t": days.strftime(spelling).astype(float), "x": np.sqrt(np.arange(700))})
+    table["y"] = np.arange(700) % 2
+    with pytest.raises(ValueError, match="year last"):
+        widest.train(table, "y", model="logistic", time="t")
+    widest.train(table.assign(t=12_000 + np.arange(700) // 10), "y", model="logistic", time="t")
+
+
+def test_the_interval_follows_a_trend_over_the_periods():
+    covered = []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        t = np.r_[np.linspace(0, 1, 1500), np.linspace(1, 1.1, 2000)]
+        p, q = random.normal(size=(2, 3500))
+        y = random.random(3500) < expit(3 * (np.cos(1.2 * t) * p + np.sin(1.2 * t) * q))
+        table = pd.DataFrame({"p": p, "q": q, "t": t, "y": y})
+        model = widest.train(table[:1500], "y", model="logistic", set={"C": 1}, time="t")
+        interval = model.evaluation["metrics"]["accuracy"]
+        covered.append(interval["low"] <= model.score(table[1500:], y[1500:]) <= interval["high"])
+    assert np.mean(covered) >= 0.8

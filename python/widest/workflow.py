@@ -231,6 +231,7 @@ class TableClassifier(ClassifierMixin, Durable):
                 " as input."
             )
         names = getattr(self, "feature_names_in_", [f"column{at + 1}" for at in range(found)])
+        names = self.model_.feature_names_in_ if names is None else names  # SHAP blanks ours.
         return [column._replace(name=name) for name, column in zip(names, columns, strict=True)]
 
 

@@ -43,7 +43,7 @@ pub(crate) fn direction(driver: &Driver, positive: Option<&str>) -> Option<Strin
         // Without quotes, a category such as No would read as part of the sentence.
         let is_level = |effect: &Effect| effect.value.is_none() && effect.label == *side;
         let is_quoted = driver.curve.iter().any(is_level) && !side.starts_with('(');
-        Some(if is_quoted { format!("'{}'", shorten(side, 24)) } else { shorten(side, 26) })
+        Some(if is_quoted { format!("'{}'", shorten(side, 24)) } else { shorten(side, 32) })
     };
     let [raises, lowers] = [&driver.raises, &driver.lowers].map(in_words);
     Some(format!("{} speaks for {}, {} against", raises?, shorten(positive?, 20), lowers?))

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, Self, Unpack
 
@@ -183,7 +184,7 @@ class TableModel(ClassifierMixin, StoredModel, Measurement):
         """The number of columns in training, without the target, the weights and the groups."""
         return len(self._inputs) or int(self._facts["features"])
 
-    @property
+    @cached_property  # SHAP sets it on a copy of the model.
     def feature_names_in_(self) -> Array:
         """The names of those columns, if they had any."""
         if all(re.fullmatch(r"column\d+", name) for name in self._inputs):

@@ -80,7 +80,9 @@ fn what_a_model_cannot_give_is_refused() {
     folder.text("train penguins.csv --target sex --model perceptron --evaluate none");
     let line = "predict penguins.widest penguins.csv";
     folder.refuses(&format!("{line} --probabilities"), &["no probabilities", "--scores"]);
-    folder.refuses(&format!("{line} --keep year --keep year"), &["two columns", "year"]);
+    folder.write("clash.csv", folder.read("penguins.csv").replacen("species", "predicted", 1));
+    let clash = "predict penguins.widest clash.csv --keep predicted";
+    folder.refuses(clash, &["two columns", "predicted"]);
     folder.refuses(&format!("{line} --threshold f1"), &["takes a number"]);
 }
 

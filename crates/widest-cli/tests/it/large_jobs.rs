@@ -35,7 +35,7 @@ fn timeless(mut json: Value) -> Value {
 #[test]
 fn a_large_table_is_raced_and_every_output_says_so() {
     let folder = with_disc(5000);
-    let text = folder.text("train disc.csv --report page.html --checkpoint scores");
+    let text = folder.text("train disc.csv --report page.html --checkpoint scores --verbose");
     for words in ["svm is tuned by a race", "by accuracy in a race", "The race", "3,200"] {
         assert!(text.contains(words), "{text}");
     }

@@ -36,7 +36,9 @@ fn batches_add_up_to_the_whole_file() {
     assert_eq!(column(&text, "id"), column(&rows(), "id"));
     let warning = String::from_utf8(output.stderr).unwrap();
     assert!(warning.contains("in 40 rows") && warning.contains("line 1001,"), "{warning}");
-    assert_eq!(warning.lines().count(), 1);
+    // Half the training rows were blue, and none of these is.
+    let [_, drift] = Vec::from_iter(warning.lines())[..] else { panic!("{warning}") };
+    assert!(drift.contains("'colour'") && drift.contains("in training"), "{drift}");
 
     let object = folder.json("predict m.widest rows.csv --keep id");
     assert_eq!(object["rows"], ROWS);

@@ -29,7 +29,7 @@ fn the_example_trains_with_default_settings() {
 #[test]
 fn the_text_says_what_was_assumed_chosen_and_measured() {
     let folder = Folder::new();
-    let line = "train penguins.csv --ignore year --set C=1,4 --set gamma=0.1";
+    let line = "train penguins.csv --ignore year --set C=1,4 --set gamma=0.1 --verbose";
     let (text, result) = (folder.text(line), folder.json(line));
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let counts = &result["evaluation"]["confusion"];
@@ -91,7 +91,7 @@ fn each_way_of_measuring_is_reached() {
         assert_eq!(evaluation["rows"], rows, "{flags}");
     }
     assert!(folder.json(&format!("{QUICK} --evaluate none"))["evaluation"].is_null());
-    let text = folder.text(&format!("{QUICK} --evaluate bootstrap --repeats 3"));
+    let text = folder.text(&format!("{QUICK} --evaluate bootstrap --repeats 3 --verbose"));
     assert!(text.contains(".632+"), "{text}");
 }
 
@@ -128,7 +128,7 @@ fn many_classes_stay_within_the_width() {
         let (folder, labels) =
             (Folder::new(), Vec::from_iter((0..classes).map(|n| format!("class number {n}"))));
         folder.write("many.csv", bands(&Vec::from_iter(labels.iter().map(String::as_str)), 6));
-        let text = folder.text("train many.csv --model logistic --set C=0.01 --folds 2");
+        let text = folder.text("train many.csv --model logistic --set C=0.01 --folds 2 --verbose");
         assert!(text.contains(shown), "{text}");
         assert!(text.lines().all(|line| line.chars().count() <= 120), "{text}");
     }

@@ -12,6 +12,8 @@ use crate::phrases::{count, figure};
 const MOST_NAMES: usize = 3;
 const MOST_ASSUMPTIONS: usize = 3;
 const MOST_DRIVERS: usize = 3;
+/// A column that matters less than this share of the first is likely to be noise.
+const LEAST_SHARE: f64 = 0.1;
 
 /// What was read, how good the model is, and what drives it.
 pub fn training(training: &Training, width: usize) -> String {
@@ -107,7 +109,8 @@ fn metrics(evaluation: &Evaluation, headline: Metric) -> String {
 
 fn drivers(summary: &Summary) -> Lines {
     let positive = summary.rule.positive.as_deref();
-    let main = summary.drivers.iter().take(MOST_DRIVERS);
+    let least = summary.drivers.first().map_or(0.0, |first| LEAST_SHARE * first.importance);
+    let main = summary.drivers.iter().take(MOST_DRIVERS).filter(|one| one.importance >= least);
     if positive.is_none() {
         return vec![("Drivers", Vec::from_iter(main.map(|one| label(&one.column))).join(", "))];
     }

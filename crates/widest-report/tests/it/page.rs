@@ -51,14 +51,18 @@ fn checked(report: Report) -> Vec<String> {
 }
 
 const MODEL: &[&str] = &["weights", "loss-curve"];
-const RESULTS: &[&str] = &["confusion", "roc", "precision-recall", "calibration"];
+const RESULTS: &[&str] = &["roc", "precision-recall", "calibration", "confusion"];
 
 #[test]
 fn training_draws_the_boundary_of_two_features_and_projects_more() {
     let flat = checked(trained(&table(60, 2, 2), "logistic"));
-    assert_eq!(flat, [RESULTS, &["validation-curve", "importance", "boundary"], MODEL].concat());
+    assert_eq!(
+        flat,
+        [&["driver", "driver-2"], RESULTS, MODEL, &["validation-curve", "importance", "boundary"]]
+            .concat()
+    );
     let deep = checked(trained(&table(120, 4, 10), "logistic:C=1"));
-    assert_eq!(deep, [RESULTS, &["importance", "projection"], MODEL].concat());
+    assert_eq!(deep, [&["drivers"], RESULTS, MODEL, &["importance", "projection"]].concat());
 }
 
 #[test]
@@ -104,7 +108,10 @@ fn a_fragment_styles_nothing_but_itself() {
         fragment.trim().starts_with("<div class=\"widest-report") && !fragment.contains("<body")
     );
     let style = fragment.split_once("<style>").unwrap().1.split_once("</style>").unwrap().0;
-    let selectors = style.split('}').filter_map(|rule| rule.split_once('{')).map(|rule| rule.0);
+    // What stands before an opening brace is a selector, unless it opens a media query.
+    let before_braces = style.rsplit_once('{').unwrap().0.split('{');
+    let heads = before_braces.filter_map(|text| text.rsplit('}').next());
+    let selectors = heads.filter(|head| !head.trim().starts_with("@media"));
     assert!(
         selectors.flat_map(|list| list.split(',')).all(|s| s.trim().starts_with(".widest-report"))
     );

@@ -1,4 +1,4 @@
-//! Stable sorting for lists that no hot loop sorts.
+//! Stable sorting for lists that are short, or seldom sorted.
 //!
 //! Each call of the standard sort compiles to some 10 kB of unrolled code, and a hundred such calls
 //! would be a large part of a cold build. These share one, and pay an indirect call for each comparison.

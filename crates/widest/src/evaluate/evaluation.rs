@@ -110,7 +110,7 @@ impl Evaluation {
         Self::assemble(method, splits.len(), &cache, estimates)
     }
 
-    /// From the test rows of consecutive periods, each predicted from earlier rows, in so many
+    /// From the test rows of periods in their order, each predicted from earlier rows, in so many
     /// `splits`. The intervals are for a period to come.
     pub(crate) fn of_periods(
         method: &str,
@@ -120,7 +120,12 @@ impl Evaluation {
     ) -> Result<Self> {
         let pooled = Answers::pooled(periods)?;
         let cache = MetricCache::new(&pooled, Metric::ALL);
-        Self::assemble(method, splits, &cache, interval::of_periods(&cache, periods, cx)?)
+        Self::assemble(
+            method,
+            splits,
+            &cache,
+            interval::of_periods(&cache, periods, splits > 1, cx)?,
+        )
     }
 
     fn assemble(

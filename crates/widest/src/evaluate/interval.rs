@@ -148,9 +148,13 @@ pub(super) fn of_splits(
 
 /// An estimate of each metric in a further period like these, whose rows `pooled` holds in turn.
 /// This is a random-effects prediction interval (Higgins, Thompson and Spiegelhalter, 2009).
+///
+/// If each period had a model of its own, as the next will, a trend over them may go on. The
+/// interval then reaches further on that side, by as much as the trend would move the next period.
 pub(super) fn of_periods(
     pooled: &MetricCache,
     periods: &[Answers],
+    are_refitted: bool,
     cx: &Context,
 ) -> Result<Vec<Estimate>> {
     let read = |at: usize| Ok(MetricCache::new(&periods[at], pooled.metrics).read());
@@ -165,12 +169,21 @@ pub(super) fn of_periods(
         let metric = pooled.metrics[at];
         let floor = if metric == Metric::Mcc { -1.0 } else { 0.0 };
         let ceiling = if metric.needs_probabilities() { f64::INFINITY } else { 1.0 };
-        let low = (value - reach.hypot(value - low)).max(floor);
-        let high = (value + reach.hypot(high - value)).min(ceiling);
+        let trend = if are_refitted { next_less_mean(&values) } else { 0.0 };
+        let low = (value - reach.hypot(value - low) + trend.min(0.0)).max(floor);
+        let high = (value + reach.hypot(high - value) + trend.max(0.0)).min(ceiling);
         Some(Estimate::new(value, Some(([low, high], IntervalMethod::Periods))))
     };
     let estimates = of_test_set(pooled, cx)?.into_iter().enumerate();
     Ok(estimates.map(|(at, of_rows)| widened(at, of_rows).unwrap_or(of_rows)).collect())
+}
+
+/// How far the least-squares line through `values` lies from their mean, one step after the last.
+fn next_less_mean(values: &[f64]) -> f64 {
+    let middle = (values.len() - 1) as f64 / 2.0;
+    let steps = (0..values.len()).map(|at| at as f64 - middle);
+    let rise: f64 = steps.clone().zip(values).map(|(step, value)| step * value).sum();
+    (middle + 1.0) * rise / steps.map(|step| step * step).sum::<f64>()
 }
 
 const RANKED: [Metric; 2] = [Metric::RocAuc, Metric::AveragePrecision];

@@ -2,7 +2,8 @@
 //!
 //! A squared distance that comes from norms and a dot product is off by the rounding of the norms.
 //! For the RBF kernel that matters only between two *far* rows, whose norms dwarf the kernel's
-//! width: if only one is far, their kernel value is tiny. The exponential kernel's square root
+//! width: if only one is far, its norm is near the limit or their kernel value is tiny.
+//! The exponential kernel's square root
 //! magnifies it for any *close* pair: in `f32`, a row would be 0.001 of its length away from itself.
 
 use super::panels::{DENSE_VECTORS, Panels};

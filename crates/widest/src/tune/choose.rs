@@ -80,18 +80,18 @@ impl<'a, L: Learner> Experiment<'a, L> {
         })
     }
 
-    /// With `always`, even a grid of one candidate is scored.
+    /// With `scores_lone_candidate`, even a grid of one candidate is scored.
     pub(super) fn begin(
         self,
         rows: &[usize],
-        always: bool,
+        scores_lone_candidate: bool,
         deadline: Deadline,
         cx: &Context,
     ) -> Result<PendingChoice<'a, L>> {
         let Self { search, data, .. } = self;
         let grid = search.grid(data, rows)?;
         let size = grid.points().len();
-        let searches = always || size > 1;
+        let searches = scores_lone_candidate || size > 1;
         let inner_splits = match searches || search.tunes_rule_on_splits(data) {
             true => data.inner_splits(&search.splitter, rows, cx.seed())?,
             false => Vec::new(),
@@ -155,38 +155,38 @@ pub(super) fn choose_all<L: Learner>(
     let most_rows = wanted.iter().map(|(_, rows)| rows.len()).max().unwrap_or(0);
     let batches: Vec<_> = wanted.chunks((MOST_ROWS_AT_ONCE / most_rows.max(1)).max(1)).collect();
     let mut choices = Vec::new();
-    for (at, lot) in batches.iter().enumerate() {
+    for (at, batch) in batches.iter().enumerate() {
         let deadline = deadline.share(1.0 / (batches.len() - at) as f64);
         let cx = cx.part(at as f64 / batches.len() as f64, (at + 1) as f64 / batches.len() as f64);
-        let tunes_rule = lot.iter().any(|(e, _)| e.search.tunes_rule_on_splits(e.data));
+        let tunes_rule = batch.iter().any(|(e, _)| e.search.tunes_rule_on_splits(e.data));
         let share = if tunes_rule { SEARCH_TIME_SHARE } else { 1.0 };
         let search_deadline = deadline.share(share);
-        let mut selections = cx.run_jobs(lot.len(), usize::MAX, |at| {
-            let (experiment, rows) = lot[at];
+        let mut pending = cx.run_jobs(batch.len(), usize::MAX, |at| {
+            let (experiment, rows) = batch[at];
             Ok(experiment.begin(rows, false, search_deadline, &cx))
         })?;
-        let searches = selections.iter().flatten().any(|selection| selection.study.is_some());
+        let searches = pending.iter().flatten().any(|search| search.study.is_some());
         let searched = if searches { share } else { 0.0 };
-        run_studies(&mut selections, pool, &cx.part(0.0, searched))?;
-        choices.extend(tune_rules(selections, deadline, pool, &cx.part(searched, 1.0))?);
+        run_studies(&mut pending, pool, &cx.part(0.0, searched))?;
+        choices.extend(tune_rules(pending, deadline, pool, &cx.part(searched, 1.0))?);
     }
     Ok(choices)
 }
 
 /// Asks every study for its units, runs them all, and tells each its scores, until none asks for
-/// more. A selection whose work fails as a whole becomes that error.
+/// more. A choice whose work fails as a whole becomes that error.
 pub(super) fn run_studies<L: Learner>(
-    selections: &mut [Result<PendingChoice<L>>],
+    pending: &mut [Result<PendingChoice<L>>],
     pool: &mut Pool<L>,
     cx: &Context,
 ) -> Result<()> {
     let mut done = 0.0;
     loop {
         let mut tasks = Vec::new();
-        // The selection and the unit that each task serves.
+        // The pending choice and the unit that each task serves.
         let mut origins = Vec::new();
         let mut later_cost = 0.0;
-        for (at, slot) in selections.iter_mut().enumerate() {
+        for (at, slot) in pending.iter_mut().enumerate() {
             let Ok(PendingChoice { experiment, study: Some(study), .. }) = slot else { continue };
             match experiment.ask(study, pool.executor.shares_threads(), cx.seed()) {
                 Ok(asked) => {
@@ -203,10 +203,10 @@ pub(super) fn run_studies<L: Learner>(
         }
         let cost: f64 = tasks.iter().map(Task::cost).sum();
         let done_after = done + (1.0 - done) * cost / (cost + later_cost);
-        let selections = Mutex::new(&mut *selections);
+        let pending = Mutex::new(&mut *pending);
         pool.run(&tasks, &cx.part(done, done_after), &|task, output| {
             let (at, unit) = origins[task];
-            match (&mut lock(&selections)[at], output) {
+            match (&mut lock(&pending)[at], output) {
                 (Ok(PendingChoice { study: Some(study), .. }), Ok(Output::Scores(scores))) => {
                     study.tell(unit, scores)?;
                 }
@@ -222,24 +222,24 @@ pub(super) fn run_studies<L: Learner>(
 /// Gives each winner its rule. Where that is tuned, the winner predicts the inner splits as the
 /// final model will predict, with probabilities of its own.
 fn tune_rules<L: Learner>(
-    selections: Vec<Result<PendingChoice<L>>>,
+    pending: Vec<Result<PendingChoice<L>>>,
     deadline: Deadline,
     pool: &mut Pool<L>,
     cx: &Context,
 ) -> Result<Vec<Result<Choice<L>>>> {
-    let share = 1.0 / selections.len() as f64;
+    let share = 1.0 / pending.len() as f64;
     let mut winners = Vec::new();
-    for selection in selections {
-        winners.push(match selection.and_then(|found| found.winner(deadline.share(share), cx)) {
+    for search in pending {
+        winners.push(match search.and_then(|found| found.winner(deadline.share(share), cx)) {
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             winner => winner,
         });
     }
     let tasks = winners.iter().map(|winner| match winner {
-        Ok((selection, choice)) => {
-            let splits = &selection.inner_splits;
+        Ok((search, choice)) => {
+            let splits = &search.inner_splits;
             let choices = vec![choice; splits.len()];
-            selection.experiment.prediction_tasks(&choices, splits, deadline, cx.threads())
+            search.experiment.prediction_tasks(&choices, splits, deadline, cx.threads())
         }
         Err(_) => Vec::new(),
     });

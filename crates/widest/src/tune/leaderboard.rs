@@ -13,7 +13,7 @@ use crate::{Error, Warning, WarningKind};
 /// Scores closer than this are equal.
 const EQUAL: f64 = 1e-12;
 
-/// Losses of a tie-breaker tie, and the simpler model wins, if their sums over the validation rows
+/// Two candidates tie, and the simpler wins, if their losses, summed over the validation rows,
 /// differ by less than this. In log loss, a few needless parameters gain that much by chance.
 const TIED_TOTAL_LOSS: f64 = 3.0;
 

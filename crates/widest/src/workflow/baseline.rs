@@ -35,7 +35,7 @@ pub(super) fn measure(
     cx: &Context,
 ) -> Result<Option<SimplerModel>> {
     let values = (job.data.count() + job.encoder.width()) * job.data.classes.len();
-    if !super::limits::holds(WORKING_COPIES * values * size_of::<f64>(), cx) {
+    if !super::limits::fits_memory_budget(WORKING_COPIES * values * size_of::<f64>(), cx) {
         return Ok(None);
     }
     let trained = &fitted.choice.learner;

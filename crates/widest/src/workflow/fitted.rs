@@ -90,7 +90,7 @@ impl Fitted {
     }
 }
 
-/// The learner, told to take no time if it is one that can keep its own.
+/// The learner with a time limit of zero, if it takes one, so that it fits its plainest model.
 pub(super) fn quickest(learner: &AnyLearner) -> AnyLearner {
     Deadline::after(Some(Duration::ZERO)).granted_to(learner)
 }

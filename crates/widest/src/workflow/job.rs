@@ -143,7 +143,7 @@ impl<'a> Job<'a> {
     /// The splits on which parameters and thresholds are chosen.
     pub(super) fn inner_splitter(&self) -> Splitter {
         let Options { folds, repeats, no_stratify, evaluate, .. } = *self.options;
-        // Where nothing else is resampled, repeats can only mean these.
+        // With no outer resampling, `repeats` applies to the inner folds.
         let alone = self.test.is_some() || evaluate == super::Resampling::None;
         let repeats = repeats.filter(|_| alone).unwrap_or(1);
         Splitter::folds(folds.unwrap_or(5)).repeats(repeats).stratified(!no_stratify)

@@ -37,7 +37,7 @@ pub(super) struct Pilot {
     pub(super) is_all_there_is_time_for: bool,
 }
 
-pub(super) fn holds(bytes: usize, cx: &Context) -> bool {
+pub(super) fn fits_memory_budget(bytes: usize, cx: &Context) -> bool {
     bytes <= SMALL_NEED || cx.could_hold(bytes)
 }
 
@@ -48,7 +48,7 @@ fn least_memory(job: &Job, setup: &ModelSetup) -> usize {
 /// Refuses a model that would pass the memory budget.
 pub(super) fn check_memory(job: &Job, setup: &ModelSetup, cx: &Context) -> Result<()> {
     let bytes = least_memory(job, setup);
-    if holds(bytes, cx) {
+    if fits_memory_budget(bytes, cx) {
         return Ok(());
     }
     Err(Error::Parameter(format!(
@@ -167,7 +167,7 @@ fn alternative(job: &Job, refused: &ModelSetup, cx: &Context) -> String {
     let rows = smallest_sample(job, &job.data.all(), cx);
     let keeps_limits = |name: &str| {
         let setup = job.set_up(&Recipe::new(name)?)?;
-        if !holds(least_memory(job, &setup), cx) {
+        if !fits_memory_budget(least_memory(job, &setup), cx) {
             return Ok(false);
         }
         let Some(limit) = job.options.time_limit else { return Ok(true) };

@@ -1,7 +1,10 @@
 //! Which rows a job holds out to measure its models.
 
+use std::collections::HashSet;
+
 use super::job::Job;
 use super::{Options, Resampling};
+use crate::compute::Order;
 use crate::data::pick;
 use crate::error::ensure;
 use crate::evaluate::{Answers, Evaluation, Scoring};
@@ -9,14 +12,14 @@ use crate::learn::{Split, Splitter, period_starts};
 use crate::tune::{Choice, Resampled, method_name};
 use crate::{Context, Error, Result};
 
-/// How many times `auto` repeats five folds for up to so many rows. Above the last, it holds out.
-pub(super) type Sizes = &'static [(usize, usize)];
+/// Pairs of (most rows, repeats of five folds) for `evaluate=auto`. A larger table gets a holdout.
+pub(super) type RepeatsByRows = &'static [(usize, usize)];
 
-pub(super) const FOR_TRAINING: Sizes = &[(2_000, 1)];
+pub(super) const FOR_TRAINING: RepeatsByRows = &[(2_000, 1)];
 
 /// Telling two models apart takes more evidence than measuring one: a t-test on five folds has too
 /// few degrees of freedom, and a holdout too few rows.
-pub(super) const FOR_COMPARING: Sizes = &[(3_000, 3), (6_000, 2), (10_000, 1)];
+pub(super) const FOR_COMPARING: RepeatsByRows = &[(3_000, 3), (6_000, 2), (10_000, 1)];
 
 /// A holdout of fewer groups than this would measure only a handful.
 const FEW_GROUPS: u32 = 50;
@@ -45,7 +48,7 @@ pub(super) struct OuterSplits {
 }
 
 impl OuterSplits {
-    pub(super) fn new(job: &Job, sizes: Sizes, seed: u64) -> Result<Self> {
+    pub(super) fn new(job: &Job, sizes: RepeatsByRows, seed: u64) -> Result<Self> {
         let scoring = job.test_scoring()?;
         if let Some(given) = &job.options.splits {
             // The splitter only says what kind of splits they are.
@@ -112,7 +115,12 @@ impl OuterSplits {
         cx: &Context,
     ) -> Result<Evaluation> {
         let ([Split { test, .. }], [said]) = (&self.splits[..], &resampled.predictions[..]) else {
-            let periods = self.answers(job, resampled)?;
+            let start =
+                |split: &Split| split.test.iter().map(|&row| times[row]).fold(f64::MAX, f64::min);
+            let periods = self.splits.iter().map(start).zip(self.answers(job, resampled)?);
+            let mut periods = Vec::from_iter(periods);
+            periods.order_by(|a, b| a.0.total_cmp(&b.0));
+            let periods = Vec::from_iter(periods.into_iter().map(|(_, answers)| answers));
             return Evaluation::of_periods("forward-cv", periods.len(), &periods, cx);
         };
         let starts = period_starts(test.iter().map(|&row| times[row]), 1.0, PERIODS);
@@ -153,12 +161,24 @@ fn checked(job: &Job, given: &[Split]) -> Result<Vec<Split>> {
         ensure!(weighs(&train) && weighs(&test), Parameter, "a split has a side without rows");
         let is_apart = test.iter().all(|row| train.binary_search(row).is_err());
         ensure!(is_apart, Parameter, "a split tests on rows that it trains on, which flatters");
+        if let Some(groups) = &job.data.labels.groups {
+            let seen = HashSet::<u32>::from_iter(pick(groups, &train));
+            let is_apart = test.iter().all(|&row| !seen.contains(&groups[row]));
+            let advice = "use a splitter that keeps groups together, such as GroupKFold";
+            ensure!(is_apart, Parameter, "a split has a group on both sides: {advice}");
+        }
+        if let Some(times) = &job.data.labels.times {
+            let latest = train.iter().map(|&row| times[row]).fold(f64::MIN, f64::max);
+            let is_forward = test.iter().all(|&row| times[row] >= latest);
+            let advice = "give the time column or the splits, but not both";
+            ensure!(is_forward, Parameter, "a split trains on later rows than it tests: {advice}");
+        }
         Ok(Split::new(train, test))
     };
     given.iter().map(check).collect()
 }
 
-fn splitter(job: &Job, sizes: Sizes) -> Result<Option<Splitter>> {
+fn splitter(job: &Job, sizes: RepeatsByRows) -> Result<Option<Splitter>> {
     let Options { mut evaluate, folds, repeats, test_size, no_stratify, .. } = *job.options;
     ensure!(
         folds.is_none_or(|folds| folds >= 2),

@@ -10,7 +10,7 @@ use crate::compute::Order;
 use crate::compute::random::scramble;
 use crate::data::{Cells, Column, Reason, Role, Row};
 use crate::prepare::{Preparation, Scale};
-use crate::wording::quoted;
+use crate::wording::{listed, quoted};
 use crate::{Context, Result};
 
 /// Columns are judged on a sample of about this many cells, within these numbers of rows.
@@ -24,7 +24,13 @@ const LEAST_SUBJECTS: usize = 15;
 const LEAST_AGREEMENT: f64 = 0.6;
 const LEAST_STANDARD_ERRORS: f64 = 5.0;
 
-/// Without such a column, so many rows are compared with as many others as hold so many values.
+/// Failing that, pairs are tried of the best few of so many columns, as age and height may tell patients apart.
+/// A pair is weaker evidence, so its rows must agree more.
+const PAIRED_COLUMNS: usize = 6;
+const MOST_JUDGED_COLUMNS: usize = 200;
+const LEAST_PAIR_AGREEMENT: f64 = 0.85;
+
+/// Without such columns, so many rows are compared with the table's first rows, up to so many cells.
 const QUERIES: usize = 64;
 const COMPARED_VALUES: usize = 300_000;
 /// A subject is taken to have fewer rows than this.
@@ -40,19 +46,25 @@ pub(super) fn repeated_subjects(job: &Job, cx: &Context) -> Result<Option<String
     let has_clumps = has_clumps(&job.data, chance, cx)?;
     let consequence = "a random split then tests on subjects that training saw, and the estimate \
                        is too high for new ones";
-    Ok(match subject_column(job, chance, has_clumps) {
-        Some(name) => Some(format!(
+    let rows = sample_of(job);
+    if let Some(name) = subject_column(job, &rows, chance, has_clumps) {
+        return Ok(Some(format!(
             "rows with the same value in column {0} nearly always share their class, as the rows \
              of one subject would; {consequence}: use --group {0}",
             quoted(name)
-        )),
-        None => has_clumps.then(|| {
-            format!(
-                "the rows come in small sets that are much alike and share their class, as the \
-                 rows of one subject would; {consequence}: name the subject's column with --group"
-            )
-        }),
-    })
+        )));
+    }
+    let sign = match subject_pair(job, &rows, chance) {
+        Some(names) => format!("rows with the same {} share their class", listed(names)),
+        None if has_clumps => {
+            "the rows come in small sets that are much alike and share their class".into()
+        }
+        None => return Ok(None),
+    };
+    Ok(Some(format!(
+        "{sign}, as the rows of one subject would; {consequence}: name the subject's column with \
+         --group"
+    )))
 }
 
 /// How often two random rows have the same class.
@@ -60,68 +72,137 @@ fn chance_agreement(data: &LabelledRows) -> f64 {
     data.class_counts().iter().map(|&count| (count as f64 / data.count() as f64).powi(2)).sum()
 }
 
+fn sample_of(job: &Job) -> Vec<usize> {
+    let size = SAMPLE_CELLS / job.data.table.columns().len();
+    sample(job.data.all(), size.clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]), 0)
+}
+
 /// The column that best fits. An ignored one counts only if the features betray the subjects.
-fn subject_column<'j>(job: &'j Job, chance: f64, with_ignored: bool) -> Option<&'j str> {
-    let columns = job.data.table.columns();
-    let size = (SAMPLE_CELLS / columns.len()).clamp(SAMPLE_ROWS[0], SAMPLE_ROWS[1]);
-    let rows = sample(job.data.all(), size, 0);
-    let fields = job.encoder.schema().fields().iter().zip(columns);
+fn subject_column<'j>(
+    job: &'j Job,
+    rows: &[usize],
+    chance: f64,
+    with_ignored: bool,
+) -> Option<&'j str> {
+    let fields = job.encoder.schema().fields().iter().zip(job.data.table.columns());
     let possible = fields.filter(|(field, _)| match field.role {
         Role::Number | Role::Category { .. } | Role::Text { .. } => true,
         Role::Dropped(reason) => reason != Reason::Ignored || with_ignored,
         _ => false,
     });
     let judged = possible.filter_map(|(field, column)| {
-        Some((agreement(&job.data, column, &rows, chance)?, field.name.as_str()))
+        let numbers = column.as_numbers();
+        // A measurement is no name to group by.
+        if numbers.is_some_and(|all| rows.iter().any(|&row| all[row].fract().abs() > 0.0)) {
+            return None;
+        }
+        let found = Agreement::of(&job.data, &[column], rows, chance)?;
+        // Of equals, an identifier has more values than an age does.
+        let merit = found.kappa + 1e-6 * found.repeated as f64;
+        found.names_subjects(LEAST_AGREEMENT).then_some((merit, field.name.as_str()))
     });
     judged.min_by(|a, b| b.0.total_cmp(&a.0)).map(|best| best.1)
 }
 
-/// If the column names subjects, a figure that is higher the better it does.
-fn agreement(data: &LabelledRows, column: &Column, rows: &[usize], chance: f64) -> Option<f64> {
-    let numbers = column.as_numbers();
-    let key = |row: usize| match numbers {
-        Some(numbers) => (numbers[row].fract() == 0.0).then_some(numbers[row] as i64),
+/// One or two columns of numbers whose values recur together, and with the same class.
+fn subject_pair<'j>(job: &'j Job, rows: &[usize], chance: f64) -> Option<Vec<&'j str>> {
+    let fields = job.encoder.schema().fields().iter().zip(job.data.table.columns());
+    let numbers = fields.filter(|(field, _)| field.role == Role::Number).take(MOST_JUDGED_COLUMNS);
+    let judged = numbers.filter_map(|(_, column)| {
+        Some((Agreement::of(&job.data, &[column], rows, chance)?, column))
+    });
+    let mut columns = Vec::from_iter(judged.filter(|(found, _)| found.is_clear));
+    columns.order_by(|a, b| b.0.kappa.total_cmp(&a.0.kappa));
+    columns.truncate(PAIRED_COLUMNS);
+    let mut pairs =
+        (0..columns.len()).flat_map(|second| (0..=second).rev().map(move |first| (first, second)));
+    pairs.find_map(|(first, second)| {
+        let [(of_first, first), (of_second, second)] = [&columns[first], &columns[second]];
+        let found = Agreement::of(&job.data, &[first, second], rows, chance)?;
+        // Columns that vary apart would give many more combinations.
+        let are_tied = 3 * found.values <= rows.len().min(of_first.values * of_second.values);
+        let mut names = vec![first.name(), second.name()];
+        names.dedup();
+        (are_tied && found.names_subjects(LEAST_PAIR_AGREEMENT)).then_some(names)
+    })
+}
+
+/// How far the rows that are equal in some columns share their class.
+struct Agreement {
+    /// The different values, and those that several rows have.
+    values: usize,
+    repeated: usize,
+    kappa: f64,
+    /// Whether many rows have such a partner, and chance cannot explain their agreement.
+    is_clear: bool,
+}
+
+impl Agreement {
+    fn names_subjects(&self, least_kappa: f64) -> bool {
+        self.is_clear && self.kappa >= least_kappa
+    }
+
+    /// For one column or two. `None` if their values cannot be those of subjects.
+    fn of(data: &LabelledRows, columns: &[&Column], rows: &[usize], chance: f64) -> Option<Self> {
+        let (first, last) = (columns[0], columns[columns.len() - 1]);
+        let present = rows.iter().filter(|&&row| !first.is_missing(row) && !last.is_missing(row));
+        let keyed =
+            present.map(|&row| ([key(first, row), key(last, row)], scramble(row as u64), row));
+        let mut keyed = Vec::from_iter(keyed);
+        keyed.sort_unstable();
+        let sizes = || keyed.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len);
+        let repeated = sizes().filter(|&size| size > 1).count();
+        if repeated < LEAST_SUBJECTS || 10 * sizes().max()? > rows.len() {
+            return None;
+        }
+
+        // Pairs and agreeing pairs, within a value and from one value to the next.
+        let (mut within, mut across) = ([0.0; 2], [0.0; 2]);
+        for pair in keyed.windows(2) {
+            let ((key, _, row), (next_key, _, next)) = (pair[0], pair[1]);
+            let agrees = data.labels.codes[row] == data.labels.codes[next];
+            // Whole copies have a warning of their own.
+            if key != next_key || !agrees || !are_copies(data, row, next) {
+                let tally = if key == next_key { &mut within } else { &mut across };
+                *tally = [tally[0] + 1.0, tally[1] + f64::from(agrees)];
+            }
+        }
+        // In a quantity that predicts the class, neighbouring values agree as well.
+        let is_ordered = first.as_numbers().is_some();
+        let expected = if is_ordered { chance.max(across[1] / across[0]) } else { chance };
+        if (expected - chance) / (1.0 - chance) >= LEAST_AGREEMENT {
+            return None;
+        }
+        let excess = within[1] / within[0] - expected;
+        let standard_error = (expected * (1.0 - expected) / within[0]).sqrt();
+        let sampled_share = rows.len() as f64 / data.count() as f64;
+        let is_common = within[0] >= 0.25 * sampled_share * rows.len() as f64;
+        Some(Self {
+            values: sizes().count(),
+            repeated,
+            kappa: excess / (1.0 - expected),
+            is_clear: is_common && excess >= LEAST_STANDARD_ERRORS * standard_error,
+        })
+    }
+}
+
+fn are_copies(data: &LabelledRows, row: usize, other: usize) -> bool {
+    let cells = |row: usize| data.encoded.row(row);
+    // Hashing is slow on a wide table, and most rows differ in their first or last feature.
+    let is_alike = |at: usize| cells(row).get(at).to_bits() == cells(other).get(at).to_bits();
+    is_alike(0) && is_alike(data.encoded.width - 1) && row_hash(data, row) == row_hash(data, other)
+}
+
+/// Equal for equal cells, and in the order of numbers.
+fn key(column: &Column, row: usize) -> i64 {
+    match column.as_numbers().map(|numbers| numbers[row]) {
+        Some(number) => number.abs().to_bits() as i64 * if number < 0.0 { -1 } else { 1 },
         None => {
             let mut hasher = DefaultHasher::new();
             column.cell(row).hash(&mut hasher);
-            Some(hasher.finish() as i64)
-        }
-    };
-    let present = rows.iter().filter(|&&row| !column.is_missing(row));
-    let keyed = present.map(|&row| Some((key(row)?, scramble(row as u64), row)));
-    let mut keyed: Vec<_> = keyed.collect::<Option<_>>()?;
-    keyed.sort_unstable();
-    let sizes = || keyed.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len);
-    let subjects = sizes().filter(|&size| size > 1).count();
-    if subjects < LEAST_SUBJECTS || 10 * sizes().max()? > rows.len() {
-        return None;
-    }
-
-    // Pairs and agreeing pairs, within a value and from one value to the next.
-    let (mut within, mut across) = ([0.0; 2], [0.0; 2]);
-    for pair in keyed.windows(2) {
-        let ((key, _, row), (next_key, _, next)) = (pair[0], pair[1]);
-        let agrees = data.labels.codes[row] == data.labels.codes[next];
-        // Whole copies have a warning of their own.
-        if key != next_key || !agrees || row_hash(data, row) != row_hash(data, next) {
-            let tally = if key == next_key { &mut within } else { &mut across };
-            *tally = [tally[0] + 1.0, tally[1] + f64::from(agrees)];
+            hasher.finish() as i64
         }
     }
-    // In a quantity that predicts the class, neighbouring values agree as well.
-    let expected = if numbers.is_some() { chance.max(across[1] / across[0]) } else { chance };
-    if (expected - chance) / (1.0 - chance) >= LEAST_AGREEMENT {
-        return None;
-    }
-    let excess = within[1] / within[0] - expected;
-    let kappa = excess / (1.0 - expected);
-    let standard_error = (expected * (1.0 - expected) / within[0]).sqrt();
-    let sampled_share = rows.len() as f64 / data.count() as f64;
-    let is_common = within[0] >= 0.25 * sampled_share * rows.len() as f64;
-    let is_clear = kappa >= LEAST_AGREEMENT && excess >= LEAST_STANDARD_ERRORS * standard_error;
-    // Of equals, an identifier has more values than an age does.
-    (is_common && is_clear).then_some(kappa + 1e-6 * subjects as f64)
 }
 
 /// Whether a row's very nearest neighbours share its class, while those just beyond hardly do.

@@ -11,6 +11,7 @@ use super::schedule::{GRACE, Schedule, Step};
 use super::warnings::no_better_than_constant;
 use super::{Options, Recipe, Tables, Training};
 use crate::catalog::AnyLearner;
+use crate::evaluate::Metric;
 use crate::models::svm::forecast;
 use crate::tune::{Choice, Deadline, Executor, NestedRun, Pool, Resampled, Threads, out_of_time};
 use crate::{Context, Learner, Result, Warning};
@@ -157,7 +158,9 @@ impl<'a> Trainer<'a> {
             }
         }
         let useless = no_better_than_constant("the model", &measured.evaluation, self.job.metric);
-        measured.resampled.warnings.extend(useless);
+        // A threshold that was asked for gives up accuracy on purpose.
+        let is_traded = self.job.policy.threshold.is_some() && self.job.metric == Metric::Accuracy;
+        measured.resampled.warnings.extend(useless.filter(|_| !is_traded));
         Ok(Some(measured))
     }
 

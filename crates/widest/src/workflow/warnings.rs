@@ -10,7 +10,7 @@ use super::sketch::row_hashes;
 use super::subjects::repeated_subjects;
 use super::trend::drifting_relation;
 use crate::data::class_limit::TO_REGRESSION;
-use crate::data::schema::matched;
+use crate::data::schema::{matched, times_in};
 use crate::data::{Labels, Role};
 use crate::evaluate::{Evaluation, Metric};
 use crate::learn::Split;
@@ -35,6 +35,7 @@ pub(super) fn of_job(job: &Job, splits: &[Split], cx: &Context) -> Result<Vec<Wa
     let mut found = Vec::from_iter(quantity(job).into_iter().chain(rare_classes(job)));
     found
         .extend(job.validation.iter().chain(&job.test).filter_map(|rows| shared_groups(job, rows)));
+    found.extend(job.validation.iter().chain(&job.test).filter_map(|rows| earlier_rows(job, rows)));
     if job.encoder.gram.is_none() {
         found.extend(leaks(job).into_iter().chain(duplicates(job, splits)));
         found.extend(repeated_subjects(job, cx)?.into_iter().chain(drifting_relation(job, cx)?));
@@ -172,6 +173,22 @@ fn shared_groups(job: &Job, other: &LabelledRows) -> Option<String> {
             "{} shares {} with the training data, so it flatters how the model does on new groups",
             other.table.title(),
             counted(training + others - both, "group")
+        )
+    })
+}
+
+/// For a test or validation table that does not follow the training rows in time.
+fn earlier_rows(job: &Job, other: &LabelledRows) -> Option<String> {
+    let column = other.table.column(job.options.time.as_ref()?).ok()?;
+    let latest = job.data.labels.times.as_ref()?.iter().copied().reduce(f64::max)?;
+    let times = times_in(&other.table, column).ok()?;
+    let earlier = times.iter().filter(|&&time| time < latest).count();
+    (earlier > 0).then(|| {
+        format!(
+            "{} has {} from before the end of the training data, so it flatters how the model \
+             does on rows to come",
+            other.table.title(),
+            counted(earlier, "row")
         )
     })
 }

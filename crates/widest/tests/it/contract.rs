@@ -264,7 +264,8 @@ fn dense_equals_sparse() {
 #[test]
 fn a_weight_equals_repeats() {
     for_each_case(45, |case, learner, sample| {
-        if STOCHASTIC.contains(&learner.name()) {
+        // The blend validates on folds, and copies of a row would fall into several.
+        if STOCHASTIC.contains(&learner.name()) || learner.name() == "auto" {
             return;
         }
         // A bootstrap draws other rows when there are more of them.
@@ -409,7 +410,14 @@ fn bad_data_is_an_error() {
         values[7] = f64::NAN;
         let (blank, takes) =
             (Features::raw(values, COLUMNS).unwrap(), learner.takes_raw_features());
-        assert_eq!(model.predict(&blank, &cx).is_ok(), takes, "{case}");
+        // A blend that was fitted to plain features may have members that take no others.
+        match model.predict(&blank, &cx) {
+            Ok(_) => assert!(takes, "{case}"),
+            Err(error) => {
+                assert!(matches!(error, Error::Input(_)), "{case}");
+                assert!(!takes || learner.name() == "auto", "{case}");
+            }
+        }
         assert_eq!(learner.fit(&sample.with(blank), &cx).is_ok(), takes, "{case}");
         if sample.classifies {
             let unlabelled = Examples::new(sample.dense(), Target::None).unwrap();

@@ -85,7 +85,17 @@ pub(crate) fn days_in(table: &Table, column: &Column, role: &Role) -> Result<Vec
 /// Each row's place in time, from a column of dates, of times of day or of numbers.
 pub(crate) fn times_in(table: &Table, column: &Column) -> Result<Vec<f64>> {
     let times = match column.as_numbers().is_some() && !holds_dates(column) {
-        true => table.finite_numbers(column)?,
+        true => {
+            let numbers = table.finite_numbers(column)?;
+            let starts: Option<Vec<_>> = numbers.iter().map(|&n| before_year(n)).collect();
+            // A counter may pass through such numbers, but their start would stay the same.
+            if starts.is_some_and(|starts| starts.iter().any(|&start| start != starts[0])) {
+                let problem = "looks like a date with its year last, which as a number is out of \
+                               order; write the column's dates as 2024-12-31";
+                return Err(table.bad_cell(column, 0, problem));
+            }
+            numbers
+        }
         false => match date_role(table, column)? {
             Role::Dropped(Reason::Constant) => vec![0.0; table.rows()],
             role => days_in(table, column, &role)?,
@@ -95,6 +105,15 @@ pub(crate) fn times_in(table: &Table, column: &Column) -> Result<Vec<f64>> {
         Some(row) => Err(table.bad_cell(column, row, "is not a time; give every row one")),
         None => Ok(times),
     }
+}
+
+/// The month, or day and month, that a number such as 7.2021 or 31012021 has before a year.
+fn before_year(number: f64) -> Option<f64> {
+    let digits = if number.fract() == 0.0 { number } else { (number * 1e4).round() };
+    let is_exact = number.fract() == 0.0 || (digits / 1e4 - number).abs() < 1e-9;
+    let (before, year) = ((digits / 1e4).floor(), digits % 1e4);
+    let is_date = (1.0..=3112.0).contains(&before) && (1950.0..=2099.0).contains(&year);
+    (is_exact && is_date).then_some(before)
 }
 
 struct DateColumn<'a> {

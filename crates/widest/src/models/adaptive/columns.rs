@@ -110,6 +110,12 @@ impl Curves {
         let nonzeros: usize = numbers.iter().map(|values| values.len()).sum();
         let are_sparse = (nonzeros as f64) < SPARSE_SHARE * (numbers.len() * count) as f64;
 
+        // A sparse column has few values, and a new row's often lies beyond them. Were its curve
+        // level there, new rows would be shorter than those that the calibration saw.
+        let is_sparse = |values: &[f64]| are_sparse && 2 * values.len() < count;
+        let of_sparse = by_column.values().filter(|values| is_sparse(values)).flatten();
+        let sparse_ends = of_sparse.fold([0.0f64; 2], |[low, high], &x| [low.min(x), high.max(x)]);
+
         let mut curves = Vec::new();
         let mut variances = Vec::new();
         for (&column, values) in &by_column {
@@ -118,8 +124,9 @@ impl Curves {
             if has_zero {
                 ends = [ends[0].min(0.0), ends[1].max(0.0)];
             }
-            let mut curve = if are_sparse && 2 * values.len() < count {
+            let mut curve = if is_sparse(values) {
                 let scale = ends[1].max(-ends[0]).max(1.0);
+                let ends = [0, 1].map(|side| sparse_ends[side].clamp(-scale, scale));
                 Curve { column, xs: ends.into(), ys: ends.map(|end| end / scale).into() }
             } else if levels(values) == 2 {
                 Curve { column, xs: ends.into(), ys: vec![0.0, 1.0] }

@@ -48,7 +48,9 @@ pub(super) fn fit(
     folds.retain(|fold| leaves_two_classes(&labels, fold));
     let has_no_time = end.is_some_and(|end| Instant::now() >= end);
     if folds.is_empty() || has_no_time {
-        return unvalidated(settings, &portfolio, data, Vec::new(), cx);
+        let message = "to meet the time limit, auto fitted one plain model, and tried no other";
+        let hurried = has_no_time.then(|| Warning::new(WarningKind::TimeLimit, message));
+        return unvalidated(settings, &portfolio, data, Vec::from_iter(hurried), cx);
     }
 
     let boosting = weighted(GradientBoosting::new(), settings);

@@ -185,7 +185,12 @@ impl Styles {
                 best.scores.clear();
                 for (booster, fold) in boosters().zip(folds) {
                     for &row in fold {
-                        best.scores.extend((0..set.outputs()).map(|at| booster.score(row, at)));
+                        let score = |output: usize| booster.score(row, output);
+                        match set.outputs() {
+                            // Two classes of more are grown apart, and validated by their log odds.
+                            2 => best.scores.push(score(1) - score(0)),
+                            outputs => best.scores.extend((0..outputs).map(score)),
+                        }
                     }
                 }
             } else if rounds >= best.rounds + best.rounds / 8 + PATIENCE {

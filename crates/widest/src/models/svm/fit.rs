@@ -6,7 +6,7 @@ use super::describe::Diagnostics;
 use super::formulation::{PairFit, PairProblem, Penalties, pairs, rows_by_class};
 use super::path::CostPath;
 use super::probability::{calibrate, density_marks};
-use super::solver::{BYTES_PER_PAIR, Gram, Stop};
+use super::solver::{BYTES_PER_PAIR, Gram, Stop, TYPICAL_WORKING_SET};
 use super::{Formulation, Machine, SvmModel, SvmParts};
 use crate::compute::Order;
 use crate::kernel::{Kernel, KernelSource, mercer_violation};
@@ -17,8 +17,6 @@ const FEW_ROWS: usize = 600;
 const FEW_VALUES: usize = 1 << 16;
 /// Roughly what the solver's vectors take for each row.
 const BYTES_PER_VARIABLE: usize = 200;
-/// The most free variables that SMO takes, with the most violators. Only Newton steps take more.
-const TYPICAL_WORKING_SET: usize = 1792;
 
 /// A kernel on a data set whose rows are sorted into classes: what all pairs of classes share.
 pub(super) struct KernelData<'a> {

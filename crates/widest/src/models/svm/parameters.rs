@@ -25,7 +25,7 @@ const C_OR_HARD_TUBE: Parameter = cost(
 );
 const LAM: Parameter = Parameter::new(
     "lam",
-    "the penalty on ‖w‖² beside the mean hinge loss; replaces C by 1 / (2 · lam · rows)",
+    "the penalty on ‖w‖² beside the mean hinge loss; replaces C by 1 / (2 · lam · total weight)",
     &[Range::None, Range::Positive],
     Value::None,
 );

@@ -143,8 +143,8 @@ impl Column<'_> {
         effects
     }
 
-    /// For ranges of about equally many rows and, if the curve rises or falls, the side of it that
-    /// raises the answer and the side that lowers it.
+    /// For ranges of about equally many rows and, if the curve has a simple shape, the part of it
+    /// that raises the answer and the part that lowers it.
     fn by_number(&self) -> (Vec<Effect>, Option<[String; 2]>) {
         let value = |row: usize| self.table.row(row).get(self.span.start);
         let (blank, mut rows): (Vec<_>, Vec<_>) =
@@ -180,9 +180,27 @@ impl Column<'_> {
             let [low, high] = [format!("below {edge}"), format!("from {edge} up")];
             if correlation > 0.0 { [high, low] } else { [low, high] }
         });
+        let bend = bend(&effects, mean).map(|(middle, ends_raise)| {
+            let last = &bins[middle.end - 1];
+            let [low, high] = [bins[middle.start][0], last[last.len() - 1]].map(in_words);
+            match ends_raise {
+                true => [format!("outside {low} to {high}"), "inside".into()],
+                false => [format!("{low} to {high}"), "outside that".into()],
+            }
+        });
+        let trend = trend.or(bend);
         effects.extend((blank.len() > 1).then(|| self.effect("(blank)".into(), None, &blank)));
         (effects, trend)
     }
+}
+
+/// If the curve crosses its `mean` just twice, as a U or an arch does: the effects between the
+/// crossings, and whether the ends are the higher.
+fn bend(effects: &[Effect], mean: f64) -> Option<(Range<usize>, bool)> {
+    let is_above = |effect: &Effect| effect.contribution > mean;
+    let runs = Vec::from_iter(effects.chunk_by(|a, b| is_above(a) == is_above(b)));
+    let [first, middle, _] = runs[..] else { return None };
+    Some((first.len()..first.len() + middle.len(), is_above(&first[0])))
 }
 
 /// Weighted by the effects' rows. It is NaN for fewer than two.

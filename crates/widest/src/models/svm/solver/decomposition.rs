@@ -20,6 +20,8 @@ pub(super) const SINGLE_BLOCK_SIZE: usize = 256;
 const MOST_FOR_SMO: usize = 1280;
 /// The most violators that enter a working set.
 const MOST_ENTERING: usize = 512;
+/// The largest working set of SMO. Newton steps may take more.
+pub(crate) const TYPICAL_WORKING_SET: usize = MOST_FOR_SMO + MOST_ENTERING;
 /// Bytes for each pair of a working set's variables: the block and the factor, with room to grow.
 pub(crate) const BYTES_PER_PAIR: usize = 20;
 /// A shrunk problem this small keeps its kernel rows.
@@ -264,6 +266,7 @@ impl<T: Real> Decomposition<T> {
         self.solve_block(&mut subproblem, working_set, target, state)?;
         if variables.len() <= SINGLE_BLOCK_SIZE && !matrix.is_cached() {
             // The block holds every value that the gradient needs, in the variables' order.
+            // The changes sum to zero, so its baseline adds nothing.
             let mut old = std::mem::replace(&mut variables.beta, subproblem.beta);
             let moved = old != variables.beta;
             refresh(&self.block, variables, &mut old, state.cx);

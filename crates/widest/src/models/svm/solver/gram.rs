@@ -14,7 +14,8 @@ const SHARED_ROWS: usize = 8192;
 const UNSHARED_ROWS: usize = 4096;
 /// The rounding of `f32` is measured on about this many rows, against every eighth of them.
 const SAMPLE_ROWS: usize = 96;
-/// The noise is at least an outlier's rounding over this. A certificate's band is much wider.
+/// The noise is at least an outlier's rounding divided by this. A certificate rechecks a band of
+/// many more times the noise, and so still covers that row.
 const OUTLIER_ALLOWANCE: f64 = 48.0;
 /// Terms that are packed together for an exact product, which bounds its memory.
 const TERMS_AT_ONCE: usize = 2048;

@@ -17,7 +17,7 @@ mod selection;
 mod smo;
 mod variables;
 
-pub(super) use decomposition::{BYTES_PER_PAIR, Stop};
+pub(super) use decomposition::{BYTES_PER_PAIR, Stop, TYPICAL_WORKING_SET};
 use decomposition::{Decomposition, SolveState};
 pub(super) use gram::Gram;
 pub(super) use variables::Variables;
