@@ -80,7 +80,8 @@ fn what_a_model_cannot_give_is_refused() {
     folder.text("train penguins.csv --target sex --model perceptron --evaluate none");
     let line = "predict penguins.widest penguins.csv";
     folder.refuses(&format!("{line} --probabilities"), &["no probabilities", "--scores"]);
-    folder.write("clash.csv", folder.read("penguins.csv").replacen("species", "predicted", 1));
+    let rows = folder.read("penguins.csv");
+    folder.write("clash.csv", String::from_iter(rows.lines().map(|row| format!("{row},predicted\n"))));
     let clash = "predict penguins.widest clash.csv --keep predicted";
     folder.refuses(clash, &["two columns", "predicted"]);
     folder.refuses(&format!("{line} --threshold f1"), &["takes a number"]);

@@ -72,7 +72,7 @@ fn a_saved_model_is_shown_alone_and_on_other_rows() {
     assert_eq!(checked(Report::of_model(&model.inspect())), [RESULTS, MODEL].concat());
     let report = Report::of_assessment(&model.evaluate(&table, &options(), &cx).unwrap());
     assert!(report.page().contains("Worst mistakes"));
-    assert_eq!(checked(report), [RESULTS, &["importance", "projection"]].concat());
+    assert_eq!(checked(report), [&["drivers"], RESULTS, &["importance", "projection"]].concat());
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn the_page_does_not_grow_with_the_rows() {
         options.scores = vec![format!("{MARKUP}0")];
         let card = workflow::score(&table(rows, 1, 2), &options, &Context::new()).unwrap();
         let report = Report::of_scorecard(&card);
-        assert_eq!(checked(report.clone()), RESULTS[..3]);
+        assert_eq!(checked(report.clone()), ["confusion", "roc", "precision-recall"]);
         report.page().len()
     };
     assert!(size(20_000) < size(2_000) * 11 / 10);
