@@ -83,7 +83,8 @@ def test_the_command_takes_dates_in_any_spelling_and_numbers(tmp_path):
 )
 def test_any_splitter_gives_the_outer_splits(cv):
     table = turning(200, 0).assign(g=np.arange(200) // 4).drop(columns="day")
-    fitted = widest.train(table, "y", model="logistic", cv=cv, group="g")
+    group = "g" if isinstance(cv, GroupKFold) else None
+    fitted = widest.train(table, "y", model="logistic", cv=cv, group=group)
     tested = [test for _, test in cv.split(table, table.y, table.g)]
     assert_array_equal(fitted.held_out["row"], np.concatenate(tested))
     assert fitted.evaluation["method"].startswith("forward") == isinstance(cv, TimeSeriesSplit)
