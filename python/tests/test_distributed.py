@@ -137,6 +137,7 @@ def tasks_done(client):
         {"evaluate": "holdout", "search": "race"},
         {"model": "forest", "set": {"n_estimators": 5}, "metric": "balanced_accuracy", "folds": 2},
         {"model": "logistic", "weight": "year", "group": "island", "cost": {"Adelie": 3}},
+        {"model": "auto", "set": {"effort": "quick"}, "metric": "balanced_accuracy"},
     ],
 )
 def test_train_on_a_cluster_gives_one_machines_result(client, penguins, options):
