@@ -81,7 +81,10 @@ fn what_a_model_cannot_give_is_refused() {
     let line = "predict penguins.widest penguins.csv";
     folder.refuses(&format!("{line} --probabilities"), &["no probabilities", "--scores"]);
     let rows = folder.read("penguins.csv");
-    folder.write("clash.csv", String::from_iter(rows.lines().map(|row| format!("{row},predicted\n"))));
+    folder.write(
+        "clash.csv",
+        String::from_iter(rows.lines().map(|row| format!("{row},predicted\n"))),
+    );
     let clash = "predict penguins.widest clash.csv --keep predicted";
     folder.refuses(clash, &["two columns", "predicted"]);
     folder.refuses(&format!("{line} --threshold f1"), &["takes a number"]);
