@@ -137,7 +137,6 @@ def tasks_done(client):
         {"evaluate": "holdout", "search": "race"},
         {"model": "forest", "set": {"n_estimators": 5}, "metric": "balanced_accuracy", "folds": 2},
         {"model": "logistic", "weight": "year", "group": "island", "cost": {"Adelie": 3}},
-        {"model": "auto", "set": {"effort": "quick"}, "metric": "balanced_accuracy"},
     ],
 )
 def test_train_on_a_cluster_gives_one_machines_result(client, penguins, options):
@@ -148,6 +147,17 @@ def test_train_on_a_cluster_gives_one_machines_result(client, penguins, options)
     local = widest.train(penguins, "species", quiet=True, **options)
     assert without_times(found.to_dict()) == without_times(local.to_dict())
     assert_array_equal(found.predict_proba(penguins), local.predict_proba(penguins))
+
+
+def test_the_blends_outer_fits_go_to_the_cluster(client, penguins):
+    """They are a few quick tasks, which the scheduler may well give to one worker."""
+    options = {"model": "auto", "set": {"effort": "quick"}, "metric": "balanced_accuracy"}
+    before = sum(tasks_done(client).values())
+    with joblib.parallel_config(backend="dask"):
+        found = widest.train(penguins, "species", quiet=True, **options)
+    assert sum(tasks_done(client).values()) >= before + 2
+    local = widest.train(penguins, "species", quiet=True, **options)
+    assert without_times(found.to_dict()) == without_times(local.to_dict())
 
 
 @pytest.mark.filterwarnings("ignore")
