@@ -91,6 +91,10 @@ impl Leaderboard {
         self.latest_score(point).is_some()
     }
 
+    pub(super) fn has_score(&self, point: &Parameters) -> bool {
+        self.scores.contains_key(&point.to_string())
+    }
+
     fn latest_score(&self, point: &Parameters) -> Option<&CandidateScore> {
         let (round, score) = self.scores.get(&point.to_string())?;
         (round + 1 == self.rounds.len()).then_some(score)

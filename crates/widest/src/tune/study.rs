@@ -12,7 +12,7 @@ use super::race::RoundPlan;
 use super::scorer::CandidateScore;
 use super::{Checkpoint, Deadline, Fingerprint, Parameters, Strategy, Tuning, out_of_time};
 use crate::compute::Order;
-use crate::learn::Split;
+use crate::learn::{Split, Value};
 use crate::wording::{counted, four_digits};
 use crate::{Result, Warning, WarningKind};
 
@@ -62,6 +62,8 @@ pub(super) struct Study {
     missed: usize,
     /// The ends of axes that the best point lies on, once the grid has stopped growing.
     edges: Vec<Edge>,
+    /// The best point when its neighbours were last handed out.
+    stepped_from: Option<Parameters>,
 }
 
 impl Study {
@@ -85,6 +87,7 @@ impl Study {
             batch: None,
             missed: 0,
             edges,
+            stepped_from: None,
         }
     }
 
@@ -154,25 +157,48 @@ impl Study {
             };
         }
         loop {
-            // A race's steps are fits of all rows, which are wasted where validation cannot tell the
-            // best from another.
             let rivals = self.board.rivals(&self.grid.points());
-            let is_settled =
-                self.strategy == Strategy::Race && self.board.has_tie_breaker() && rivals.len() > 1;
             let best = self.best();
-            let mut untried = match best.as_ref().filter(|_| self.strategy == Strategy::Race) {
-                Some(best) => self.grid.neighbours(best),
-                None => self.grid.points(),
+            let (mut untried, has_stalled) = match &best {
+                Some(best) if self.strategy == Strategy::Race => self.steps_from(best, &rivals),
+                _ => (self.grid.points(), false),
             };
-            untried.retain(|point| !is_settled && !self.board.is_in_latest_round(point));
-            let Some(best) = best.filter(|_| untried.is_empty()) else { return untried };
+            untried.retain(|point| !self.board.is_in_latest_round(point));
+            let Some(best) = best.clone().filter(|_| untried.is_empty()) else {
+                self.stepped_from = best;
+                return untried;
+            };
             let mut edges = self.grid.edges(&best, |point| rivals.contains(point));
             edges.retain(|edge| space.allows(&edge.name, edge.next));
-            if is_settled || edges.iter().filter(|edge| self.grid.grow(edge)).count() == 0 {
+            if has_stalled || edges.iter().filter(|edge| self.grid.grow(edge)).count() == 0 {
                 self.edges = edges;
                 return Vec::new();
             }
         }
+    }
+
+    /// The neighbours of a race's best point that are worth fits of all rows, and whether the steps
+    /// have stopped paying. `rivals` are the points that validation cannot tell from the best.
+    fn steps_from(&self, best: &Parameters, rivals: &[Parameters]) -> (Vec<Parameters>, bool) {
+        let mut neighbours = self.grid.neighbours(best);
+        if !self.board.has_tie_breaker() || rivals.len() < 2 {
+            return (neighbours, false);
+        }
+        if self.stepped_from.as_ref().is_some_and(|from| from != best && rivals.contains(from)) {
+            return (Vec::new(), true);
+        }
+        // More rows favour larger values of C, gamma and their like, so the samples may have
+        // dropped those unfairly. A rival that is already larger shows that they did not.
+        let is_above = |point: &Parameters, name: &str| {
+            let number = |point: &Parameters| point.get(name).and_then(Value::as_number);
+            number(point) > number(best)
+        };
+        neighbours.retain(|point| {
+            let is_open = |name: &str| !rivals.iter().any(|rival| is_above(rival, name));
+            !self.board.has_score(point)
+                || best.iter().any(|(name, _)| is_above(point, name) && is_open(name))
+        });
+        (neighbours, false)
     }
 
     /// Divides the points into units, and returns those that the checkpoint has no scores for.
@@ -272,4 +298,66 @@ fn edge_warning(Edge { name, value, next, .. }: &Edge) -> Warning {
         four_digits(*next)
     );
     Warning::new(WarningKind::Settings, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::scorer::MetricValues;
+    use super::*;
+    use crate::evaluate::Metric;
+    use crate::learn::Axis;
+    use crate::models::svm::Svm;
+
+    struct AnyPoints;
+
+    impl SearchSpace for AnyPoints {
+        fn groups(&self, points: &[Parameters]) -> Result<Vec<Vec<usize>>> {
+            Ok(vec![(0..points.len()).collect()])
+        }
+
+        fn allows(&self, _: &str, _: f64) -> bool {
+            true
+        }
+
+        fn fingerprint(&self, _: &[Split], _: bool) -> Fingerprint {
+            Fingerprint::default()
+        }
+    }
+
+    /// The winning gamma, and the neighbours that were tried, of a race in which C makes no
+    /// difference, and a sample favours gamma = 1.
+    fn race(accuracy_on_all_rows: fn(f64) -> f64) -> (f64, usize) {
+        let axes = [Axis::new("gamma", [1.0, 2.0, 3.0, 4.0, 5.0]), Axis::new("C", [1.0, 2.0, 3.0])];
+        let grid = Grid::new(&Svm::new(), &axes, None).unwrap();
+        let splits = || [Split::new(vec![0], (1..5000).collect())].into();
+        let plan = [15, 3].map(|candidates| RoundPlan { candidates, splits: splits() });
+        let board = Leaderboard::new(Metric::Accuracy, Some(Metric::LogLoss));
+        let deadline = Deadline::after(None);
+        let mut study = Study::new(grid, plan.into(), Strategy::Race, board, deadline, None);
+        let gamma = |point: &Parameters| point.get("gamma").and_then(Value::as_number).unwrap();
+        while let Some(unit) = study.ask(&AnyPoints).unwrap().pop() {
+            let score = |point: &Parameters| {
+                let accuracy = match unit.is_last_round {
+                    true => accuracy_on_all_rows(gamma(point)),
+                    false => 0.6 - 0.05 * gamma(point),
+                };
+                let tie_break = Some(1.0 - accuracy);
+                let values = MetricValues { validation: Some(accuracy), training: None, tie_break };
+                CandidateScore { values: Ok(values), seconds: 0.0, resumed: false }
+            };
+            study.tell(unit.number, unit.points.iter().map(score).collect()).unwrap();
+        }
+        let tuning = study.result().unwrap().unwrap();
+        (gamma(&tuning.candidates[0].parameters), tuning.rounds[1].neighbors)
+    }
+
+    #[test]
+    fn a_tie_along_one_axis_does_not_end_the_steps_along_another() {
+        assert_eq!(race(|gamma| 0.9 - 0.05 * (gamma - 4.0).abs()).0, 4.0);
+    }
+
+    #[test]
+    fn the_steps_end_once_validation_cannot_tell_their_gain() {
+        assert_eq!(race(|gamma| 0.7 + 0.002 * gamma), (2.0, 1));
+    }
 }
