@@ -45,16 +45,13 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Rows:
         if fitting:
             state["n_features_in_"] = X.shape[1]
         if X.shape[1] == state["n_features_in_"]:
-            return X, False
+            return packed(X), False
     X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=FLOATS, order="C")
     return sparse_rows(X) if scipy.sparse.issparse(X) else (packed(X), False)
 
 
 def is_plain(X: Any) -> bool:
-    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype not in FLOATS:
-        return False
-    flags = X.flags
-    return flags.c_contiguous and flags.aligned and X.size > 0
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS and X.size > 0
 
 
 def sparse_rows(X: Any) -> Rows:

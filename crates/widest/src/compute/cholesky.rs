@@ -1,11 +1,11 @@
 //! Cholesky factorisation: a factor L Lᵀ whose rows and columns can enter and leave in O(size²),
 //! and a pivoted one for matrices that are only semidefinite.
 
-use super::Context;
 use super::aligned::Aligned;
 use super::linalg::transpose;
 use super::simd::{Level, Real, Simd, dispatch};
 use super::vector::{add_scaled, dot};
+use super::{Context, for_each_chunk_on};
 use crate::Result;
 
 /// Rows are added in batches, one row to a SIMD lane. A batch is this many vectors wide.
@@ -15,7 +15,17 @@ const TILE: usize = 4;
 /// Columns that are eliminated together.
 const STRIP: usize = 16;
 /// Rows that are factored or solved between checks for cancellation: whole batches at every level.
-const BAND: usize = 48;
+const BAND: usize = 96;
+/// From this many slots on, the factor is too large for one core's cache, and worth threads.
+const PARALLEL_SLOTS: usize = 384;
+/// Columns that back substitution takes at once in parallel, and the entries of each task.
+const PARALLEL_COLUMNS: usize = 128;
+const TASK_ENTRIES: usize = 1 << 14;
+/// Columns that it takes at once on one thread.
+const GROUP: usize = 8;
+
+/// Writes the matrix's entries between a slot and the first slots, as many as the row holds.
+type Fill<'a> = dyn Fn(usize, &mut [f64]) + Sync + 'a;
 
 /// L is stored by columns. A slot that has left keeps its place with an inverse pivot of zero,
 /// which makes every solve skip it, so that leaving moves no memory.
@@ -37,14 +47,14 @@ impl Cholesky {
     pub(crate) fn of(
         size: usize,
         least_pivot: f64,
-        fill: &dyn Fn(usize, &mut [f64]),
+        fill: &Fill,
         cx: &Context,
     ) -> Result<Option<Self>> {
         let mut factor = Self::new(cx.simd);
         factor.make_room(size, 0);
         for first in (0..size).step_by(BAND) {
             cx.check()?;
-            if !factor.append(BAND.min(size - first), least_pivot, fill) {
+            if !factor.append(BAND.min(size - first), least_pivot, fill, cx) {
                 return Ok(None);
             }
         }
@@ -107,39 +117,86 @@ impl Cholesky {
         self.stride = stride;
     }
 
-    /// Adds `count` slots. `fill(slot, row)` writes the matrix's entries between that new slot and
-    /// the slots `0..row.len()`. If a squared pivot falls below `least_pivot`, the matrix is not
-    /// definite enough: the result is false, and the factor must be cleared.
+    /// Adds `count` slots, whose entries come from `fill`. If a squared pivot falls below
+    /// `least_pivot`, the matrix is not definite enough: the result is false, and the factor must
+    /// be cleared.
     pub(crate) fn append(
         &mut self,
         count: usize,
         least_pivot: f64,
-        fill: &dyn Fn(usize, &mut [f64]),
+        fill: &Fill,
+        cx: &Context,
     ) -> bool {
-        let end = self.slots + count;
+        let old = self.slots;
+        let end = old + count;
         let width = BATCH * self.level.lanes::<f64>();
         self.make_room(end, end / 2);
-        let mut batch = Aligned::zeros((end + TILE) * width);
-        let mut row = vec![0.0; end];
-        while self.slots < end {
-            let old = self.slots;
-            let new = width.min(end - self.slots);
-            for entering in 0..new {
-                fill(old + entering, &mut row[..old + new]);
-                for (line, &value) in batch.chunks_exact_mut(width).zip(&row[..old + new]) {
-                    line[entering] = value;
+        let mut batches = Vec::from_iter((old..end).step_by(width).map(|_| Aligned::default()));
+        // Most of the work is with the old slots, where the batches do not depend on each other.
+        let threads = (old >= PARALLEL_SLOTS).then_some(cx);
+        for_each_chunk_on(threads, &mut batches, 1, &|index, batch| {
+            let first = old + index * width;
+            let mut row = vec![0.0; end.min(first + width)];
+            batch[0] = Aligned::zeros((row.len() + TILE) * width);
+            for slot in first..row.len() {
+                fill(slot, &mut row);
+                for (line, &value) in batch[0].chunks_exact_mut(width).zip(&row) {
+                    line[slot - first] = value;
                 }
             }
-            if !dispatch!(self.level, |simd| self.append_batch(simd, &mut batch, new, least_pivot))
-            {
-                return false;
-            }
-            batch[..(old + new) * width].fill(0.0);
-        }
-        true
+            self.eliminate(&mut batch[0], 0);
+        });
+        batches.iter_mut().all(|batch| {
+            self.eliminate(batch, old);
+            let new = width.min(end - self.slots);
+            dispatch!(self.level, |simd| self.append_batch(simd, batch, new, least_pivot))
+        })
     }
 
-    /// Forward substitution on all the entering rows at once, which lie across the lanes.
+    /// Forward substitution on a batch of entering rows, which lie across the lanes. Their entries
+    /// for the first `done` slots are already solved.
+    fn eliminate(&self, batch: &mut [f64], done: usize) {
+        if done < self.slots {
+            dispatch!(self.level, |simd| self.eliminate_strips(simd, batch, done));
+        }
+    }
+
+    #[inline(always)]
+    fn eliminate_strips<S: Simd>(&self, simd: S, batch: &mut [f64], done: usize) {
+        let old = self.slots;
+        let stride = self.stride;
+        let width = BATCH * S::F64_LANES;
+        // A strip of columns at a time: few enough streams for the processor to fetch ahead.
+        for first in (0..old).step_by(STRIP) {
+            let end = old.min(first + STRIP);
+            let strip = &self.columns[first * stride..end * stride];
+            let (lines, later) = batch[first * width..].split_at_mut((end - first) * width);
+            for row in first.max(done)..end {
+                let (solved, rest) = lines.split_at_mut((row - first) * width);
+                let mut sum = [f64::splat(simd, 0.0); BATCH];
+                for (line, column) in solved.chunks_exact(width).zip(strip.chunks_exact(stride)) {
+                    accumulate(simd, &mut sum, column[row], line);
+                }
+                subtract(simd, &mut rest[..width], sum);
+                rest[..width].iter_mut().for_each(|value| *value *= self.inverse_pivots[row]);
+            }
+            let below = end.max(done);
+            let tiles = later[(below - end) * width..].chunks_exact_mut(TILE * width);
+            for (top, tile) in (below..old).step_by(TILE).zip(tiles) {
+                let mut sums = [[f64::splat(simd, 0.0); BATCH]; TILE];
+                for (line, column) in lines.chunks_exact(width).zip(strip.chunks_exact(stride)) {
+                    for (sum, &factor) in sums.iter_mut().zip(&column[top..top + TILE]) {
+                        accumulate(simd, sum, factor, line);
+                    }
+                }
+                for (line, sum) in tile.chunks_exact_mut(width).zip(sums).take(old - top) {
+                    subtract(simd, line, sum);
+                }
+            }
+        }
+    }
+
+    /// Factors the corner of a batch that is otherwise solved, and makes its rows slots.
     #[inline(always)]
     fn append_batch<S: Simd>(
         &mut self,
@@ -152,32 +209,6 @@ impl Cholesky {
         let stride = self.stride;
         let width = BATCH * S::F64_LANES;
         let columns = &mut *self.columns;
-        // A strip of columns at a time: few enough streams for the processor to fetch ahead.
-        for first in (0..old).step_by(STRIP) {
-            let end = old.min(first + STRIP);
-            let strip = &columns[first * stride..end * stride];
-            let (lines, later) = batch[first * width..].split_at_mut((end - first) * width);
-            for row in first..end {
-                let (solved, rest) = lines.split_at_mut((row - first) * width);
-                let mut sum = [f64::splat(simd, 0.0); BATCH];
-                for (line, column) in solved.chunks_exact(width).zip(strip.chunks_exact(stride)) {
-                    accumulate(simd, &mut sum, column[row], line);
-                }
-                subtract(simd, &mut rest[..width], sum);
-                rest[..width].iter_mut().for_each(|value| *value *= self.inverse_pivots[row]);
-            }
-            for (top, tile) in (end..old).step_by(TILE).zip(later.chunks_exact_mut(TILE * width)) {
-                let mut sums = [[f64::splat(simd, 0.0); BATCH]; TILE];
-                for (line, column) in lines.chunks_exact(width).zip(strip.chunks_exact(stride)) {
-                    for (sum, &factor) in sums.iter_mut().zip(&column[top..top + TILE]) {
-                        accumulate(simd, sum, factor, line);
-                    }
-                }
-                for (line, sum) in tile.chunks_exact_mut(width).zip(sums).take(old - top) {
-                    subtract(simd, line, sum);
-                }
-            }
-        }
         for entering in 0..new {
             let (solved, rest) = batch.split_at_mut((old + entering) * width);
             let mut sum = [f64::splat(simd, 0.0); BATCH];
@@ -266,30 +297,62 @@ impl Cholesky {
 
     /// b ← L⁻ᵀb.
     pub(crate) fn solve_backward(&self, vector: &mut [f64]) {
-        dispatch!(self.level, |simd| self.substitute_backward(simd, &mut vector[..self.slots]));
+        self.substitute_backward(&mut vector[..self.slots], 0);
     }
 
-    #[inline(always)]
-    fn substitute_backward<S: Simd>(&self, simd: S, vector: &mut [f64]) {
-        const GROUP: usize = 8;
-        let slots = self.slots;
-        let stride = self.stride;
-        // The dot products of a group are independent, so that their latencies overlap.
-        for top in (0..slots).step_by(GROUP).rev() {
-            let end = slots.min(top + GROUP);
-            let (open, solved) = vector.split_at_mut(end);
-            for (j, value) in open.iter_mut().enumerate().skip(top) {
-                if self.inverse_pivots[j] != 0.0 {
-                    *value -= dot(simd, solved, &self.columns[j * stride + end..]);
+    /// [`Self::solve_backward`] for one vector that others wait for.
+    pub(crate) fn solve_backward_in_parallel(&self, vector: &mut [f64], cx: &Context) {
+        if self.slots < 2 * PARALLEL_SLOTS {
+            return self.solve_backward(vector);
+        }
+        for first in (0..self.slots).step_by(PARALLEL_COLUMNS).rev() {
+            let end = self.slots.min(first + PARALLEL_COLUMNS);
+            let (open, solved) = vector[..self.slots].split_at_mut(end);
+            let size = (TASK_ENTRIES / solved.len().max(1)).max(1).next_multiple_of(GROUP);
+            cx.for_each_chunk(&mut open[first..], size, |task, open| {
+                dispatch!(self.level, |simd| self.subtract_solved(
+                    simd,
+                    open,
+                    first + task * size,
+                    (solved, end)
+                ));
+            });
+            self.substitute_backward(open, first);
+        }
+    }
+
+    /// Solves for the slots from `first` to the end of `vector`, as if they were the last.
+    fn substitute_backward(&self, vector: &mut [f64], first: usize) {
+        dispatch!(self.level, |simd| {
+            // The dot products of a group are independent, so that their latencies overlap.
+            for top in (first..vector.len()).step_by(GROUP).rev() {
+                let end = vector.len().min(top + GROUP);
+                let (open, solved) = vector.split_at_mut(end);
+                self.subtract_solved(simd, &mut open[top..], top, (solved, end));
+                for j in (top..end).rev() {
+                    let column = &self.columns[j * self.stride..][..end];
+                    let mut value = open[j];
+                    for i in (j + 1..end).rev() {
+                        value -= column[i] * open[i];
+                    }
+                    open[j] = value * self.inverse_pivots[j];
                 }
             }
-            for j in (top..end).rev() {
-                let column = &self.columns[j * stride..][..end];
-                let mut value = open[j];
-                for i in (j + 1..end).rev() {
-                    value -= column[i] * open[i];
-                }
-                open[j] = value * self.inverse_pivots[j];
+        });
+    }
+
+    /// Takes from `open`, which starts at slot `first`, what the `solved` slots from `start` on add.
+    #[inline(always)]
+    fn subtract_solved<S: Simd>(
+        &self,
+        simd: S,
+        open: &mut [f64],
+        first: usize,
+        (solved, start): (&[f64], usize),
+    ) {
+        for (j, value) in (first..).zip(open) {
+            if self.inverse_pivots[j] != 0.0 {
+                *value -= dot(simd, solved, &self.columns[j * self.stride + start..]);
             }
         }
     }
@@ -358,7 +421,7 @@ mod tests {
                         *value = other.map_or(9.0, |other| entry(members[slot].unwrap(), other));
                     }
                 };
-                assert!(factor.append(count, 1e-9, &fill));
+                assert!(factor.append(count, 1e-9, &fill, &Context::new()));
                 let mut solved =
                     [members.iter().map(|m| m.map_or(5.0, |m| (m as f64).cos())).collect()];
                 factor.solve_forward(&mut solved);
@@ -405,9 +468,30 @@ mod tests {
     }
 
     #[test]
+    fn a_large_factor_solves_with_the_same_bits_on_any_threads() {
+        let size = 2 * PARALLEL_SLOTS + 45;
+        let fill = |slot: usize, row: &mut [f64]| {
+            row.iter_mut().enumerate().for_each(|(at, value)| *value = entry(slot, at));
+        };
+        let [alone, together] = [1, 3].map(|threads| {
+            let cx = Context::new().with_threads(threads);
+            let factor = Cholesky::of(size, 1e-9, &fill, &cx).unwrap().unwrap();
+            let mut solved = [Vec::from_iter((0..size).map(|i| (i as f64).cos()))];
+            factor.solve_forward(&mut solved);
+            factor.solve_backward_in_parallel(&mut solved[0], &cx);
+            solved.concat()
+        });
+        assert_eq!(alone, together);
+        for i in 0..size {
+            let product: f64 = (0..size).map(|j| entry(i, j) * alone[j]).sum();
+            assert!((product - (i as f64).cos()).abs() < 1e-9);
+        }
+    }
+
+    #[test]
     fn an_indefinite_matrix_is_refused() {
         let fill =
             |slot: usize, row: &mut [f64]| row.copy_from_slice(&[[1.0, 2.0], [2.0, 1.0]][slot]);
-        assert!(!Cholesky::new(Level::best()).append(2, 0.0, &fill));
+        assert!(!Cholesky::new(Level::best()).append(2, 0.0, &fill, &Context::new()));
     }
 }

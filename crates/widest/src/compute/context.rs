@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use super::simd::Level;
+use super::team::Team;
 use super::{Lazy, lock};
 use crate::{Error, Result, Warning};
 
@@ -20,8 +21,8 @@ pub struct Context {
     listener: Option<Arc<Mutex<Option<Listener>>>>,
     pub(super) budget: Arc<OnceLock<usize>>,
     pub(super) reserved: Arc<AtomicUsize>,
-    /// Started on first use, so that small jobs pay for no threads. `None` if none could start.
-    pub(super) pool: Arc<OnceLock<Option<rayon::ThreadPool>>>,
+    /// Started on first use, so that small jobs pay for no threads.
+    pub(super) team: Arc<OnceLock<Team>>,
     pub(crate) simd: Level,
 }
 
@@ -74,14 +75,14 @@ impl Context {
             listener: None,
             budget: Arc::default(),
             reserved: Arc::default(),
-            pool: Arc::default(),
+            team: Arc::default(),
             simd: Level::best(),
         }
     }
 
     /// Uses this many threads; 0 means all cores. Results do not depend on it.
     pub fn with_threads(self, threads: usize) -> Self {
-        Self { threads, pool: Arc::default(), ..self }
+        Self { threads, team: Arc::default(), ..self }
     }
 
     /// Keeps caches and working storage within this many bytes.

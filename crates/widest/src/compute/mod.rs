@@ -14,10 +14,11 @@ pub(crate) mod prefetch;
 pub(crate) mod quasi_newton;
 pub(crate) mod random;
 pub(crate) mod simd;
+mod team;
 pub(crate) mod vector;
 
 pub use context::{Cancel, Context, Progress};
 pub(crate) use lazy::Lazy;
 pub(crate) use memory::Reservation;
 pub(crate) use order::Order;
-pub(crate) use parallel::{lock, piece_length};
+pub(crate) use parallel::{for_each_chunk_on, lock, piece_length};

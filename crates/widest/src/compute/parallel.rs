@@ -6,31 +6,14 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rayon::prelude::*;
-
 use super::Context;
+use super::team::Team;
 use crate::Result;
 
 /// Fewer operations than this do not repay handing them to another thread.
 const LEAST_PIECE_COST: usize = 1 << 17;
 
 impl Context {
-    fn pool_for(&self, pieces: usize) -> Option<&rayon::ThreadPool> {
-        if pieces < 2 || self.threads() < 2 {
-            return None;
-        }
-        let start = || rayon::ThreadPoolBuilder::new().num_threads(self.threads()).build().ok();
-        self.pool.get_or_init(start).as_ref()
-    }
-
-    /// Runs `work` on one of the threads, where many short parallel loops start much faster.
-    pub(crate) fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        match self.pool_for(2) {
-            Some(pool) => pool.install(work),
-            None => work(),
-        }
-    }
-
     /// `work(0)`, `work(1)` … in parallel, for short pieces of similar size.
     pub(crate) fn map<R: Send>(&self, count: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
         let slots: Vec<Mutex<Option<R>>> = (0..count).map(|_| Mutex::new(None)).collect();
@@ -54,12 +37,10 @@ impl Context {
 
     /// Not generic, so that the scheduler is compiled once.
     fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
-        match self.pool_for(count) {
-            Some(pool) => {
-                pool.install(|| (0..count).into_par_iter().with_max_len(1).for_each(work))
-            }
-            None => (0..count).for_each(work),
+        if count < 2 || self.threads() < 2 {
+            return (0..count).for_each(work);
         }
+        self.team.get_or_init(|| Team::new(self.threads() - 1)).for_each(count, work);
     }
 
     /// Like [`Self::map`] for long, uneven jobs. They start in order, so put the longest first,
@@ -101,6 +82,19 @@ impl Context {
         });
         let earliest = lock(&failures).drain(..).min_by_key(|(index, _)| *index);
         earliest.map_or(Ok(()), |(_, error)| Err(error))
+    }
+}
+
+/// [`Context::for_each_chunk`] or, without a context, the same on the calling thread.
+pub(crate) fn for_each_chunk_on<T: Send>(
+    cx: Option<&Context>,
+    items: &mut [T],
+    size: usize,
+    work: &(dyn Fn(usize, &mut [T]) + Sync),
+) {
+    match cx.filter(|_| items.len() > size) {
+        Some(cx) => cx.for_each_chunk(items, size, work),
+        None => (0..).zip(items.chunks_mut(size.max(1))).for_each(|(at, chunk)| work(at, chunk)),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Operations on slices, for use inside a SIMD dispatch.
 
+use super::prefetch::{LINE, prefetch_at};
 use super::simd::{Real, Simd};
 
 /// Σ aᵢbᵢ over the length of `a`.
@@ -50,18 +51,29 @@ pub(crate) fn add_rows<T: Real, S: Simd>(
     first: usize,
     out: &mut [f64],
 ) {
+    const RUN: usize = 16;
     let (fours, rest) = rows.as_chunks::<4>();
     let length = out.len();
-    for [(a, fa), (b, fb), (c, fc), (d, fd)] in fours {
-        let (a, b) = (&a[first..][..length], &b[first..][..length]);
-        let (c, d) = (&c[first..][..length], &d[first..][..length]);
-        let fa = *fa;
-        let fb = *fb;
-        let fc = *fc;
-        let fd = *fd;
-        for at in 0..length {
-            out[at] += (fa * a[at].widen() + fb * b[at].widen())
-                + (fc * c[at].widen() + fd * d[at].widen());
+    let (lines, end) = out.as_chunks_mut::<RUN>();
+    for (group, [(a, fa), (b, fb), (c, fc), (d, fd)]) in fours.iter().enumerate() {
+        let factors = [*fa, *fb, *fc, *fd];
+        let [a, b, c, d] = [a, b, c, d].map(|row| row[first..][..length].as_chunks::<RUN>());
+        // The rows lie far apart, and are too short for the processor to start fetching ahead.
+        let next =
+            fours.get(group + 1).unwrap_or(&fours[group]).map(|(row, _)| row[first..].as_ptr());
+        for (line, out) in lines.iter_mut().enumerate().take(a.0.len()) {
+            for row in next {
+                for offset in (0..RUN).step_by(LINE / size_of::<T>()) {
+                    prefetch_at(row.wrapping_add(line * RUN + offset));
+                }
+            }
+            let (a, b, c, d) = (a.0[line], b.0[line], c.0[line], d.0[line]);
+            for at in 0..RUN {
+                out[at] += sum_of_four(factors, [a[at], b[at], c[at], d[at]]);
+            }
+        }
+        for (at, out) in end.iter_mut().enumerate() {
+            *out += sum_of_four(factors, [a.1[at], b.1[at], c.1[at], d.1[at]]);
         }
     }
     for &(row, factor) in rest {
@@ -69,6 +81,19 @@ pub(crate) fn add_rows<T: Real, S: Simd>(
             *out += factor * value.widen();
         }
     }
+}
+
+#[inline(always)]
+fn sum_of_four<T: Real>(factors: [f64; 4], values: [T; 4]) -> f64 {
+    (factors[0] * values[0].widen() + factors[1] * values[1].widen())
+        + (factors[2] * values[2].widen() + factors[3] * values[3].widen())
+}
+
+/// How many columns make a parallel task of [`add_rows`] with so many rows: enough values to be
+/// worth one, in runs that are long enough to be fetched ahead.
+pub(crate) fn columns_per_task(rows: usize) -> usize {
+    const TASK_VALUES: usize = 1 << 16;
+    (TASK_VALUES / rows.max(1)).max(1).next_multiple_of(1024)
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! The square of kernel values that a working set is solved in.
 
-use super::KernelMatrix;
 use super::cache::KernelRow;
+use super::rows::magnitude;
+use super::{KernelMatrix, RowValues};
 use crate::Result;
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::Real;
@@ -10,8 +11,6 @@ use crate::compute::simd::Real;
 const TASK_VALUES: usize = 1 << 16;
 /// A kernel value that takes more bytes of features than this is quicker to fetch than to compute.
 const GATHER_ABOVE_BYTES: f64 = 500.0;
-/// Without their baseline, the values of equal rows are all zero. They count as this large.
-const LEAST_MAGNITUDE: f64 = 1e-9;
 
 /// Rows are padded to whole cache lines with finite values.
 #[derive(Default)]
@@ -29,6 +28,10 @@ impl<T: Real> KernelBlock<T> {
         &self.values[slot * self.stride..][..self.stride]
     }
 
+    pub(crate) fn rows(&self) -> Vec<RowValues<'_, T>> {
+        (0..self.positions.len()).map(|slot| RowValues::Dense(self.row(slot))).collect()
+    }
+
     /// What is missing from each value. It changes no step whose changes sum to zero.
     pub(crate) fn baseline(&self) -> f64 {
         self.baseline
@@ -36,11 +39,7 @@ impl<T: Real> KernelBlock<T> {
 
     /// The size of the values as they are held, which their rounding is relative to.
     pub(crate) fn magnitude(&self) -> f64 {
-        let slots = 0..self.positions.len();
-        match self.baseline == 0.0 {
-            true => slots.map(|slot| self.row(slot)[slot].widen().abs()).fold(0.0, f64::max),
-            false => slots.map(|slot| -self.row(0)[slot].widen()).fold(LEAST_MAGNITUDE, f64::max),
-        }
+        magnitude(&self.rows(), 0..self.positions.len(), self.baseline)
     }
 
     /// Forgets the values, so that the storage can serve another matrix.
@@ -49,16 +48,19 @@ impl<T: Real> KernelBlock<T> {
     }
 
     /// Makes room for so many slots, and keeps the values.
-    fn grow(&mut self, slots: usize) {
-        // An odd number of cache lines spreads a column over all cache sets.
-        let stride = (slots.div_ceil(16) | 1) * 16;
-        let mut values = Aligned::zeros(stride * stride);
-        let size = self.positions.len();
-        for (slot, out) in values.chunks_exact_mut(stride).take(size).enumerate() {
-            out[..size].copy_from_slice(&self.row(slot)[..size]);
+    fn make_room(&mut self, slots: usize, most_slots: usize) {
+        let old = self.stride;
+        if slots > old {
+            // An odd number of cache lines spreads a column over all cache sets.
+            self.stride = ((slots + slots / 4).min(most_slots).div_ceil(16) | 1) * 16;
         }
-        self.values = values;
-        self.stride = stride;
+        self.values.lengthen(slots * self.stride);
+        if self.stride != old {
+            let size = self.positions.len();
+            for slot in (1..size).rev() {
+                self.values.copy_within(slot * old..slot * old + size, slot * self.stride);
+            }
+        }
     }
 
     /// Makes this the block of `positions`. A slot that keeps its position keeps its values.
@@ -66,9 +68,7 @@ impl<T: Real> KernelBlock<T> {
         let size = positions.len();
         let cx = matrix.source.cx;
         self.baseline = matrix.source.baseline::<T>();
-        if size > self.stride {
-            self.grow((size + size / 4).min(matrix.size().max(size)));
-        }
+        self.make_room(size, matrix.size().max(size));
         let gather = gathering_beats_computing(matrix);
         let old = std::mem::take(&mut self.positions);
         let [mut kept, mut sparse, mut cached, mut missing] = [(); 4].map(|()| Vec::new());

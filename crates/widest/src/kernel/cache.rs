@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use super::RowValues;
 use super::panels::Panels;
 use crate::Context;
 use crate::compute::Reservation;
@@ -61,6 +62,13 @@ impl<T: Real> KernelRow<T> {
         }
         entries.truncate(count);
         Self::Sparse(entries)
+    }
+
+    pub(super) fn values(&self) -> RowValues<'_, T> {
+        match self {
+            Self::Dense(values) => RowValues::Dense(values),
+            Self::Sparse(entries) => RowValues::Sparse(entries),
+        }
     }
 
     fn bytes(&self) -> usize {

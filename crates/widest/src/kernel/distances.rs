@@ -83,7 +83,7 @@ impl Distances {
     }
 
     pub(crate) fn convert(&self, features: &Features, rows: &[usize]) -> ConvertedRows {
-        let borrowing = Points::new(features, rows, &self.space, &Kernel::Linear, self.level);
+        let borrowing = Points::new(features, rows, &self.space, &Kernel::Linear, self.level, None);
         let owned = match borrowing.rows {
             PointRows::Dense { width, values } => PointRows::Dense { width, values },
             PointRows::Sparse(rows) => PointRows::Sparse(rows),
@@ -138,7 +138,7 @@ impl Distances {
     /// Puts the rows `ids` of `converted` in lanes 0, 1, 2 …
     pub(crate) fn pack(&self, converted: &ConvertedRows, ids: &[u32]) -> PackedRows {
         let mut panels =
-            Panels::new(&converted.points, ids, &self.space, &Kernel::Linear, self.level);
+            Panels::new(&converted.points, ids, &self.space, &Kernel::Linear, self.level, None);
         panels.norms[ids.len()..].fill(f32::INFINITY);
         PackedRows { panels, manhattan: self.manhattan }
     }

@@ -1,5 +1,6 @@
 //! Weighted sums of kernel values against a fixed set of rows: the work of prediction.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::panels::Panels;
@@ -7,10 +8,14 @@ use super::points::Points;
 use super::{Kernel, KernelSource, Space};
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real, dispatch};
-use crate::compute::vector::dot;
+use crate::compute::vector::{add_rows, dot};
 use crate::data::Row;
 use crate::error::ensure;
 use crate::{Context, Features, Matrix, Result};
+
+/// Terms that are converted and streamed together, and the most parallel tasks that share them.
+const STREAMED_TERMS: usize = 24;
+const MOST_TERM_TASKS: usize = 64;
 
 /// Rows that share their outputs, with a coefficient for each output and row.
 pub(crate) struct Terms {
@@ -69,38 +74,38 @@ impl Expansion {
         Self { space, kernel, level: source.cx.simd, columns, width, cost, form }
     }
 
-    /// The functions' values on a few of the source's own rows, in `f64`. It packs those rows and
+    /// The functions' values on some of the source's own rows, in `f64`. It packs those rows and
     /// streams the terms past them, which spares packing the terms.
     pub(crate) fn evaluate_once(
         source: &KernelSource,
         terms: &[Terms],
         width: usize,
         rows: &[usize],
-    ) -> Matrix {
+    ) -> Result<Matrix> {
+        let cx = source.cx;
+        if source.kernel == Kernel::Linear {
+            let functions = Self::new(source, terms, width, false);
+            let blocks = functions.map_blocks(source.features, rows, cx, Matrix::into_values)?;
+            return Matrix::new(rows.len(), width, blocks.concat());
+        }
         let queries = source.points::<f64>(rows);
         let panels = source.panels(&queries, &queries.ids());
         let mut out = Matrix::zeros(rows.len(), width);
         for terms in terms {
-            for (piece, first) in terms.rows.chunks(96).zip((0..).step_by(96)) {
-                let points = source.points(piece);
-                let mut values = vec![0.0; piece.len() * rows.len()];
-                panels.write_rows(
-                    &points,
-                    &points.ids(),
-                    &mut values.chunks_exact_mut(rows.len()).collect::<Vec<_>>(),
-                );
-                for query in 0..rows.len() {
-                    let column: Vec<f64> =
-                        values.iter().copied().skip(query).step_by(rows.len()).collect();
-                    for (output, &target) in terms.targets.iter().enumerate() {
-                        let coefficients = &terms.coefficients.row(output)[first..];
-                        out.row_mut(query)[target] +=
-                            dispatch!(source.cx.simd, |simd| dot(simd, &column, coefficients));
-                    }
+            let size = terms.rows.len().div_ceil(MOST_TERM_TASKS).next_multiple_of(STREAMED_TERMS);
+            let tasks = terms.rows.len().div_ceil(size.max(1));
+            let parts = cx.run_jobs(tasks, usize::MAX, |task| {
+                let span = task * size..terms.rows.len().min((task + 1) * size);
+                stream_terms(source, terms, span, &panels)
+            })?;
+            for part in parts {
+                for (output, &target) in terms.targets.iter().enumerate() {
+                    let column = out.values_mut().iter_mut().skip(target).step_by(width);
+                    column.zip(part.row(output)).for_each(|(sum, part)| *sum += part);
                 }
             }
         }
-        out
+        Ok(out)
     }
 
     /// Σ coefficient × row for each function: functions × columns.
@@ -216,7 +221,7 @@ impl Expansion {
         rows: &[usize],
         out: &mut [f64],
     ) {
-        let points = Points::new(features, rows, &self.space, &self.kernel, self.level);
+        let points = Points::new(features, rows, &self.space, &self.kernel, self.level, None);
         let ids = points.ids();
         for Packed { panels, coefficients, targets, baselines } in packed {
             panels.add_sums(&points, &ids, coefficients, targets, out);
@@ -225,6 +230,31 @@ impl Expansion {
             }
         }
     }
+}
+
+/// What a span of the terms adds to each of their outputs, at each lane: outputs × lanes.
+fn stream_terms(
+    source: &KernelSource,
+    terms: &Terms,
+    span: Range<usize>,
+    panels: &Panels<f64>,
+) -> Result<Matrix> {
+    let level = source.cx.simd;
+    let mut sums = Matrix::zeros(terms.targets.len(), panels.count);
+    let mut values = vec![0.0; STREAMED_TERMS * panels.count];
+    for first in span.clone().step_by(STREAMED_TERMS) {
+        source.cx.check()?;
+        let rows = &terms.rows[first..span.end.min(first + STREAMED_TERMS)];
+        let points = Points::new(source.features, rows, &source.space, &source.kernel, level, None);
+        let mut lines = Vec::from_iter(values.chunks_mut(panels.count.max(1)).take(rows.len()));
+        panels.write_rows(&points, &points.ids(), &mut lines);
+        for output in 0..terms.targets.len() {
+            let factors = terms.coefficients.row(output)[first..].iter().copied();
+            let lines = Vec::from_iter(lines.iter().map(|line| &**line).zip(factors));
+            dispatch!(level, |simd| add_rows(simd, &lines, 0, sums.row_mut(output)));
+        }
+    }
+    Ok(sums)
 }
 
 fn pack<T: Real>(source: &KernelSource, terms: &Terms) -> Packed<T> {

@@ -7,10 +7,11 @@ use bytemuck::cast;
 
 use super::columns::ColumnPositions;
 use super::radial::GROUP;
-use crate::Features;
 use crate::compute::aligned::Aligned;
+use crate::compute::for_each_chunk_on;
 use crate::compute::simd::{Level, Real, Simd, dispatch};
 use crate::data::Row;
+use crate::{Context, Features};
 
 /// The groups of vectors in a panel, which share the cost of running down a row's ones.
 pub(super) const PANEL_GROUPS: usize = 4;
@@ -25,6 +26,9 @@ const WIDENING_COST: f64 = 5.0;
 pub(super) const SPARSE_ENTRY_COST: f64 = 1.5;
 /// Most tables without such columns show it in a sample this small.
 const SAMPLE_ROWS: usize = 64;
+
+/// A byte for each lane of a panel.
+type Line<S> = [<S as Simd>::u32s; PANEL_GROUPS];
 
 /// A data set's columns, split into the indicators and the rest.
 pub(super) struct Indicators {
@@ -198,6 +202,20 @@ impl IndicatorRows {
         self.ends.push(self.ones.len());
     }
 
+    /// Adds the points of `later` after these.
+    pub(super) fn append(&mut self, later: Self) {
+        if self.ends.is_empty() {
+            *self = later;
+            return;
+        }
+        let (points, ones) = (self.ends.len() as u32, self.ones.len());
+        let renumbered =
+            |entry: IrregularEntry| IrregularEntry { point: points + entry.point, ..entry };
+        self.irregular.extend(later.irregular.into_iter().map(renumbered));
+        self.ends.extend(later.ends.iter().map(|end| ones + end));
+        self.ones.extend(later.ones);
+    }
+
     pub(super) fn bytes(&self) -> usize {
         size_of_val(&self.ones[..]) + size_of_val(&self.ends[..])
     }
@@ -210,6 +228,24 @@ impl IndicatorRows {
     #[inline(always)]
     fn ones(&self, point: u32) -> &[u16] {
         &self.ones[self.start(point as usize)..self.ends[point as usize]]
+    }
+
+    /// A point's Hamming distances to the lanes of a [panel](IndicatorPanels::panel), as bytes.
+    #[inline(always)]
+    pub(super) fn distances<S: Simd>(&self, simd: S, point: u32, panel: &[Line<S>]) -> Line<S> {
+        let ones = self.ones(point);
+        let own = simd.splat_u32s(u32::from_ne_bytes([ones.len() as u8; 4]));
+        let mut distances = panel[panel.len() - 1];
+        for distance in &mut distances {
+            *distance = simd.add_u32s(*distance, own);
+        }
+        for &slot in ones {
+            let line = &panel[usize::from(slot)];
+            for group in 0..PANEL_GROUPS {
+                distances[group] = simd.sub_u32s(distances[group], line[group]);
+            }
+        }
+        distances
     }
 
     #[inline(always)]
@@ -245,21 +281,21 @@ impl IndicatorPanels {
         ids: &[u32],
         slots: usize,
         level: Level,
+        threads: Option<&Context>,
     ) -> Self {
         let (vector_lanes, number_words) = (level.lanes::<T>(), size_of::<T>() / size_of::<u32>());
         let mut panels = Self { words: Aligned::default(), slots, vector_lanes, number_words };
         let line = panels.line_words();
         let mut words = Aligned::filled(ids.len().div_ceil(panels.lanes()) * (slots + 1) * line, 0);
-        for (panel, ids) in
-            words.chunks_exact_mut((slots + 1) * line).zip(ids.chunks(panels.lanes()))
-        {
-            for (lane, &id) in ids.iter().enumerate() {
+        for_each_chunk_on(threads, &mut words, (slots + 1) * line, &|index, panel| {
+            for (lane, &id) in ids[index * panels.lanes()..].iter().take(panels.lanes()).enumerate()
+            {
                 let (word, shift) = panels.place(lane);
                 let ones = rows.ones(id);
                 ones.iter().for_each(|&slot| panel[usize::from(slot) * line + word] |= 2 << shift);
                 panel[slots * line + word] |= (ones.len() as u32) << shift;
             }
-        }
+        });
         panels.words = words;
         panels
     }
@@ -285,31 +321,12 @@ impl IndicatorPanels {
         size_of_val(&self.words[..])
     }
 
-    /// A point's Hamming distances to the panel that starts at lane `first`, as bytes.
+    /// The lines of the panel that starts at lane `first`.
     #[inline(always)]
-    pub(super) fn distances<T: Real, S: Simd>(
-        &self,
-        simd: S,
-        rows: &IndicatorRows,
-        id: u32,
-        first: usize,
-    ) -> [S::u32s; PANEL_GROUPS] {
-        let (lines, _) = S::as_simd_u32s(&self.words).0.as_chunks::<PANEL_GROUPS>();
+    pub(super) fn panel<T: Real, S: Simd>(&self, first: usize) -> &[Line<S>] {
+        let (lines, _) = S::as_simd_u32s(&self.words).0.as_chunks();
         let index = first / (PANEL_GROUPS * GROUP * T::lanes::<S>());
-        let panel = &lines[index * (self.slots + 1)..][..self.slots + 1];
-        let ones = rows.ones(id);
-        let mut distances =
-            [simd.splat_u32s(u32::from_ne_bytes([ones.len() as u8; 4])); PANEL_GROUPS];
-        for group in 0..PANEL_GROUPS {
-            distances[group] = simd.add_u32s(distances[group], panel[self.slots][group]);
-        }
-        for &slot in ones {
-            let line = &panel[usize::from(slot)];
-            for group in 0..PANEL_GROUPS {
-                distances[group] = simd.sub_u32s(distances[group], line[group]);
-            }
-        }
-        distances
+        &lines[index * (self.slots + 1)..][..self.slots + 1]
     }
 
     /// If the point has irregular values, its squared distances over the indicator columns to the

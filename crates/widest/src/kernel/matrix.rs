@@ -7,27 +7,25 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::cache::{Cache, KernelRow};
 use super::panels::Panels;
 use super::points::{PointRows, Points};
-use super::{Kernel, Space};
+use super::rows::magnitude;
+use super::{Kernel, ROW_PADDING, RowValues, Space};
 use crate::compute::Reservation;
 use crate::compute::aligned::Aligned;
 use crate::compute::random::scramble;
 use crate::compute::simd::{Real, dispatch};
-use crate::compute::vector::{add_scaled, dot};
+use crate::compute::vector::{add_scaled, columns_per_task, dot};
 use crate::{Context, Features, Result};
 
 /// Multiply-adds that are worth a parallel task of their own.
 const TASK_COST: f64 = 1e6;
 /// Multiply-adds that turning a product into a kernel value takes about as long as.
-const FINISH_COST: f64 = 12.0;
+pub(crate) const FINISH_COST: f64 = 12.0;
 /// Above this cost, a kernel value takes longer to compute than to keep and read back.
 const CACHE_ABOVE_COST: f64 = 100.0;
 /// So few rows are read only once, as one block, unless the caller says otherwise.
 const FEW_ROWS: usize = 256;
 /// Above this cost, a square is quicker to mirror than to compute whole.
 const MIRROR_ABOVE_COST: f64 = 48.0;
-/// Cached values that are worth a parallel task of their own, and the fewest columns that it adds.
-const TASK_VALUES: usize = 1 << 17;
-const TASK_COLUMNS: usize = 1024;
 
 /// A kernel on a data set.
 #[derive(Clone)]
@@ -69,11 +67,12 @@ impl<'a> KernelSource<'a> {
     }
 
     pub(super) fn points<T: Real>(&self, rows: &[usize]) -> Points<'a, T> {
-        Points::new(self.features, rows, &self.space, &self.kernel, self.cx.simd)
+        Points::new(self.features, rows, &self.space, &self.kernel, self.cx.simd, Some(self.cx))
     }
 
     pub(super) fn panels<T: Real>(&self, points: &Points<T>, ids: &[u32]) -> Panels<T> {
-        let panels = Panels::new(points, ids, &self.space, &self.kernel, self.cx.simd);
+        let panels =
+            Panels::new(points, ids, &self.space, &self.kernel, self.cx.simd, Some(self.cx));
         Panels { less_one: self.less_one, ..panels }
     }
 
@@ -115,8 +114,8 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
     }
 
     /// The matrix of some positions of this one.
-    pub(crate) fn restrict(&self, positions: &[u32], cache_up_to: usize) -> Self {
-        Self::over(self.source, self.shared.clone(), self.ids_of(positions), cache_up_to)
+    pub(crate) fn restrict(&self, positions: &[u32]) -> Self {
+        Self::over(self.source, self.shared.clone(), self.ids_of(positions), 0)
     }
 
     fn over(
@@ -220,12 +219,31 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
             let row_of = |position| cache.get(position).unwrap_or_else(|| &uncached[&position]);
             let rows: Vec<_> =
                 terms.iter().map(|&(position, factor)| (row_of(position), factor)).collect();
-            let columns = (TASK_VALUES / rows.len()).max(1).next_multiple_of(TASK_COLUMNS);
+            let columns = columns_per_task(rows.len());
             cx.for_each_chunk(&mut out, columns, |task, out| {
                 KernelRow::add_all(&rows, task * columns, out, cx.simd)
             });
         }
         Ok(out)
+    }
+
+    /// Calls `read` with a row for every position, whole for those `wanted` and of zeros for the
+    /// others, and with their values' magnitude. The matrix must have a cache.
+    pub(crate) fn with_rows<R>(
+        &self,
+        wanted: &[u32],
+        read: impl FnOnce(&[RowValues<T>], f64) -> R,
+    ) -> Result<R> {
+        let cache = self.cache.as_ref().expect("a cached matrix");
+        let missing = Vec::from_iter(wanted.iter().copied().filter(|&p| cache.get(p).is_none()));
+        let uncached = self.fetch(cache, &missing)?;
+        let mut rows = vec![RowValues::Sparse(&[]); self.size()];
+        for &position in wanted {
+            let row = cache.get(position).unwrap_or_else(|| &uncached[&position]);
+            rows[position as usize] = row.values();
+        }
+        let wanted = wanted.iter().map(|&position| position as usize);
+        Ok(read(&rows, magnitude(&rows, wanted, self.source.baseline::<T>())))
     }
 
     /// What the baseline adds to a product, at any position.
@@ -238,13 +256,16 @@ impl<'a, T: Real> KernelMatrix<'a, T> {
         let cx = self.source.cx;
         let size = self.size();
         self.count(positions.len() * size);
-        let tasks: Vec<_> = positions.chunks(if size > 16_384 { 12 } else { 48 }).collect();
+        let tasks: Vec<_> = positions.chunks(if size > 16_384 { 12 } else { 24 }).collect();
         let uncached = cx.map(tasks.len(), |task| {
             if cx.check().is_err() {
                 return Vec::new();
             }
-            let mut values: Vec<_> = tasks[task].iter().map(|_| vec![T::ZERO; size]).collect();
-            let mut rows: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
+            let mut values: Vec<_> = tasks[task]
+                .iter()
+                .map(|_| vec![T::ZERO; size.next_multiple_of(ROW_PADDING)])
+                .collect();
+            let mut rows: Vec<_> = values.iter_mut().map(|row| &mut row[..size]).collect();
             cache.panels.write_rows(&self.shared.points, &self.ids_of(tasks[task]), &mut rows);
             let offer = |(&position, row)| {
                 Some((position, cache.keep(position, KernelRow::new(row, cx.simd), cx)?))

@@ -21,6 +21,7 @@ mod panels;
 mod points;
 mod products;
 mod radial;
+mod rows;
 mod space;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ pub(crate) use distances::{ConvertedRows, Distances, PackedRows};
 pub(crate) use expansion::{Expansion, Terms};
 pub use function::{CustomKernel, Kernel};
 pub(crate) use landmarks::Landmarks;
-pub(crate) use matrix::{KernelMatrix, KernelSource};
+pub(crate) use matrix::{FINISH_COST, KernelMatrix, KernelSource};
 pub(crate) use mercer::mercer_violation;
+pub(crate) use rows::{ROW_PADDING, RowReader, RowValues};
 pub(crate) use space::Space;

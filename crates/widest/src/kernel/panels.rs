@@ -3,10 +3,12 @@
 use super::Kernel;
 use super::cancellation::far_exponent;
 use super::indicators::IndicatorPanels;
-use super::points::{PointRows, Points, SparseRows, to_dense};
+use super::points::{PointRows, Points, SparseRows, TASK_VALUES, to_dense};
 use super::radial::GROUP;
 use super::space::{PointLayout, Space};
+use crate::Context;
 use crate::compute::aligned::Aligned;
+use crate::compute::for_each_chunk_on;
 use crate::compute::simd::{Level, Real};
 
 /// Vectors across a dense panel, and across a sparse one.
@@ -22,7 +24,7 @@ pub(super) struct Panels<T> {
     pub(super) level: Level,
     pub(super) kernel: Kernel,
     pub(super) differences: bool,
-    /// Whether the differences are so few that they need no tile of their own.
+    /// Whether the differences are so few that they need no register tile.
     pub(super) is_narrow: bool,
     /// The squared norm above which a row is far, for an RBF kernel.
     pub(super) far: T,
@@ -65,12 +67,14 @@ pub(super) enum PanelExtras<T> {
 }
 
 impl<T: Real> Panels<T> {
+    /// With `threads`, dense rows are packed in parallel.
     pub(super) fn new(
         points: &Points<T>,
         ids: &[u32],
         space: &Space,
         kernel: &Kernel,
         level: Level,
+        threads: Option<&Context>,
     ) -> Self {
         let (vectors, depth) = match space.layout {
             PointLayout::Dense { .. } => (DENSE_VECTORS, space.width),
@@ -91,31 +95,27 @@ impl<T: Real> Panels<T> {
         let mut tile_rows = 12;
         let mut extras = PanelExtras::Nothing;
         let mut sparse_lanes = Vec::new();
-        let panels = packed.chunks_exact_mut((across * depth).max(1)).zip(ids.chunks(across));
+        let panel_length = (across * depth).max(1);
         match &points.rows {
             PointRows::Dense { values, .. } => {
-                for (panel, ids) in panels {
-                    // A strip of the panel stays in the first-level cache while all lanes fill it.
-                    for (strip, first) in panel.chunks_mut(64 * across).zip((0..).step_by(64)) {
-                        for (lane, &id) in ids.iter().enumerate() {
-                            let row = &values[id as usize * depth + first..];
-                            strip
-                                .chunks_exact_mut(across)
-                                .zip(row)
-                                .for_each(|(out, &v)| out[lane] = v);
-                        }
+                let each = (TASK_VALUES / 4).div_ceil(panel_length);
+                for_each_chunk_on(threads, &mut packed, each * panel_length, &|task, panels| {
+                    let ids = ids.chunks(across).skip(task * each);
+                    for (panel, ids) in panels.chunks_exact_mut(panel_length).zip(ids) {
+                        pack_dense(values, depth, ids, panel);
                     }
-                }
+                });
                 if let Some(indicators) = &space.indicators {
                     let slots = indicators.count();
-                    let bytes = IndicatorPanels::new::<T>(&points.indicators, ids, slots, level);
+                    let bytes =
+                        IndicatorPanels::new::<T>(&points.indicators, ids, slots, level, threads);
                     chunk = bytes.lanes();
                     tile_rows = 24;
                     extras = PanelExtras::Indicators(bytes);
                 }
             }
             PointRows::Sparse(rows) => {
-                for (panel, ids) in panels {
+                for (panel, ids) in packed.chunks_exact_mut(panel_length).zip(ids.chunks(across)) {
                     for (lane, &id) in ids.iter().enumerate() {
                         rows.frequent(id)
                             .iter()
@@ -171,6 +171,26 @@ impl<T: Real> Panels<T> {
         };
         let sparse_lanes: usize = self.sparse_lanes.iter().map(|row| size_of_val(&row[..])).sum();
         size_of_val(&self.values[..]) + indicators + sparse_lanes
+    }
+}
+
+/// Writes the rows `ids` of `values` to the lanes of a panel, four lanes to a store.
+fn pack_dense<T: Real>(values: &[T], depth: usize, ids: &[u32], panel: &mut [T]) {
+    let across = panel.len() / depth;
+    let (fours, rest) = ids.as_chunks::<4>();
+    // A strip of the panel stays in the first-level cache while all lanes fill it.
+    for (strip, first) in panel.chunks_mut(64 * across).zip((0..).step_by(64)) {
+        let slots = strip.len() / across;
+        let row = |id: u32| &values[id as usize * depth + first..][..slots];
+        for (lane, ids) in (0..).step_by(4).zip(fours) {
+            let [a, b, c, d] = ids.map(row);
+            for (slot, line) in (0..slots).zip(strip.chunks_exact_mut(across)) {
+                line[lane..lane + 4].copy_from_slice(&[a[slot], b[slot], c[slot], d[slot]]);
+            }
+        }
+        for (lane, &id) in (4 * fours.len()..).zip(rest) {
+            strip.chunks_exact_mut(across).zip(row(id)).for_each(|(line, &v)| line[lane] = v);
+        }
     }
 }
 

@@ -3,9 +3,13 @@
 use super::Kernel;
 use super::indicators::IndicatorRows;
 use super::space::{PointLayout, Space};
-use crate::Features;
+use crate::compute::for_each_chunk_on;
 use crate::compute::simd::{Level, Real, dispatch};
 use crate::compute::vector::dot;
+use crate::{Context, Features};
+
+/// Values that one parallel task converts or packs.
+pub(super) const TASK_VALUES: usize = 1 << 14;
 
 pub(super) struct Points<'a, T> {
     pub(super) rows: PointRows<'a, T>,
@@ -49,50 +53,84 @@ impl<T> SparseRows<T> {
     }
 }
 
+/// The dense rows that one task converts, and where they go.
+struct DensePart<'a, T> {
+    rows: &'a [usize],
+    values: &'a mut [T],
+    norms: &'a mut [T],
+    outside: &'a mut [T],
+    indicators: IndicatorRows,
+}
+
+impl<T: Real> DensePart<'_, T> {
+    fn convert(&mut self, features: &Features, space: &Space, kernel: &Kernel, level: Level) {
+        let differences = space.uses_differences::<T>(kernel);
+        dispatch!(level, |simd| {
+            for (at, out) in self.values.chunks_exact_mut(space.width).enumerate() {
+                let row = features.row(self.rows[at]);
+                space.write_dense(row, out);
+                let outside = T::narrow(match &space.indicators {
+                    Some(split) => split.write(row, &mut self.indicators),
+                    None => space.squared_norm_outside(row),
+                });
+                let norm = if differences { outside } else { outside + dot(simd, out, out) };
+                if is_too_far(kernel, norm) {
+                    out.fill(T::ZERO);
+                }
+                self.norms[at] = norm;
+                self.outside[at] = outside;
+            }
+        });
+    }
+}
+
+/// A row whose norm overflows has radial values of zero, but its products could make them NaN. So
+/// its values are dropped, and only its norm is kept.
+#[inline(always)]
+fn is_too_far<T: Real>(kernel: &Kernel, norm: T) -> bool {
+    (norm + norm).widen().is_infinite() && kernel.is_radial()
+}
+
 impl<'a, T: Real> Points<'a, T> {
+    /// With `threads`, dense rows are converted in parallel.
     pub(super) fn new(
         features: &'a Features<'a>,
         rows: &[usize],
         space: &Space,
         kernel: &Kernel,
         level: Level,
+        threads: Option<&Context>,
     ) -> Self {
-        // A row whose norm overflows has radial values of zero, but its products could make them
-        // NaN. So its values are dropped, and only its norm is kept.
-        let is_radial = kernel.is_radial();
-        let is_too_far = |norm: T| is_radial && (norm + norm).widen().is_infinite();
-        let mut norms = Vec::with_capacity(rows.len());
+        let mut norms = vec![T::ZERO; rows.len()];
+        let mut outside_norms = vec![T::ZERO; rows.len()];
         let mut indicators = IndicatorRows::default();
-        let mut outside_norms = Vec::with_capacity(rows.len());
         let rows = match space.layout {
             PointLayout::Dense { .. } => {
                 let width = space.width;
-                let differences = space.uses_differences::<T>(kernel);
                 let mut values = vec![T::ZERO; rows.len() * width];
-                dispatch!(level, |simd| {
-                    for (&row, out) in rows.iter().zip(values.chunks_exact_mut(width)) {
-                        let row = features.row(row);
-                        space.write_dense(row, out);
-                        let outside = T::narrow(match &space.indicators {
-                            Some(split) => split.write(row, &mut indicators),
-                            None => space.squared_norm_outside(row),
-                        });
-                        let norm =
-                            if differences { outside } else { outside + dot(simd, out, out) };
-                        if is_too_far(norm) {
-                            out.fill(T::ZERO);
-                        }
-                        norms.push(norm);
-                        outside_norms.push(outside);
-                    }
+                let read = width + space.indicators.as_ref().map_or(0, |split| split.count());
+                let size = if threads.is_some() { TASK_VALUES / read } else { rows.len() }.max(1);
+                let places = (values.chunks_mut(size * width))
+                    .zip(norms.chunks_mut(size).zip(outside_norms.chunks_mut(size)));
+                let part = |(rows, (values, (norms, outside)))| DensePart {
+                    rows,
+                    values,
+                    norms,
+                    outside,
+                    indicators: IndicatorRows::default(),
+                };
+                let mut parts = Vec::from_iter(rows.chunks(size).zip(places).map(part));
+                for_each_chunk_on(threads, &mut parts, 1, &|_, part| {
+                    part[0].convert(features, space, kernel, level);
                 });
+                parts.into_iter().for_each(|part| indicators.append(part.indicators));
                 PointRows::Dense { width, values }
             }
             PointLayout::Sparse { frequent } => {
                 let mut starts = vec![0];
                 let mut entries = Vec::new();
                 let mut rare = Vec::new();
-                for &row in rows {
+                for (at, &row) in rows.iter().enumerate() {
                     let mut norm = 0.0;
                     let mut outside = T::ZERO;
                     features.row(row).for_each_nonzero(|column, value| {
@@ -105,22 +143,19 @@ impl<'a, T: Real> Points<'a, T> {
                             outside += value * value;
                         }
                     });
-                    if is_too_far(T::narrow(norm)) {
+                    if is_too_far(kernel, T::narrow(norm)) {
                         entries.truncate(starts[starts.len() - 1]);
                         rare.clear();
                     }
                     starts.push(entries.len());
                     entries.append(&mut rare);
                     starts.push(entries.len());
-                    norms.push(T::narrow(norm));
-                    outside_norms.push(outside);
+                    norms[at] = T::narrow(norm);
+                    outside_norms[at] = outside;
                 }
                 PointRows::Sparse(SparseRows { starts, entries })
             }
-            PointLayout::Unconverted => {
-                norms.resize(rows.len(), T::ZERO);
-                PointRows::Unconverted { features, rows: rows.into() }
-            }
+            PointLayout::Unconverted => PointRows::Unconverted { features, rows: rows.into() },
         };
         Self { rows, indicators, norms, outside: outside_norms }
     }

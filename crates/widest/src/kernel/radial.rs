@@ -1,199 +1,85 @@
-//! Values of the RBF and exponential kernels.
+//! Values of the RBF and exponential kernels, in two passes over a tile: distances, then their
+//! exponentials.
 //!
-//! With few columns, passes over memory would cost more than the arithmetic. So a group of vectors
-//! stays in registers from the first term of its distances until its values are stored or summed.
+//! One fused pass is slower. Its chain of dependent operations is longer than the processor looks
+//! ahead, and its constants do not fit in the registers.
 
 use std::f64::consts::LOG2_E;
 use std::ops::Range;
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Kernel;
 use super::indicators::{PANEL_GROUPS, widen};
 use super::panels::{DENSE_VECTORS, PanelExtras, Panels};
 use super::points::{PointRows, Points};
 use crate::compute::exponential::{exp2_above, exp2_less_one};
-use crate::compute::simd::{Real, Simd};
+use crate::compute::simd::{Real, Simd, dispatch};
 
-/// Vectors that are worked on together, so that their latencies overlap: two dense panels.
+/// Vectors whose distances are summed together, so that their latencies overlap: two dense panels.
 pub(super) const GROUP: usize = 2 * DENSE_VECTORS;
 
-type Group<T, S> = [<T as Real>::Vector<S>; GROUP];
-
-/// What becomes of one point's kernel values.
-pub(super) trait Destination<T: Real, S: Simd> {
-    /// Takes the values from lane `at` of the tile on.
-    fn take(&mut self, simd: S, at: usize, values: Group<T, S>);
-}
-
-/// Keeps the values, as far as the row reaches.
-pub(super) struct Stored<'a, T>(pub(super) &'a mut [T]);
-
-impl<T: Real, S: Simd> Destination<T, S> for Stored<'_, T> {
-    #[inline(always)]
-    fn take(&mut self, simd: S, at: usize, values: Group<T, S>) {
-        let lanes = T::lanes::<S>();
-        if let Some(out) = self.0.get_mut(at..at + GROUP * lanes) {
-            for part in 0..GROUP {
-                T::store(simd, &mut out[part * lanes..], values[part]);
-            }
-        } else if let Some(out) = self.0.get_mut(at..) {
-            // A copy, so that the values themselves need no address and can stay in registers.
-            let copy = [values[0], values[1], values[2], values[3]];
-            out.copy_from_slice(&cast_slice(&copy)[..out.len()]);
-        }
-    }
-}
-
-/// Adds up coefficient × value.
-pub(super) struct Summed<'a, T: Real, S: Simd> {
-    coefficients: &'a [T],
-    sums: T::Vector<S>,
-}
-
-impl<'a, T: Real, S: Simd> Summed<'a, T, S> {
-    #[inline(always)]
-    pub(super) fn new(simd: S, coefficients: &'a [T]) -> Self {
-        Self { coefficients, sums: T::splat(simd, T::ZERO) }
-    }
-
-    #[inline(always)]
-    pub(super) fn total(&self, simd: S) -> f64 {
-        T::sum(simd, self.sums).widen()
-    }
-}
-
-impl<T: Real, S: Simd> Destination<T, S> for Summed<'_, T, S> {
-    #[inline(always)]
-    fn take(&mut self, simd: S, at: usize, values: Group<T, S>) {
-        let coefficients = load_group::<T, S>(simd, self.coefficients, at);
-        for part in 0..GROUP {
-            self.sums = T::fma(simd, values[part], coefficients[part], self.sums);
-        }
-    }
-}
-
-/// What one point's squared distances over the numeric columns come from.
-#[derive(Clone, Copy)]
-enum Numeric<'a, T> {
-    /// The point's own values, to take from each lane's.
-    Point(&'a [T]),
-    DotProducts(&'a [T]),
-    SquaredDistances(&'a [T]),
-}
+type Pair<T, S> = [<T as Real>::Vector<S>; 2];
 
 impl<T: Real> Panels<T> {
-    /// Hands `out` one point's kernel values with `lanes`. `products` is its row of the tile of
-    /// products, which narrow panels do without.
-    #[inline(always)]
-    pub(super) fn radial_values<S: Simd>(
+    /// Turns a tile's products, which narrow panels do without, into what γ multiplies: squared
+    /// distances or, for the exponential kernel, distances.
+    pub(super) fn distances(
         &self,
-        simd: S,
-        (points, id): (&Points<T>, u32),
+        points: &Points<T>,
+        ids: &[u32],
         lanes: Range<usize>,
-        products: &mut [T],
-        out: &mut impl Destination<T, S>,
+        tile: &mut [T],
     ) {
-        let (numeric, norm) = self.numeric_part(simd, (points, id), lanes.start, products);
-        let norm = T::splat(simd, norm);
-        let mut hamming = [simd.splat_u32s(0); PANEL_GROUPS];
-        let mut irregular = None;
-        let has_indicators = matches!(self.extras, PanelExtras::Indicators(_));
-        if let PanelExtras::Indicators(panels) = &self.extras {
-            hamming = panels.distances::<T, S>(simd, &points.indicators, id, lanes.start);
-            if points.indicators.has_irregular() {
-                irregular = panels.irregular_distances(&points.indicators, id, lanes.start);
-            }
-        }
-        let (gamma, takes_root) = match self.kernel {
-            Kernel::Exponential { gamma } => (gamma, true),
-            Kernel::Rbf { gamma } => (gamma, false),
-            _ => unreachable!("a radial kernel"),
-        };
-        let scale = T::splat(simd, T::narrow(-gamma * LOG2_E));
-        // Values far below the rounding of those near 1 become zero, which lets rows be sparse.
-        let floor = if T::IS_SINGLE { -30 } else { -64 };
-        let width = T::lanes::<S>();
-        let mut at = 0;
-        while lanes.start + at < lanes.end.min(self.count) {
-            let mut squared = self.squared_distances(simd, numeric, norm, lanes.start, at);
-            if let Some(distances) = &irregular {
-                let distances = load_group::<T, S>(simd, distances, at);
-                for part in 0..GROUP {
-                    squared[part] = T::plus(simd, squared[part], distances[part]);
+        let tile = &mut tile[..ids.len() * lanes.len()];
+        dispatch!(self.level, |simd| {
+            match &points.rows {
+                PointRows::Dense { width, values } if self.is_narrow => {
+                    self.sum_differences(simd, (values, *width, &points.norms), ids, &lanes, tile);
                 }
-            } else if has_indicators {
-                let bytes = hamming[at / (GROUP * width) % PANEL_GROUPS];
-                for (part, squared) in squared.iter_mut().enumerate() {
-                    *squared = T::plus(simd, *squared, widen::<T, S>(simd, bytes, part));
+                _ => {
+                    for (&id, row) in ids.iter().zip(tile.chunks_exact_mut(lanes.len())) {
+                        self.add_norms(simd, (points, id), lanes.start, row);
+                    }
                 }
             }
-            if takes_root {
-                for part in &mut squared {
-                    *part = T::root(simd, *part);
+            self.add_indicators(simd, points, ids, &lanes, tile);
+            if matches!(self.kernel, Kernel::Exponential { .. }) {
+                for squared in cast_slice_mut(tile) {
+                    *squared = T::root(simd, *squared);
                 }
             }
-            for part in &mut squared {
-                *part = T::times(simd, scale, *part);
-            }
-            let values = match T::IS_SINGLE && self.less_one {
-                true => exp2_less_one::<T, S, GROUP>(simd, squared, floor),
-                false => exp2_above::<T, S, GROUP>(simd, squared, floor),
-            };
-            out.take(simd, at, values);
-            at += GROUP * width;
-        }
+        });
     }
 
-    /// The source of a point's numeric distances, and what the point itself adds to them.
+    /// The squared distances over a few numeric columns.
     #[inline(always)]
-    fn numeric_part<'a, S: Simd>(
+    fn sum_differences<S: Simd>(
         &self,
         simd: S,
-        (points, id): (&'a Points<T>, u32),
-        first: usize,
-        products: &'a mut [T],
-    ) -> (Numeric<'a, T>, T) {
-        let norm = points.norms[id as usize];
-        match (&points.rows, &self.kernel) {
-            (PointRows::Dense { width, values }, _) if self.is_narrow => {
-                let used = if self.only_indicators { 0 } else { *width };
-                (Numeric::Point(&values[id as usize * width..][..used]), norm)
+        (values, width, norms): (&[T], usize, &[T]),
+        ids: &[u32],
+        lanes: &Range<usize>,
+        tile: &mut [T],
+    ) {
+        let panels: &[T::Vector<S>] =
+            cast_slice(&self.values[lanes.start * width..lanes.end * width]);
+        let (lines, _) = panels.as_chunks::<DENSE_VECTORS>();
+        let (groups, _) = cast_slice_mut::<T, T::Vector<S>>(tile).as_chunks_mut::<GROUP>();
+        let rows = groups.chunks_exact_mut(lanes.len() / (GROUP * T::lanes::<S>()));
+        for (&id, row) in ids.iter().zip(rows) {
+            let norm = T::splat(simd, norms[id as usize]);
+            if self.only_indicators {
+                row.fill([norm; GROUP]);
+                continue;
             }
-            _ if self.differences => (Numeric::SquaredDistances(products), norm),
-            (_, Kernel::Exponential { .. }) => {
-                self.measure_close_pairs(simd, (points, id), first, products);
-                (Numeric::SquaredDistances(products), T::ZERO)
-            }
-            // A point whose norm overflows has lost its values, and is far from all others.
-            (PointRows::Dense { .. }, _)
-                if norm > self.far && (norm + norm).widen().is_finite() =>
-            {
-                self.measure_far_pairs(simd, (points, id), first, products);
-                (Numeric::SquaredDistances(products), T::ZERO)
-            }
-            _ => (Numeric::DotProducts(products), norm),
-        }
-    }
-
-    /// Those of the group at lane `at` of the tile that starts at lane `first`.
-    #[inline(always)]
-    fn squared_distances<S: Simd>(
-        &self,
-        simd: S,
-        numeric: Numeric<T>,
-        norm: T::Vector<S>,
-        first: usize,
-        at: usize,
-    ) -> Group<T, S> {
-        let mut squared = [norm; GROUP];
-        match numeric {
-            Numeric::Point(point) => {
-                let lanes = T::lanes::<S>();
-                let across = DENSE_VECTORS * lanes;
-                let panels = &self.values[(first + at) * point.len()..][..2 * across * point.len()];
-                let (lines, _) = cast_slice::<T, T::Vector<S>>(panels).as_chunks::<DENSE_VECTORS>();
-                let (left, right) = lines.split_at(point.len());
+            let point = &values[id as usize * width..][..width];
+            let mut lines = lines;
+            for out in row {
+                let (left, right);
+                (left, lines) = lines.split_at(width);
+                (right, lines) = lines.split_at(width);
+                let mut squared = [norm; GROUP];
                 for ((&value, left), right) in point.iter().zip(left).zip(right) {
                     let value = T::splat(simd, value);
                     let others = [left[0], left[1], right[0], right[1]];
@@ -202,36 +88,157 @@ impl<T: Real> Panels<T> {
                         squared[part] = T::fma(simd, difference, difference, squared[part]);
                     }
                 }
+                *out = squared;
             }
-            Numeric::DotProducts(products) => {
-                let zero = T::splat(simd, T::ZERO);
-                let minus_two = T::splat(simd, T::narrow(-2.0));
-                let products = load_group::<T, S>(simd, products, at);
-                let norms = load_group::<T, S>(simd, &self.norms, first + at);
-                for part in 0..GROUP {
-                    let norms = T::plus(simd, norm, norms[part]);
-                    let rounded = T::fma(simd, minus_two, products[part], norms);
-                    squared[part] = T::larger(simd, zero, rounded);
+        }
+    }
+
+    /// Makes a point's row of products its squared distances over the numeric columns.
+    #[inline(always)]
+    fn add_norms<S: Simd>(&self, simd: S, point: (&Points<T>, u32), first: usize, row: &mut [T]) {
+        let (points, id) = point;
+        let own = points.norms[id as usize];
+        let norm = T::splat(simd, own);
+        match (&points.rows, &self.kernel) {
+            _ if self.differences => {
+                for squared in cast_slice_mut(row) {
+                    *squared = T::plus(simd, norm, *squared);
                 }
             }
-            Numeric::SquaredDistances(distances) => {
-                let distances = load_group::<T, S>(simd, distances, at);
-                for part in 0..GROUP {
-                    squared[part] = T::plus(simd, norm, distances[part]);
+            (_, Kernel::Exponential { .. }) => self.measure_close_pairs(simd, point, first, row),
+            // A point whose norm overflows has lost its values, and is far from all others.
+            (PointRows::Dense { .. }, _) if own > self.far && (own + own).widen().is_finite() => {
+                self.measure_far_pairs(simd, point, first, row);
+            }
+            _ => {
+                let zero = T::splat(simd, T::ZERO);
+                let minus_two = T::splat(simd, T::narrow(-2.0));
+                let norms = cast_slice(&self.norms[first..][..row.len()]);
+                for (product, &other) in cast_slice_mut(row).iter_mut().zip(norms) {
+                    let rounded = T::fma(simd, minus_two, *product, T::plus(simd, norm, other));
+                    *product = T::larger(simd, zero, rounded);
                 }
             }
         }
-        squared
     }
-}
 
-#[inline(always)]
-fn load_group<T: Real, S: Simd>(simd: S, values: &[T], at: usize) -> Group<T, S> {
-    let lanes = T::lanes::<S>();
-    let values = &values[at..at + GROUP * lanes];
-    let mut group = [T::load(simd, values); GROUP];
-    for part in 1..GROUP {
-        group[part] = T::load(simd, &values[part * lanes..]);
+    /// Adds the distances over the columns of 0 and 1, if those are kept apart.
+    #[inline(always)]
+    fn add_indicators<S: Simd>(
+        &self,
+        simd: S,
+        points: &Points<T>,
+        ids: &[u32],
+        lanes: &Range<usize>,
+        tile: &mut [T],
+    ) {
+        let PanelExtras::Indicators(panels) = &self.extras else { return };
+        let panel = panels.panel::<T, S>(lanes.start);
+        let (groups, _) = cast_slice_mut::<T, T::Vector<S>>(tile).as_chunks_mut::<GROUP>();
+        let rows = groups.chunks_exact_mut(lanes.len() / (GROUP * T::lanes::<S>()));
+        let has_irregular = points.indicators.has_irregular();
+        for (&id, row) in ids.iter().zip(rows) {
+            if has_irregular
+                && let Some(more) =
+                    panels.irregular_distances::<T>(&points.indicators, id, lanes.start)
+            {
+                cast_slice_mut::<_, T>(row.as_flattened_mut())
+                    .iter_mut()
+                    .zip(more)
+                    .for_each(|(sum, more)| *sum += more);
+                continue;
+            }
+            let hamming: [_; PANEL_GROUPS] = points.indicators.distances(simd, id, panel);
+            for (index, bytes) in hamming.into_iter().enumerate() {
+                let Some(group) = row.get_mut(index) else { break };
+                for (part, squared) in group.iter_mut().enumerate() {
+                    *squared = T::plus(simd, *squared, widen::<T, S>(simd, bytes, part));
+                }
+            }
+        }
     }
-    group
+
+    /// Writes the kernel values of a row of [distances](Self::distances), as far as `out` reaches.
+    #[inline(always)]
+    pub(super) fn write_radial<S: Simd>(&self, simd: S, distances: &[T], out: &mut [T]) {
+        let scale = self.exponent_scale(simd);
+        let step = 2 * T::lanes::<S>();
+        let (pairs, _) = cast_slice::<T, T::Vector<S>>(distances).as_chunks::<2>();
+        let length = out.len().min(distances.len());
+        let mut whole = out[..length].chunks_exact_mut(step);
+        for (out, &pair) in (&mut whole).zip(pairs) {
+            let [first, second] = self.exponentials(simd, scale, pair);
+            T::store(simd, out, first);
+            T::store(simd, &mut out[step / 2..], second);
+        }
+        let rest = whole.into_remainder();
+        if !rest.is_empty() {
+            let values = self.exponentials(simd, scale, pairs[length / step]);
+            rest.copy_from_slice(&cast_slice(&values)[..rest.len()]);
+        }
+    }
+
+    /// Adds Σ coefficient × kernel value of each row of a tile of [distances](Self::distances) to
+    /// every `stride`th of `out`. The values are never stored.
+    pub(super) fn add_radial_sums(
+        &self,
+        tile: &[T],
+        coefficients: &[T],
+        (out, stride): (&mut [f64], usize),
+    ) {
+        dispatch!(self.level, |simd| self.sum_exponentials(
+            simd,
+            tile,
+            coefficients,
+            (out, stride)
+        ));
+    }
+
+    #[inline(always)]
+    fn sum_exponentials<S: Simd>(
+        &self,
+        simd: S,
+        tile: &[T],
+        coefficients: &[T],
+        (out, stride): (&mut [f64], usize),
+    ) {
+        let scale = self.exponent_scale(simd);
+        let (coefficients, _) = cast_slice::<T, T::Vector<S>>(coefficients).as_chunks::<2>();
+        let (pairs, _) = cast_slice::<T, T::Vector<S>>(tile).as_chunks::<2>();
+        for (at, row) in pairs.chunks_exact(coefficients.len()).enumerate() {
+            let mut sums = [T::splat(simd, T::ZERO); 2];
+            for (&pair, coefficients) in row.iter().zip(coefficients) {
+                let values = self.exponentials(simd, scale, pair);
+                for part in 0..2 {
+                    sums[part] = T::fma(simd, values[part], coefficients[part], sums[part]);
+                }
+            }
+            out[at * stride] += T::sum(simd, T::plus(simd, sums[0], sums[1])).widen();
+        }
+    }
+
+    /// What makes a distance a power of two.
+    #[inline(always)]
+    fn exponent_scale<S: Simd>(&self, simd: S) -> T::Vector<S> {
+        let (Kernel::Exponential { gamma } | Kernel::Rbf { gamma }) = self.kernel else {
+            unreachable!("a radial kernel")
+        };
+        T::splat(simd, T::narrow(-gamma * LOG2_E))
+    }
+
+    #[inline(always)]
+    fn exponentials<S: Simd>(
+        &self,
+        simd: S,
+        scale: T::Vector<S>,
+        distances: Pair<T, S>,
+    ) -> Pair<T, S> {
+        let exponents = [T::times(simd, scale, distances[0]), T::times(simd, scale, distances[1])];
+        // Values far below the rounding of those near 1 become zero, which lets rows be sparse.
+        let floor = if T::IS_SINGLE { -30 } else { -64 };
+        match T::IS_SINGLE && self.less_one {
+            true => exp2_less_one::<T, S, 2>(simd, exponents, floor),
+            false => exp2_above::<T, S, 2>(simd, exponents, floor),
+        }
+    }
 }

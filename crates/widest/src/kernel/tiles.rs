@@ -6,7 +6,6 @@ use std::ops::Range;
 use super::Kernel;
 use super::panels::Panels;
 use super::points::Points;
-use super::radial::{Stored, Summed};
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Real, Simd, dispatch};
 
@@ -17,11 +16,11 @@ type TakeTile<'a, T> = dyn FnMut(Range<usize>, Range<usize>, &mut [T]) + 'a;
 
 impl<T: Real> Panels<T> {
     /// Calls `take(points, lanes, tile)` until every one of `ids` has met the first `reach` lanes.
-    /// `points` are positions in `ids`, and the tile has a row of `lanes.len()` products for each,
-    /// unless the panels are narrow.
+    /// `points` are positions in `ids`, and the tile has a row of `lanes.len()` products for each
+    /// or, for a radial kernel, of distances.
     fn for_each_tile(&self, points: &Points<T>, ids: &[u32], reach: usize, take: &mut TakeTile<T>) {
         let tile_rows = self.tile_rows.min(ids.len().next_multiple_of(SUM_ROWS)).max(SUM_ROWS);
-        let mut tile = Aligned::zeros(if self.is_narrow { 0 } else { tile_rows * self.chunk });
+        let mut tile = Aligned::zeros(tile_rows * self.chunk);
         let end = reach.next_multiple_of(self.whole).min(self.lanes);
         for start in (0..end).step_by(self.chunk) {
             let lanes = start..end.min(start + self.chunk);
@@ -29,29 +28,23 @@ impl<T: Real> Panels<T> {
                 if !self.is_narrow {
                     self.products(points, ids, lanes.clone(), &mut tile);
                 }
+                if self.kernel.is_radial() {
+                    self.distances(points, ids, lanes.clone(), &mut tile);
+                }
                 take(first..first + ids.len(), lanes.clone(), &mut tile);
             }
         }
     }
 
-    /// Turns a tile's products into kernel values, in a row of `out` for each of `ids`. Those rows
-    /// hold the tile's lanes from column `first` on, as far as they reach.
-    fn write_tile(
-        &self,
-        (points, ids): (&Points<T>, &[u32]),
-        lanes: Range<usize>,
-        tile: &mut [T],
-        (out, first): (&mut [&mut [T]], usize),
-    ) {
-        let length = if self.is_narrow { 0 } else { lanes.len() };
+    /// Turns a tile whose rows have this `length` into kernel values, in a row of `out` for each.
+    /// Those rows hold the tile's lanes from column `first` on, as far as they reach.
+    fn write_tile(&self, tile: &mut [T], length: usize, out: &mut [&mut [T]], first: usize) {
         let is_radial = self.kernel.is_radial();
         dispatch!(self.level, |simd| {
-            for (at, (&id, out)) in ids.iter().zip(out).enumerate() {
-                let products = &mut tile[at * length..][..length];
+            for (products, out) in tile.chunks_exact_mut(length).zip(out) {
                 let Some(out) = out.get_mut(first..) else { continue };
                 if is_radial {
-                    let out = &mut Stored(out);
-                    self.radial_values(simd, (points, id), lanes.clone(), products, out);
+                    self.write_radial(simd, products, out);
                 } else {
                     self.apply_kernel(simd, products);
                     let count = length.min(out.len());
@@ -103,8 +96,7 @@ impl<T: Real> Panels<T> {
     pub(super) fn write_rows(&self, points: &Points<T>, ids: &[u32], out: &mut [&mut [T]]) {
         let reach = out.iter().map(|row| row.len()).max().unwrap_or(0);
         self.for_each_tile(points, ids, reach, &mut |rows, lanes, tile| {
-            let first = lanes.start;
-            self.write_tile((points, &ids[rows.clone()]), lanes, tile, (&mut out[rows], first));
+            self.write_tile(tile, lanes.len(), &mut out[rows], lanes.start);
         });
     }
 
@@ -120,19 +112,16 @@ impl<T: Real> Panels<T> {
     ) {
         let width = out.len() / ids.len().max(1);
         if let (&[target], true) = (targets, self.kernel.is_radial()) {
-            let out = &mut out[target.min(width * ids.len())..];
-            return self.add_radial_sums(points, ids, coefficients, (out, width));
+            return self.for_each_tile(points, ids, self.lanes, &mut |rows, lanes, tile| {
+                let out = (&mut out[rows.start * width + target..], width);
+                self.add_radial_sums(&tile[..rows.len() * lanes.len()], &coefficients[lanes], out);
+            });
         }
         let most_rows = self.tile_rows.min(ids.len().next_multiple_of(SUM_ROWS));
         let mut tile = Aligned::zeros(most_rows * self.chunk);
         self.for_each_tile(points, ids, self.lanes, &mut |rows, lanes, products| {
             let mut values = Vec::from_iter(tile.chunks_mut(lanes.len()).take(rows.len()));
-            self.write_tile(
-                (points, &ids[rows.clone()]),
-                lanes.clone(),
-                products,
-                (&mut values, 0),
-            );
+            self.write_tile(products, lanes.len(), &mut values, 0);
             let of = |output: usize| &coefficients[output * self.lanes..][lanes.clone()];
             let outs = out[rows.start * width..rows.end * width].chunks_mut(SUM_ROWS * width);
             dispatch!(self.level, |simd| {
@@ -146,28 +135,6 @@ impl<T: Real> Panels<T> {
                     for output in output..targets.len() {
                         add_tile_sums(simd, tile, [of(output)], &targets[output..], width, out);
                     }
-                }
-            });
-        });
-    }
-
-    /// The same for one row of coefficients, whose sums lie `stride` apart in `out`. The values are
-    /// never stored.
-    fn add_radial_sums(
-        &self,
-        points: &Points<T>,
-        ids: &[u32],
-        coefficients: &[T],
-        (out, stride): (&mut [f64], usize),
-    ) {
-        self.for_each_tile(points, ids, self.lanes, &mut |rows, lanes, tile| {
-            let length = if self.is_narrow { 0 } else { lanes.len() };
-            dispatch!(self.level, |simd| {
-                for (at, row) in rows.enumerate() {
-                    let products = &mut tile[at * length..][..length];
-                    let mut sum = Summed::new(simd, &coefficients[lanes.clone()]);
-                    self.radial_values(simd, (points, ids[row]), lanes.clone(), products, &mut sum);
-                    out[row * stride] += sum.total(simd);
                 }
             });
         });

@@ -92,11 +92,9 @@ impl Learner for AdaptiveSvm {
     fn fit(&self, data: &Examples, cx: &Context) -> Result<AdaptiveModel> {
         self.0.check()?;
         cx.check()?;
-        cx.install(|| {
-            let fit = AdaptiveFit::new(&self.0, data, &[], cx)?;
-            let chosen = fit.choose(&cx.stage("tuning", 0.0, 0.7))?;
-            fit.finish(&chosen, &cx.part(0.7, 1.0))
-        })
+        let fit = AdaptiveFit::new(&self.0, data, &[], cx)?;
+        let chosen = fit.choose(&cx.stage("tuning", 0.0, 0.7))?;
+        fit.finish(&chosen, &cx.part(0.7, 1.0))
     }
 
     fn least_memory(&self, rows: usize, classes: usize) -> usize {

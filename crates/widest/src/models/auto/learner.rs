@@ -86,7 +86,7 @@ impl Learner for Auto {
     fn fit(&self, data: &Examples, cx: &Context) -> Result<AutoModel> {
         self.settings.check()?;
         cx.check()?;
-        cx.install(|| fit::fit(&self.settings, self.memo.as_deref(), data, cx))
+        fit::fit(&self.settings, self.memo.as_deref(), data, cx)
     }
 
     fn least_memory(&self, rows: usize, classes: usize) -> usize {

@@ -34,8 +34,7 @@ pub(super) fn fit(
 ) -> Result<BoostingModel> {
     parameters::check(settings, data.features(), data.classes()?.1)?;
     let labels = WeightedLabels::of_raw(data, settings)?;
-    // A round is many short parallel loops.
-    cx.install(|| match rounds(settings) {
+    match rounds(settings) {
         Some(rounds) => fit_rounds(settings, rounds, (data, labels), resumption, cx),
         None => {
             let is_fresh = resumption.previous.is_none() && resumption.held_out == 0;
@@ -46,7 +45,7 @@ pub(super) fn fit(
             );
             automatic::fit(settings, data, labels, cx)
         }
-    })
+    }
 }
 
 fn fit_rounds(

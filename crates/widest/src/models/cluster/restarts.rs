@@ -13,18 +13,15 @@ pub(super) fn best_start<R: Send>(
     let together = if pieces < 4 * cx.threads() { cx.threads() } else { 1 };
     let share = |index: usize| index as f64 / starts as f64;
     let one = |index: usize| run(index, &cx.part(share(index), share(index + 1)));
-    let search = || {
-        let mut best: Option<(f64, R)> = None;
-        for first in (0..starts).step_by(together) {
-            for found in cx.map(together.min(starts - first), |at| one(first + at)) {
-                // The margin keeps rounding from choosing between two numberings of one result.
-                let (cost, result) = found?;
-                if best.as_ref().is_none_or(|(least, _)| cost < least - 1e-12 * least.abs()) {
-                    best = Some((cost, result));
-                }
+    let mut best: Option<(f64, R)> = None;
+    for first in (0..starts).step_by(together) {
+        for found in cx.map(together.min(starts - first), |at| one(first + at)) {
+            // The margin keeps rounding from choosing between two numberings of one result.
+            let (cost, result) = found?;
+            if best.as_ref().is_none_or(|(least, _)| cost < least - 1e-12 * least.abs()) {
+                best = Some((cost, result));
             }
         }
-        Ok(best.expect("n_init is at least 1").1)
-    };
-    if pieces > 1 { cx.install(search) } else { search() }
+    }
+    Ok(best.expect("n_init is at least 1").1)
 }

@@ -267,10 +267,10 @@ impl Learner for Mlp {
         check_size(data.features().columns().saturating_mul(widths[1]), BYTES_TO_STORE, cx)?;
         let shape = NetworkShape::new(widths, activation, cx)?;
         let task = NetworkTask { shape: &shape, features, labels: &labels, dropout };
-        let (mut layers, history) = cx.install(|| match whole {
+        let (mut layers, history) = match whole {
             true => full_batch::train(task, settings, cx),
             false => stochastic::train(task, data, settings, cx),
-        })?;
+        }?;
         let last = layers.pop().map(|last| Layer::scoring(&labels, last.weights, last.intercepts));
         layers.extend(last);
         layers[0].weights = used.widen(std::mem::take(&mut layers[0].weights));

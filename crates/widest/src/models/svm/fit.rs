@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use super::describe::Diagnostics;
 use super::formulation::{PairFit, PairProblem, Penalties, pairs, rows_by_class};
 use super::path::CostPath;
-use super::probability::{calibrate, density_marks};
+use super::probability::{calibrated, density_marks, solves_of};
 use super::solver::{BYTES_PER_PAIR, Gram, Stop, TYPICAL_WORKING_SET};
 use super::{Formulation, Machine, SvmModel, SvmParts};
 use crate::compute::Order;
@@ -62,11 +62,12 @@ impl<'a> KernelData<'a> {
         first.get(position).copied().unwrap_or_else(|| self.classes[second][position - first.len()])
     }
 
-    /// Calls `work` with the problem of one pair of classes. Its kernel matrix lives that long.
+    /// Calls `work` with the problem of one pair of classes. Its kernel matrix lives that long,
+    /// for about so many `solves`.
     pub(super) fn with_path<R>(
         &self,
         pair: (usize, usize),
-        shared: bool,
+        solves: usize,
         work: impl FnOnce(&CostPath) -> Result<R>,
     ) -> Result<R> {
         let mut rows = self.classes[pair.0].clone();
@@ -74,7 +75,7 @@ impl<'a> KernelData<'a> {
         if pair.0 != pair.1 {
             rows.extend(&self.classes[pair.1]);
         }
-        let gram = Gram::new(&self.source, rows, shared)?;
+        let gram = Gram::new(&self.source, rows, solves.max(1))?;
         let problem = PairProblem { data: self.data, rows: &gram.rows, first_count, classes: pair };
         work(&CostPath { problem, gram: &gram, definite: self.definite })
     }
@@ -114,7 +115,7 @@ pub(super) fn fit(machine: &Machine, data: &Examples, cx: &Context) -> Result<Sv
     if data.rows() < FEW_ROWS && data.rows() * data.features().columns() < FEW_VALUES {
         return fit_pairs(machine, data, &cx.clone().with_threads(1));
     }
-    cx.install(|| fit_pairs(machine, data, cx))
+    fit_pairs(machine, data, cx)
 }
 
 fn fit_pairs(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmModel> {
@@ -134,26 +135,19 @@ fn fit_pairs(machine: &Machine, data: &Examples, cx: &Context) -> Result<SvmMode
     let (kernel_values, finished) = (AtomicU64::new(0), AtomicUsize::new(0));
     let inner = if pairs.len() == 1 { cx.clone() } else { cx.silent() };
     let fits = cx.run_jobs(pairs.len(), kernel_data.problems_at_once(), |job| {
-        kernel_data.with_path(pairs[order[job]], calibrates, |path| {
+        kernel_data.with_path(pairs[order[job]], solves_of(machine), |path| {
             let weights: Vec<f64> = path.problem.rows.iter().map(|&row| data.weight(row)).collect();
-            let share = if calibrates { 0.25 } else { 1.0 };
-            let mut fits = path.solve_each(
-                &[&penalties],
-                &weights,
-                true,
-                &inner.stage("fitting", 0.0, share),
-                PairFit::read,
-            )?;
-            kernel_values.fetch_add(path.gram.computed(), Ordering::Relaxed);
-            if calibrates {
-                calibrate(
-                    path,
-                    &[&penalties],
-                    &weights,
-                    &mut fits,
-                    &inner.stage("fitting probabilities", share, 1.0),
-                )?;
-            }
+            let share = if calibrates { 0.5 } else { 1.0 };
+            let fitting = inner.stage("fitting", 0.0, share);
+            let mut fits =
+                path.solve_each(&[&penalties], &weights, true, &fitting, |_, solver, solution| {
+                    kernel_values.fetch_add(path.gram.computed(), Ordering::Relaxed);
+                    if !calibrates {
+                        return PairFit::read(&penalties, solver, solution);
+                    }
+                    let cx = inner.stage("fitting probabilities", share, 1.0);
+                    calibrated(path, &penalties, &weights, (solver, solution), &cx)
+                })?;
             cx.report((finished.fetch_add(1, Ordering::Relaxed) + 1) as f64 / pairs.len() as f64);
             Ok((order[job], fits.remove(0)?))
         })

@@ -155,19 +155,23 @@ impl PairProblem<'_> {
                 (true, false) => (self.first_count..self.rows.len(), self.classes.1),
                 (false, _) => (0..self.rows.len(), 0),
             };
-            for position in positions.filter(|&position| weights[position] > 0.0) {
-                let bound = cost * penalties.class_weights[class] * weights[position];
-                variables.positions.push(position as u32);
-                variables.low.push(if sign > 0.0 { 0.0 } else { -bound });
-                variables.high.push(if sign > 0.0 { bound } else { 0.0 });
-                variables.beta.push(0.0);
-                variables.gradient.push(match (formulation, self.data.target()) {
-                    (Formulation::CSvc, _) => sign,
-                    (_, Target::Values(values)) if formulation.regresses() => {
-                        values[self.rows[position]] - sign * epsilon
-                    }
-                    _ => 0.0,
-                });
+            let first = variables.len();
+            let used = positions.filter(|&position| weights[position] > 0.0);
+            variables.positions.extend(used.map(|position| position as u32));
+            let Variables { positions, low, high, beta, gradient, .. } = &mut variables;
+            let added = positions[first..].iter().map(|&position| position as usize);
+            let class_cost = cost * penalties.class_weights[class];
+            let (outer, zero) = if sign > 0.0 { (high, low) } else { (low, high) };
+            outer.extend(added.clone().map(|position| sign * class_cost * weights[position]));
+            zero.resize(positions.len(), 0.0);
+            beta.resize(positions.len(), 0.0);
+            match (formulation, self.data.target()) {
+                (Formulation::CSvc, _) => gradient.resize(positions.len(), sign),
+                (_, Target::Values(values)) if formulation.regresses() => {
+                    gradient
+                        .extend(added.map(|position| values[self.rows[position]] - sign * epsilon));
+                }
+                _ => gradient.resize(positions.len(), 0.0),
             }
         }
         if let Some(nu) = settings.optional_number("nu") {
@@ -271,11 +275,12 @@ impl PairFit {
         let mut terms = variables.changes(|_| 0.0);
         let mut slacks = vec![0.0; terms.len()];
         let mut bounded = 0.0;
+        let mut term_at =
+            vec![None; variables.positions.iter().max().map_or(0, |&last| last as usize + 1)];
+        (0u32..).zip(&terms).for_each(|(place, term)| term_at[term.0 as usize] = Some(place));
         for (variable, slack) in solver.slacks(solution) {
-            if let Ok(term) =
-                terms.binary_search_by_key(&variables.positions[variable], |term| term.0)
-            {
-                slacks[term] = scale * slack;
+            if let Some(term) = term_at[variables.positions[variable] as usize] {
+                slacks[term as usize] = scale * slack;
                 bounded += 1.0;
             }
         }

@@ -81,7 +81,7 @@ impl SvmModel {
             let single = Expansion::new(&source, &terms, width, true);
             let sample: Vec<usize> = all.iter().copied().step_by(all.len() / 16).take(16).collect();
             let rounded = single.evaluate(vectors, &sample);
-            let exact = Expansion::evaluate_once(&source, &terms, width, &sample);
+            let exact = Expansion::evaluate_once(&source, &terms, width, &sample)?;
             if rounded
                 .values()
                 .iter()

@@ -3,8 +3,8 @@
 
 use super::Formulation;
 use super::formulation::{PairFit, PairProblem, Penalties};
-use super::probability::calibrate;
-use super::solver::{Gram, Solution, Solver, Stop};
+use super::probability::calibrated;
+use super::solver::{Gram, Solution, Solver, SolverOptions, Stop};
 use crate::compute::Order;
 use crate::{Context, Error, Result};
 
@@ -38,13 +38,10 @@ impl<'a> CostPath<'a> {
         for at in order {
             let penalties = candidates[at];
             let options = penalties.machine.options(self.definite);
-            // A step limit, or several optima, would make the answer depend on the start.
-            let repeatable =
-                self.definite && options.most_steps.is_none() && !options.projected_gradient;
             let warm = last.take().filter(|(earlier, _, solution)| {
                 let related = earlier.machine.differs_only_in_cost(penalties.machine)
                     && penalties.cost.is_finite();
-                repeatable && related && solution.stop == Stop::Converged
+                related && can_start_from(solution, &options)
             });
             let variables = self.problem.variables(penalties, weights);
             let start = match warm {
@@ -76,11 +73,44 @@ impl<'a> CostPath<'a> {
         calibrates: bool,
         cx: &Context,
     ) -> Result<Vec<Result<PairFit>>> {
-        let mut fits = self.solve_each(candidates, weights, false, cx, PairFit::read)?;
-        if calibrates {
-            calibrate(self, candidates, weights, &mut fits, cx)?;
+        self.solve_each(candidates, weights, false, cx, |penalties, solver, solution| {
+            match calibrates {
+                true => calibrated(self, penalties, weights, (solver, solution), cx),
+                false => PairFit::read(penalties, solver, solution),
+            }
+        })
+    }
+
+    /// The scores at the positions `held_out`, of a fit without them. `whole` is the fit with them.
+    pub(super) fn held_out_scores(
+        &self,
+        penalties: &Penalties,
+        weights: &[f64],
+        (whole, solution): (&Solver, &Solution),
+        held_out: &[u32],
+        cx: &Context,
+    ) -> Result<Vec<f64>> {
+        let options = penalties.machine.options(self.definite);
+        let mut weights = weights.to_vec();
+        held_out.iter().for_each(|&position| weights[position as usize] = 0.0);
+        // Under ν, leaving rows out changes what the others must sum to.
+        if whole.variables.second_group.is_some() || !can_start_from(solution, &options) {
+            let mut solver =
+                Solver::new(self.gram, self.problem.variables(penalties, &weights), cx)?;
+            let solution = solver.solve(&options, false, cx)?;
+            let fit = PairFit::read(penalties, &solver, &solution)?;
+            return self.gram.scores(&fit.terms, fit.intercept, held_out, fit.single);
         }
-        Ok(fits)
+        let position = |variable: usize| whole.variables.positions[variable] as usize;
+        let dropped =
+            Vec::from_iter((0..whole.variables.len()).filter(|&v| weights[position(v)] == 0.0));
+        let mut solver = whole.without(&dropped, cx)?;
+        let solution = solver.solve(&options, false, cx)?;
+        let intercept = PairFit::read(penalties, &solver, &solution)?.intercept;
+        // The dropped variables stay at zero, and their gradients hold their scores.
+        let mut scores = vec![0.0; weights.len()];
+        dropped.iter().for_each(|&v| scores[position(v)] = solver.kernel_sum(v) + intercept);
+        Ok(held_out.iter().map(|&position| scores[position as usize]).collect())
     }
 
     /// Each candidate's fit without each of the `left_out` positions (or with all, for `None`).
@@ -100,10 +130,18 @@ impl<'a> CostPath<'a> {
                 let Some(variable) = variable else {
                     return Ok(PairFit::read(penalties, whole, solution));
                 };
-                let mut solver = whole.without(variable, cx)?;
+                let mut solver = whole.without(&[variable], cx)?;
                 let solution = solver.solve(&options, false, cx)?;
                 Ok(PairFit::read(penalties, &solver, &solution))
             })
         })
     }
+}
+
+/// Whether a related problem may start from this solution. A step limit, or several optima, would
+/// make its answer depend on the start.
+fn can_start_from(solution: &Solution, options: &SolverOptions) -> bool {
+    let is_repeatable =
+        options.definite && options.most_steps.is_none() && !options.projected_gradient;
+    is_repeatable && solution.stop == Stop::Converged
 }

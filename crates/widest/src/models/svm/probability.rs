@@ -1,9 +1,10 @@
 //! The held-out scores that an SVM's probabilities are fitted to, and what regression and
 //! one-class models have in their place.
 
-use super::Formulation;
 use super::formulation::{PairFit, Penalties};
 use super::path::CostPath;
+use super::solver::{Solution, Solver};
+use super::{Formulation, Machine};
 use crate::compute::random::scramble;
 use crate::data::Target;
 use crate::learn::{LabelledScore, fit_sigmoid, period_starts};
@@ -16,81 +17,68 @@ const FOLDS: usize = 5;
 const ENOUGH_ROWS: usize = 3_000;
 const ENOUGH_EACH: usize = 200;
 
-/// Fits the calibration of each fit whose candidate asks for probabilities.
-pub(super) fn calibrate(
+/// How many solves from scratch a fit with its calibration is worth. A fold starts from the fit.
+pub(super) fn solves_of(machine: &Machine) -> usize {
+    if machine.settings.flag("probability") { 1 + FOLDS / 2 } else { 1 }
+}
+
+/// The fit that `whole` has solved, calibrated if its candidate asks for probabilities.
+pub(super) fn calibrated(
     path: &CostPath,
-    candidates: &[&Penalties],
+    penalties: &Penalties,
     weights: &[f64],
-    fits: &mut [Result<PairFit>],
+    (whole, solution): (&Solver, &Solution),
     cx: &Context,
-) -> Result<()> {
-    let wants = |penalties: &Penalties| {
-        penalties.machine.settings.flag("probability")
-            && penalties.machine.formulation != Formulation::OneClass
-    };
-    let wanted: Vec<usize> =
-        (0..fits.len()).filter(|&at| wants(candidates[at]) && fits[at].is_ok()).collect();
-    if wanted.is_empty() {
-        return Ok(());
+) -> Result<PairFit> {
+    let mut fit = PairFit::read(penalties, whole, solution)?;
+    let machine = penalties.machine;
+    if !machine.settings.flag("probability") || machine.formulation == Formulation::OneClass {
+        return Ok(fit);
     }
-    let chosen: Vec<&Penalties> = wanted.iter().map(|&at| candidates[at]).collect();
     let folds = match latest_rows(path, weights) {
         Some(latest) => vec![latest],
         None => assign_folds(path, weights, cx.seed()),
     };
     let quiet = cx.silent();
     let held_out = cx.run_jobs(folds.len(), usize::MAX, |fold| {
-        let mut weights = weights.to_vec();
-        folds[fold].iter().for_each(|&position| weights[position as usize] = 0.0);
         let scores =
-            path.solve_each(&chosen, &weights, false, &quiet, |penalties, solver, solution| {
-                let fit = PairFit::read(penalties, solver, solution)?;
-                path.gram.scores(&fit.terms, fit.intercept, &folds[fold], fit.single)
-            });
+            path.held_out_scores(penalties, weights, (whole, solution), &folds[fold], &quiet);
         cx.report((fold + 1) as f64 / folds.len() as f64);
         scores
-    })?;
-    let used: Vec<u32> =
-        (0..weights.len() as u32).filter(|&position| weights[position as usize] > 0.0).collect();
-    for (place, &at) in wanted.iter().enumerate() {
-        let Ok(fit) = &mut fits[at] else { continue };
-        let scores: Option<Vec<&Vec<f64>>> =
-            held_out.iter().map(|fold| fold[place].as_ref().ok()).collect();
-        let scored: Vec<(u32, f64)> = match scores.filter(|_| !folds.is_empty()) {
-            Some(scores) => {
-                folds.iter().flatten().copied().zip(scores.into_iter().flatten().copied()).collect()
-            }
-            // With too few rows to hold any out, the training scores are all there is.
-            None => used
-                .iter()
-                .copied()
-                .zip(path.gram.scores(&fit.terms, fit.intercept, &used, fit.single)?)
-                .collect(),
-        };
-        let problem = &path.problem;
-        let scored = scored
-            .into_iter()
-            .map(|(position, score)| (position as usize, score, weights[position as usize]));
-        fit.calibration = Some(match problem.data.target() {
-            Target::Values(values) => {
-                let errors = scored.map(|(position, score, weight)| {
-                    ((values[problem.rows[position]] - score).abs(), weight)
-                });
-                [laplace_scale(&errors.collect::<Vec<_>>()), 0.0]
-            }
-            _ => {
-                let class_weights = candidates[at].calibration_weights();
-                let scored = scored.map(|(position, score, weight)| {
-                    let is_first_class = position < problem.first_count;
-                    let class = if is_first_class { problem.classes.0 } else { problem.classes.1 };
-                    let weight = weight / problem.data.weight_unit() * class_weights[class];
-                    LabelledScore { score, is_first_class, weight }
-                });
-                fit_sigmoid(&scored.collect::<Vec<_>>())
-            }
-        });
-    }
-    Ok(())
+    });
+    cx.check()?;
+    let (positions, scores) = match held_out {
+        Ok(scores) if !folds.is_empty() => (folds.concat(), scores.concat()),
+        // With too few rows to hold any out, the training scores are all there is.
+        _ => {
+            let used =
+                (0..weights.len() as u32).filter(|&position| weights[position as usize] > 0.0);
+            let used = Vec::from_iter(used);
+            let scores = path.gram.scores(&fit.terms, fit.intercept, &used, fit.single)?;
+            (used, scores)
+        }
+    };
+    let problem = &path.problem;
+    let scored = positions.into_iter().map(|position| position as usize).zip(scores);
+    fit.calibration = Some(match problem.data.target() {
+        Target::Values(values) => {
+            let errors = scored.map(|(position, score)| {
+                ((values[problem.rows[position]] - score).abs(), weights[position])
+            });
+            [laplace_scale(&errors.collect::<Vec<_>>()), 0.0]
+        }
+        _ => {
+            let class_weights = penalties.calibration_weights();
+            let scored = scored.map(|(position, score)| {
+                let is_first_class = position < problem.first_count;
+                let class = if is_first_class { problem.classes.0 } else { problem.classes.1 };
+                let weight = weights[position] / problem.data.weight_unit() * class_weights[class];
+                LabelledScore { score, is_first_class, weight }
+            });
+            fit_sigmoid(&scored.collect::<Vec<_>>())
+        }
+    });
+    Ok(fit)
 }
 
 /// If the rows have times, the positions of the latest ones, so that the probabilities suit rows

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::fit::KernelData;
 use super::formulation::{PairFit, Penalties, pairs};
+use super::probability::solves_of;
 use super::scoring::{CandidateFit, outcomes};
 use super::{Formulation, Machine};
 use crate::learn::{Folds, Outcome, Report, Split, Sweep, Trial, refit_each};
@@ -205,7 +206,9 @@ fn fit_pair(
         |job: usize, fits: &mut dyn Iterator<Item = Result<PairFit>>| -> Vec<OptionalFit> {
             taking_part(job).map(|penalties| penalties.and_then(|_| fits.next())).collect()
         };
-    kernel_data.with_path(pair, true, |path| {
+    let solves = |penalties: &Penalties| if calibrates { solves_of(penalties.machine) } else { 1 };
+    let solves = (0..weights.len()).flat_map(taking_part).flatten().map(solves).sum();
+    kernel_data.with_path(pair, solves, |path| {
         let at_positions =
             |weights: &[f64]| path.problem.rows.iter().map(|&row| weights[row]).collect::<Vec<_>>();
         let full_weights: Vec<f64> =

@@ -102,6 +102,45 @@ fn neither_threads_nor_a_spent_cache_change_a_bit() {
 }
 
 #[test]
+fn a_narrow_kernel_is_solved_on_its_cached_rows_whatever_room_they_have() {
+    // Most variables are free, and the rows are dense, then mostly zeros.
+    let sample = Sample::new(1300, 30, 2, 1.0, 4);
+    for gamma in [0.15, 0.75] {
+        let svm = Svm::new().kernel(Kernel::rbf(gamma)).c(1.5);
+        let [alone, cramped] = [(1, 1 << 30), (3, 3 << 20)].map(|(threads, memory)| {
+            let cx = Context::new().with_threads(threads).with_memory(memory);
+            svm.fit(&sample.classified(), &cx).unwrap()
+        });
+        assert_eq!(alone.parts().coefficients, cramped.parts().coefficients);
+        let gap = check_soft_margin(&sample, &alone, 1.5, 1e-3);
+        assert_close(&[fact(&alone, "gap")], &[gap], 1e-6);
+    }
+}
+
+#[test]
+fn calibration_folds_end_where_they_would_from_a_cold_start() {
+    let sample = Sample::new(900, 3, 3, 1.0, 5);
+    let cx = Context::new();
+    // Under a step limit every fold starts from zero.
+    let starts = [-1.0, 1e9];
+    for (gamma, c) in [(0.01, 300.0), (0.5, 2.0), (30.0, 2.0)] {
+        let svm = Svm::new().kernel(Kernel::rbf(gamma)).c(c).tol(1e-6).probability(true);
+        let [warm, cold] = starts.map(|limit| {
+            let model = with(svm.clone(), "max_iter", limit).fit(&sample.classified(), &cx);
+            model.unwrap().parts().sigmoids.concat()
+        });
+        assert_close(&warm, &cold, 1e-3);
+    }
+    let data = sample.with_target(Target::Values(sample.targets()));
+    let svr = with(Svr::new().tol(1e-6), "probability", true);
+    let [warm, cold] = starts.map(|limit| {
+        let model = with(svr.clone(), "max_iter", limit).fit(&data, &cx);
+        model.unwrap().parts().laplace_scale.unwrap()
+    });
+    assert_close(&[warm], &[cold], 1e-5);
+}
+
+#[test]
 fn a_shrunk_problem_is_optimal_for_every_kernel() {
     let sample = Sample::new(6400, 2, 2, 1.0, 2);
     let settings = [
@@ -120,14 +159,14 @@ fn a_shrunk_problem_is_optimal_for_every_kernel() {
 
 #[test]
 fn large_problems_are_optimal_and_the_same_on_any_threads() {
-    // A sixth of the rows weigh nothing, which leaves just over 4,096, 8,192 and 16,384. From 41
+    // A sixth of the rows weigh nothing, which leaves just over 4,096, 8,192 and 16,384. From 101
     // columns on, rows are cached at any size if the budget allows.
-    for (rows, columns) in [(5200, 3), (10_200, 3), (20_200, 3), (10_200, 41), (20_200, 41)] {
+    for (rows, columns) in [(5200, 3), (10_200, 3), (20_200, 3), (10_200, 101), (20_200, 101)] {
         let mut sample = Sample::new(rows, columns, 2, 1.0, rows as u64);
         // Little overlap and faint noise keep the support vectors, and so the plain check, small.
         for (row, &code) in sample.values.chunks_mut(columns).zip(&sample.codes) {
             row[0] += 0.6 - 1.2 * f64::from(code);
-            row[2..].iter_mut().for_each(|value| *value /= 8.0);
+            row[2..].iter_mut().for_each(|value| *value /= 13.0);
         }
         let svm = Svm::new().kernel(Kernel::rbf(0.5)).c(4.0);
         for memory in [1 << 31, 8 << 20] {

@@ -9,7 +9,7 @@ use super::variables::{KktStatistics, Variables};
 use crate::compute::Order;
 use crate::compute::cholesky::Cholesky;
 use crate::compute::simd::{Real, dispatch};
-use crate::compute::vector::{add_rows, add_scaled, dot};
+use crate::compute::vector::{add_rows, add_scaled, columns_per_task, dot};
 use crate::kernel::KernelBlock;
 use crate::{Context, Result};
 
@@ -31,7 +31,7 @@ const LEAST_ENTERING: usize = 12;
 const STALLED_SHARE: f64 = 0.9;
 const MOST_STALLS: usize = 3;
 /// Variables that enter the factor between checks for cancellation.
-const ENTERING_BATCH: usize = 192;
+const ENTERING_BATCH: usize = 96;
 
 /// A factorisation that lives from block to block, and from one C to the next.
 pub(super) struct ActiveSet {
@@ -55,7 +55,10 @@ pub(super) fn refresh<T: Real>(
     let moved =
         (0..subproblem.len()).filter(|&variable| subproblem.beta[variable] != old[variable]);
     let rows: Vec<_> = moved.map(|v| (block.row(v), old[v] - subproblem.beta[v])).collect();
-    dispatch!(cx.simd, |simd| add_rows(simd, &rows, 0, &mut subproblem.gradient));
+    let columns = columns_per_task(rows.len());
+    cx.for_each_chunk(&mut subproblem.gradient, columns, |task, out| {
+        dispatch!(cx.simd, |simd| add_rows(simd, &rows, task * columns, out));
+    });
     old.copy_from_slice(&subproblem.beta);
 }
 
@@ -231,7 +234,7 @@ impl ActiveSet {
             let mut definite = true;
             for batch in entering.chunks(ENTERING_BATCH) {
                 cx.check()?;
-                definite = definite && self.factor.append(batch.len(), self.ridge / 4.0, &fill);
+                definite = definite && self.factor.append(batch.len(), self.ridge / 4.0, &fill, cx);
             }
             if definite {
                 return Ok(true);
@@ -331,7 +334,7 @@ impl ActiveSet {
             });
         }
         direction.clone_from(&solved[0]);
-        self.factor.solve_backward(direction);
+        self.factor.solve_backward_in_parallel(direction, cx);
         // Rounding in an ill-conditioned solve must not leak into Σβ.
         let mut sums = [0.0; 2];
         let group = |member: &Option<usize>| member.map(|variable| subproblem.group_of(variable));

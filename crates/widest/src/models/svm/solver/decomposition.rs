@@ -7,8 +7,8 @@
 
 use super::active_set::{ActiveSet, BlockLimits, refresh};
 use super::selection::{keep_slots, select};
-use super::smo;
 use super::variables::{KktStatistics, Variables};
+use super::{smo, whole_rows};
 use crate::compute::Reservation;
 use crate::compute::simd::{Real, TAGS};
 use crate::kernel::{KernelBlock, KernelMatrix};
@@ -18,16 +18,17 @@ use crate::{Context, Result};
 pub(super) const SINGLE_BLOCK_SIZE: usize = 256;
 /// The most free variables that all go into the working set, for SMO.
 const MOST_FOR_SMO: usize = 1280;
-/// The most violators that enter a working set.
+/// The most violators that enter a working set beside all the free variables.
 const MOST_ENTERING: usize = 512;
-/// The largest working set of SMO. Newton steps may take more.
-pub(crate) const TYPICAL_WORKING_SET: usize = MOST_FOR_SMO + MOST_ENTERING;
+/// The largest working set of SMO: two rounds' violators, where the free variables are too many.
+/// Newton steps may take more.
+pub(crate) const TYPICAL_WORKING_SET: usize = 4 * MOST_ENTERING;
 /// Bytes for each pair of a working set's variables: the block and the factor, with room to grow.
 pub(crate) const BYTES_PER_PAIR: usize = 20;
-/// A shrunk problem this small keeps its kernel rows.
-const SMALL_SUBPROBLEM: usize = 3072;
+/// A block serves its own gradients if it holds at least one in this many variables.
+const VARIABLES_PER_BLOCK: usize = 8;
 /// Shrinking repays its copies only in a problem with more variables than this.
-const SHRINK_ABOVE: usize = 2048;
+pub(super) const SHRINK_ABOVE: usize = 2048;
 /// A shrunk problem takes one in this many variables as a violator, but at least so many. It is
 /// worth making if it is then under this share of the whole.
 const VARIABLES_PER_KEPT: usize = 4;
@@ -183,11 +184,18 @@ impl<T: Real> Decomposition<T> {
                 continue;
             }
             may_shrink = shrinks;
-            // Blocks that hold only some of the free variables can zigzag, though each is easy.
+            // SMO can zigzag from round to round, though each round looks easy.
             let newton_cost = (kkt.free as f64).powi(3) / NEWTON_WORK_PER_SMO_STEP;
-            let zigzags =
-                kkt.free > MOST_FOR_SMO && (state.steps - first_step) as f64 > newton_cost;
+            let on_whole_rows = whole_rows::suit(matrix, variables, &kkt);
+            let zigzags = (on_whole_rows || kkt.free > MOST_FOR_SMO)
+                && (state.steps - first_step) as f64 > newton_cost;
             self.needs_newton |= state.definite && zigzags && gap > 4.0 * target;
+            if on_whole_rows
+                && !self.needs_newton
+                && whole_rows::round(matrix, variables, &kkt, target, state)?
+            {
+                continue;
+            }
             let (working_set, movable) = self.choose(variables, &kkt, matrix.is_cached(), state.cx);
             // Precision is wasted on a block whose gradient the next blocks will change, so the
             // more of the problem a block holds, the further it is solved. It ends somewhat below
@@ -202,7 +210,7 @@ impl<T: Real> Decomposition<T> {
             } else if holds_all_free {
                 (gap / 12.0).max(0.5 * target)
             } else {
-                (gap / 5.0).max(0.7 * target)
+                (gap / 3.0).max(0.7 * target)
             };
             if !self.round(matrix, variables, &working_set, block_target, state)? {
                 return Ok(if state.steps_left == 0 { Stop::Limit } else { Stop::Rounding });
@@ -231,7 +239,7 @@ impl<T: Real> Decomposition<T> {
                 (variables.len() / VARIABLES_PER_ENTERING).clamp(LEAST_ENTERING, MOST_ENTERING)
             }
             (false, true) => MOST_ENTERING / 2,
-            (false, false) => MOST_ENTERING,
+            (false, false) => 2 * MOST_ENTERING,
         };
         let selection = select(variables, kkt, all_free, count, cx);
         let mut working_set = [selection.free, selection.violators.clone()].concat();
@@ -264,18 +272,20 @@ impl<T: Real> Decomposition<T> {
         self.block.update(matrix, &subproblem.positions)?;
         self.slots = working_set.into();
         self.solve_block(&mut subproblem, working_set, target, state)?;
-        if variables.len() <= SINGLE_BLOCK_SIZE && !matrix.is_cached() {
-            // The block holds every value that the gradient needs, in the variables' order.
-            // The changes sum to zero, so its baseline adds nothing.
-            let mut old = std::mem::replace(&mut variables.beta, subproblem.beta);
-            let moved = old != variables.beta;
-            refresh(&self.block, variables, &mut old, state.cx);
+        let mut old = Vec::from_iter(working_set.iter().map(|&v| variables.beta[v as usize]));
+        let moved = old != subproblem.beta;
+        let changes = subproblem.changes(|place| old[place]);
+        if !matrix.is_cached() && VARIABLES_PER_BLOCK * working_set.len() >= variables.len() {
+            // The block holds the values for its own gradients. The changes sum to zero, so its
+            // baseline adds nothing.
+            let gradients = working_set.iter().map(|&v| variables.gradient[v as usize]);
+            subproblem.gradient = gradients.collect();
+            refresh(&self.block, &mut subproblem, &mut old, state.cx);
+            take_back(matrix, variables, (working_set, &subproblem), &changes)?;
             return Ok(moved);
         }
-        let changes = subproblem.changes(|place| variables.beta[working_set[place] as usize]);
-        let mut moved = false;
         for (&variable, &beta) in working_set.iter().zip(&subproblem.beta) {
-            moved |= std::mem::replace(&mut variables.beta[variable as usize], beta) != beta;
+            variables.beta[variable as usize] = beta;
         }
         variables.subtract(&matrix.product(&changes)?, state.cx);
         Ok(moved)
@@ -301,7 +311,8 @@ impl<T: Real> Decomposition<T> {
         let kkt = subproblem.kkt_statistics(cx);
         let (steps, reached) = smo::run(
             cx.simd,
-            &self.block,
+            &self.block.rows(),
+            self.block.magnitude(),
             subproblem,
             &kkt,
             target,
@@ -350,31 +361,40 @@ impl<T: Real> Decomposition<T> {
             needs_newton: self.needs_newton,
             ..Self::new(state.cx)
         };
-        let stop =
-            inner.run(&matrix.restrict(&positions, SMALL_SUBPROBLEM), &mut part, target, state)?;
+        let stop = inner.run(&matrix.restrict(&positions), &mut part, target, state)?;
         self.block = inner.block;
         self.needs_newton = inner.needs_newton;
         self.block.clear();
         part.positions = at;
         let changes = part.changes(|place| variables.beta[active[place] as usize]);
-        let mut is_active = vec![false; variables.len()];
-        for (place, &variable) in active.iter().enumerate() {
-            let variable = variable as usize;
-            variables.beta[variable] = part.beta[place];
-            variables.gradient[variable] = part.gradient[place];
-            is_active[variable] = true;
-        }
-        let rest: Vec<usize> =
-            (0..variables.len()).filter(|&variable| !is_active[variable]).collect();
-        let product = matrix.product_at(
-            &changes,
-            &rest.iter().map(|&v| variables.positions[v]).collect::<Vec<_>>(),
-        )?;
-        rest.iter()
-            .zip(product)
-            .for_each(|(&variable, change)| variables.gradient[variable] -= change);
+        take_back(matrix, variables, (active, &part), &changes)?;
         Ok(stop)
     }
+}
+
+/// Takes β and the gradient of the `chosen` variables from `part`, and applies its `changes` to
+/// the other gradients.
+fn take_back<T: Real>(
+    matrix: &KernelMatrix<T>,
+    variables: &mut Variables,
+    (chosen, part): (&[u32], &Variables),
+    changes: &[(u32, f64)],
+) -> Result<()> {
+    let mut is_chosen = vec![false; variables.len()];
+    for (place, &variable) in chosen.iter().enumerate() {
+        let variable = variable as usize;
+        variables.beta[variable] = part.beta[place];
+        variables.gradient[variable] = part.gradient[place];
+        is_chosen[variable] = true;
+    }
+    let rest = Vec::from_iter((0..variables.len()).filter(|&variable| !is_chosen[variable]));
+    if !rest.is_empty() {
+        let positions = Vec::from_iter(rest.iter().map(|&variable| variables.positions[variable]));
+        for (&variable, change) in rest.iter().zip(matrix.product_at(changes, &positions)?) {
+            variables.gradient[variable] -= change;
+        }
+    }
+    Ok(())
 }
 
 /// The variables of a shrunk problem, rising, and how many times its gap should fall. `None` if

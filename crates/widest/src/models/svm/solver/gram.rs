@@ -3,22 +3,24 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::decomposition::SINGLE_BLOCK_SIZE;
+use super::decomposition::{SHRINK_ABOVE, SINGLE_BLOCK_SIZE};
 use crate::compute::simd::Real;
-use crate::kernel::{Expansion, Kernel, KernelMatrix, KernelSource, Terms};
+use crate::kernel::{Expansion, FINISH_COST, Kernel, KernelMatrix, KernelSource, Terms};
 use crate::{Matrix, Result};
 
-/// A matrix that many solvers share is kept whole up to this many rows, however cheap its values.
+/// A matrix that several solves share is kept whole up to this many rows, if computing a value for
+/// each later solve would take this many multiply-adds. Keeping it costs a page fault's share.
 const SHARED_ROWS: usize = 8192;
-/// One solver rereads its rows often enough to keep them up to this many.
-const UNSHARED_ROWS: usize = 4096;
+const LEAST_REREAD_COST: f64 = 100.0;
+/// A single solve that is too small to shrink keeps values that take this many.
+const LEAST_UNSHARED_COST: f64 = 24.0;
 /// The rounding of `f32` is measured on about this many rows, against every eighth of them.
 const SAMPLE_ROWS: usize = 96;
 /// The noise is at least an outlier's rounding divided by this. A certificate rechecks a band of
 /// many more times the noise, and so still covers that row.
 const OUTLIER_ALLOWANCE: f64 = 48.0;
-/// Terms that are packed together for an exact product, which bounds its memory.
-const TERMS_AT_ONCE: usize = 2048;
+/// Rows that are packed together for an exact product, which bounds its memory.
+const ROWS_AT_ONCE: usize = 1024;
 
 pub(crate) struct Gram<'a> {
     pub(crate) source: &'a KernelSource<'a>,
@@ -35,11 +37,11 @@ pub(crate) struct Gram<'a> {
 }
 
 impl<'a> Gram<'a> {
-    /// The matrix of `rows`, which several solvers will read if it is `shared`.
+    /// The matrix of `rows`, which so many `solves` will read.
     pub(crate) fn new(
         source: &'a KernelSource<'a>,
         rows: Vec<usize>,
-        shared: bool,
+        solves: usize,
     ) -> Result<Self> {
         let is_one_block = rows.len() <= SINGLE_BLOCK_SIZE;
         let tries_single = !is_one_block && source.space.fits_single(&source.kernel);
@@ -61,12 +63,13 @@ impl<'a> Gram<'a> {
                 single_noise = Some((squares / exact.len() as f64).sqrt().max(least));
             }
         }
-        let cache_up_to = match (shared, &source.kernel) {
-            (true, _) => SHARED_ROWS,
+        let reread_cost = (solves - 1) as f64 * (source.space.cost() + FINISH_COST);
+        let cache_up_to = match &source.kernel {
+            _ if reread_cost >= LEAST_REREAD_COST => SHARED_ROWS,
             // Its product is one pass over the data, which is quicker than reading rows.
-            (false, Kernel::Linear) => 0,
-            (false, _) if is_one_block => 0,
-            (false, _) => UNSHARED_ROWS,
+            Kernel::Linear => 0,
+            _ if is_one_block || source.space.cost() < LEAST_UNSHARED_COST => 0,
+            _ => SHRINK_ABOVE,
         };
         let (single, double) = (OnceLock::new(), OnceLock::new());
         Ok(Self {
@@ -99,25 +102,14 @@ impl<'a> Gram<'a> {
         let rows: Vec<usize> =
             positions.iter().map(|&position| self.rows[position as usize]).collect();
         self.exact_values.fetch_add((terms.len() * rows.len()) as u64, Ordering::Relaxed);
-        let mut sums = vec![0.0; rows.len()];
-        for terms in terms.chunks(TERMS_AT_ONCE) {
-            let terms = Terms {
-                rows: terms.iter().map(|term| self.rows[term.0 as usize]).collect(),
-                coefficients: Matrix::new(
-                    1,
-                    terms.len(),
-                    terms.iter().map(|term| term.1).collect(),
-                )?,
-                targets: vec![0],
-            };
-            let expansion = Expansion::new(self.source, &[terms], 1, false);
-            let blocks = expansion.map_blocks(
-                self.source.features,
-                &rows,
-                self.source.cx,
-                Matrix::into_values,
-            )?;
-            sums.iter_mut().zip(blocks.iter().flatten()).for_each(|(sum, part)| *sum += part);
+        let terms = [Terms {
+            rows: terms.iter().map(|term| self.rows[term.0 as usize]).collect(),
+            coefficients: Matrix::new(1, terms.len(), terms.iter().map(|term| term.1).collect())?,
+            targets: vec![0],
+        }];
+        let mut sums = Vec::with_capacity(rows.len());
+        for rows in rows.chunks(ROWS_AT_ONCE) {
+            sums.extend(Expansion::evaluate_once(self.source, &terms, 1, rows)?.into_values());
         }
         Ok(sums)
     }
@@ -150,6 +142,6 @@ impl<'a> Gram<'a> {
 fn sample_values<T: Real>(source: &KernelSource, rows: &[usize]) -> Result<Vec<f64>> {
     let all = Vec::from_iter(0..rows.len() as u32);
     let some = Vec::from_iter(all.iter().copied().step_by(8));
-    let values = KernelMatrix::<T>::new(source, rows, 0).rectangle(&some, &all)?;
+    let values = KernelMatrix::<T>::new(source, rows, 0).rectangle(&all, &some)?;
     Ok(values.into_iter().map(|value| value.widen() + source.baseline::<T>()).collect())
 }

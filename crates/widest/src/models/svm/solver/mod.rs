@@ -16,6 +16,7 @@ mod projected;
 mod selection;
 mod smo;
 mod variables;
+mod whole_rows;
 
 pub(super) use decomposition::{BYTES_PER_PAIR, Stop, TYPICAL_WORKING_SET};
 use decomposition::{Decomposition, SolveState};
@@ -43,6 +44,8 @@ const DOUBLE_ATTEMPTS: usize = 3;
 const ACCUMULATED_ERROR: f64 = 1e3;
 /// A certificate recomputes the gradients within this many expected errors of violating.
 const RECHECKED_ERRORS: f64 = 50.0;
+/// Where the gap is well below the tolerance, this many errors from either of its ends will do.
+const END_ERRORS: f64 = 12.0;
 /// It trusts the other gradients if that band is this many times the largest error that it finds.
 const TRUSTED_BAND: f64 = 8.0;
 /// A warm start scales β unless there are this many free variables for each bounded one.
@@ -204,7 +207,7 @@ impl<'a> Solver<'a> {
             if stop == Stop::Rounding || !certify {
                 return Ok(stop);
             }
-            if !self.confirm_near_margin(state.noise, state.tolerance, cx)? {
+            if !self.confirm_gap(state.noise, state.tolerance, cx)? {
                 break;
             }
             if stop != Stop::Converged || self.variables.kkt_statistics(cx).gap() < state.tolerance
@@ -251,13 +254,29 @@ impl<'a> Solver<'a> {
         Ok(Stop::Rounding)
     }
 
-    /// Recomputes in `f64` the gradients that rounding could put into a violating pair. Returns
-    /// whether the errors found are small enough to trust the others.
-    fn confirm_near_margin(&mut self, noise: f64, tolerance: f64, cx: &Context) -> Result<bool> {
+    /// Makes the gap exact. Returns whether the errors found are small enough to trust it.
+    fn confirm_gap(&mut self, noise: f64, tolerance: f64, cx: &Context) -> Result<bool> {
         let kkt = self.variables.kkt_statistics(cx);
-        let slack = (RECHECKED_ERRORS * SolveState::gradient_error(noise, kkt.beta_squares))
-            .max(2.0 * tolerance);
+        let error = SolveState::gradient_error(noise, kkt.beta_squares);
+        let reach = RECHECKED_ERRORS * error;
+        // Only the gradients at the gap's two ends decide it. Those further in are left out if
+        // they would need all of `reach` to widen it to the tolerance.
+        let depth = (reach - (tolerance - kkt.gap()) / 2.0).max(END_ERRORS * error);
+        if 2.0 * depth < kkt.gap() {
+            let ends = selection::at_ends(&self.variables, &kkt, depth, cx);
+            if TRUSTED_BAND * self.recompute(&ends)? < depth
+                && self.variables.kkt_statistics(cx).gap() < tolerance
+            {
+                return Ok(true);
+            }
+        }
+        let slack = reach.max(2.0 * tolerance);
         let near = selection::movable(&self.variables, &kkt, slack, cx);
+        Ok(TRUSTED_BAND * self.recompute(&near)? < slack)
+    }
+
+    /// Recomputes some variables' gradients in `f64`, and returns the largest error that they had.
+    fn recompute(&mut self, near: &[u32]) -> Result<f64> {
         let positions: Vec<u32> =
             near.iter().map(|&variable| self.variables.positions[variable as usize]).collect();
         let product = self.gram.exact_product(&self.variables.changes(|_| 0.0), &positions)?;
@@ -267,7 +286,7 @@ impl<'a> Solver<'a> {
             let rounded = std::mem::replace(&mut self.variables.gradient[variable as usize], exact);
             error = error.max((rounded - exact).abs());
         }
-        Ok(TRUSTED_BAND * error < slack)
+        Ok(error)
     }
 
     fn solution(&self, stop: Stop, steps: u64, cx: &Context) -> Solution {
@@ -329,7 +348,9 @@ impl<'a> Solver<'a> {
         // Scaling keeps the bounded variables at their bounds, so the Newton steps' factor stays
         // valid. But it moves every free variable off its optimum.
         let many_bounded = MOST_FREE_PER_BOUNDED * bounded > free;
-        if must_scale || (many_bounded && (needs_newton || scaled_dual > last.dual)) {
+        // Where most are bounded, most stay so, and freeing them all would make huge working sets.
+        let is_better = needs_newton || bounded > free || scaled_dual > last.dual;
+        if must_scale || (many_bounded && is_better) {
             for variable in 0..variables.len() {
                 variables.beta[variable] =
                     match (variables.can_rise(variable), variables.can_fall(variable)) {
@@ -357,9 +378,9 @@ impl<'a> Solver<'a> {
         Ok(())
     }
 
-    /// A warm start for the same problem without one variable, which has to be in a group whose
+    /// A warm start for the same problem without some variables. They have to be in a group whose
     /// sum is zero.
-    pub(super) fn without(&self, variable: usize, cx: &Context) -> Result<Self> {
+    pub(super) fn without(&self, dropped: &[usize], cx: &Context) -> Result<Self> {
         let precision = match self.precision {
             Precision::Single { noise, .. } => {
                 Precision::Single { decomposition: Decomposition::new(cx), noise }
@@ -367,9 +388,12 @@ impl<'a> Solver<'a> {
             Precision::Double(_) => Precision::Double(Decomposition::new(cx)),
         };
         let mut variables = self.variables.clone();
-        let mut excess = std::mem::take(&mut variables.beta[variable]);
-        variables.low[variable] = 0.0;
-        variables.high[variable] = 0.0;
+        let mut excess = 0.0;
+        for &variable in dropped {
+            excess += std::mem::take(&mut variables.beta[variable]);
+            variables.low[variable] = 0.0;
+            variables.high[variable] = 0.0;
+        }
         // Variables of the other sign give up as much.
         for other in 0..variables.len() {
             if excess * variables.beta[other] < 0.0 {
@@ -381,6 +405,11 @@ impl<'a> Solver<'a> {
         let mut solver = Self { variables, linear: self.linear.clone(), precision, ..*self };
         solver.apply(&solver.variables.changes(|other| self.variables.beta[other]), cx)?;
         Ok(solver)
+    }
+
+    /// Kβ at a variable's position.
+    pub(super) fn kernel_sum(&self, variable: usize) -> f64 {
+        self.linear[variable] - self.variables.gradient[variable]
     }
 
     /// Each variable at its outer bound, and by how much its row misses its margin or its tube.

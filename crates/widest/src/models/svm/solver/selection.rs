@@ -1,6 +1,6 @@
 //! Choosing the working set.
 
-use super::variables::{KktStatistics, Variables};
+use super::variables::{GradientExtremes, KktStatistics, Variables};
 use crate::Context;
 
 /// Multiplying by this scatters the order of variables, and multiplying by its inverse undoes it.
@@ -17,6 +17,19 @@ pub(super) fn movable(
     variables
         .map_pieces(cx, |group, span| variables.movable(span, kkt.groups[group], slack))
         .concat()
+}
+
+/// The variables whose gradients lie within `depth` of an end of their group's gap.
+pub(super) fn at_ends(
+    variables: &Variables,
+    kkt: &KktStatistics,
+    depth: f64,
+    cx: &Context,
+) -> Vec<u32> {
+    // With the ends swapped, rising is measured against rising, and falling against falling.
+    let swapped =
+        |ends: GradientExtremes| GradientExtremes { rising: ends.falling, falling: ends.rising };
+    movable(variables, &KktStatistics { groups: kkt.groups.map(swapped), ..*kkt }, depth, cx)
 }
 
 pub(super) struct Selection {

@@ -1,10 +1,12 @@
 //! Sequential minimal optimisation inside a block, with second-order pair selection
 //! (Fan, Chen and Lin, 2005), in two SIMD passes a step.
 
+use bytemuck::cast;
+
 use super::variables::{KktStatistics, Variables};
 use crate::compute::aligned::Aligned;
 use crate::compute::simd::{Level, Real, Simd, dispatch};
-use crate::kernel::KernelBlock;
+use crate::kernel::{ROW_PADDING, RowReader, RowValues};
 
 /// Added to a gradient to take it out of a search. [`Real::tag`] would turn infinity into NaN.
 const MASKED: f64 = 1e30;
@@ -14,8 +16,9 @@ struct Smo<T> {
     /// count.
     gradient: Aligned<T>,
     diagonal: Aligned<T>,
-    /// Each variable's number, in the form that [`Real::tag`] takes.
-    indices: Aligned<T>,
+    /// Whether all that can move have the same diagonal, as under a radial kernel. A large block's
+    /// passes are bound by their reads, and this spares one.
+    is_diagonal_constant: bool,
     /// For each group, 0 for its variables that can rise (or fall), and `MASKED` for the others.
     no_rise: Vec<Aligned<T>>,
     no_fall: Vec<Aligned<T>>,
@@ -26,40 +29,44 @@ struct Smo<T> {
 }
 
 /// Steps until the gap is below `target` or `limit` steps are taken, and returns the steps and
-/// whether the target was reached. It changes β alone: the gradient in `subproblem` goes stale.
+/// whether the target was reached. `rows` has the kernel values between the variables, of about
+/// this `magnitude`. It changes β alone: the gradient in `subproblem` goes stale.
 pub(super) fn run<T: Real>(
     level: Level,
-    block: &KernelBlock<T>,
+    rows: &[RowValues<T>],
+    magnitude: f64,
     subproblem: &mut Variables,
     kkt: &KktStatistics,
     target: f64,
     limit: u64,
 ) -> (u64, bool) {
     let size = subproblem.len();
-    let padded = subproblem.len().next_multiple_of(16);
+    let padded = subproblem.len().next_multiple_of(ROW_PADDING);
     let masked =
         || subproblem.groups().map(|_| Aligned::filled(padded, T::narrow(MASKED))).collect();
     let mut smo = Smo {
         gradient: Aligned::zeros(padded),
         diagonal: Aligned::zeros(padded),
-        indices: Aligned::zeros(padded),
+        is_diagonal_constant: false,
         no_rise: masked(),
         no_fall: masked(),
         least_curvature: 0.0,
         unit: kkt.gap().max(f64::MIN_POSITIVE),
     };
-    for variable in 0..size {
+    for (variable, row) in rows.iter().enumerate() {
         let centred =
             subproblem.gradient[variable] - kkt.groups[subproblem.group_of(variable)].middle();
         smo.gradient[variable] = T::narrow((centred / smo.unit).clamp(-1e20, 1e20));
-        smo.diagonal[variable] = block.row(variable)[variable];
-        smo.indices[variable] = T::from_index(variable);
+        smo.diagonal[variable] = row.get(variable);
         smo.update_masks(subproblem, variable);
     }
-    let largest = block.magnitude();
-    smo.least_curvature = if largest > 0.0 { largest * T::EPSILON } else { 1e-12 };
+    let movable =
+        (0..size).filter(|&variable| subproblem.low[variable] < subproblem.high[variable]);
+    let mut diagonal = movable.map(|variable| smo.diagonal[variable]);
+    smo.is_diagonal_constant = diagonal.next().is_some_and(|first| diagonal.all(|v| v == first));
+    smo.least_curvature = if magnitude > 0.0 { magnitude * T::EPSILON } else { 1e-12 };
     let target = target / smo.unit;
-    dispatch!(level, |simd| smo.iterate(simd, block, subproblem, target, limit))
+    dispatch!(level, |simd| smo.iterate(simd, rows, subproblem, target, limit))
 }
 
 impl<T: Real> Smo<T> {
@@ -75,7 +82,7 @@ impl<T: Real> Smo<T> {
     fn iterate<S: Simd>(
         &mut self,
         simd: S,
-        block: &KernelBlock<T>,
+        rows: &[RowValues<T>],
         subproblem: &mut Variables,
         target: f64,
         limit: u64,
@@ -83,17 +90,22 @@ impl<T: Real> Smo<T> {
         let mut i = 0;
         let mut j = 0;
         let mut step = 0.0;
+        let [mut rising, mut falling] = [(); 2].map(|()| RowReader::new(rows, self.gradient.len()));
         for steps in 0..limit {
-            let rows = (block.row(i), block.row(j));
             let mut best_gain = 0.0;
             let mut gap = 0.0;
             for group in 0..self.no_rise.len() {
-                let top = self.update_and_find_rising(simd, group, rows, std::mem::take(&mut step));
+                let moved = (rising.read(i), falling.read(j.min(rows.len() - 1)));
+                let top =
+                    self.update_and_find_rising(simd, group, moved, std::mem::take(&mut step));
                 if top.widen() < -MASKED / 2.0 {
                     continue;
                 }
-                let (gain, group_gap) =
-                    self.find_partner(simd, group, top.index(), block.row(top.index()));
+                let row = rising.read(top.index());
+                let (gain, group_gap) = match self.is_diagonal_constant {
+                    true => self.find_partner::<S, true>(simd, group, top.index(), row),
+                    false => self.find_partner::<S, false>(simd, group, top.index(), row),
+                };
                 gap = group_gap.widen().max(gap);
                 if gain.widen() > best_gain && group_gap > T::ZERO {
                     i = top.index();
@@ -106,8 +118,8 @@ impl<T: Real> Smo<T> {
             if gap < target || best_gain == 0.0 || j >= subproblem.len() || difference <= 0.0 {
                 return (steps, true);
             }
-            let curvature =
-                self.diagonal[i].widen() + self.diagonal[j].widen() - 2.0 * block.row(i)[j].widen();
+            let curvature = self.diagonal[i].widen() + self.diagonal[j].widen()
+                - 2.0 * rising.read(i)[j].widen();
             let room = (subproblem.high[i] - subproblem.beta[i])
                 .min(subproblem.beta[j] - subproblem.low[j]);
             let amount = (self.unit * difference / curvature.max(self.least_curvature)).min(room);
@@ -134,22 +146,29 @@ impl<T: Real> Smo<T> {
         let step = T::splat(simd, T::narrow(step));
         let mut top = T::splat(simd, T::narrow(-MASKED));
         let rows = rows.0.chunks_exact(lanes).zip(rows.1.chunks_exact(lanes));
-        let marks = self.no_rise[group].chunks_exact(lanes).zip(self.indices.chunks_exact(lanes));
-        for ((gradient, (rose, fell)), (mask, indices)) in
-            self.gradient.chunks_exact_mut(lanes).zip(rows).zip(marks)
+        let masks = self.no_rise[group].chunks_exact(lanes);
+        let mut indices = Indices::new::<T>(simd);
+        for ((gradient, (rose, fell)), mask) in
+            self.gradient.chunks_exact_mut(lanes).zip(rows).zip(masks)
         {
             let change = T::minus(simd, T::load(simd, fell), T::load(simd, rose));
             let updated = T::fma(simd, step, change, T::load(simd, gradient));
             T::store(simd, gradient, updated);
             let open = T::minus(simd, updated, T::load(simd, mask));
-            top = T::larger(simd, top, T::tag(simd, open, T::load(simd, indices)));
+            top = T::larger(simd, top, T::tag(simd, open, indices.next::<T>(simd)));
         }
         T::largest(simd, top)
     }
 
     /// The largest gain from a step with `i`, tagged with the partner, and the group's gap.
     #[inline(always)]
-    fn find_partner<S: Simd>(&self, simd: S, group: usize, i: usize, row: &[T]) -> (T, T) {
+    fn find_partner<S: Simd, const CONSTANT_DIAGONAL: bool>(
+        &self,
+        simd: S,
+        group: usize,
+        i: usize,
+        row: &[T],
+    ) -> (T, T) {
         let lanes = T::lanes::<S>();
         let zero = T::splat(simd, T::ZERO);
         let top = T::splat(simd, self.gradient[i]);
@@ -159,26 +178,53 @@ impl<T: Real> Smo<T> {
         let mut best = zero;
         let mut gap = zero;
         let kernel = row.chunks_exact(lanes).zip(self.diagonal.chunks_exact(lanes));
-        let marks = self.no_fall[group].chunks_exact(lanes).zip(self.indices.chunks_exact(lanes));
-        for ((gradient, (cross, diagonal)), (mask, indices)) in
-            self.gradient.chunks_exact(lanes).zip(kernel).zip(marks)
+        let masks = self.no_fall[group].chunks_exact(lanes);
+        let mut indices = Indices::new::<T>(simd);
+        for ((gradient, (cross, diagonal)), mask) in
+            self.gradient.chunks_exact(lanes).zip(kernel).zip(masks)
         {
+            let diagonal = if CONSTANT_DIAGONAL { top_diagonal } else { T::load(simd, diagonal) };
             let open = T::plus(simd, T::load(simd, gradient), T::load(simd, mask));
             let difference = T::larger(simd, zero, T::minus(simd, top, open));
             let curvature = T::fma(
                 simd,
                 minus_two,
                 T::load(simd, cross),
-                T::plus(simd, top_diagonal, T::load(simd, diagonal)),
+                T::plus(simd, top_diagonal, diagonal),
             );
             let gain = T::over(
                 simd,
                 T::times(simd, difference, difference),
                 T::larger(simd, curvature, least),
             );
-            best = T::larger(simd, best, T::tag(simd, gain, T::load(simd, indices)));
+            best = T::larger(simd, best, T::tag(simd, gain, indices.next::<T>(simd)));
             gap = T::larger(simd, gap, difference);
         }
         (T::largest(simd, best), T::largest(simd, gap))
+    }
+}
+
+/// The variables' numbers, a vector at a time, in the form that [`Real::tag`] takes.
+struct Indices<S: Simd> {
+    numbers: S::u32s,
+    step: S::u32s,
+}
+
+impl<S: Simd> Indices<S> {
+    #[inline(always)]
+    fn new<T: Real>(simd: S) -> Self {
+        let mut first = [T::ZERO; ROW_PADDING];
+        for (index, number) in first.iter_mut().enumerate() {
+            *number = T::from_index(index);
+        }
+        let step = T::splat(simd, T::from_index(T::lanes::<S>()));
+        Self { numbers: cast(T::load(simd, &first)), step: cast(step) }
+    }
+
+    #[inline(always)]
+    fn next<T: Real>(&mut self, simd: S) -> T::Vector<S> {
+        let numbers = self.numbers;
+        self.numbers = simd.add_u32s(numbers, self.step);
+        cast(numbers)
     }
 }

@@ -76,6 +76,19 @@ impl Variables {
         Self { positions: Vec::with_capacity(count), low, high, beta, gradient, second_group: None }
     }
 
+    /// A variable at each position, held at zero.
+    pub(super) fn fixed(count: usize) -> Self {
+        let [low, high, beta, gradient] = [(); 4].map(|()| vec![0.0; count]);
+        Self {
+            positions: (0..count as u32).collect(),
+            low,
+            high,
+            beta,
+            gradient,
+            second_group: None,
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.beta.len()
     }
