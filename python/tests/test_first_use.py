@@ -4,6 +4,8 @@ import pytest
 from command import as_json, run, saved
 from customers import customers
 
+import widest
+
 
 @pytest.fixture
 def train(tmp_path):
@@ -31,10 +33,16 @@ def test_the_result_fits_one_screen(train, model):
         (["--metric", "acuracy"], "accuracy"),
         (["--set", "gama=1"], "gamma"),
         (["--set", "kernel=polynomial"], "poly"),
+        (["--cost", "yess=5"], "yes"),
     ],
 )
 def test_a_slip_gets_the_nearest_name(train, slip, meant):
     assert f"did you mean '{meant}'?" in run(*train, *slip, code=2).stderr
+
+
+def test_a_mistyped_keyword_gets_the_nearest_name():
+    with pytest.raises(TypeError, match="did you mean 'metric'"):
+        widest.train(customers(50), metrc="auc")
 
 
 def test_auc_is_a_metric(train):

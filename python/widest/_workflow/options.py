@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
+from difflib import get_close_matches
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -118,10 +119,11 @@ _READ_HERE |= {"no_rows", "background"}
 def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[str, Any]:
     """Checks the keywords against the TypedDict `allowed`, and returns those for the engine."""
     if unknown := options.keys() - allowed.__optional_keys__:
-        hint = f"; a model's parameter goes in set={{{min(unknown)!r}: ...}}"
+        name, known = min(unknown), sorted(allowed.__optional_keys__)
+        nearest = "".join(f" (did you mean {near!r}?)" for near in get_close_matches(name, known, 1))
+        hint = f"; a model's parameter goes in set={{{name!r}: ...}}"
         raise TypeError(
-            f"unknown option {min(unknown)!r}; the options are "
-            + ", ".join(sorted(allowed.__optional_keys__))
+            f"unknown option {name!r}{nearest}; the options are {', '.join(known)}"
             + (hint if allowed is TrainOptions else "")
         )
     chosen = {k: v for k, v in options.items() if v is not None and k not in _READ_HERE}

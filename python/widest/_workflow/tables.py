@@ -151,7 +151,8 @@ def _named_values(X: Any) -> tuple[list[tuple[str, Any]], bool]:
     if array.ndim == 1 and any(isinstance(value, str) for value in array):
         raise ValueError(
             "the data is one list of texts: give it as a column, {'text': texts}, which "
-            "text='text' reads as words. Reshape your data to [texts] if it is one row"
+            "text='text' reads as words. Reshape your data if it is one row: [values], "
+            "or a pandas Series' to_dict()"
         )
     if array.ndim != 2:
         raise ValueError(

@@ -10,7 +10,7 @@ use super::cell;
 use super::column::{Levels, MISSING};
 use super::{Column, Table, ValueType};
 use crate::compute::Order;
-use crate::wording::{listed, quoted};
+use crate::wording::{did_you_mean, listed, quoted};
 use crate::{Error, Result, Warning, WarningKind};
 
 /// The category that stands for the rare ones.
@@ -171,8 +171,9 @@ impl Labels {
         spelled.or_else(|| LabelIndex::new(&self.names, false).find(label.trim())).ok_or_else(
             || {
                 let known = listed(self.names.iter().map(String::as_str));
+                let nearest = did_you_mean(label, self.names.iter().map(String::as_str));
                 Error::Parameter(format!(
-                    "there is no class {}; the classes are {known}",
+                    "there is no class {}{nearest}; the classes are {known}",
                     quoted(label)
                 ))
             },

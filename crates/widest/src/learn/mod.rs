@@ -3,6 +3,7 @@
 mod calibration;
 mod class_weight;
 mod description;
+mod fingerprint;
 mod forward;
 mod learner;
 mod memo;
@@ -22,6 +23,7 @@ pub(crate) use calibration::{
 };
 pub(crate) use class_weight::{CLASS_WEIGHT, class_weights};
 pub use description::{Array, Description, Fact};
+pub(crate) use fingerprint::Fingerprint;
 pub(crate) use forward::period_starts;
 pub(crate) use learner::Validation;
 pub use learner::{Learner, Predictor};

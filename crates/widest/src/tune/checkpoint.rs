@@ -15,9 +15,8 @@ use std::sync::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Fingerprint;
 use crate::compute::lock;
-use crate::learn::Memo;
+use crate::learn::{Fingerprint, Memo};
 use crate::{Error, Result};
 
 const MARK: &str = "widest checkpoint";

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::RowLabels;
 use crate::data::Encoded;
-use crate::learn::{Fold, Split, Splitter, Sweep};
+use crate::learn::{Fingerprint, Fold, Split, Splitter, Sweep};
 use crate::prepare::Preparation;
 use crate::{Error, Examples, Features, Result};
 
@@ -111,6 +111,21 @@ impl<'a> Dataset<'a> {
             validation: self.validation.clone(),
             ..*self
         })
+    }
+
+    /// Of all the rows that a search can see, as a learner gets them.
+    pub(crate) fn fingerprint(&self) -> Result<Fingerprint> {
+        let fold = self.fold(&Split::new(self.all_rows(), self.validation.clone().collect()))?;
+        let labels = &self.labels;
+        let seen = self.rows.max(self.validation.end);
+        let groups = labels.groups.as_ref().map_or(&[][..], |all| &all[..seen]);
+        let weights = labels.weights.as_ref().map_or(&[][..], |all| &all[..seen]);
+        Ok(Fingerprint::default()
+            .features(fold.train.features())
+            .features(&fold.test)
+            .list(labels.codes[..seen].iter().map(|&code| code.into()))
+            .list(groups.iter().map(|&group| group.into()))
+            .list(weights.iter().map(|weight| weight.to_bits())))
     }
 
     pub(crate) fn all_rows(&self) -> Vec<usize> {

@@ -8,10 +8,10 @@ use super::grid::Grid;
 use super::leaderboard::Leaderboard;
 use super::scorer::{CandidateScore, MetricValues};
 use super::study::{SearchSpace, Study};
-use super::{Deadline, Fingerprint, Parameters, RowLabels, Strategy, race};
+use super::{Deadline, Parameters, RowLabels, Strategy, race};
 use crate::compute::Order;
 use crate::evaluate::Metric;
-use crate::learn::{Axis, Split, Value, sharing_groups};
+use crate::learn::{Axis, Fingerprint, Split, Value, sharing_groups};
 use crate::{Learner, Result};
 
 /// Divides the trials of `candidates` on so many `splits` into units that lose no shared work by

@@ -277,7 +277,7 @@ fn split_results<L: Learner>(
         else {
             break;
         };
-        let rule = search.rule_from(data, &split.train, validation.as_ref())?;
+        let rule = search.rule_from(data, &choice.learner, &split.train, validation.as_ref())?;
         choice.decision = rule.unwrap_or(choice.decision);
         choice.decision.apply(&mut prediction);
         if warnings.iter().any(|warning| warning.kind == WarningKind::TimeLimit) {

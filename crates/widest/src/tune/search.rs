@@ -12,12 +12,14 @@ use super::scorer::Scorer;
 use super::study::{SearchSpace, Study, Unit};
 use super::task::{Goal, Task};
 use super::{
-    Checkpoint, Dataset, Deadline, Decision, Experiment, Fingerprint, Parameters, Policy, Pool,
-    Strategy, Threads, Threshold, Tuned,
+    Checkpoint, Dataset, Deadline, Decision, Experiment, Parameters, Policy, Pool, Strategy,
+    Threads, Threshold, Tuned,
 };
 use crate::data::pick;
 use crate::evaluate::{Metric, Scoring};
-use crate::learn::{Axis, CLASS_WEIGHT, Split, Splitter, Validation, Value, sharing_groups};
+use crate::learn::{
+    Axis, CLASS_WEIGHT, Fingerprint, Split, Splitter, Validation, Value, sharing_groups,
+};
 use crate::{Context, Error, Learner, Result};
 
 /// The flag by which a learner fits probabilities at extra cost.
@@ -226,15 +228,16 @@ impl<L: Learner> Search<L> {
         self.policy(data).is_tuned() && !is_spared
     }
 
-    /// The rule from the `validation` of a model that was fitted on `rows`, if it is found that way.
+    /// The rule from the `validation` of what `learner` fitted on `rows`, if it is found that way.
     pub(crate) fn rule_from(
         &self,
         data: &Dataset,
+        learner: &L,
         rows: &[usize],
         validation: Option<&Validation>,
     ) -> Result<Option<Decision>> {
         // Class weights move the probabilities away from the true ones.
-        let class_weights = self.learner.settings().get(CLASS_WEIGHT.name);
+        let class_weights = learner.settings().get(CLASS_WEIGHT.name);
         let is_calibrated = class_weights.is_none_or(|weights| *weights == Value::None);
         let policy = Policy { is_calibrated, ..self.policy(data) };
         let tune = |validation: &Validation| {

@@ -10,9 +10,9 @@ use super::grid::{Edge, Grid};
 use super::leaderboard::Leaderboard;
 use super::race::RoundPlan;
 use super::scorer::CandidateScore;
-use super::{Checkpoint, Deadline, Fingerprint, Parameters, Strategy, Tuning, out_of_time};
+use super::{Checkpoint, Deadline, Parameters, Strategy, Tuning, out_of_time};
 use crate::compute::Order;
-use crate::learn::{Split, Value};
+use crate::learn::{Fingerprint, Split, Value};
 use crate::wording::{counted, four_digits};
 use crate::{Result, Warning, WarningKind};
 

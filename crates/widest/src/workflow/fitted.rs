@@ -43,7 +43,8 @@ impl Fitted {
                 zero_weights_except(examples, &job.data.labels.sample(&all, size, cx.seed()))?;
         }
         let model = deadline.granted_to(&choice.learner).fit(&examples, cx)?;
-        let rule = setup.search.rule_from(&setup.dataset, &all, model.validation())?;
+        let rule =
+            setup.search.rule_from(&setup.dataset, &choice.learner, &all, model.validation())?;
         choice.decision = rule.unwrap_or(choice.decision);
         let (fixed, encoder) = (setup.fixed.clone(), setup.encoder.clone());
         Ok(Self { choice, fixed, encoder, model, sample, is_pilot: false })

@@ -11,12 +11,12 @@ use crate::data::schema::times_in;
 use crate::data::{Schema, Table};
 use crate::error::ensure;
 use crate::evaluate::{Metric, Scoring};
-use crate::learn::{CLASS_WEIGHT, Split, Splitter};
+use crate::learn::{CLASS_WEIGHT, Fingerprint, Split, Splitter};
 use crate::models::auto::Auto;
 use crate::prepare::{Derive, Preparation, Scale};
 use crate::tune::{
-    Checkpoint, Dataset, Decision, Experiment, FeatureSource, Fingerprint, HeldOut, PROBABILITY,
-    Parameters, Policy, RowLabels, Search, Strategy, Tuning,
+    Checkpoint, Dataset, Decision, Experiment, FeatureSource, HeldOut, PROBABILITY, Parameters,
+    Policy, RowLabels, Search, Strategy, Tuning,
 };
 use crate::wording::quoted;
 use crate::{Learner, Result, Warning};

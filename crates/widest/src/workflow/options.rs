@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use crate::data::{Roles, Table};
 use crate::evaluate::Metric;
-use crate::learn::Split;
+use crate::learn::{Fingerprint, Split};
 use crate::prepare::{Derive, Lift, Scale};
-use crate::tune::{Fingerprint, Strategy, Threshold};
+use crate::tune::{Strategy, Threshold};
 use crate::{Error, Result};
 
 /// The tables of one job.

@@ -1,8 +1,7 @@
 //! A small record of the training rows, from which a later table's overlap with them is counted.
 
 use super::rows::LabelledRows;
-use crate::learn::{Record, Stored};
-use crate::tune::Fingerprint;
+use crate::learn::{Fingerprint, Record, Stored};
 use crate::{Result, Warning, WarningKind};
 
 /// The most hashes that are kept. Of a larger table the lowest are, which is a random sample.

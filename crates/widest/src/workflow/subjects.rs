@@ -1,14 +1,13 @@
 //! Tables in which one subject, such as a patient, has several rows. A random split then puts some
 //! of them on each side, and measures how well a model recognises subjects.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use super::job::Job;
 use super::rows::{LabelledRows, sample};
 use super::sketch::row_hash;
 use crate::compute::Order;
 use crate::compute::random::scramble;
 use crate::data::{Cells, Column, Reason, Role, Row};
+use crate::learn::Fingerprint;
 use crate::prepare::{Preparation, Scale};
 use crate::wording::{listed, quoted};
 use crate::{Context, Result};
@@ -197,11 +196,7 @@ fn are_copies(data: &LabelledRows, row: usize, other: usize) -> bool {
 fn key(column: &Column, row: usize) -> i64 {
     match column.as_numbers().map(|numbers| numbers[row]) {
         Some(number) => number.abs().to_bits() as i64 * if number < 0.0 { -1 } else { 1 },
-        None => {
-            let mut hasher = DefaultHasher::new();
-            column.cell(row).hash(&mut hasher);
-            hasher.finish() as i64
-        }
+        None => Fingerprint::default().text(&column.cell(row)).0 as i64,
     }
 }
 

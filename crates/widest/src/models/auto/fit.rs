@@ -1,6 +1,5 @@
 //! Validates the members, blends them, and fits those that have weight.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use super::blend::Blend;
@@ -9,7 +8,9 @@ use super::portfolio::Portfolio;
 use super::{AutoModel, Effort, Member, Part};
 use crate::compute::Lazy;
 use crate::data::pick;
-use crate::learn::{CLASS_WEIGHT, MAX_SECONDS, Memo, Settings, SharedProgress, Validation};
+use crate::learn::{
+    CLASS_WEIGHT, Fingerprint, MAX_SECONDS, Memo, Settings, SharedProgress, Validation,
+};
 use crate::models::boosting::{GradientBoosting, Styles, TreeStyle};
 use crate::models::shared::held_out::held_out_folds;
 use crate::models::shared::held_out_loss::HeldOutLoss;
@@ -178,16 +179,21 @@ fn unvalidated(
 }
 
 /// Stands for all that the members' validations depend on.
-fn fingerprint(settings: &Settings, data: &Examples, labels: &WeightedLabels, cx: &Context) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (RECIPE, cx.seed(), settings.word("effort"), &labels.codes, data.groups()).hash(&mut hasher);
-    for (&row, weight) in labels.rows.iter().zip(&labels.weights) {
-        weight.to_bits().hash(&mut hasher);
-        let mut add = |column: usize, value: f64| (column, value.to_bits()).hash(&mut hasher);
-        data.features().row(row).for_each_nonzero(&mut add);
-        data.features().scaled().row(row).for_each_nonzero(&mut add);
-    }
-    hasher.finish()
+fn fingerprint(
+    settings: &Settings,
+    data: &Examples,
+    labels: &WeightedLabels,
+    cx: &Context,
+) -> Fingerprint {
+    let start = (Fingerprint::default().word(RECIPE.into()).word(cx.seed()))
+        .text(settings.word("effort"))
+        .list(labels.codes.iter().map(|&code| code.into()))
+        .list(data.groups().unwrap_or_default().iter().map(|&group| group.into()));
+    labels.rows.iter().zip(&labels.weights).fold(start, |hash, (&row, weight)| {
+        hash.word(weight.to_bits())
+            .row(data.features().row(row))
+            .row(data.features().scaled().row(row))
+    })
 }
 
 fn failure(candidate: &dyn Candidate, error: &Error) -> Warning {
@@ -207,7 +213,7 @@ fn survivable<T>(result: Result<T>, cx: &Context) -> Result<Result<T>> {
 struct Run<'a> {
     problem: &'a Problem<'a>,
     /// With the fingerprint of this fit.
-    memo: Option<(&'a dyn Memo, u64)>,
+    memo: Option<(&'a dyn Memo, Fingerprint)>,
 }
 
 type Entries<'c> = (Vec<Entry<'c>>, Vec<Warning>);
@@ -222,11 +228,8 @@ impl Run<'_> {
     ) -> Result<Entry<'c>> {
         let started = Instant::now();
         let Problem { labels, folds, held_out, .. } = self.problem;
-        let memo = self.memo.map(|(memo, fingerprint)| {
-            let mut hasher = DefaultHasher::new();
-            (fingerprint, candidate.name()).hash(&mut hasher);
-            (memo, hasher.finish())
-        });
+        let memo =
+            self.memo.map(|(memo, fingerprint)| (memo, fingerprint.text(candidate.name()).0));
         let length = folds.iter().map(Vec::len).sum::<usize>() * labels.outputs();
         let recalled = memo
             .and_then(|(memo, key)| serde_json::from_value::<Validated>(memo.recall(key)?).ok())

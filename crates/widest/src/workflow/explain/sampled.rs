@@ -8,7 +8,7 @@ use super::trees::share_of_orders;
 use crate::Result;
 use crate::compute::random::{SliceRandom, generator};
 use crate::data::{Encoded, Row};
-use crate::tune::Fingerprint;
+use crate::learn::Fingerprint;
 
 /// With no more columns than this, every mixture is tried, and the values are exact.
 pub(super) const MOST_EXACT_COLUMNS: usize = 6;

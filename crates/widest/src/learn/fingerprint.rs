@@ -2,10 +2,9 @@
 
 use std::fmt::Display;
 
-use super::Dataset;
+use super::Split;
+use crate::Features;
 use crate::data::{Row, Table};
-use crate::learn::Split;
-use crate::{Features, Result};
 
 /// A hash of a sequence of words. It guards against accidents, not against forgery.
 #[derive(Clone, Copy, Default)]
@@ -18,7 +17,7 @@ impl Fingerprint {
         Self(mixed ^ (mixed >> 29))
     }
 
-    fn list(self, words: impl ExactSizeIterator<Item = u64>) -> Self {
+    pub(crate) fn list(self, words: impl ExactSizeIterator<Item = u64>) -> Self {
         let start = self.word(words.len() as u64);
         words.fold(start, Self::word)
     }
@@ -32,7 +31,7 @@ impl Fingerprint {
         values.into_iter().fold(self, |hash, value| hash.text(name).text(&value.to_string()))
     }
 
-    pub(super) fn splits(self, splits: &[Split]) -> Self {
+    pub(crate) fn splits(self, splits: &[Split]) -> Self {
         let sides = splits.iter().flat_map(|split| [&split.train, &split.test]);
         sides.fold(self, |hash, rows| hash.list(rows.iter().map(|&row| row as u64)))
     }
@@ -46,7 +45,7 @@ impl Fingerprint {
         self
     }
 
-    fn features(mut self, features: &Features) -> Self {
+    pub(crate) fn features(mut self, features: &Features) -> Self {
         for row in 0..features.rows() {
             self = self.word(u64::MAX);
             features.row(row).for_each_nonzero(|column, value| {
@@ -67,22 +66,5 @@ impl Fingerprint {
             };
         }
         table.sparse_features().map_or(self, |features| self.features(features))
-    }
-}
-
-impl Dataset<'_> {
-    /// Of all the rows that a search can see, as a learner gets them.
-    pub(crate) fn fingerprint(&self) -> Result<Fingerprint> {
-        let fold = self.fold(&Split::new(self.all_rows(), self.validation.clone().collect()))?;
-        let labels = &self.labels;
-        let seen = self.rows.max(self.validation.end);
-        let groups = labels.groups.as_ref().map_or(&[][..], |all| &all[..seen]);
-        let weights = labels.weights.as_ref().map_or(&[][..], |all| &all[..seen]);
-        Ok(Fingerprint::default()
-            .features(fold.train.features())
-            .features(&fold.test)
-            .list(labels.codes[..seen].iter().map(|&code| code.into()))
-            .list(groups.iter().map(|&group| group.into()))
-            .list(weights.iter().map(|weight| weight.to_bits())))
     }
 }
