@@ -26,18 +26,17 @@ _search_jobs: ContextVar[int | None] = ContextVar("search_jobs", default=None)
 
 def thread_count(n_jobs: int | None) -> int:
     """Threads for `n_jobs`: None and -1 are all that are allowed, -2 is one fewer, and so on."""
-    allowed = _allowed_threads()
     if n_jobs is None:
         n_jobs = _search_jobs.get()
         if n_jobs is None:
-            return allowed
+            return _allowed_threads()
     if not isinstance(n_jobs, int | Integral) or n_jobs == 0 or n_jobs > _MOST_THREADS:
         allowed_values = f"None, or a whole number up to {_MOST_THREADS} but 0"
         raise ValueError(f"n_jobs cannot be {n_jobs!r}; it takes {allowed_values}")
     if n_jobs < 0:
-        return max(allowed + 1 + int(n_jobs), 1)
+        return max(_allowed_threads() + 1 + int(n_jobs), 1)
     is_limited_worker = parent_process() is not None and _openmp_limit()
-    return min(int(n_jobs), allowed) if is_limited_worker else int(n_jobs)
+    return min(int(n_jobs), _allowed_threads()) if is_limited_worker else int(n_jobs)
 
 
 def _allowed_threads() -> int:

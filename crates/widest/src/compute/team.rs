@@ -72,6 +72,11 @@ impl Team {
                 break;
             }
         }
+        // Linux often starts a thread on its parent's core, and leaves the two to share it for some
+        // ten milliseconds. A parent that has slept wakes on an idle core.
+        if cfg!(target_os = "linux") {
+            std::thread::sleep(Duration::from_micros(20));
+        }
         Self(board)
     }
 
