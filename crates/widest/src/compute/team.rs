@@ -8,7 +8,7 @@
 //! so it is never held up by unrelated work, and may safely hold a lock.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -19,14 +19,21 @@ use super::lock;
 
 /// How long a thread without work stays awake: longer than most serial steps.
 const AWAKE: Duration = Duration::from_millis(1);
+/// An idle helper on a core of its own joins a loop within this time.
+const JOINING: Duration = Duration::from_micros(60);
 
 thread_local! {
     /// The loop whose piece this thread is running.
     static CURRENT: RefCell<Option<Arc<Loop>>> = const { RefCell::new(None) };
+    /// When it last called [`leave_a_shared_core`] with effect.
+    static LAST_NAP: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 /// Its threads end when it is dropped.
-pub(super) struct Team(Arc<Board>);
+pub(super) struct Team {
+    board: Arc<Board>,
+    helpers: usize,
+}
 
 /// Where loops are posted.
 #[derive(Default)]
@@ -35,6 +42,8 @@ struct Board {
     loops: RwLock<Vec<Arc<Loop>>>,
     posted: AtomicUsize,
     is_closed: AtomicBool,
+    /// Loops that have begun and not ended.
+    running: AtomicUsize,
     sleepers: AtomicUsize,
     bed: Mutex<()>,
     alarm: Condvar,
@@ -65,19 +74,17 @@ impl Team {
     /// With as many of the `helpers` as the system will start.
     pub(super) fn new(helpers: usize) -> Self {
         let board = Arc::<Board>::default();
+        let mut started = 0;
         for _ in 0..helpers {
             let board = board.clone();
             let help = move || board.help_until(None, &|| board.is_closed.load(SeqCst));
             if std::thread::Builder::new().spawn(help).is_err() {
                 break;
             }
+            started += 1;
         }
-        // Linux often starts a thread on its parent's core, and leaves the two to share it for some
-        // ten milliseconds. A parent that has slept wakes on an idle core.
-        if cfg!(target_os = "linux") {
-            std::thread::sleep(Duration::from_micros(20));
-        }
-        Self(board)
+        leave_a_shared_core();
+        Self { board, helpers: started }
     }
 
     /// Calls `work` once for each index below `count`, and returns when all calls have.
@@ -95,22 +102,40 @@ impl Team {
             panic: Mutex::new(None),
             outer: CURRENT.with_borrow(Clone::clone),
         });
-        self.0.post(own.clone());
+        let is_only_loop = self.board.running.fetch_add(1, SeqCst) == 0;
+        let start = Instant::now();
+        self.board.post(own.clone());
         // The caller takes pieces from the front and helpers from the back, so that in repeated
         // loops it finds its pieces' data in its own cache.
         let mut front = 0..count;
-        own.run(&mut || front.next().unwrap_or_default());
-        self.0.help_until(Some(&own), &|| own.is_finished());
+        own.run(&mut || {
+            let is_alone = self.helpers > 0 && own.claimed_by_helpers.load(SeqCst) == 0;
+            if is_alone && is_only_loop && start.elapsed() > JOINING {
+                leave_a_shared_core();
+            }
+            front.next().unwrap_or_default()
+        });
+        self.board.help_until(Some(&own), &|| own.is_finished());
+        self.board.running.fetch_sub(1, SeqCst);
         if let Some(panic) = lock(&own.panic).take() {
             resume_unwind(panic);
         }
     }
 }
 
+/// Linux often puts a new thread on a busy core, and leaves another idle for some ten milliseconds.
+/// A thread that has slept wakes on the idle one.
+fn leave_a_shared_core() {
+    if cfg!(target_os = "linux") && LAST_NAP.get().is_none_or(|last| last.elapsed() > AWAKE) {
+        std::thread::sleep(Duration::from_micros(20));
+        LAST_NAP.set(Some(Instant::now()));
+    }
+}
+
 impl Drop for Team {
     fn drop(&mut self) {
-        self.0.is_closed.store(true, SeqCst);
-        self.0.wake_sleepers();
+        self.board.is_closed.store(true, SeqCst);
+        self.board.wake_sleepers();
     }
 }
 
