@@ -226,10 +226,9 @@ class KernelClassifier(KernelMachine, Classifier):
 
     def predict(self, X: Any) -> Array:
         """The class of each row. A change of `break_ties` needs no new fit."""
-        self._fitted()
-        if not self._sweep_answers("predict"):
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         codes, scores, probabilities = self._answers(X)
+        if self.break_ties and not self._sweep_answers("predict"):
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if probabilities is None and scores.shape[1] > 1:
             # A class's score is its votes, plus a confidence between −⅓ and ⅓.
             codes = (scores if self.break_ties else np.rint(scores)).argmax(axis=1)
