@@ -120,7 +120,8 @@ def engine_options(options: Mapping[str, Any], allowed: Any, data: Any) -> dict[
     """Checks the keywords against the TypedDict `allowed`, and returns those for the engine."""
     if unknown := options.keys() - allowed.__optional_keys__:
         name, known = min(unknown), sorted(allowed.__optional_keys__)
-        nearest = "".join(f" (did you mean {near!r}?)" for near in get_close_matches(name, known, 1))
+        close = get_close_matches(name, known, 1)
+        nearest = f" (did you mean {close[0]!r}?)" if close else ""
         hint = f"; a model's parameter goes in set={{{name!r}: ...}}"
         raise TypeError(
             f"unknown option {name!r}{nearest}; the options are {', '.join(known)}"
