@@ -6,9 +6,9 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from numbers import Real
 from pathlib import Path
-from difflib import get_close_matches
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
