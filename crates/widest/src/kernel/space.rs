@@ -27,6 +27,8 @@ const MOST_SPARSE_EXPONENT: f64 = 1e11;
 const MOST_NARROW_SLOTS: usize = 12;
 /// Dot products serve unless more than one row in this many is far, and so needs differences too.
 const ROWS_PER_FAR_ROW: usize = 16;
+/// So many rows, at most, are ranked by their norms to find how many are far.
+const SAMPLED_NORMS: usize = 4096;
 /// A kernel is wide if γ‖x − z‖² is below this on average.
 const WIDE_EXPONENT: f64 = 0.7;
 
@@ -198,7 +200,10 @@ impl Space {
         let layout = PointLayout::Dense { centre: centre.clone() };
         let mut space = Self::with_slots(layout, columns, columns.len() as f64);
         let mut values = centre.clone();
-        let mut norms = Vec::with_capacity(rows.len());
+        let step = rows.len().div_ceil(SAMPLED_NORMS).max(1);
+        let mut norms = Vec::new();
+        let mut largest: f64 = 0.0;
+        let mut sum = 0.0;
         dispatch!(level, |simd| {
             if centred {
                 // Any point amid the data will do, and a sample finds one.
@@ -210,14 +215,20 @@ impl Space {
                 }
                 space.layout = PointLayout::Dense { centre };
             }
-            for &row in rows {
-                space.write_dense(features.row(row), &mut values);
-                norms.push(dot(simd, &values, &values));
+            for run in rows.chunks(step) {
+                let mut norm = 0.0;
+                for &row in run {
+                    space.write_dense(features.row(row), &mut values);
+                    norm = dot(simd, &values, &values);
+                    largest = largest.max(norm);
+                    sum += norm;
+                }
+                norms.push(norm);
             }
         });
         if let Some(last) = norms.len().checked_sub(1) {
-            space.max_squared_norm = norms.iter().copied().fold(0.0, f64::max);
-            space.mean_squared_distance = 2.0 * norms.iter().sum::<f64>() / norms.len() as f64;
+            space.max_squared_norm = largest;
+            space.mean_squared_distance = 2.0 * sum / rows.len() as f64;
             let usual = last - last / ROWS_PER_FAR_ROW;
             space.usual_squared_norm = *norms.select_nth_unstable_by(usual, f64::total_cmp).1;
         }
