@@ -233,18 +233,19 @@ impl Grower<'_> {
             }
             self.cx.check()?;
             let column = &self.data.columns[at];
-            varies |= match &column.codes {
+            let gathered = match &column.codes {
                 Codes::Narrow(codes) => {
                     let cells =
                         row_major.map_or((&codes[..], 1), |all| (&all[at..], self.order.len()));
-                    self.search.try_column(column, cells)
+                    self.search.gather(column, cells)
                 }
-                Codes::Wide(codes) => self.search.try_column(column, (&codes[..], 1usize)),
-                Codes::Sparse { entries, zero } => {
-                    let listed = self.node_entries.of(at, entries);
-                    !listed.is_empty() && self.search.try_column(column, (listed, *zero))
-                }
+                Codes::Wide(codes) => self.search.gather(column, (&codes[..], 1usize)),
+                Codes::Sparse { entries, zero } => match self.node_entries.of(at, entries) {
+                    [] => continue,
+                    listed => self.search.gather(column, (listed, *zero)),
+                },
             };
+            varies |= self.search.try_column(column, gathered);
             if let Some(split) = self.search.best_split.take() {
                 best = Some((at, split));
             }

@@ -98,6 +98,15 @@ pub(super) struct Histogram {
     codes: Vec<u32>,
 }
 
+/// Where [`SplitSearch::gather`] has put a column's codes.
+#[derive(Clone, Copy)]
+pub(super) enum Gathered {
+    /// In the keys, of which [`UNLISTED`] stands for so many rows.
+    Keys { unlisted_rows: u32 },
+    /// In the histogram, which has found so many.
+    Histogram { found: usize },
+}
+
 /// A node, and the working storage for searching it.
 pub(super) struct SplitSearch {
     pub(super) scorer: SplitScorer,
@@ -117,9 +126,9 @@ impl SplitSearch {
         Self { scorer, samples, best_split: None, histogram, left, unlisted, keys }
     }
 
-    /// Looks for a better split, and tells whether the column varies in the node.
+    /// Reads a column's codes in the node. Only this step is compiled for each way to store them.
     #[inline(always)]
-    pub(super) fn try_column(&mut self, column: &BinnedColumn, cells: impl NodeCodes) -> bool {
+    pub(super) fn gather(&mut self, column: &BinnedColumn, cells: impl NodeCodes) -> Gathered {
         let width = self.scorer.totals.len();
         let bins = column.bins.count();
         let listed = cells.each(&self.samples).len();
@@ -132,18 +141,31 @@ impl SplitSearch {
         }
         self.left.resize(width, [0.0; 4]);
         let zero = zero.map(|code| (code, rest));
-        let missing = column.bins.missing();
         if !column.is_category
             && (bins * width > HISTOGRAM_VECTORS || bins > SORTING_RATIO * listed)
         {
-            return self.by_sorting(cells, zero, missing);
+            let key = |code, at| u64::from(code) << 32 | u64::from(at);
+            self.keys.clear();
+            self.keys.extend(cells.each(&self.samples).map(|(code, at, _)| key(code, at)));
+            self.keys.extend(zero.map(|(code, _)| key(code, UNLISTED)));
+            return Gathered::Keys { unlisted_rows: rest };
         }
-        let found = self.fill_histogram(cells, zero, bins);
+        Gathered::Histogram { found: self.fill_histogram(cells, zero, bins) }
+    }
+
+    /// Looks for a better split, and tells whether the column varies in the node.
+    #[inline(always)]
+    pub(super) fn try_column(&mut self, column: &BinnedColumn, gathered: Gathered) -> bool {
+        let missing = column.bins.missing();
+        let found = match gathered {
+            Gathered::Keys { unlisted_rows } => return self.by_sorting(unlisted_rows, missing),
+            Gathered::Histogram { found } => found,
+        };
         if column.is_category {
             self.by_sets(found, missing);
         } else {
             // Constant widths keep the running sums in registers.
-            match width {
+            match self.left.len() {
                 1 => self.by_bins(found, missing, &mut [[0.0; 4]; 1]),
                 2 => self.by_bins(found, missing, &mut [[0.0; 4]; 2]),
                 3 => self.by_bins(found, missing, &mut [[0.0; 4]; 3]),
@@ -270,17 +292,8 @@ impl SplitSearch {
 
     /// For a column with far more values than the node has rows.
     #[inline(always)]
-    fn by_sorting(
-        &mut self,
-        cells: impl NodeCodes,
-        zero: Option<(u32, u32)>,
-        missing: u32,
-    ) -> bool {
-        let key = |code, at| u64::from(code) << 32 | u64::from(at);
+    fn by_sorting(&mut self, unlisted_rows: u32, missing: u32) -> bool {
         let code = |key| (key >> 32) as u32;
-        self.keys.clear();
-        self.keys.extend(cells.each(&self.samples).map(|(code, at, _)| key(code, at)));
-        self.keys.extend(zero.map(|(code, _)| key(code, UNLISTED)));
         self.keys.sort_unstable();
         let keys = &self.keys[..];
         let left = &mut self.left[..];
@@ -297,7 +310,7 @@ impl SplitSearch {
             }
             None => {
                 add(left, &self.unlisted);
-                zero.map_or(0, |(_, rows)| rows)
+                unlisted_rows
             }
         };
         let sides: &[_] = if blanks.is_empty() { &[None] } else { &[Some(true), Some(false)] };
