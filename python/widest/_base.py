@@ -155,8 +155,9 @@ class Estimator(Durable):
     def _answers(self, X: Any) -> Answers:
         native, rows = self._fitted().native, self._query_rows(X)
         # Counting the allowed threads would be a tenth of one row's time.
-        is_one_row = len(rows) == 2 and len(rows[0]) == 1
-        return native.predict(rows, (1, self._memory(), 0, None) if is_one_row else self._control())
+        if len(rows) == 2 and len(rows[0]) == 1 and getattr(self, "n_jobs", None) is None:
+            return native.predict(rows, (1, self._memory(), 0, None))
+        return native.predict(rows, self._control())
 
     def _response(self, method: str, answers: Answers) -> Array:
         """What the public `method` returns, given the engine's answers: by default, the scores."""

@@ -90,7 +90,7 @@ fn sum_of_four<T: Real>(factors: [f64; 4], values: [T; 4]) -> f64 {
 }
 
 /// How many columns make a parallel task of [`add_rows`] with so many rows: enough values to be
-/// worth one, in runs that are long enough to be fetched ahead.
+/// worth one, in runs of many cache lines.
 pub(crate) fn columns_per_task(rows: usize) -> usize {
     const TASK_VALUES: usize = 1 << 16;
     (TASK_VALUES / rows.max(1)).max(1).next_multiple_of(1024)

@@ -28,18 +28,16 @@ impl<T: Real> KernelBlock<T> {
         &self.values[slot * self.stride..][..self.stride]
     }
 
-    pub(crate) fn rows(&self) -> Vec<RowValues<'_, T>> {
-        (0..self.positions.len()).map(|slot| RowValues::Dense(self.row(slot))).collect()
+    /// Calls `work` with the rows, and the size of their values, which their rounding is relative to.
+    pub(crate) fn with_rows<R>(&self, work: impl FnOnce(&[RowValues<T>], f64) -> R) -> R {
+        let slots = 0..self.positions.len();
+        let rows = Vec::from_iter(slots.clone().map(|slot| RowValues::Dense(self.row(slot))));
+        work(&rows, magnitude(&rows, slots, self.baseline))
     }
 
     /// What is missing from each value. It changes no step whose changes sum to zero.
     pub(crate) fn baseline(&self) -> f64 {
         self.baseline
-    }
-
-    /// The size of the values as they are held, which their rounding is relative to.
-    pub(crate) fn magnitude(&self) -> f64 {
-        magnitude(&self.rows(), 0..self.positions.len(), self.baseline)
     }
 
     /// Forgets the values, so that the storage can serve another matrix.

@@ -92,7 +92,7 @@ impl ActiveSet {
         if self.members.is_empty() {
             let diagonal = |v: usize| block.row(v)[v].widen() + block.baseline();
             let largest = (0..subproblem.len()).map(diagonal).fold(1e-150, f64::max);
-            let noise = limits.noise.max(block.magnitude() * T::EPSILON / 8.0);
+            let noise = limits.noise.max(block.with_rows(|_, size| size) * T::EPSILON / 8.0);
             let rounding = noise * (subproblem.len() as f64).sqrt();
             self.ridge = (4.0 * rounding).max(LEAST_RIDGE * largest);
             self.constant = largest;

@@ -38,6 +38,9 @@ const MOST_KEPT_SHARE: f64 = 0.7;
 /// left out, which will undo its work, and far if none was.
 const PARTIAL_GAP_FALL: f64 = 6.0;
 const COMPLETE_GAP_FALL: f64 = 1000.0;
+/// The same of one round's working set, by which variables it holds.
+pub(super) const GAP_FALL_WITH_ALL_MOVABLE: f64 = 500.0;
+pub(super) const GAP_FALL_WITH_ALL_FREE: f64 = 12.0;
 /// Solving for f free variables by Newton's method takes as long as f³ over this many SMO steps.
 const NEWTON_WORK_PER_SMO_STEP: f64 = 5e4;
 /// `f32` gives way to `f64` when the gap is within this many expected errors of the gradient.
@@ -206,9 +209,9 @@ impl<T: Real> Decomposition<T> {
             let block_target = if is_whole_problem && !T::IS_SINGLE {
                 (gap * 1e-6).max(0.7 * target)
             } else if holds_all_movable {
-                (gap / 500.0).max(0.3 * target)
+                (gap / GAP_FALL_WITH_ALL_MOVABLE).max(0.3 * target)
             } else if holds_all_free {
-                (gap / 12.0).max(0.5 * target)
+                (gap / GAP_FALL_WITH_ALL_FREE).max(0.5 * target)
             } else {
                 (gap / 3.0).max(0.7 * target)
             };
@@ -309,15 +312,10 @@ impl<T: Real> Decomposition<T> {
             (true, true) => 2 * size,
         };
         let kkt = subproblem.kkt_statistics(cx);
-        let (steps, reached) = smo::run(
-            cx.simd,
-            &self.block.rows(),
-            self.block.magnitude(),
-            subproblem,
-            &kkt,
-            target,
-            smo_steps.min(state.steps_left),
-        );
+        let limit = smo_steps.min(state.steps_left);
+        let (steps, reached) = self.block.with_rows(|rows, magnitude| {
+            smo::run(cx.simd, rows, magnitude, subproblem, &kkt, target, limit)
+        });
         state.count_steps(steps, 1);
         if reached || !state.definite || state.steps_left == 0 {
             return Ok(());

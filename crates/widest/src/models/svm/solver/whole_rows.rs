@@ -3,7 +3,7 @@
 //! A narrow kernel leaves most variables free. A block of them would be a second copy of most of
 //! the matrix, and smaller blocks would be rebuilt every hundred steps.
 
-use super::decomposition::SolveState;
+use super::decomposition::{GAP_FALL_WITH_ALL_FREE, GAP_FALL_WITH_ALL_MOVABLE, SolveState};
 use super::selection::select;
 use super::smo;
 use super::variables::{KktStatistics, Variables};
@@ -55,10 +55,9 @@ pub(super) fn round<T: Real>(
         spread.gradient[position] = variables.gradient[variable];
     }
     // As in a block, precision is wasted while violators are left out.
-    let target = match chosen.len() >= selection.movable {
-        true => (kkt.gap() / 500.0).max(0.7 * target),
-        false => (kkt.gap() / 12.0).max(0.7 * target),
-    };
+    let holds_all_movable = chosen.len() >= selection.movable;
+    let fall = if holds_all_movable { GAP_FALL_WITH_ALL_MOVABLE } else { GAP_FALL_WITH_ALL_FREE };
+    let target = (kkt.gap() / fall).max(0.7 * target);
     let limit = state.steps_left.min((STEPS_PER_VARIABLE * chosen.len()) as u64);
     let positions = Vec::from_iter(chosen.iter().map(|&v| variables.positions[v as usize]));
     let (steps, _) = matrix.with_rows(&positions, |rows, magnitude| {
