@@ -1,7 +1,6 @@
 //! Sparse features renumbered without gaps. LIBSVM takes indices up to 2³¹ − 1 at no cost, while
 //! the kernel engine keeps a table as long as the highest.
 
-use widest::data::Row;
 use widest::{Features, Result};
 
 /// Up to this many columns the engine's table is small, and the indices are left alone.
@@ -53,12 +52,4 @@ fn reindexed(
         starts.push(indices.len());
     }
     Features::sparse(starts, indices, values, columns)
-}
-
-/// A row's feature 0, if the file gives it, even as zero.
-pub(super) fn feature_zero(features: &Features, row: usize) -> Option<f64> {
-    match features.row(row) {
-        Row::Sparse([0, ..], &[value, ..]) => Some(value),
-        _ => None,
-    }
 }

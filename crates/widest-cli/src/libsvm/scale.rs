@@ -1,16 +1,12 @@
 //! `svm-scale`.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
 use std::path::Path;
 
 use widest::Features;
-use widest_formats::libsvm::{Interval, Ranges, read_data, significant};
+use widest_formats::libsvm::{Interval, Ranges, feature_zero, read_data, spans};
 
 use super::arguments::Arguments;
 use super::features_of;
-use super::indices::feature_zero;
-use super::summary::short;
 use crate::failure::{Failure, Outcome};
 use crate::output;
 
@@ -52,7 +48,7 @@ pub(crate) fn run(arguments: Arguments) -> Outcome {
 
     let (table, labels) = read_data(&file)?;
     let features = features_of(&table);
-    let labels_from = span_of(labels.iter().copied()).unwrap_or(at(0.0));
+    let labels_from = Interval::around(labels.iter().copied()).unwrap_or(Interval::at(0.0));
     let labels_range = labels_to.map(|to| (to, labels_from));
     let mut ranges = Ranges { labels: labels_range, target, features: spans(features) };
     let mut zero_span = None;
@@ -71,7 +67,7 @@ pub(crate) fn run(arguments: Arguments) -> Outcome {
     }
     let mut counts = (0, 0);
     output::to_stdout(|out| {
-        write_scaled(out, features, &labels, &ranges, zero_span).map(|all| counts = all)
+        ranges.write_scaled(out, features, &labels, zero_span).map(|all| counts = all)
     })?;
     if let (before, after) = counts
         && after > before
@@ -84,21 +80,10 @@ pub(crate) fn run(arguments: Arguments) -> Outcome {
     Ok(())
 }
 
-fn at(value: f64) -> Interval {
-    Interval { low: value, high: value }
-}
-
-fn widened(span: Interval, value: f64) -> Interval {
-    Interval { low: span.low.min(value), high: span.high.max(value) }
-}
-
-fn span_of(values: impl Iterator<Item = f64>) -> Option<Interval> {
-    values.map(at).reduce(|span, next| widened(span, next.low))
-}
-
 /// LIBSVM saves no range for feature 0. It scales that one by the values that each file gives.
 fn unsaved_zero_span(features: &Features, file: &Path, range_file: &Path) -> Option<Interval> {
-    let span = span_of((0..features.rows()).filter_map(|row| feature_zero(features, row)))?;
+    let span =
+        Interval::around((0..features.rows()).filter_map(|row| feature_zero(features, row)))?;
     output::note(format_args!(
         "WARNING: feature 0 has no range in {}, so it is scaled by its range in {}; number the \
          features from 1 to scale all files alike",
@@ -106,21 +91,6 @@ fn unsaved_zero_span(features: &Features, file: &Path, range_file: &Path) -> Opt
         file.display()
     ));
     (span.low < span.high).then_some(span)
-}
-
-/// The span of each feature that varies, counting the zeros that rows leave out.
-fn spans(features: &Features) -> BTreeMap<usize, Interval> {
-    let mut seen = HashMap::new();
-    for row in 0..features.rows() {
-        features.row(row).for_each_nonzero(|index, value| {
-            let (span, rows) = seen.entry(index).or_insert((at(value), 0));
-            (*span, *rows) = (widened(*span, value), *rows + 1);
-        });
-    }
-    let whole = |(index, (span, rows))| {
-        (index, if rows < features.rows() { widened(span, 0.0) } else { span })
-    };
-    seen.into_iter().map(whole).filter(|(_, span)| span.low < span.high).collect()
 }
 
 fn warn_of_unseen(found: &Ranges, saved: &Ranges, file: &Path, range_file: &Path) {
@@ -135,39 +105,4 @@ fn warn_of_unseen(found: &Ranges, saved: &Ranges, file: &Path, range_file: &Path
         file.display(),
         range_file.display()
     ));
-}
-
-/// Returns the number of values that are not zero, before and after.
-fn write_scaled(
-    out: &mut dyn Write,
-    features: &Features,
-    labels: &[f64],
-    ranges: &Ranges,
-    zero_span: Option<Interval>,
-) -> io::Result<(usize, usize)> {
-    let moved = ranges.features.iter().map(|(&index, span)| (index, span.map(0.0, ranges.target)));
-    let moved_zeros: Vec<_> = moved.filter(|&(_, value)| value != 0.0).collect();
-    let mut entries = Vec::new();
-    let mut before = 0;
-    let mut after = 0;
-    for (row, &label) in labels.iter().enumerate() {
-        entries.clear();
-        let zero = zero_span.zip(feature_zero(features, row));
-        entries.extend(zero.map(|(span, value)| (0, span.map(value, ranges.target))));
-        features.row(row).for_each_nonzero(|index, value| {
-            before += 1;
-            let span = ranges.features.get(&index);
-            entries.extend(span.map(|span| (index, span.map(value, ranges.target))));
-        });
-        entries.extend_from_slice(&moved_zeros);
-        entries.sort_by_key(|&(index, _)| index);
-        entries.dedup_by_key(|&mut (index, _)| index);
-        entries.retain(|&(_, value)| value != 0.0);
-        after += entries.len();
-        let label = ranges.labels.map_or(label, |(to, from)| from.map(label, to));
-        write!(out, "{} ", significant(label, 17))?;
-        entries.iter().try_for_each(|&(index, value)| write!(out, "{index}:{} ", short(value)))?;
-        writeln!(out)?;
-    }
-    Ok((before, after))
 }

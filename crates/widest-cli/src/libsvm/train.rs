@@ -10,10 +10,10 @@ use widest::data::{Table, Target};
 use widest::learn::{Splitter, Sweep, Value};
 use widest::models::svm::{Formulation, Kernel, SvmModel};
 use widest::{Context, Error, Examples, Learner, Predictor, Warning};
-use widest_formats::libsvm::{Model, read_data};
+use widest_formats::libsvm::{Model, feature_zero, read_data};
 
 use super::arguments::{Arguments, Words};
-use super::indices::{Renumbering, feature_zero};
+use super::indices::Renumbering;
 use super::{bad_row, features_of, kernel_values, predict, summary};
 use crate::failure::Outcome;
 use crate::output;

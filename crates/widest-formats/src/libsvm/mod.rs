@@ -2,14 +2,16 @@
 
 mod model;
 mod ranges;
+mod scaling;
 
 use std::path::Path;
 
-use widest::data::Table;
-use widest::{Context, Result};
+use widest::data::{Row, Table};
+use widest::{Context, Features, Result};
 
 pub use model::Model;
 pub use ranges::{Interval, Ranges};
+pub use scaling::spans;
 
 use crate::input::Input;
 use crate::reader::{Amount, Format};
@@ -31,6 +33,14 @@ pub fn read_data(path: &Path) -> Result<(Table, Vec<f64>)> {
     };
     let labels = (0..table.rows()).map(label).collect::<Result<_>>()?;
     Ok((table, labels))
+}
+
+/// A row's feature 0, if the file gives it, even as zero.
+pub fn feature_zero(features: &Features, row: usize) -> Option<f64> {
+    match features.row(row) {
+        Row::Sparse([0, ..], &[value, ..]) => Some(value),
+        _ => None,
+    }
 }
 
 fn finite(text: &str) -> Option<f64> {

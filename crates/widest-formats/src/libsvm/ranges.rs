@@ -19,6 +19,20 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// Of one number.
+    pub fn at(value: f64) -> Self {
+        Self { low: value, high: value }
+    }
+
+    /// The least one that holds all of `values`, if there are any.
+    pub fn around(values: impl Iterator<Item = f64>) -> Option<Self> {
+        values.map(Self::at).reduce(|span, next| span.widened(next.low))
+    }
+
+    pub(super) fn widened(self, value: f64) -> Self {
+        Self { low: self.low.min(value), high: self.high.max(value) }
+    }
+
     /// The value that stands in `to` where `value` stands in this interval. Ends map exactly.
     pub fn map(self, value: f64, to: Self) -> f64 {
         if value == self.low {

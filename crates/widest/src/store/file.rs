@@ -70,6 +70,13 @@ pub fn write_atomically(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
+    write_to(path, Box::new(write))
+}
+
+type Writer<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
+
+/// Not generic, so that it is compiled once.
+fn write_to(path: &Path, write: Writer) -> Result<()> {
     let buffered = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);
         write(&mut out).and_then(|()| out.flush())
