@@ -108,7 +108,8 @@ impl GivenColumn<'_> {
         let mut columns = ArrowColumns::new(&schema);
         columns.reserve(batches.iter().map(RecordBatch::num_rows).sum());
         let append = |batch: &RecordBatch| {
-            columns.append(&RecordBatch::try_new(schema.clone(), batch.columns().to_vec())?)
+            let batch = RecordBatch::try_new(schema.clone(), batch.columns().to_vec());
+            batch.map(|batch| columns.append(&batch))
         };
         self.values.py().detach(|| batches.iter().try_for_each(append)).map_err(unreadable)?;
         warnings.extend(columns.warnings());

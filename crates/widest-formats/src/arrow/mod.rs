@@ -1,40 +1,35 @@
-//! Arrow record batches as columns. Parquet files and data frames both come this way, so they agree.
+//! Columns of Arrow's types. Parquet files and data frames both come this way, so they agree.
 
-mod numbers;
+#[cfg(feature = "frames")]
+mod batches;
+pub(crate) mod numbers;
 mod pandas;
 mod times;
-mod values;
+pub(crate) mod values;
 
-use std::collections::HashMap;
-
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_buffer::NullBuffer;
-use arrow_schema::{ArrowError, DataType, Fields, Schema};
+use arrow_schema::{DataType, Fields, Schema};
 use widest::data::Column;
-use widest::internal::{ColumnBuilder, listed, quoted};
+use widest::internal::{ColumnBuilder, listed};
 use widest::{Warning, WarningKind};
 
 use crate::names::lists_left_out;
 use pandas::Metadata;
-use values::{LogicalType, NullableArray};
+use values::LogicalType;
 
-/// Gathers the record batches of one schema into columns.
+/// Gathers the rows of one schema into columns.
 pub struct ArrowColumns {
     /// The fields that hold one value to a row, in the schema's order.
-    leaves: Vec<Leaf>,
+    pub(crate) leaves: Vec<Leaf>,
     lists: Vec<String>,
     /// The fields of a type that has no meaning as a feature.
     unsupported: Vec<String>,
 }
 
-struct Leaf {
+pub(crate) struct Leaf {
     name: String,
-    /// The names that lead to it through the structs that hold it.
-    path: Vec<String>,
-    /// Which of the fields of that name it is, since names may repeat.
-    occurrence: usize,
-    kind: LogicalType,
+    /// Its place among all the fields that are no structs, depth first.
+    pub(crate) position: usize,
+    pub(crate) kind: LogicalType,
     categorical: bool,
     is_index: bool,
     builder: ColumnBuilder,
@@ -46,7 +41,7 @@ impl ArrowColumns {
     /// No rows yet. The fields of a struct become columns such as `home.town`.
     pub fn new(schema: &Schema) -> Self {
         let mut columns = Self { leaves: Vec::new(), lists: Vec::new(), unsupported: Vec::new() };
-        columns.add_fields(schema.fields(), &[], &Metadata::of(schema));
+        columns.add_fields(schema.fields(), &[], &Metadata::of(schema), &mut 0);
         // An index goes last, where it changes no column's number.
         columns.leaves.sort_by_key(|leaf| leaf.is_index);
         columns
@@ -60,19 +55,25 @@ impl ArrowColumns {
         self
     }
 
-    fn add_fields(&mut self, fields: &Fields, parents: &[String], metadata: &Metadata) {
-        let mut occurrences = HashMap::new();
+    fn add_fields(
+        &mut self,
+        fields: &Fields,
+        parents: &[String],
+        metadata: &Metadata,
+        next_position: &mut usize,
+    ) {
         for field in fields {
-            let occurrence = *occurrences.entry(field.name()).and_modify(|n| *n += 1).or_insert(0);
             let path = [parents, std::slice::from_ref(field.name())].concat();
-            let name = path.join(".");
+            if let DataType::Struct(inner) = field.data_type() {
+                self.add_fields(inner, &path, metadata, next_position);
+                continue;
+            }
+            let (name, position) = (path.join("."), *next_position);
+            *next_position += 1;
             if pandas::is_unnamed_index(&name) {
                 continue;
             }
             match (field.data_type(), LogicalType::of(field, metadata.is_duration(&name))) {
-                (DataType::Struct(inner), _) if occurrence == 0 => {
-                    self.add_fields(inner, &path, metadata);
-                }
                 (data_type, Some(kind)) => self.leaves.push(Leaf {
                     categorical: matches!(data_type, DataType::Dictionary(..))
                         || metadata.is_categorical(&name),
@@ -80,8 +81,7 @@ impl ArrowColumns {
                     builder: kind.builder(),
                     ticks: None,
                     name,
-                    path,
-                    occurrence,
+                    position,
                     kind,
                 }),
                 (DataType::Map(..), None) => self.lists.push(name),
@@ -94,23 +94,6 @@ impl ArrowColumns {
     /// Makes room for `rows` more rows.
     pub fn reserve(&mut self, rows: usize) {
         self.leaves.iter_mut().for_each(|leaf| leaf.builder.reserve(rows));
-    }
-
-    /// Adds the rows of a batch, which may lack the fields that are left out.
-    pub fn append(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
-        let mut arrays = HashMap::new();
-        flatten(batch.schema_ref().fields(), batch.columns(), &[], None, &mut arrays);
-        for leaf in &mut self.leaves {
-            let found = arrays.get(&leaf.path).and_then(|all| all.get(leaf.occurrence));
-            let lacking =
-                || ArrowError::SchemaError(format!("{} has no values", quoted(&leaf.name)));
-            let source = found.ok_or_else(lacking)?;
-            leaf.kind.append(source, &mut leaf.builder);
-            if let Some(ticks) = &mut leaf.ticks {
-                LogicalType::Integer.append(source, ticks);
-            }
-        }
-        Ok(())
     }
 
     /// The columns' names.
@@ -141,6 +124,12 @@ impl ArrowColumns {
 }
 
 impl Leaf {
+    /// The columns that each stored value goes into, and what it means in each.
+    pub(crate) fn builders(&mut self) -> impl Iterator<Item = (LogicalType, &mut ColumnBuilder)> {
+        let ticks = self.ticks.as_mut().map(|ticks| (LogicalType::Integer, ticks));
+        std::iter::once((self.kind, &mut self.builder)).chain(ticks)
+    }
+
     fn take(&mut self, name: String) -> Column {
         let builder = std::mem::replace(&mut self.builder, self.kind.builder());
         let mut column = self.kind.declare(builder.named(name).finish());
@@ -152,24 +141,6 @@ impl Leaf {
             column = column.into_categorical();
         }
         if self.is_index { column.into_index() } else { column }
-    }
-}
-
-/// Lists the arrays by their path. A row is null in each field of a struct that is null there.
-fn flatten<'a>(
-    fields: &Fields,
-    arrays: &'a [ArrayRef],
-    parents: &[String],
-    parent_nulls: Option<&NullBuffer>,
-    found: &mut HashMap<Vec<String>, Vec<NullableArray<'a>>>,
-) {
-    for (field, array) in fields.iter().zip(arrays) {
-        let path = [parents, std::slice::from_ref(field.name())].concat();
-        let nulls = NullBuffer::union(parent_nulls, array.logical_nulls().as_ref());
-        if let Some(inner) = array.as_struct_opt() {
-            flatten(inner.fields(), inner.columns(), &path, nulls.as_ref(), found);
-        }
-        found.entry(path).or_default().push(NullableArray { array, nulls });
     }
 }
 

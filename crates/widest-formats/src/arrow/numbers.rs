@@ -10,7 +10,7 @@ pub(super) const EXACT_INTEGERS: u128 = 1 << 53;
 
 /// The `f64` that a CSV of this number would give: 5.1, and not 5.099999904632568.
 #[inline]
-pub(super) fn as_printed(number: f32) -> f64 {
+pub(crate) fn as_printed(number: f32) -> f64 {
     let wide = f64::from(number);
     if !number.is_finite() || (wide.abs() < 1e7 && number == number as i32 as f32) {
         return wide;
@@ -42,7 +42,7 @@ pub(super) fn decimal(digits: i128, scale: i8) -> f64 {
     }
 }
 
-pub(super) fn long_decimal(digits: impl std::fmt::Display, scale: i8) -> f64 {
+pub(crate) fn long_decimal(digits: impl std::fmt::Display, scale: i8) -> f64 {
     format!("{digits}e{}", -i32::from(scale)).parse().unwrap_or(f64::NAN)
 }
 

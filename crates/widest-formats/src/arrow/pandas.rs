@@ -53,7 +53,7 @@ pub(super) fn is_unnamed_index(name: &str) -> bool {
 
 /// A period is stored as a count from 1970. It starts `count * length + offset` units after then.
 #[derive(Clone, Copy)]
-pub(super) struct Period {
+pub(crate) struct Period {
     unit: Unit,
     length: i64,
     offset: i64,
