@@ -1,4 +1,4 @@
-//! LIBSVM's model and range files, for the drop-in tools. This is not a supported API.
+//! LIBSVM's files and scaling, for the drop-in tools. This is not a supported API.
 
 mod model;
 mod ranges;
