@@ -1,6 +1,6 @@
 //! Parquet, column by column. The `parquet` crate decodes the pages, and checks their checksums.
 //!
-//! That crate's Arrow reader is left out: with the writer that comes with it, it would be a sixth
+//! That crate's Arrow reader is left out: with the writer that comes with it, it would be a tenth
 //! of a cold build.
 
 mod cells;
